@@ -1,0 +1,33 @@
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+READY := .venv/.synced
+
+.PHONY: run test lint format live
+
+run: $(READY)
+	@$(BIN)/prime-tui $(ARGS)
+
+test: lint
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+# Talks to your configured model, or to MODEL=provider/id. A hosted model charges for it.
+live: $(READY)
+	$(BIN)/python -m tests.live $(MODEL)
+
+$(READY): pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --quiet --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	@touch $@
+
+$(UV):
+	@$(PYTHON) .ci/get_uv.py $@

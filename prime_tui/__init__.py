@@ -1,0 +1,1 @@
+"""A terminal agent whose only tool is a persistent IPython kernel. Programs start at `prime_tui.api`."""

@@ -1,0 +1,3 @@
+from prime_tui.cli import main
+
+main()

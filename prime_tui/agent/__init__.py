@@ -1,0 +1,1 @@
+"""One session: the loop, the requests it builds and the prompts."""

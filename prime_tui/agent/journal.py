@@ -1,0 +1,104 @@
+"""An agent's view of its own session in the store: its branch, and the inbox that feeds it."""
+
+import time
+from typing import Unpack
+
+from prime_tui.agent.live import LiveDraft
+from prime_tui.events import AssistantMessage, Body, CellResult, Event, Message, Note, RunEnded, ToolCall
+from prime_tui.store import Store, Tables
+from prime_tui.store.inbox import InboxItem
+from prime_tui.store.sessions import SessionChanges, SessionInfo
+
+
+def deliverable(session: SessionInfo, pending: list[InboxItem]) -> list[InboxItem]:
+    """The rows that nothing holds back. A control comes first: it may be an interrupt sent before them."""
+    if any(item.lane == "control" for item in pending):
+        return []
+    return [item for item in pending if not (item.from_user and session.queue_held)]
+
+
+def is_user_steer(item: InboxItem) -> bool:
+    return item.lane == "steer" and item.from_user
+
+
+class Journal:
+    def __init__(self, store: Store, session: SessionInfo, live: LiveDraft) -> None:
+        self.session = session
+        self.events: list[Event] = []
+        self.is_steered = False
+        """A steer from the user was waiting when the store was last read."""
+        self.live = live
+        self._store = store
+
+    @property
+    def awaits_reply(self) -> bool:
+        for event in reversed(self.events):
+            match event.body:
+                case AssistantMessage() | RunEnded():
+                    return False
+                case Note(wants_reply=False):
+                    continue
+                case body if isinstance(body, Message | CellResult):
+                    return True
+        return False
+
+    @property
+    def last_reply(self) -> AssistantMessage | None:
+        return next((e.body for e in reversed(self.events) if isinstance(e.body, AssistantMessage)), None)
+
+    @property
+    def unanswered_calls(self) -> list[ToolCall]:
+        answered = set()
+        for event in reversed(self.events):
+            if isinstance(event.body, CellResult):
+                answered.add(event.body.call_id)
+            elif isinstance(event.body, AssistantMessage):
+                return [call for call in event.body.calls if call.id not in answered]
+        return []
+
+    def last_note(self, topic: str) -> Note | None:
+        notes = (event.body for event in reversed(self.events) if isinstance(event.body, Note))
+        return next((note for note in notes if note.topic == topic), None)
+
+    async def refresh(self) -> list[InboxItem]:
+        """Read what has been added to the branch, by anyone. Returns the inbox rows that could be delivered."""
+        session_id, known = self.session.id, self.events[-1].id if self.events else 0
+
+        def read(db: Tables) -> tuple[SessionInfo, list[Event], list[InboxItem]]:
+            return db.sessions.get(session_id), db.events.branch(session_id, after=known), db.inbox.pending(session_id)
+
+        self.session, events, pending = await self._store.read(read)
+        self.events += events
+        due = deliverable(self.session, pending)
+        self.is_steered = any(map(is_user_steer, due))
+        return due
+
+    async def append(self, *bodies: Body, **changes: Unpack[SessionChanges]) -> None:
+        session_id = self.session.id
+        self.live.forget()
+
+        def write(db: Tables) -> None:
+            db.drafts.clear(session_id)
+            for body in bodies:
+                db.events.append(session_id, body)
+            db.sessions.update(session_id, **changes | SessionChanges(updated=time.time()))
+
+        await self._store.write(write)
+
+    async def deliver(self) -> None:
+        """Move the inbox's due messages to the branch, each exactly once, and bring `events` up to date."""
+        if not await self.refresh():
+            return
+        session_id, is_working = self.session.id, self.awaits_reply
+
+        def move(db: Tables) -> None:
+            due = deliverable(db.sessions.get(session_id), db.inbox.pending(session_id))
+            due = [item for item in due if item.lane != "later"]
+            if is_working or any(item.lane == "steer" for item in due):
+                for item in due:
+                    assert isinstance(item.body, Message), "Commands only travel in the control and later lanes."
+                    db.inbox.remove(item)
+                    db.events.append(session_id, item.body)
+
+        await self._store.write(move)
+        await self.refresh()

@@ -1,0 +1,119 @@
+"""The agent loop: deliver the inbox, ask the model, run its cells, and again until it has answered."""
+
+import asyncio
+
+from prime_tui.agent.briefing import NO_INSTRUCTIONS
+from prime_tui.agent.journal import Journal
+from prime_tui.agent.model import Model
+from prime_tui.agent.prompts import prompt
+from prime_tui.agent.repairs import repair_after, repair_before
+from prime_tui.agent.request import LOST_CELL, build_request
+from prime_tui.agent.tool import BadCall, read_call
+from prime_tui.agent.workbench import Site, Workbench
+from prime_tui.errors import PrimeError
+from prime_tui.events import AssistantMessage, Block, CellResult, CellStatus, Note, Text, Thinking, ToolCall
+from prime_tui.providers.errors import ProviderError
+from prime_tui.providers.types import ModelSpec, Reply
+
+MAX_INCOMPLETE_REPLIES = 3
+
+
+class Agent:
+    def __init__(self, journal: Journal, model: Model, site: Site, workbench: Workbench) -> None:
+        self._journal = journal
+        self._model = model
+        self._site = site
+        self._workbench = workbench
+
+    async def run(self) -> str:
+        """Work until nothing is left to reply to, and return the answer. Cancel the task to interrupt it.
+
+        The next step is always read from the branch, so a run that was cut short continues like any other.
+        """
+        journal = self._journal
+        await self.answer_open_calls("lost", LOST_CELL)
+        await self._brief()
+        incomplete = 0
+        while True:
+            await journal.deliver()
+            if not journal.awaits_reply:
+                return journal.last_reply.text if journal.last_reply else ""
+            reply = await self._ask()
+            if reply.stop == "refusal":
+                raise PrimeError(f"{reply.model} declined to answer. {reply.text}".strip())
+            incomplete = incomplete + 1 if _nudge_for(reply) else 0
+            if incomplete >= MAX_INCOMPLETE_REPLIES:
+                raise PrimeError(
+                    f"{reply.model} gave {incomplete} empty or cut-off replies in a row. "
+                    "Its context window or max_output_tokens may be too small."
+                )
+            if reply.calls:
+                await self._run_cells(reply.calls)
+
+    async def answer_open_calls(self, status: CellStatus, why: str) -> None:
+        await self._journal.refresh()
+        if calls := self._journal.unanswered_calls:
+            await self._journal.append(*(CellResult(call.id, status, why) for call in calls))
+
+    async def _brief(self) -> None:
+        """Tell the model whatever about its surroundings is new to it."""
+        for note in await asyncio.to_thread(self._site.briefing):
+            told = self._journal.last_note(note.topic)
+            if note != told and (told or note != NO_INSTRUCTIONS):
+                await self._journal.append(note)
+
+    async def _ask(self) -> AssistantMessage:
+        journal = self._journal
+        journal.live.begin(f"connecting to {journal.session.model}")
+        model = await self._model.describe(journal.session.model)
+        while True:
+            request = build_request(journal.events, model, journal.session.thinking, journal.session.root_id)
+            if (repair := repair_before(request)) is None:
+                try:
+                    return await self._record(model, await self._model.complete(model, request, "turn", journal.live))
+                except ProviderError as error:
+                    if (repair := repair_after(error, request)) is None:
+                        raise
+                except asyncio.CancelledError:
+                    await self._record_partial(model)
+                    raise
+            await journal.append(repair)
+            await journal.refresh()
+
+    async def _record(self, model: ModelSpec, reply: Reply) -> AssistantMessage:
+        # The arguments of a call that was cut off are not what the model meant.
+        blocks = tuple(block for block in reply.blocks if reply.stop == "end" or not isinstance(block, ToolCall))
+        message = AssistantMessage(blocks, model.name, model.api, reply.stop, reply.usage)
+        await self._journal.append(
+            message,
+            *filter(None, [_nudge_for(message)]),
+            context_tokens=reply.usage.total if reply.usage else self._journal.session.context_tokens,
+            context_window=model.context_window,
+        )
+        return message
+
+    async def _record_partial(self, model: ModelSpec) -> None:
+        live = self._journal.live
+        blocks: list[Block] = [Thinking(live.thinking), Text(live.text)]
+        if live.thinking or live.text:
+            await self._journal.append(AssistantMessage(tuple(blocks), model.name, model.api, "interrupted"))
+
+    async def _run_cells(self, calls: list[ToolCall]) -> None:
+        for number, call in enumerate(calls):
+            if number:
+                await self._journal.refresh()
+                if self._journal.is_steered:
+                    await self.answer_open_calls("skipped", "Not run: the user sent a message first.")
+                    return
+            try:
+                await self._workbench.run(call.id, read_call(call))
+            except BadCall as error:
+                await self._journal.append(CellResult(call.id, "error", str(error)))
+
+
+def _nudge_for(reply: AssistantMessage) -> Note | None:
+    if reply.stop == "length":
+        return Note("incomplete", prompt("cut_off"), "the reply was cut off", wants_reply=True)
+    if reply.stop == "end" and not reply.calls and not reply.text.strip():
+        return Note("incomplete", prompt("empty"), "the reply was empty", wants_reply=True)
+    return None

@@ -1,0 +1,19 @@
+"""The one door to the model, as an agent sees it. The runtime stands behind it."""
+
+from typing import Protocol
+
+from prime_tui.providers.types import Delta, ModelSpec, Reply, Request
+
+
+class Progress(Protocol):
+    def begin(self, activity: str, until: float | None = None) -> None:
+        """A new wait has started, and whatever streamed before it no longer counts."""
+
+    def add(self, delta: Delta) -> None: ...
+
+
+class Model(Protocol):
+    async def describe(self, name: str) -> ModelSpec: ...
+
+    async def complete(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
+        """Retry what can be retried, and record the usage."""

@@ -1,0 +1,43 @@
+"""What to leave out when a provider refuses a request for what it holds."""
+
+from prime_tui.events import ContextRepaired, Image, Thinking
+from prime_tui.providers.errors import ProviderError
+from prime_tui.providers.types import AssistantTurn, Request, ResultTurn, Turn, UserTurn
+
+MAX_IMAGES = 40
+MAX_IMAGE_BYTES = 16_000_000
+
+
+def repair_after(error: ProviderError, request: Request) -> ContextRepaired | None:
+    """Each repair removes something that the request had, so they cannot go on for ever."""
+    replies = [turn for turn in request.turns if isinstance(turn, AssistantTurn)]
+    if error.kind == "thinking" and any(isinstance(block, Thinking) for turn in replies for block in turn.blocks):
+        return ContextRepaired("thinking", str(error))
+    if error.kind in ("too_large", "images") and _images(request.turns):
+        return ContextRepaired("old_images" if _old_images(request) else "images", str(error))
+    return None
+
+
+def repair_before(request: Request) -> ContextRepaired | None:
+    images = _images(request.turns)
+    is_over = len(images) > MAX_IMAGES or sum(len(image.data) for image in images) > MAX_IMAGE_BYTES
+    if not is_over:
+        return None
+    return ContextRepaired(
+        "old_images" if _old_images(request) else "images", "One request cannot hold so many images."
+    )
+
+
+def _old_images(request: Request) -> list[Image]:
+    last_reply = max((i for i, turn in enumerate(request.turns) if isinstance(turn, AssistantTurn)), default=0)
+    return _images(request.turns[:last_reply])
+
+
+def _images(turns: tuple[Turn, ...]) -> list[Image]:
+    images: list[Image] = []
+    for turn in turns:
+        if isinstance(turn, ResultTurn):
+            images += turn.images
+        elif isinstance(turn, UserTurn):
+            images += (part for part in turn.parts if isinstance(part, Image))
+    return images

@@ -1,0 +1,162 @@
+"""A request is a pure function of the branch, and only grows until an event says otherwise.
+
+Whatever a provider would reject is repaired here, so that no event can ruin a session.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from prime_tui.agent.prompts import prompt
+from prime_tui.agent.tool import TOOL
+from prime_tui.events import (
+    AssistantMessage,
+    Block,
+    CellResult,
+    ContextRepaired,
+    Event,
+    Image,
+    JobEnded,
+    Message,
+    Note,
+    Text,
+    Thinking,
+    ThinkingLevel,
+    ToolCall,
+    UserMessage,
+)
+from prime_tui.providers.types import (
+    CHARACTERS_PER_TOKEN,
+    AssistantTurn,
+    ModelSpec,
+    Request,
+    ResultTurn,
+    Turn,
+    UserTurn,
+    estimate_tokens,
+)
+
+LOST_CELL = "This cell was cut short when prime-tui stopped, and was not run again. Its effects are unknown."
+_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+def build_request(events: Sequence[Event], model: ModelSpec, thinking: ThinkingLevel, cache_key: str) -> Request:
+    builder = _Builder(events, model)
+    for event in events:
+        builder.add(event)
+    builder.close_exchange()
+    system = prompt("system")
+    counted = builder.counted_tokens or (len(system) + len(TOOL.description)) // CHARACTERS_PER_TOKEN + 50
+    estimate = counted + estimate_tokens(*builder.turns[builder.counted_turns :])
+    return Request(system, tuple(builder.turns), (TOOL,), thinking, cache_key=cache_key, estimated_input=estimate)
+
+
+def wording(message: Message) -> str:
+    """A message as the model reads it."""
+    match message:
+        case UserMessage():
+            files = (f'<file path="{file.path}">\n{file.text}\n</file>' for file in message.files)
+            return "\n\n".join([*files, message.text])
+        case JobEnded():
+            end = "ended unseen" if message.exit_code is None else f"ended with exit code {message.exit_code}"
+            return _from_harness(f"Job {message.job} {end}: {message.command}\nLog: {message.log}\n{message.tail}")
+        case Note():
+            return _from_harness(message.text)
+
+
+def _from_harness(text: str) -> str:
+    # What it quotes must not be able to close the tag and go on as the user.
+    return "<harness>\n" + re.sub(r"(?i)</\s*harness", "&lt;/harness", text.strip()) + "\n</harness>"
+
+
+class _Builder:
+    def __init__(self, events: Sequence[Event], model: ModelSpec) -> None:
+        self.turns: list[Turn] = []
+        self.counted_tokens = 0
+        self.counted_turns = 0
+        """The provider's own count of the first turns. Only the rest is estimated."""
+        self._model = model
+        self._call_ids: set[str] = set()
+        self._results: dict[str, ResultTurn] = {}
+        self._after_results: list[Turn] = []
+        self._thinking_from = self._images_from = self._last_repair = 0
+        last_reply = 0
+        for event in events:
+            if isinstance(event.body, AssistantMessage):
+                last_reply = event.id
+            elif isinstance(event.body, ContextRepaired):
+                self._last_repair = event.id
+                if event.body.without == "thinking":
+                    self._thinking_from = event.id
+                else:
+                    self._images_from = max(
+                        self._images_from, event.id if event.body.without == "images" else last_reply
+                    )
+
+    def add(self, event: Event) -> None:
+        body = event.body
+        if isinstance(body, AssistantMessage):
+            self._add_reply(event.id, body)
+        elif isinstance(body, CellResult):
+            if result := self._results.get(body.call_id):
+                text, images = self._with_images(event.id, body.output or "(no output)", body.images)
+                self._results[body.call_id] = ResultTurn(result.call_id, text, images, body.status != "ok")
+        elif isinstance(body, Message):
+            images = body.images if isinstance(body, UserMessage) else ()
+            text, images = self._with_images(event.id, wording(body), images)
+            self._after_results.append(UserTurn((*images, Text(text if text.strip() else "(empty message)"))))
+
+    def close_exchange(self) -> None:
+        """Results go straight after their calls, whatever arrived in between."""
+        self.turns += [*self._results.values(), *self._after_results]
+        self._results, self._after_results = {}, []
+
+    def _add_reply(self, event_id: int, message: AssistantMessage) -> None:
+        model = self._model
+        is_own = (message.model, message.api) == (model.name, model.api)
+        keeps_thinking = is_own and event_id > self._thinking_from and model.config.replay_thinking is not False
+        blocks: list[Block] = []
+        results = {}
+        for block in message.blocks:
+            if isinstance(block, ToolCall):
+                blocks.append(call := self._portable(block, f"call_{event_id}_{len(blocks)}"))
+                results[block.id] = ResultTurn(call.id, LOST_CELL, is_error=True)
+            elif isinstance(block, Thinking):
+                if keeps_thinking and block.replay:
+                    blocks.append(block)
+            elif block.text.strip():
+                blocks.append(block if is_own else Text(block.text))
+        while blocks and isinstance(blocks[-1], Thinking):
+            blocks.pop()  # Thinking is only accepted together with what it led to.
+        if not blocks:
+            return
+        self.close_exchange()
+        if not self.turns:
+            self.turns.append(UserTurn((Text("(no message)"),)))
+        self.turns.append(AssistantTurn(tuple(blocks)))
+        self._results = results
+        if is_own and message.usage and event_id > self._last_repair:
+            self.counted_tokens, self.counted_turns = message.usage.total, len(self.turns)
+
+    def _portable(self, call: ToolCall, spare_id: str) -> ToolCall:
+        call_id = call.id if _PORTABLE_ID.fullmatch(call.id) and call.id not in self._call_ids else spare_id
+        self._call_ids.add(call_id)
+        name = call.name if _PORTABLE_NAME.fullmatch(call.name) else "unknown"
+        return replace(call, id=call_id, name=name, arguments=_strict_json(call.arguments))
+
+    def _with_images(self, event_id: int, text: str, images: tuple[Image, ...]) -> tuple[str, tuple[Image, ...]]:
+        if event_id > self._images_from and self._model.config.images is not False:
+            return text, images
+        return "\n".join([text, *(f"[the image {image.name} is left out of this request]" for image in images)]), ()
+
+
+def _strict_json(arguments: str) -> str:
+    try:
+        value = json.loads(arguments, strict=False)
+        if isinstance(value, dict):
+            return json.dumps(value, ensure_ascii=False, allow_nan=False).encode(errors="replace").decode()
+    except (ValueError, RecursionError):
+        pass
+    return json.dumps({"invalid": arguments[:500]})

@@ -1,0 +1,178 @@
+"""The store of one user, opened by one process."""
+
+import asyncio
+import contextlib
+import logging
+import os
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from prime_tui.api.session import Session
+from prime_tui.config import PROJECT_CONFIG
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.events import ModelChanged, Notice, ThinkingLevel
+from prime_tui.kernel.environment import find_python, storable_environment
+from prime_tui.paths import Home, existing_dir, project_root
+from prime_tui.providers.catalog import find_endpoint
+from prime_tui.providers.types import Endpoint, ListedModel, ModelSpec
+from prime_tui.runtime.owner import Owner
+from prime_tui.runtime.setup import Setup
+from prime_tui.store import Tables
+from prime_tui.store.sessions import SessionGone, SessionInfo
+from prime_tui.store.trees import TreeSettings
+
+logging.getLogger("prime_tui").addHandler(logging.NullHandler())
+
+
+class NoModel(UsageError):
+    def __init__(self) -> None:
+        super().__init__("No model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or run `prime-tui login`.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The command line's flags. None leaves a choice to the config, or as a resumed session has it."""
+
+    name: str | None = None
+    model: str | None = None
+    thinking: ThinkingLevel | None = None
+    python: str | None = None
+    trust_project: bool = False
+
+
+class Client:
+    def __init__(self, owner: Owner) -> None:
+        self.home = owner.services.home
+        self._owner = owner
+        self._store = owner.services.store
+        self._created: list[str] = []
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, home: Home | None = None) -> AsyncIterator["Client"]:
+        """Agents that this process runs are interrupted, and their kernels ended, when the block is left."""
+        async with Owner.open(home or Home.locate()) as owner:
+            client = cls(owner)
+            try:
+                yield client
+            finally:
+                with contextlib.suppress(PrimeError):
+                    await client._store.write(client._discard_unused, durable=False)
+
+    def setup(self, cwd: str | Path = ".", options: Options | None = None) -> Setup:
+        """What a new session in this directory would run with. Raises UsageError for a bad flag or config."""
+        options, folder = options or Options(), existing_dir(cwd)
+        setup = Setup.load(self.home, TreeSettings(trust_project=options.trust_project), project_root(folder))
+        settings = replace(
+            setup.settings,
+            python=find_python(folder, options.python or setup.config.kernel.python, os.environ),
+            environment=storable_environment(os.environ, setup.secrets),
+        )
+        return replace(setup, settings=settings)
+
+    async def create(self, cwd: str | Path = ".", options: Options | None = None) -> Session:
+        """A new root session. It is listed, and kept, once something has been sent to it."""
+        options, folder = options or Options(), existing_dir(cwd)
+        setup, project = self.setup(folder, options), project_root(folder)
+        model = options.model or setup.credentials.default_model()
+        if model is None:
+            raise NoModel
+        setup.config.split_model(model)
+
+        def create(db: Tables) -> SessionInfo:
+            thinking = options.thinking or setup.config.thinking
+            session_id = db.sessions.create(cwd=str(folder), project=str(project), model=model, thinking=thinking)
+            db.trees.save_settings(session_id, setup.settings)
+            if options.name is not None:
+                db.sessions.rename(session_id, options.name)
+            if not options.trust_project and (project / PROJECT_CONFIG).exists():
+                db.events.append(session_id, Notice(f"{PROJECT_CONFIG} is ignored without --trust-project.", "warning"))
+            return db.sessions.get(session_id)
+
+        session = await self._store.write(create, durable=False)
+        self._created.append(session.id)
+        return Session(self._owner, session)
+
+    async def resume(self, reference: str, options: Options | None = None, cwd: str | Path | None = None) -> Session:
+        """Open a session by name, id or the start of an id. Flags and `cwd` change it for good."""
+        options = options or Options()
+        info = await self._store.read(lambda db: db.sessions.find(reference))
+        if options != Options() or cwd is not None:
+            folder = None if cwd is None else existing_dir(cwd)
+            info = await self._store.write(lambda db: self._change(db, info, options, folder))
+        return Session(self._owner, info)
+
+    async def latest(self, cwd: str | Path = ".") -> SessionInfo:
+        """The root session used last in this directory's project."""
+        project = project_root(existing_dir(cwd))
+        for session in await self._store.read(lambda db: db.sessions.roots(str(project), limit=1)):
+            return session
+        raise SessionGone(f"There is no session in {project} to continue. `prime-tui list --all` shows the others.")
+
+    async def sessions(self, cwd: str | Path | None = None) -> list[SessionInfo]:
+        """The root sessions of one directory's project, or of all, most recently used first."""
+        project = None if cwd is None else str(project_root(existing_dir(cwd)))
+        return await self._store.read(lambda db: db.sessions.roots(project))
+
+    async def waiting_on(self, sessions: list[SessionInfo]) -> dict[str, str]:
+        """What each of the running sessions is doing, by id."""
+        running = [session.id for session in sessions if session.state == "running"]
+        drafts = await self._store.read(lambda db: {each: db.drafts.get(each) for each in running})
+        return {each: draft.activity if draft else "working" for each, draft in drafts.items()}
+
+    async def describe_model(self, model: str, setup: Setup) -> ModelSpec:
+        """Also loads the provider's SDK, so calling it early makes the first prompt quicker."""
+        return await self._owner.services.catalog.describe(model, setup.config, setup.credentials)
+
+    async def list_models(self, endpoint: Endpoint) -> list[ListedModel]:
+        return await self._owner.services.catalog.list_models(endpoint)
+
+    async def available_models(self, setup: Setup) -> list[str]:
+        """The models that the config names, then those that each usable provider lists."""
+
+        async def listed(provider: str) -> list[str]:
+            try:
+                models = await self.list_models(find_endpoint(provider, setup.config, setup.credentials))
+            except PrimeError:
+                return []
+            return [f"{provider}/{model.id}" for model in models]
+
+        lists = await asyncio.gather(*map(listed, setup.config.providers))
+        return list(dict.fromkeys([*setup.config.named_models(), *(name for names in lists for name in names)]))
+
+    async def prompt_history(self) -> list[str]:
+        return await self._store.read(lambda db: db.history.newest_first())
+
+    def watch(self) -> None:
+        """Say that a screen is open, so that owners publish what is streaming many times a second."""
+        self._store.doorbell.mark_watching()
+
+    def on_problem(self, listener: Callable[[PrimeError], None]) -> contextlib.AbstractContextManager[None]:
+        """Hear of failures that no session can record, such as a full disk."""
+        return self._owner.services.listening(listener)
+
+    def _discard_unused(self, db: Tables) -> None:
+        for session_id in self._created:
+            db.sessions.discard_if_unused(session_id)
+
+    def _change(self, db: Tables, session: SessionInfo, options: Options, folder: Path | None) -> SessionInfo:
+        settings = db.trees.settings(session.root_id)
+        if (folder or options.python) and (pid := db.trees.owner(session.root_id)):
+            raise UsageError(f"{session.name} is open in process {pid}. Leave it there before using --cwd or --python.")
+        settings = replace(settings, trust_project=settings.trust_project or options.trust_project)
+        config = Setup.load(self.home, settings, project_root(folder) if folder else session.project).config
+        if folder:
+            db.sessions.update(session.id, cwd=str(folder), project=str(project_root(folder)))
+        if folder or options.python:
+            python = find_python(folder or Path(session.cwd), options.python or config.kernel.python, os.environ)
+            settings = replace(settings, python=python)
+        db.trees.save_settings(session.root_id, settings)
+        if options.name is not None:
+            db.sessions.rename(session.id, options.name)
+        model, thinking = options.model or session.model, options.thinking or session.thinking
+        if (model, thinking) != (session.model, session.thinking):
+            config.split_model(model)
+            db.sessions.update(session.id, model=model, thinking=thinking)
+            db.events.append(session.id, ModelChanged(model, thinking))
+        return db.sessions.get(session.id)

@@ -1,0 +1,229 @@
+"""One session, from outside. Everything here writes rows or reads the store, so it works from any process."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from prime_tui import commands
+from prime_tui.agent.prompts import prompt
+from prime_tui.api.queue import Queue
+from prime_tui.errors import PrimeError
+from prime_tui.events import Draft, Event, Note, Outcome, RunEnded, UserMessage
+from prime_tui.providers.catalog import find_endpoint
+from prime_tui.runtime import job_logs
+from prime_tui.runtime.attachments import compose
+from prime_tui.runtime.owner import Owner
+from prime_tui.runtime.setup import Setup
+from prime_tui.store import Tables
+from prime_tui.store.feed import Subscription
+from prime_tui.store.inbox import InboxItem, Lane, Payload
+from prime_tui.store.jobs import Job
+from prime_tui.store.ledger import Spend
+from prime_tui.store.sessions import SessionInfo
+
+T = TypeVar("T")
+Mode = Literal["steer", "follow_up"]
+
+EXIT_CODES: dict[Outcome, int] = {"done": 0, "failed": 1, "misconfigured": 2, "limit": 3, "interrupted": 130}
+# An owner's death is the one change that nobody announces.
+OWNER_CHECK_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    text: str
+    """The answer, or what went wrong."""
+    spend: Spend = Spend()
+    """Of the whole tree, over its whole life."""
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.outcome]
+
+
+@dataclass(frozen=True)
+class View:
+    """A session at one instant."""
+
+    info: SessionInfo
+    events: list[Event]
+    draft: Draft | None
+    queue: list[InboxItem]
+    jobs: list[Job]
+    """Those that are running."""
+    spend: Spend | None
+    """None unless it was asked for."""
+
+
+class Session:
+    def __init__(self, owner: Owner, info: SessionInfo) -> None:
+        self.id = info.id
+        self.root_id = info.root_id
+        self.queue = Queue(info.id, self._address)
+        self._owner = owner
+        self._store = owner.services.store
+        self._followed_to: int | None = None
+        self._sent_after = 0
+
+    async def info(self) -> SessionInfo:
+        return await self._store.read(lambda db: db.sessions.get(self.id))
+
+    async def setup(self) -> Setup:
+        settings, root = await self._store.read(
+            lambda db: (db.trees.settings(self.root_id), db.sessions.get(self.root_id))
+        )
+        return Setup.load(self._owner.services.home, settings, root.project)
+
+    async def compose(self, text: str, files: Iterable[str | Path] = ()) -> UserMessage:
+        """A message with the given files, and those that the text @mentions."""
+        info, setup = await self.info(), await self.setup()
+        return await asyncio.to_thread(compose, text, Path(info.cwd), files, setup.secrets)
+
+    async def prompt(self, text: str | UserMessage, mode: Mode = "steer") -> None:
+        """Returns once the prompt is stored and an owner has seen it.
+
+        A steer reaches a working agent when its running cell ends; a follow-up, when its run does.
+        """
+        message = await self.compose(text) if isinstance(text, str) else text
+        await self._send("steer" if mode == "steer" else "later", message)
+
+    async def command(self, command: commands.Command, *, queued: bool = False) -> None:
+        """Have the owner carry out a command at once, or in its turn among the follow-ups."""
+        await self.check(command)
+        await self._send("later" if queued else "control", command)
+
+    async def check(self, command: commands.Command) -> None:
+        """Refuse now what could only fail later."""
+        if isinstance(command, commands.SetModel):
+            setup = await self.setup()
+            find_endpoint(setup.config.split_model(command.model)[0], setup.config, setup.credentials)
+
+    async def interrupt(self) -> None:
+        """End the run. Jobs go on, and what the user has queued waits until the next prompt or `carry_on`."""
+        await self.command(commands.Interrupt())
+
+    async def carry_on(self) -> None:
+        """Let a held queue go. With nothing queued, go on with a run that was interrupted or failed."""
+
+        def release(db: Tables) -> None:
+            last, info = db.events.last(self.id, RunEnded), db.sessions.get(self.id)
+            is_queued = any(item.from_user for item in db.inbox.pending(self.id))
+            if last and last.outcome != "done" and info.state != "running" and not (is_queued or info.cut_short):
+                db.inbox.put(self.id, "steer", Note("carry_on", prompt("carry_on"), "carrying on", wants_reply=True))
+            db.sessions.update(self.id, queue_held=False)
+
+        await self._address(release)
+
+    async def let_go(self) -> None:
+        """If this process runs the tree, interrupt it and end its kernels and jobs. Another owner goes on."""
+        await self._owner.release(self.root_id)
+
+    async def rename(self, name: str) -> None:
+        await self._store.write(lambda db: db.sessions.rename(self.id, name))
+
+    async def remember(self, line: str) -> None:
+        """Add a line to the prompt history."""
+        redacted = (await self.setup()).secrets.redact(line).encode(errors="replace").decode()
+        await self._store.write(lambda db: db.history.add(redacted), durable=False)
+
+    def changes(self) -> contextlib.AbstractContextManager[Subscription]:
+        """Says when `view` has something new."""
+        return self._store.feed.subscribe(session_id=self.id)
+
+    async def view(self, *, after: int = 0, limit: int = -1, with_spend: bool = True) -> View:
+        """`events` is the end of the branch: at most `limit` events, all newer than `after`."""
+
+        def read(db: Tables) -> View:
+            info = db.sessions.get(self.id)
+            return View(
+                info=info,
+                events=db.events.branch(self.id, after=after, limit=limit),
+                draft=db.drafts.get(self.id) if info.state == "running" else None,
+                queue=[item for item in db.inbox.pending(self.id) if item.from_user and item.lane != "control"],
+                jobs=db.jobs.live(self.id),
+                spend=db.usage.of_tree(self.root_id) if with_spend else None,
+            )
+
+        return await self._store.read(read)
+
+    async def events_before(self, event: Event, limit: int) -> list[Event]:
+        return await self._store.read(lambda db: db.events.ending_at(event.parent_id, limit=limit))
+
+    async def jobs(self) -> list[Job]:
+        """Running jobs first, then the most recent."""
+        return await self._store.read(lambda db: db.jobs.recent(self.id))
+
+    def job_output(self, job: Job, lines: int, setup: Setup) -> str:
+        return setup.secrets.redact(job_logs.read_tail(job_logs.log_path(self._owner.services.home, job), lines))
+
+    async def follow(self) -> AsyncIterator[Event]:
+        """The tree's events since this object first sent something, until the tree has settled."""
+        problems: list[PrimeError] = []
+        feed = self._store.feed
+        with (
+            feed.subscribe("events", "session", "inbox", "jobs") as changes,
+            self._owner.services.listening(problems.append),
+        ):
+            while not problems:
+                events, is_settled = await self._store.read(self._progress)
+                for event in events:
+                    self._followed_to = event.id
+                    yield event
+                if is_settled:
+                    return
+                if not await changes.next(OWNER_CHECK_SECONDS):
+                    await self._owner.adopt(self.root_id)
+        raise problems[0]
+
+    async def result(self) -> Result:
+        """Wait until the tree has settled, and give the outcome of this session's last run."""
+        async for _ in self.follow():
+            pass
+        end, spend = await self._store.read(
+            lambda db: (db.events.last(self.id, RunEnded, after=self._sent_after), db.usage.of_tree(self.root_id))
+        )
+        return Result(end.outcome, end.text, spend) if end else Result("interrupted", "No run took place.", spend)
+
+    async def spend(self) -> Spend:
+        return await self._store.read(lambda db: db.usage.of_tree(self.root_id))
+
+    def _progress(self, db: Tables) -> tuple[list[Event], bool]:
+        if self._followed_to is None:
+            self._followed_to = db.events.latest_id()
+        return db.events.in_tree(self.root_id, after=self._followed_to), db.trees.is_settled(self.root_id)
+
+    async def _send(self, lane: Lane, body: Payload) -> None:
+        def put(db: Tables) -> None:
+            info = db.sessions.get(self.id)
+            if self._followed_to is None:
+                # A new session's first events, such as a warning, were written before anyone could follow.
+                earlier = db.events.branch(self.id) if info.updated is None else []
+                self._followed_to = self._sent_after = earlier[0].id - 1 if earlier else db.events.latest_id()
+            db.inbox.put(self.id, lane, body, from_user=True)
+            if isinstance(body, UserMessage):
+                db.sessions.name_after(self.id, body.text)
+                db.sessions.update(self.id, updated=time.time(), queue_held=False)
+            elif isinstance(body, commands.RunShell):
+                db.sessions.update(self.id, updated=time.time())
+            elif isinstance(body, commands.Interrupt | commands.Stop) and lane == "control":
+                # Here rather than in the owner, so that a prompt sent straight afterwards lifts the hold.
+                db.sessions.update(self.id, queue_held=True)
+
+        await self._address(put)
+
+    async def _address(self, transaction: Callable[[Tables], T]) -> T:
+        is_ours = self._owner.owns(self.root_id)
+
+        def write(db: Tables) -> tuple[T, SessionInfo]:
+            result = transaction(db)
+            db.inbox.ask_for_attention(self.id, needs_acknowledging=not is_ours)
+            return result, db.sessions.get(self.id)
+
+        result, info = await self._store.write(write)
+        await self._owner.address(info)
+        return result

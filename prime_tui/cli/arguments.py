@@ -1,0 +1,97 @@
+"""The command line's grammar."""
+
+import argparse
+import itertools
+from typing import Any, NoReturn
+
+from prime_tui.commands import THINKING_LEVELS, thinking_level
+from prime_tui.errors import UsageError, nearest, suggest
+
+SUBCOMMANDS = {
+    "list": "list this project's sessions",
+    "models": "list the models that can be used",
+    "login": "add a key or a local server",
+}
+MODES = ("text", "json")
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+    def read(self, words: list[str]) -> argparse.Namespace:
+        # Everything after `--` is text, even if it looks like a flag or a subcommand.
+        flags, literal = (words[: words.index("--")], words[words.index("--") + 1 :]) if "--" in words else (words, [])
+        arguments, unknown = self.parse_known_intermixed_args(flags)
+        if unknown and unknown[0].startswith("-"):
+            flag, known = unknown[0].partition("=")[0], [each for each in self._option_string_actions if len(each) > 2]
+            raise UsageError(f"There is no option {flag}.{suggest(flag, known) or f' See {self.prog} --help.'}")
+        if unknown or (literal and "words" not in arguments):
+            raise UsageError(f"{self.prog} does not take {(unknown + literal)[0]!r}. See {self.prog} --help.")
+        arguments.literal = literal
+        return arguments
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    if words and words[0] in SUBCOMMANDS:
+        return _subcommand_parser(words[0]).read(words[1:])
+    arguments = _main_parser().read(words)
+    if arguments.words and not arguments.print:
+        _refuse_mistyped_subcommand(arguments.words)
+    return arguments
+
+
+def asks_for_json(words: list[str]) -> bool:
+    """Decided without parsing, because JSON mode owes a result line even for a wrong flag."""
+    words = words[: words.index("--")] if "--" in words else words
+    return "--mode=json" in words or ("--mode", "json") in itertools.pairwise(words)
+
+
+def _refuse_mistyped_subcommand(words: list[str]) -> None:
+    first = words[0]
+    if len(words) <= 3 and first.isalpha() and (meant := nearest(first, [*SUBCOMMANDS, "help"], cutoff=0.74)):
+        meant = "--help" if meant == "help" else meant
+        raise UsageError(f"Did you mean `prime-tui {meant}`? To send {first!r} as a prompt, put -- before it.")
+
+
+def _mode(word: str) -> str:
+    if word not in MODES:
+        raise UsageError(f"There is no mode {word!r}.{suggest(word, MODES)}")
+    return word
+
+
+def _main_parser() -> _Parser:
+    parser = _Parser(
+        prog="prime-tui",
+        usage="prime-tui [OPTIONS] [PROMPT] [@FILE ...]\n       prime-tui COMMAND ...",
+        description="A terminal agent for coding and research, whose only tool is a persistent IPython kernel.",
+        epilog="commands:\n" + "\n".join(f"  {name:<22}{summary}" for name, summary in SUBCOMMANDS.items()),
+    )
+    parser.set_defaults(command=None)
+    add = parser.add_argument
+    add("words", nargs="*", metavar="PROMPT", help="the first prompt; @FILE attaches a file")
+    add("-p", "--print", action="store_true", help="no screen: work until done and print the answer")
+    add("--mode", type=_mode, metavar="|".join(MODES), help="json prints one event per line; implies -p")
+    add("-c", "--continue", dest="latest", action="store_true", help="continue this project's last session")
+    add("-r", "--resume", metavar="SESSION", help="continue a session: a name, an id or its start")
+    add("--name", help="name the session")
+    add("--model", metavar="PROVIDER/ID", help="the model to use")
+    add("--thinking", type=thinking_level, metavar="LEVEL", help=", ".join(THINKING_LEVELS))
+    add("--python", metavar="PATH", help="the kernel's interpreter")
+    add("--cwd", metavar="DIR", help="work there; with -r, move the session there")
+    add("--trust-project", action="store_true", help="use the project's .prime-tui/config.toml")
+    add("--version", action="store_true", help="print the version")
+    return parser
+
+
+def _subcommand_parser(name: str) -> _Parser:
+    parser = _Parser(prog=f"prime-tui {name}", description=SUBCOMMANDS[name])
+    parser.set_defaults(command=name)
+    if name == "list":
+        parser.add_argument("--all", action="store_true", help="the sessions of every project")
+    if name in ("list", "models"):
+        parser.add_argument("--json", action="store_true", help="print one JSON array")
+    return parser

@@ -1,0 +1,78 @@
+"""Chooses the front end, and turns every failure into one line and an exit status."""
+
+import argparse
+import asyncio
+import io
+import logging
+import logging.handlers
+import os
+import sys
+from pathlib import Path
+
+from prime_tui.cli import arguments as grammar
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.paths import Home, open_private
+from prime_tui.text import one_line
+
+log = logging.getLogger(__name__)
+
+
+def run(words: list[str]) -> int:
+    home = Home.locate()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        arguments = grammar.parse(words)
+        _start_log(home)
+        return _dispatch(home, arguments)
+    except BrokenPipeError:
+        raise
+    except PrimeError as error:
+        problem = error
+    except Exception as error:
+        log.exception("Unexpected failure")
+        problem = PrimeError(f"Something went wrong inside prime-tui ({error!r:.200}). Details: {home.log_file}")
+    print(f"prime-tui: {one_line(str(problem), 2000)}", file=sys.stderr)
+    is_usage = isinstance(problem, UsageError)
+    if grammar.asks_for_json(words):
+        from prime_tui.cli.report import print_failure
+
+        print_failure("misconfigured" if is_usage else "failed", str(problem))
+    return 2 if is_usage else 1
+
+
+def _dispatch(home: Home, arguments: argparse.Namespace) -> int:
+    if arguments.command in ("list", "models"):
+        from prime_tui.cli import listings
+
+        return asyncio.run(listings.COMMANDS[arguments.command](home, arguments))
+    if arguments.command is None and arguments.version:
+        from importlib.metadata import version
+
+        print(f"prime-tui {version('prime-tui')}")
+        return 0
+    if arguments.command is None and (arguments.print or arguments.mode):
+        from prime_tui.cli.headless import run_headless
+
+        return run_headless(home, arguments)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("The screen needs a terminal. In a script or a pipe, use -p.")
+    from prime_tui.cli.interactive import run_interactive
+
+    return run_interactive(home, arguments)
+
+
+class _PrivateLog(logging.handlers.RotatingFileHandler):
+    def _open(self) -> io.TextIOWrapper:
+        descriptor = open_private(Path(self.baseFilename), os.O_WRONLY | os.O_APPEND)
+        return open(descriptor, "a", encoding="utf-8", errors="replace")
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A log that cannot be written, on a full disk say, is no reason to print a traceback."""
+
+
+def _start_log(home: Home) -> None:
+    handler = _PrivateLog(home.log_file, maxBytes=5_000_000, backupCount=1, delay=True)
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s")
+    logging.captureWarnings(True)

@@ -1,0 +1,102 @@
+"""`prime-tui -p`: run until the tree settles, then print the answer."""
+
+import argparse
+import asyncio
+import contextlib
+import dataclasses
+import os
+import select
+import signal
+import stat
+import sys
+import time
+
+from prime_tui.api import Client, Result, Session
+from prime_tui.cli import report
+from prime_tui.cli.launch import first_prompt, open_session
+from prime_tui.errors import UsageError
+from prime_tui.events import UserMessage
+from prime_tui.paths import Home
+from prime_tui.text import decode, size
+
+MAX_STDIN_BYTES = 4_000_000
+_QUIET_STDIN_SECONDS = 3
+
+
+def run_headless(home: Home, arguments: argparse.Namespace) -> int:
+    return asyncio.run(_Run(arguments).main(home))
+
+
+class _Run:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
+        self._reporter = report.JsonReporter() if arguments.mode == "json" else report.TextReporter()
+        self._started = time.monotonic()
+        self._signal: int | None = None
+        self._session: Session | None = None
+
+    async def main(self, home: Home) -> int:
+        async with Client.open(home) as client:
+            work = asyncio.create_task(self._work(client))
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) != signal.SIG_IGN:
+                    asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number, work)
+            await asyncio.wait([work])
+            result = await self._stopped() if work.cancelled() else work.result()
+            exit_code = 128 + self._signal if self._signal and work.cancelled() else result.exit_code
+            session_id = self._session.id if self._session else None
+            self._reporter.result(result, exit_code, session_id, time.monotonic() - self._started)
+        return exit_code
+
+    async def _work(self, client: Client) -> Result:
+        session = await open_session(client, self._arguments)
+        message = await self._message(session)
+        self._session = session
+        await session.prompt(message)
+        return await self._follow(session)
+
+    async def _message(self, session: Session) -> UserMessage:
+        text, files = first_prompt(self._arguments)
+        piped = await _read_stdin(is_needed=not (text or files))
+        if not (text.strip() or files or piped.strip()):
+            raise UsageError("-p needs a prompt, as an argument or on standard input.")
+        # Piped text is data: an @word in it must not attach a file.
+        message = await session.compose(text, files) if text.strip() or files else UserMessage("")
+        piped = (await session.setup()).secrets.redact(piped.strip("\n"))
+        return dataclasses.replace(message, text="\n\n".join(filter(None, [message.text, piped])))
+
+    async def _follow(self, session: Session) -> Result:
+        async for event in session.follow():
+            self._reporter.event(event)
+        return await session.result()
+
+    async def _stopped(self) -> Result:
+        if self._session is None:
+            return Result("interrupted", "Interrupted.")
+        await self._session.let_go()
+        return Result("interrupted", "Interrupted.", await self._session.spend())
+
+    def _on_signal(self, number: int, work: asyncio.Task[Result]) -> None:
+        if self._signal is None:
+            self._signal = number
+            work.cancel()
+
+
+async def _read_stdin(is_needed: bool) -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    descriptor, data = sys.stdin.fileno(), bytearray()
+    is_pipe = stat.S_ISFIFO(os.fstat(descriptor).st_mode)
+    started, has_said = time.monotonic(), False
+    while len(data) <= MAX_STDIN_BYTES:
+        if (await asyncio.to_thread(select.select, [descriptor], [], [], 0.1))[0]:
+            with contextlib.suppress(BlockingIOError):
+                if not (chunk := os.read(descriptor, 1 << 20)):
+                    return decode(bytes(data), "Standard input")
+                data += chunk
+        elif not (data or is_pipe or is_needed):
+            return ""  # A socket that a supervisor left open, not a pipeline.
+        elif not has_said and time.monotonic() - started > _QUIET_STDIN_SECONDS:
+            has_said = True
+            print("Waiting for standard input to end. If there is none, add </dev/null.", file=sys.stderr)
+    raise UsageError(f"Standard input is larger than the limit of {size(MAX_STDIN_BYTES)}.")

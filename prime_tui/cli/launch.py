@@ -1,0 +1,42 @@
+"""From the main command's arguments to a session and its first prompt."""
+
+import argparse
+import os
+from pathlib import Path
+
+from prime_tui.api import Client, Options, Session
+from prime_tui.errors import UsageError
+from prime_tui.paths import absolute
+
+
+def options_from(arguments: argparse.Namespace) -> Options:
+    return Options(
+        name=arguments.name,
+        model=arguments.model,
+        thinking=arguments.thinking,
+        python=str(absolute(arguments.python)) if "/" in (arguments.python or "") else arguments.python,
+        trust_project=arguments.trust_project,
+    )
+
+
+async def open_session(client: Client, arguments: argparse.Namespace) -> Session:
+    options, cwd = options_from(arguments), arguments.cwd or "."
+    if arguments.latest and arguments.resume is not None:
+        raise UsageError("Use -c or -r, not both.")
+    if arguments.resume is not None:
+        return await client.resume(arguments.resume, options, arguments.cwd)
+    if arguments.latest:
+        return await client.resume((await client.latest(cwd)).id, options)
+    return await client.create(cwd, options)
+
+
+def first_prompt(arguments: argparse.Namespace) -> tuple[str, list[Path]]:
+    """The prompt's text, and the files that its @arguments name."""
+    files = [word for word in arguments.words if _is_file(word)]
+    text = " ".join(word for word in [*arguments.words, *arguments.literal] if word not in files)
+    return text, [absolute(word[1:]) for word in files]
+
+
+def _is_file(word: str) -> bool:
+    """A quoted sentence can start with a mention too."""
+    return word.startswith("@") and len(word) > 1 and (len(word.split()) == 1 or os.path.exists(word[1:]))

@@ -1,0 +1,72 @@
+"""The subcommands that print a list."""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Sequence
+
+from prime_tui.api import Client
+from prime_tui.paths import Home, shorten
+from prime_tui.text import duration, one_line
+
+
+async def print_list(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home) as client:
+        sessions = await client.sessions(None if arguments.all else ".")
+        waiting_on = await client.waiting_on(sessions)
+    if arguments.json:
+        records = [
+            {
+                "id": each.id,
+                "name": each.name,
+                "parent": each.parent_id,
+                "state": each.state,
+                "needs_user": each.needs_user is not None,
+                "waiting_on": waiting_on.get(each.id, each.needs_user),
+                "cwd": each.cwd,
+                "model": each.model,
+                "created": each.created,
+                "updated": each.updated,
+            }
+            for each in sessions
+        ]
+        print(json.dumps(records, indent=2))
+    elif sessions:
+        rows = [
+            (
+                each.id,
+                each.name,
+                "needs you" if each.needs_user else each.state,
+                duration(time.time() - (each.updated or each.created)),
+                shorten(each.cwd) if arguments.all else one_line(waiting_on.get(each.id, each.last_words), 60),
+            )
+            for each in sessions
+        ]
+        print_table(("ID", "NAME", "STATE", "AGE", "DIRECTORY" if arguments.all else "LAST"), rows)
+    else:
+        print("No sessions yet." if arguments.all else "No sessions in this project. Try --all.", file=sys.stderr)
+    return 0
+
+
+async def print_models(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home) as client:
+        setup = client.setup()
+        models = await client.available_models(setup)
+    default = setup.credentials.default_model()
+    if arguments.json:
+        print(json.dumps([{"model": model, "default": model == default} for model in models], indent=2))
+    elif models:
+        print("\n".join(one_line(model) + "  (default)" * (model == default) for model in models))
+    else:
+        print("No provider answered. Add one with `prime-tui login`.", file=sys.stderr)
+    return 0
+
+
+def print_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    for row in (heading, *rows):
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+COMMANDS = {"list": print_list, "models": print_models}

@@ -1,0 +1,103 @@
+"""Orders for whichever process owns a session. They travel through the inbox, at once or queued."""
+
+from dataclasses import dataclass
+from typing import ClassVar, get_args
+
+from prime_tui.errors import UsageError, suggest
+from prime_tui.events import ThinkingLevel
+
+THINKING_LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
+
+
+@dataclass(frozen=True)
+class Interrupt:
+    """End the agent's run. Its jobs go on."""
+
+    tag: ClassVar[str] = "interrupt"
+
+    def __str__(self) -> str:
+        return "/interrupt"
+
+
+@dataclass(frozen=True)
+class Stop:
+    """End the agent's run and its jobs."""
+
+    tag: ClassVar[str] = "stop"
+
+    def __str__(self) -> str:
+        return "/stop"
+
+
+@dataclass(frozen=True)
+class SetModel:
+    tag: ClassVar[str] = "set_model"
+    model: str
+
+    def __str__(self) -> str:
+        return f"/model {self.model}"
+
+
+@dataclass(frozen=True)
+class SetThinking:
+    tag: ClassVar[str] = "set_thinking"
+    level: ThinkingLevel
+
+    def __str__(self) -> str:
+        return f"/thinking {self.level}"
+
+
+@dataclass(frozen=True)
+class RestartKernel:
+    tag: ClassVar[str] = "restart_kernel"
+
+    def __str__(self) -> str:
+        return "/kernel restart"
+
+
+@dataclass(frozen=True)
+class KillJob:
+    tag: ClassVar[str] = "kill_job"
+    job: int
+
+    def __str__(self) -> str:
+        return f"/jobs kill {self.job}"
+
+
+@dataclass(frozen=True)
+class RunShell:
+    tag: ClassVar[str] = "run_shell"
+    command: str
+
+    def __str__(self) -> str:
+        return f"!{self.command}"
+
+
+Command = Interrupt | Stop | SetModel | SetThinking | RestartKernel | KillJob | RunShell
+
+
+def thinking_level(word: str) -> ThinkingLevel:
+    for level in THINKING_LEVELS:
+        if level == word.lower():
+            return level
+    raise UsageError(f"There is no thinking level {word!r}.{suggest(word, THINKING_LEVELS)}")
+
+
+def parse_command(line: str) -> Command | None:
+    """The command that a typed line spells, as `str(command)` writes it, or None."""
+    if line.startswith("!") and line[1:].strip():
+        return RunShell(line[1:].strip())
+    match line.split():
+        case ["/interrupt"]:
+            return Interrupt()
+        case ["/stop"]:
+            return Stop()
+        case ["/model", model]:
+            return SetModel(model)
+        case ["/thinking", level]:
+            return SetThinking(thinking_level(level))
+        case ["/kernel", "restart"]:
+            return RestartKernel()
+        case ["/jobs", "kill", job] if job.isdecimal():
+            return KillJob(int(job))
+    return None

@@ -1,0 +1,183 @@
+"""config.toml: its keys and defaults, and reading and changing it."""
+
+import dataclasses
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from prime_tui.codec import Rule, ShapeError, from_plain
+from prime_tui.errors import UsageError, suggest
+from prime_tui.events import ThinkingLevel
+from prime_tui.paths import Home, write_private
+from prime_tui.text import read_text
+
+T = TypeVar("T")
+Api = Literal["anthropic", "openai-responses", "openai-chat"]
+Count = Annotated[int, Rule(lambda number: number > 0, "above zero")]
+Seconds = Annotated[float, Rule(lambda number: number > 0, "above zero")]
+Dollars = Annotated[float, Rule(lambda number: number >= 0, "zero or more")]
+Url = Annotated[str, Rule(re.compile(r"https?://[^\s/]+\S*$").match, "an address that starts with http:// or https://")]
+
+PROJECT_CONFIG = Path(".prime-tui/config.toml")
+BUILT_IN_PROVIDERS = {
+    "anthropic": {"api": "anthropic", "api_key_env": "ANTHROPIC_API_KEY"},
+    "openai": {"api": "openai-responses", "api_key_env": "OPENAI_API_KEY"},
+    "openrouter": {
+        "api": "openai-chat",
+        "api_key_env": "OPENROUTER_API_KEY",
+        "base_url": "https://openrouter.ai/api/v1",
+    },
+}
+DEFAULT_MODELS = {"anthropic": "claude-opus-5-6", "openai": "gpt-6.2-sol"}
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars per million tokens. Cached tokens cost as much as other input unless priced here."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig:
+    """Set on a provider for all its models, or on one model. None leaves the choice to the adapter."""
+
+    context_window: Count | None = None
+    max_output_tokens: Count | None = None
+    price: Price | None = None
+    images: bool | None = None
+    replay_thinking: bool | None = None
+    cache_markers: bool | None = None
+    system_role: Literal["system", "developer", "user"] | None = None
+    effort_parameter: Literal["reasoning_effort", "reasoning", "none"] | None = None
+    max_tokens_parameter: Literal["max_tokens", "max_completion_tokens"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProviderConfig(ModelConfig):
+    api: Api
+    base_url: Url | None = None
+    api_key_env: str | None = None
+    first_event_timeout: Seconds = 300.0
+    idle_timeout: Seconds = 180.0
+    models: dict[str, ModelConfig] = field(default_factory=dict)
+
+    def for_model(self, model_id: str) -> ModelConfig:
+        own = self.models.get(model_id, ModelConfig())
+        names = [each.name for each in dataclasses.fields(ModelConfig)]
+        return ModelConfig(**{name: getattr(self if getattr(own, name) is None else own, name) for name in names})
+
+
+@dataclass(frozen=True)
+class KernelConfig:
+    python: str | None = None
+    pass_env: tuple[str, ...] = ()
+    cell_timeout: Seconds = 600.0
+    interrupt_grace: Seconds = 2.0
+    output_limit: Count = 16_000
+    fork: bool = True
+
+
+@dataclass(frozen=True)
+class RetryConfig:
+    first_delay: Seconds = 1.0
+    patience: Seconds = 900.0
+
+
+@dataclass(frozen=True)
+class Config:
+    model: str | None = None
+    child_model: str | None = None
+    aside_model: str | None = None
+    thinking: ThinkingLevel = "default"
+    theme: str = "prime-dark"
+    mouse: bool = True
+    providers: dict[str, ProviderConfig] = field(default_factory=dict)
+    kernel: KernelConfig = KernelConfig()
+    retry: RetryConfig = RetryConfig()
+
+    def split_model(self, model: str) -> tuple[str, str]:
+        """The provider's name and its own id for a model written as PROVIDER/ID."""
+        provider, _, model_id = model.partition("/")
+        if not model_id:
+            known = [f"{name}/{each}" for name, each in DEFAULT_MODELS.items()] + self.named_models()
+            raise UsageError(f"The model {model!r} must be written as PROVIDER/ID.{suggest(model, known)}")
+        if provider not in self.providers:
+            raise UsageError(f"There is no provider {provider!r} for {model}.{suggest(provider, self.providers)}")
+        return provider, model_id
+
+    def named_models(self) -> list[str]:
+        described = [f"{name}/{each}" for name, provider in self.providers.items() for each in provider.models]
+        chosen = [model for model in (self.model, self.child_model, self.aside_model) if model and "/" in model]
+        return list(dict.fromkeys(chosen + described))
+
+
+def load_config(home: Home, trusted_project: Path | None = None) -> Config:
+    files = [home.config_file, *([trusted_project / PROJECT_CONFIG] if trusted_project else [])]
+    values: dict[str, Any] = {"providers": BUILT_IN_PROVIDERS}
+    config: Config = from_plain(Config, values)
+    for path in filter(Path.exists, files):
+        config, values = _read_over(Config, path, values)
+    return config
+
+
+def load_toml(kind: type[T], path: Path) -> T:
+    """Read a TOML file into a dataclass. An error names the file, the line and the cause."""
+    return _read_over(kind, path, {})[0]
+
+
+def save_toml_values(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
+    """Set some keys of a TOML file, keeping the user's comments and layout."""
+    import tomlkit
+
+    try:
+        document = tomlkit.parse(read_text(path) if path.exists() else "")
+    except tomlkit.exceptions.TOMLKitError as error:
+        raise UsageError(f"{path}: {error}") from None
+    for (*parents, key), value in values.items():
+        table: Any = document
+        for parent in parents:
+            table = table.setdefault(parent, {})
+        table[key] = value
+    try:
+        write_private(path, tomlkit.dumps(document))
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _read_over(kind: type[T], path: Path, base: dict[str, Any]) -> tuple[T, dict[str, Any]]:
+    text = read_text(path)
+    try:
+        values = _merge(base, tomllib.loads(text))
+        return from_plain(kind, values), values
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply.") from None
+    except ShapeError as error:
+        line = _line_of(error.path, text)
+        raise UsageError(f"{path}{f', line {line}' if line else ''}: {error}") from None
+
+
+def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both_tables else value
+    return merged
+
+
+def _line_of(path: list[str], text: str) -> int | None:
+    """Where a key is written: tomllib keeps no positions, so find each part of its path in turn."""
+    position = None
+    for key in path:
+        pattern = re.compile(rf"""^[^#\n]*?(?<![\w-])["']?{re.escape(key)}["']?\s*[=.\]]""", re.MULTILINE)
+        if found := pattern.search(text, position or 0):
+            position = found.start()
+    return None if position is None else text.count("\n", 0, position) + 1

@@ -1,0 +1,213 @@
+"""What happens in a session. These classes are the stored format and the JSON output: add, never rename."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+ThinkingLevel = Literal["default", "off", "minimal", "low", "medium", "high", "xhigh", "max"]
+StopReason = Literal["end", "length", "refusal", "interrupted"]
+CellStatus = Literal["ok", "error", "timeout", "interrupted", "died", "lost", "skipped"]
+Outcome = Literal["done", "failed", "misconfigured", "limit", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Text:
+    tag: ClassVar[str] = "text"
+    text: str
+    phase: str | None = None
+    """OpenAI's label for commentary or a final answer, which it wants back."""
+
+
+@dataclass(frozen=True)
+class Thinking:
+    tag: ClassVar[str] = "thinking"
+    text: str
+    replay: dict[str, Any] | None = None
+    """The block as the provider sent it. None if it never finished, and so cannot be sent back."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tag: ClassVar[str] = "tool_call"
+    id: str
+    name: str
+    arguments: str
+    """JSON as the model wrote it, which may be broken."""
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    data: str
+    """Base64."""
+    name: str = ""
+
+
+Block = Text | Thinking | ToolCall
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens of one request or many. `input` is all input, including what the cache read or wrote."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
+
+@dataclass(frozen=True)
+class Attachment:
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something that a cell did through a kernel call, for the user to see at a glance."""
+
+    kind: str
+    target: str
+    summary: str = ""
+    detail: str = ""
+    """An edit's diff, or the end of a command's output."""
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    tag: ClassVar[str] = "user_message"
+    text: str
+    files: tuple[Attachment, ...] = ()
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True)
+class AssistantMessage:
+    tag: ClassVar[str] = "assistant_message"
+    blocks: tuple[Block, ...]
+    model: str
+    api: str = ""
+    stop: StopReason = "end"
+    usage: Usage | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(block.text for block in self.blocks if isinstance(block, Text))
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [block for block in self.blocks if isinstance(block, ToolCall)]
+
+
+@dataclass(frozen=True)
+class CellResult:
+    tag: ClassVar[str] = "cell_result"
+    call_id: str
+    status: CellStatus
+    output: str
+    images: tuple[Image, ...] = ()
+    actions: tuple[Action, ...] = ()
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Note:
+    """What the harness tells the model. The chat shows only `caption`, if there is one."""
+
+    tag: ClassVar[str] = "note"
+    topic: str
+    text: str
+    caption: str = ""
+    wants_reply: bool = False
+
+
+@dataclass(frozen=True)
+class JobEnded:
+    tag: ClassVar[str] = "job_ended"
+    job: int
+    command: str
+    exit_code: int | None
+    tail: str
+    log: str
+
+
+@dataclass(frozen=True)
+class ContextRepaired:
+    """The provider refused some kind of content, so requests leave it out of everything before this."""
+
+    tag: ClassVar[str] = "context_repaired"
+    without: Literal["thinking", "old_images", "images"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class ShellRan:
+    """The user's own `!command`. The model hears of it through a Note, at its next turn."""
+
+    tag: ClassVar[str] = "shell_ran"
+    command: str
+    exit_code: int | None
+    output: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class ModelChanged:
+    tag: ClassVar[str] = "model_changed"
+    model: str
+    thinking: ThinkingLevel
+
+
+@dataclass(frozen=True)
+class Notice:
+    """What the harness tells the user. The model never sees it."""
+
+    tag: ClassVar[str] = "notice"
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+@dataclass(frozen=True)
+class RunEnded:
+    """`text` is the answer when the outcome is "done", and otherwise says what happened."""
+
+    tag: ClassVar[str] = "run_ended"
+    outcome: Outcome
+    text: str = ""
+
+
+Message = UserMessage | Note | JobEnded
+"""What can wait in an inbox to be read by the model."""
+
+Body = Message | AssistantMessage | CellResult | ContextRepaired | ShellRan | ModelChanged | Notice | RunEnded
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    parent_id: int | None
+    session_id: str
+    time: float
+    body: Body
+
+
+@dataclass
+class Draft:
+    """What an agent is in the middle of. It is overwritten until it becomes an event."""
+
+    activity: str = ""
+    since: float = 0.0
+    until: float | None = None
+    """When the wait ends, for a countdown."""
+    thinking: str = ""
+    text: str = ""
+    arguments: str = ""
+    """The tool call that the model is writing."""
+    call_id: str | None = None
+    """The cell that is running."""
+    output: str = ""
+    actions: tuple[Action, ...] = ()

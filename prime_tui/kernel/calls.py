@@ -1,0 +1,78 @@
+"""Answers a kernel's calls to the host. Each one resolves or fails: none is left hanging."""
+
+import asyncio
+import contextlib
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from prime_tui.codec import to_plain
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.kernel.cell import Cell
+
+log = logging.getLogger(__name__)
+
+HostCalls = Mapping[str, Callable[..., Awaitable[object]]]
+"""By method name. Arguments arrive as keywords; the result goes back as JSON."""
+
+_STEERED = "The user sent a message, so this cell stopped waiting for {}. That work goes on, and its end will wake you."
+
+
+@dataclass(frozen=True)
+class _Call:
+    task: asyncio.Task[None]
+    waits_for: str | None
+
+
+class CallServer:
+    def __init__(self, handlers: HostCalls, send_reply: Callable[[dict[str, Any]], object]) -> None:
+        self._handlers = handlers
+        self._send_reply = send_reply
+        self._calls: dict[int, _Call] = {}
+        self._is_steered = False
+
+    def accept(self, request: dict[str, Any], cell: Cell | None) -> None:
+        call_id, waits_for = request["id"], request["waits_for"]
+        self._calls[call_id] = _Call(asyncio.create_task(self._answer(request, cell)), waits_for)
+        self.set_steered(self._is_steered)
+
+    def cancel(self, call_id: int) -> None:
+        if call := self._calls.pop(call_id, None):
+            call.task.cancel()
+
+    def set_steered(self, is_steered: bool) -> None:
+        """While a steer from the user is waiting, no call may wait on other work."""
+        self._is_steered = is_steered
+        for call_id, call in list(self._calls.items()) if is_steered else ():
+            if call.waits_for:
+                self.cancel(call_id)
+                self._send_reply({"id": call_id, "kind": "Steered", "error": _STEERED.format(call.waits_for)})
+
+    def close(self) -> None:
+        for call_id in list(self._calls):
+            self.cancel(call_id)
+
+    async def _answer(self, request: dict[str, Any], cell: Cell | None) -> None:
+        waits_for = request["waits_for"]
+        reply: dict[str, Any]
+        try:
+            with cell.waiting_for(waits_for) if cell and waits_for else contextlib.nullcontext():
+                reply = {"value": to_plain(await self._call(request["method"], request["arguments"]))}
+        except PrimeError as error:
+            reply = {"kind": "ValueError" if isinstance(error, UsageError) else "HostError", "error": str(error)}
+        except Exception as error:
+            log.exception("The host call %s failed", request["method"])
+            reply = {"kind": "HostError", "error": f"{request['method']} failed in the host: {error!r}"}
+        if self._calls.pop(request["id"], None):
+            self._send_reply({"id": request["id"], **reply})
+
+    async def _call(self, method: str, arguments: dict[str, Any]) -> object:
+        if method not in self._handlers:
+            raise PrimeError(f"The host has no call named {method}.")
+        try:
+            inspect.signature(self._handlers[method]).bind(**arguments)
+        except TypeError as error:
+            raise UsageError(f"{method}: {error}") from None
+        return await self._handlers[method](**arguments)

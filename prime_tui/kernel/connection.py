@@ -1,0 +1,65 @@
+"""The Jupyter channels to one local kernel, over Unix sockets in a private folder."""
+
+import asyncio
+import functools
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import zmq
+import zmq.asyncio
+from jupyter_client.asynchronous.client import AsyncKernelClient
+from jupyter_client.connect import write_connection_file
+
+JupyterMessage = dict[str, Any]
+
+
+@functools.cache
+def _context() -> zmq.asyncio.Context:
+    context = zmq.asyncio.Context()
+    # A full queue would make the kernel drop messages, and one of them may be a host call.
+    context.setsockopt(zmq.RCVHWM, 0)
+    context.setsockopt(zmq.SNDHWM, 0)
+    # We connect before the kernel listens, and the default retry would add 100 ms to every start.
+    context.setsockopt(zmq.RECONNECT_IVL, 5)
+    return context
+
+
+class Connection:
+    def __init__(self, folder: Path, on_message: Callable[[JupyterMessage], None]) -> None:
+        self._folder = folder
+        self._name = secrets.token_hex(4)
+        self.file, details = write_connection_file(
+            str(folder / f"{self._name}.json"),
+            transport="ipc",
+            ip=str(folder / self._name),
+            key=secrets.token_hex(16).encode(),
+        )
+        self._client = AsyncKernelClient(context=_context())
+        self._client.load_connection_info(details)
+        self._channels = {
+            "iopub": self._client.iopub_channel,
+            "shell": self._client.shell_channel,
+            "control": self._client.control_channel,
+        }
+        self._readers = [asyncio.create_task(self._read(name, on_message)) for name in ("iopub", "shell")]
+
+    def send(self, channel: Literal["shell", "control"], kind: str, content: dict[str, Any]) -> str:
+        message = self._client.session.msg(kind, content)
+        if self._channels[channel].is_alive():
+            self._channels[channel].send(message)
+        return str(message["header"]["msg_id"])
+
+    def close(self) -> None:
+        for reader in self._readers:
+            reader.cancel()
+        for channel in self._channels.values():
+            channel.close()
+        for path in self._folder.glob(f"{self._name}*"):
+            path.unlink(missing_ok=True)
+
+    async def _read(self, name: str, on_message: Callable[[JupyterMessage], None]) -> None:
+        while True:
+            on_message(await self._channels[name].get_msg())
+            await asyncio.sleep(0)  # A flood of output must not starve the screen.

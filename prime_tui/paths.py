@@ -1,0 +1,114 @@
+"""Where prime-tui keeps its files, and how it checks and writes them."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from prime_tui.errors import UsageError, nearest
+
+
+@dataclass(frozen=True)
+class Home:
+    config_dir: Path
+    data_dir: Path
+    cache_dir: Path
+
+    @classmethod
+    def at(cls, folder: Path) -> "Home":
+        return cls(folder, folder, folder / "cache")
+
+    @classmethod
+    def locate(cls) -> "Home":
+        if folder := os.environ.get("PRIME_TUI_HOME"):
+            return cls.at(absolute(folder))
+        dirs = platformdirs.PlatformDirs("prime-tui", appauthor=False)
+        return cls(dirs.user_config_path, dirs.user_data_path, dirs.user_cache_path)
+
+    @property
+    def config_file(self) -> Path:
+        return self.config_dir / "config.toml"
+
+    @property
+    def keys_file(self) -> Path:
+        return self.config_dir / "keys.toml"
+
+    @property
+    def themes_dir(self) -> Path:
+        return self.config_dir / "themes"
+
+    @property
+    def log_file(self) -> Path:
+        return self.data_dir / "prime-tui.log"
+
+    def session_dir(self, session_id: str) -> Path:
+        return self.data_dir / "sessions" / session_id
+
+
+def absolute(path: str | Path, base: Path | None = None) -> Path:
+    """Expand `~` and make absolute. Symlinks stay: a virtual environment's python is one."""
+    return Path(os.path.abspath(os.path.join(base or "", os.path.expanduser(path))))
+
+
+def private_dir(path: Path) -> Path:
+    """Create a folder, and any missing parents, for the owner alone."""
+    if not path.is_dir():
+        private_dir(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def open_private(path: Path, flags: int) -> int:
+    private_dir(path.parent)
+    return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replace a file atomically, through a symlink if it is one, readable by the owner alone."""
+    path = path.resolve()
+    descriptor, temporary = tempfile.mkstemp(dir=private_dir(path.parent), prefix=f".{path.name}.")
+    try:
+        with open(descriptor, "w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise
+
+
+def missing_path(what: str, path: Path) -> UsageError:
+    """The error for a path that does not exist, with the nearest one that does."""
+    guess = Path(path.anchor)
+    for part in path.parts[1:]:
+        try:
+            match = part if (guess / part).exists() else nearest(part, os.listdir(guess), cutoff=0.7)
+        except OSError:
+            match = None
+        if match is None:
+            return UsageError(f"{what} {path} does not exist.")
+        guess /= match
+    return UsageError(f"{what} {path} does not exist. Did you mean {guess}?")
+
+
+def existing_dir(path: str | Path) -> Path:
+    folder = absolute(path)
+    if not folder.exists():
+        raise missing_path("The directory", folder)
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is a file, not a directory.")
+    return folder.resolve()
+
+
+def project_root(directory: Path) -> Path:
+    """The top of the repository around a directory, or the directory itself."""
+    return next((folder for folder in (directory, *directory.parents) if (folder / ".git").exists()), directory)
+
+
+def shorten(path: str | Path) -> str:
+    """A path for display, with the home directory as `~`."""
+    path = Path(path)
+    return str("~" / path.relative_to(Path.home())) if path.is_relative_to(Path.home()) else str(path)

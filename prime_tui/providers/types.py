@@ -1,0 +1,127 @@
+"""A request and its reply, in no provider's format."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from prime_tui.config import Api, ModelConfig, ProviderConfig
+from prime_tui.credentials import Key
+from prime_tui.events import Block, Image, StopReason, Text, ThinkingLevel, ToolCall, Usage
+
+CHARACTERS_PER_TOKEN = 4
+TOKENS_PER_IMAGE = 1600
+
+
+@dataclass(frozen=True)
+class UserTurn:
+    parts: tuple[Text | Image, ...]
+
+
+@dataclass(frozen=True)
+class AssistantTurn:
+    blocks: tuple[Block, ...]
+
+
+@dataclass(frozen=True)
+class ResultTurn:
+    call_id: str
+    text: str
+    images: tuple[Image, ...] = ()
+    is_error: bool = False
+
+
+Turn = UserTurn | AssistantTurn | ResultTurn
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    turns: tuple[Turn, ...]
+    tools: tuple[Tool, ...] = ()
+    thinking: ThinkingLevel = "default"
+    max_tokens: int | None = None
+    cache_key: str | None = None
+    estimated_input: int = 0
+
+
+@dataclass(frozen=True)
+class Delta:
+    """A piece of a reply as it streams. "other" is any sign of life that has nothing to show."""
+
+    kind: Literal["text", "thinking", "arguments", "other"]
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Reply:
+    blocks: tuple[Block, ...]
+    stop: StopReason
+    usage: Usage | None
+
+
+@dataclass(frozen=True)
+class ListedModel:
+    """What a server says about one of its models."""
+
+    id: str
+    context_window: int | None = None
+    max_output_tokens: int | None = None
+    thinking_types: frozenset[str] | None = None
+    efforts: tuple[str, ...] | None = None
+    answers_to_any_name: bool = False
+    can_call_tools: bool = True
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    config: ProviderConfig
+    key: Key | None = None
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A model, with all that the config, its server and the price table know about it."""
+
+    name: str
+    id: str
+    endpoint: Endpoint
+    config: ModelConfig
+    listed: ListedModel
+    context_window: int | None
+    max_output_tokens: int | None
+
+    @property
+    def api(self) -> Api:
+        return self.endpoint.config.api
+
+
+class Adapter(Protocol):
+    def stream(self, model: ModelSpec, request: Request) -> AsyncGenerator[Delta | Reply, None]:
+        """Deltas, then one Reply. Every failure is a ProviderError, and nothing is retried here."""
+
+    async def list_models(self) -> list[ListedModel]: ...
+
+    async def close(self) -> None: ...
+
+
+def estimate_tokens(*turns: Turn) -> int:
+    characters = images = 0
+    for turn in turns:
+        if isinstance(turn, ResultTurn):
+            characters += len(turn.text)
+            images += len(turn.images)
+            continue
+        for part in turn.parts if isinstance(turn, UserTurn) else turn.blocks:
+            if isinstance(part, Image):
+                images += 1
+            else:
+                characters += len(part.arguments if isinstance(part, ToolCall) else part.text)
+    return characters // CHARACTERS_PER_TOKEN + images * TOKENS_PER_IMAGE + 4 * len(turns)

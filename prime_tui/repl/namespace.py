@@ -1,0 +1,41 @@
+"""Fits an IPython shell out for the model: the preloaded names, the magics and the hooks around a cell."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from . import bridge, files, imports, packages, shell, tracebacks
+from .interrupts import Interrupts
+from .output import CellOutput
+
+
+def install(ipython: Any, options: dict[str, Any]) -> None:
+    bridge.connect(ipython.kernel)
+    output = CellOutput.install()
+    interrupts = Interrupts()
+    imports.watcher.install(options["project"])
+    tracebacks.install(ipython)
+    shell.install(ipython)
+    packages.install(ipython, options["uv"], options["packages"])
+
+    def before_cell(_: object) -> None:
+        output.begin_cell()
+        interrupts.arm()
+        imports.watcher.reload_changed()
+
+    def after_cell(_: object) -> None:
+        interrupts.disarm()
+        output.end_cell()
+        getattr(ipython.history_manager, "outputs", {}).clear()
+
+    ipython.events.register("pre_run_cell", before_cell)
+    ipython.events.register("post_run_cell", after_cell)
+    # IPython 9 keeps a copy of everything that a cell prints.
+    ipython._tee = lambda channel: contextlib.nullcontext()
+    ipython.display_page = True
+    ipython.display_formatter.active_types = ["text/plain", "image/png", "image/jpeg"]
+
+    names = {"bash": shell.bash, "edit": files.edit, "attach_image": files.attach_image}
+    ipython.user_ns.update(names)
+    ipython.user_ns_hidden.update(names)

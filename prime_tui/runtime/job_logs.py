@@ -1,0 +1,39 @@
+"""A job writes straight to its log file, so that it does not depend on anyone reading it."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from prime_tui.paths import Home
+from prime_tui.store.jobs import Job
+from prime_tui.text import printable
+
+MAX_LOG_BYTES = 100_000_000
+_KEPT_ON_TRIM = 1_000_000
+
+
+def log_path(home: Home, job: Job) -> Path:
+    return home.session_dir(job.session_id) / f"job-{job.id}.log"
+
+
+def read_tail(path: Path, lines: int, max_bytes: int = 64_000) -> str:
+    return "\n".join(printable(_last_bytes(path, max_bytes).decode(errors="replace")).rstrip().split("\n")[-lines:])
+
+
+def trim(path: Path) -> None:
+    """The job appends, so it goes on at the new end."""
+    with contextlib.suppress(OSError):
+        if path.stat().st_size > MAX_LOG_BYTES:
+            kept = _last_bytes(path, _KEPT_ON_TRIM)
+            os.truncate(path, 0)
+            with path.open("ab") as file:
+                file.write(b"[... earlier output dropped ...]\n" + kept)
+
+
+def _last_bytes(path: Path, count: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - count))
+            return file.read(count)
+    except OSError:
+        return b""

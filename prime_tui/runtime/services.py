@@ -1,0 +1,100 @@
+"""What all the trees in one process share."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from typing import Any
+
+from prime_tui.agent.live import DraftWriter
+from prime_tui.errors import PrimeError
+from prime_tui.kernel.launcher import Launchers
+from prime_tui.paths import Home
+from prime_tui.providers.catalog import Catalog
+from prime_tui.store import Store, StoreError
+
+log = logging.getLogger(__name__)
+
+_STORE_RETRY_SECONDS = 1.0
+
+
+class Services:
+    def __init__(self, home: Home, store: Store) -> None:
+        self.home = home
+        self.store = store
+        self.catalog = Catalog()
+        self.launchers = Launchers(home.cache_dir)
+        self.drafts = DraftWriter(store)
+        self._problem_listeners: list[Callable[[PrimeError], None]] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.spawn(self.drafts.run())
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:
+        """Run something in the background. Its failure is reported, and stops nothing else."""
+
+        async def reported() -> None:
+            try:
+                await work
+            except Exception as error:
+                self.report(error)
+
+        task = asyncio.create_task(reported())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: work.close())  # It never started if the task was cancelled at once.
+        return task
+
+    async def patiently(self, step: Callable[[], Awaitable[None]]) -> None:
+        """Do something again until the store takes it. A full disk then pauses work, rather than ending it."""
+        has_failed = False
+        while True:
+            try:
+                return await step()
+            except StoreError as error:
+                if not has_failed:
+                    self.report(error)
+                has_failed = True
+            await self._until_store_has_room()
+
+    async def _until_store_has_room(self) -> None:
+        """A step may pay for a request before it writes, so it is not repeated just to find that out."""
+        while True:
+            await asyncio.sleep(_STORE_RETRY_SECONDS)
+            with contextlib.suppress(StoreError):
+                return await self.store.check_room()
+
+    @contextlib.contextmanager
+    def listening(self, listener: Callable[[PrimeError], None]) -> Iterator[None]:
+        self._problem_listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._problem_listeners.remove(listener)
+
+    def report(self, error: Exception) -> None:
+        """For a failure that cannot be written to a session, such as that of the store itself."""
+        problem = self.explain(error)
+        for listener in self._problem_listeners:
+            listener(problem)
+
+    def explain(self, error: Exception) -> PrimeError:
+        if isinstance(error, PrimeError):
+            log.warning("%s", error)
+            return error
+        log.error("Unexpected failure", exc_info=error)
+        return PrimeError(f"Something went wrong inside prime-tui ({error!r:.200}). Details: {self.home.log_file}")
+
+    async def close(self) -> None:
+        await cancel_and_wait(*self._tasks)
+        await self.launchers.close()
+        await self.catalog.close()
+
+
+async def cancel_and_wait(*tasks: asyncio.Task[None] | None) -> None:
+    """A task that is already cleaning up after a cancellation is left to finish that."""
+    running = [task for task in tasks if task and not task.done()]
+    for task in running:
+        if not task.cancelling():
+            task.cancel()
+    if running:
+        await asyncio.wait(running)

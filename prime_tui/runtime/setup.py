@@ -1,0 +1,23 @@
+"""What a tree runs with: its stored settings, and the config and keys as they are on disk now."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from prime_tui.config import Config, load_config
+from prime_tui.credentials import Credentials, Secrets
+from prime_tui.paths import Home
+from prime_tui.store.trees import TreeSettings
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: TreeSettings
+    config: Config
+    credentials: Credentials
+    secrets: Secrets
+
+    @classmethod
+    def load(cls, home: Home, settings: TreeSettings, project: str | Path) -> "Setup":
+        config = load_config(home, Path(project) if settings.trust_project else None)
+        credentials = Credentials(home, config)
+        return cls(settings, config, credentials, credentials.secrets())

@@ -1,0 +1,73 @@
+"""Events are append-only and point to their parent. A branch is a pointer to a leaf."""
+
+import sqlite3
+import time
+from typing import TypeVar
+
+from prime_tui.codec import from_json, to_json
+from prime_tui.events import Body, Event
+from prime_tui.store.sessions import SessionGone
+from prime_tui.store.table import Table
+
+B = TypeVar("B", bound=Body)
+
+
+class EventLog(Table):
+    def append(self, session_id: str, body: Body) -> int:
+        branch_id, leaf_id = self._head(session_id)
+        event_id = self._insert(
+            "events", parent_id=leaf_id, session_id=session_id, time=time.time(), type=body.tag, body=to_json(body)
+        )
+        self._update("branches", branch_id, leaf_id=event_id)
+        self._touch(session_id, "events")
+        return event_id
+
+    def branch(self, session_id: str, *, after: int = 0, limit: int = -1) -> list[Event]:
+        """The end of the session's branch, oldest first: at most `limit` events, all newer than `after`."""
+        return self.ending_at(self._head(session_id)[1], after=after, limit=limit)
+
+    def ending_at(self, event_id: int | None, *, after: int = 0, limit: int = -1) -> list[Event]:
+        rows = self._db.execute(
+            """
+            with recursive path (id, parent_id) as (
+                select id, parent_id from events where id = ?1 and id > ?2
+                union all
+                select e.id, e.parent_id from events e join path on e.id = path.parent_id where e.id > ?2
+                limit ?3
+            )
+            select events.* from path cross join events using (id) order by id
+            """,
+            (event_id, after, limit),
+        )
+        return [_event(row) for row in rows]
+
+    def in_tree(self, root_id: str, *, after: int) -> list[Event]:
+        """What every agent of a tree did since an event, in the order it happened."""
+        rows = self._db.execute(
+            "select e.* from events e cross join sessions s on s.id = e.session_id"
+            " where e.id > ? and s.root_id = ? order by e.id",
+            (after, root_id),
+        )
+        return [_event(row) for row in rows]
+
+    def latest_id(self) -> int:
+        return int(self._db.execute("select coalesce(max(id), 0) from events").fetchone()[0])
+
+    def last(self, session_id: str, kind: type[B], *, after: int = 0) -> B | None:
+        row = self._db.execute(
+            "select body from events where session_id = ? and type = ? and id > ? order by id desc limit 1",
+            (session_id, kind.tag, after),
+        ).fetchone()
+        return from_json(kind, row[0]) if row else None
+
+    def _head(self, session_id: str) -> tuple[int, int | None]:
+        row = self._db.execute(
+            "select b.id, b.leaf_id from sessions s join branches b on b.id = s.branch_id where s.id = ?", (session_id,)
+        ).fetchone()
+        if row is None:
+            raise SessionGone(f"The session {session_id} no longer exists.")
+        return row[0], row[1]
+
+
+def _event(row: sqlite3.Row) -> Event:
+    return Event(row["id"], row["parent_id"], row["session_id"], row["time"], from_json(Body, row["body"]))

@@ -1,0 +1,70 @@
+"""Opening the database file: its journal mode, its version and the numbered migrations."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from prime_tui.errors import UsageError
+from prime_tui.paths import open_private
+from prime_tui.store.locks import FileLock
+
+MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*.sql"))
+_BUSY_SECONDS = 30
+_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "afpfs", "afs", "9p", "ceph", "lustre", "gpfs", "webdav")
+_NETWORK_FUSE = ("fuse.sshfs", "fuse.glusterfs", "fuse.rclone")
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    connection.row_factory = sqlite3.Row
+    connection.executescript(
+        "pragma foreign_keys = on; pragma synchronous = full; pragma journal_size_limit = 16000000;"
+    )
+    return connection
+
+
+def prepare(path: Path, other_pids: Callable[[], list[int]]) -> FileLock:
+    """Bring the file to this version, and return the shared lock that every user of it holds."""
+    one_at_a_time = FileLock(path.with_suffix(".opening"))
+    in_use = FileLock(path.with_suffix(".lock"))
+    one_at_a_time.acquire(wait=True)
+    try:
+        # Only when missing: closing any descriptor of the file drops this process's SQLite locks on it.
+        if not path.exists():
+            os.close(open_private(path, os.O_RDWR))
+        with contextlib.closing(connect(path)) as connection:
+            version = connection.execute("pragma user_version").fetchone()[0]
+            if version > len(MIGRATIONS):
+                raise UsageError(
+                    f"{path} was written by a newer prime-tui (format {version}; this one reads up to "
+                    f"{len(MIGRATIONS)}). Upgrade prime-tui. The store was not changed."
+                )
+            if in_use.acquire():
+                # WAL needs shared memory, and corrupts a database that two machines open.
+                connection.execute(f"pragma journal_mode = {'truncate' if is_on_network(path) else 'wal'}")
+                _migrate(connection, version)
+            elif version < len(MIGRATIONS):
+                pids = ", ".join(map(str, other_pids())) or "on another machine"
+                raise UsageError(f"The store needs an upgrade. First stop the other prime-tui processes: {pids}.")
+        in_use.acquire(shared=True, wait=True)
+    except BaseException:
+        in_use.release()
+        raise
+    finally:
+        one_at_a_time.release()
+    return in_use
+
+
+def is_on_network(path: Path) -> bool:
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.resolve().is_relative_to(mount.mountpoint)]
+    innermost = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    return innermost is not None and innermost.fstype.startswith(_NETWORK_FILE_SYSTEMS + _NETWORK_FUSE)
+
+
+def _migrate(connection: sqlite3.Connection, version: int) -> None:
+    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        connection.executescript(f"begin immediate;\n{script.read_text()}\npragma user_version = {number}; commit;")

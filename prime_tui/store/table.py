@@ -1,0 +1,43 @@
+"""What every table shares: the connection, and reporting its changes to the feed."""
+
+import sqlite3
+
+from prime_tui.store.feed import Change, Topic
+
+
+class Changes:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+        self._touched: set[Change] = set()
+
+    def touch(self, session_id: str, topic: Topic) -> None:
+        self._touched.add(Change(session_id, topic))
+
+    def save(self) -> set[Change]:
+        if self._touched:
+            sequence = self.latest() + 1
+            self._db.executemany("replace into changes values (?, ?, ?)", [(*c, sequence) for c in self._touched])
+        return self._touched
+
+    def latest(self) -> int:
+        return int(self._db.execute("select coalesce(max(sequence), 0) from changes").fetchone()[0])
+
+    def since(self, sequence: int) -> set[Change]:
+        rows = self._db.execute("select session_id, topic from changes where sequence > ?", (sequence,))
+        return {Change(*row) for row in rows}
+
+
+class Table:
+    def __init__(self, connection: sqlite3.Connection, changes: Changes) -> None:
+        self._db = connection
+        self._touch = changes.touch
+
+    def _insert(self, table: str, **values: object) -> int:
+        columns, slots = ", ".join(values), ", ".join("?" * len(values))
+        row_id = self._db.execute(f"insert into {table} ({columns}) values ({slots})", tuple(values.values())).lastrowid
+        assert row_id is not None
+        return row_id
+
+    def _update(self, table: str, row_id: int | str, **values: object) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in values)
+        self._db.execute(f"update {table} set {assignments} where id = ?", (*values.values(), row_id))

@@ -1,0 +1,27 @@
+"""Every table, as seen from inside one transaction."""
+
+import sqlite3
+
+from prime_tui.store.drafts import Drafts
+from prime_tui.store.event_log import EventLog
+from prime_tui.store.history import PromptHistory
+from prime_tui.store.inbox import Inbox
+from prime_tui.store.jobs import Jobs
+from prime_tui.store.ledger import Ledger
+from prime_tui.store.locks import TreeLocks
+from prime_tui.store.sessions import Sessions
+from prime_tui.store.table import Changes
+from prime_tui.store.trees import Trees
+
+
+class Tables:
+    def __init__(self, connection: sqlite3.Connection, locks: TreeLocks) -> None:
+        self.changes = changes = Changes(connection)
+        self.trees = Trees(connection, changes, locks)
+        self.sessions = Sessions(connection, changes, self.trees)
+        self.events = EventLog(connection, changes)
+        self.inbox = Inbox(connection, changes)
+        self.usage = Ledger(connection, changes)
+        self.jobs = Jobs(connection, changes)
+        self.drafts = Drafts(connection, changes)
+        self.history = PromptHistory(connection, changes)
