@@ -1,6 +1,5 @@
 """The store of one user, opened by one process."""
 
-import asyncio
 import contextlib
 import logging
 import os
@@ -8,14 +7,13 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from prime_tui.api.models import Models
 from prime_tui.api.session import Session
 from prime_tui.config import PROJECT_CONFIG
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import ModelChanged, Notice, ThinkingLevel
 from prime_tui.kernel.environment import find_python, storable_environment
 from prime_tui.paths import Home, existing_dir, project_root
-from prime_tui.providers.catalog import find_endpoint
-from prime_tui.providers.types import Endpoint, ListedModel, ModelSpec
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
 from prime_tui.store import Tables
@@ -44,6 +42,7 @@ class Options:
 class Client:
     def __init__(self, owner: Owner) -> None:
         self.home = owner.services.home
+        self.models = Models(owner.services)
         self._owner = owner
         self._store = owner.services.store
         self._created: list[str] = []
@@ -121,26 +120,6 @@ class Client:
         drafts = await self._store.read(lambda db: {each: db.drafts.get(each) for each in running})
         return {each: draft.activity if draft else "working" for each, draft in drafts.items()}
 
-    async def describe_model(self, model: str, setup: Setup) -> ModelSpec:
-        """Also loads the provider's SDK, so calling it early makes the first prompt quicker."""
-        return await self._owner.services.catalog.describe(model, setup.config, setup.credentials)
-
-    async def list_models(self, endpoint: Endpoint) -> list[ListedModel]:
-        return await self._owner.services.catalog.list_models(endpoint)
-
-    async def available_models(self, setup: Setup) -> list[str]:
-        """The models that the config names, then those that each usable provider lists."""
-
-        async def listed(provider: str) -> list[str]:
-            try:
-                models = await self.list_models(find_endpoint(provider, setup.config, setup.credentials))
-            except PrimeError:
-                return []
-            return [f"{provider}/{model.id}" for model in models]
-
-        lists = await asyncio.gather(*map(listed, setup.config.providers))
-        return list(dict.fromkeys([*setup.config.named_models(), *(name for names in lists for name in names)]))
-
     async def prompt_history(self) -> list[str]:
         return await self._store.read(lambda db: db.history.newest_first())
 
@@ -151,6 +130,10 @@ class Client:
     def on_problem(self, listener: Callable[[PrimeError], None]) -> contextlib.AbstractContextManager[None]:
         """Hear of failures that no session can record, such as a full disk."""
         return self._owner.services.listening(listener)
+
+    def explain(self, error: Exception) -> PrimeError:
+        """Any failure as a line for the user. An unexpected one goes to the log, and the line says where."""
+        return self._owner.services.explain(error)
 
     def _discard_unused(self, db: Tables) -> None:
         for session_id in self._created:

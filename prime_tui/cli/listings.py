@@ -52,7 +52,7 @@ async def print_list(home: Home, arguments: argparse.Namespace) -> int:
 async def print_models(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home) as client:
         setup = client.setup()
-        models = await client.available_models(setup)
+        models = await client.models.available(setup)
     default = setup.credentials.default_model()
     if arguments.json:
         print(json.dumps([{"model": model, "default": model == default} for model in models], indent=2))

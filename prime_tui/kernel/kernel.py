@@ -136,9 +136,10 @@ class Kernel:
             last_words = self._log.read_text(errors="replace").partition("\nExtension modules")[0].strip()
         except OSError:
             last_words = ""
-        ours = (f"{self._launcher.interpreter.tools}", "/repl/", "/asyncio/")
-        lines = [line for line in last_words.splitlines() if not any(part in line for part in ours)]
-        return self._spec.secrets.redact("\n".join([f"{cause}.", *lines[-12:]]))
+        # A crash leaves the innermost frames first; a Python error leaves its message last.
+        lines = last_words.splitlines()
+        telling = lines[:6] if code < 0 else lines[-1:]
+        return self._spec.secrets.redact("\n".join([f"{cause}.", *filter(None, telling)]))
 
     async def _stop(self, execution: _Execution) -> None:
         """Interrupt; interrupt again, which cancels the cell's task; then kill."""

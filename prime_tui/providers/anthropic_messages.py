@@ -203,7 +203,9 @@ def _messages(turns: tuple[Turn, ...]) -> list[wire.MessageParam]:
         is_assistant = isinstance(turn, AssistantTurn)
         if not messages or is_assistant != (messages[-1]["role"] == "assistant"):
             content = []
-            messages.append({"role": "assistant", "content": content} if is_assistant else {"role": "user", "content": content})
+            messages.append(
+                {"role": "assistant", "content": content} if is_assistant else {"role": "user", "content": content}
+            )
         if isinstance(turn, AssistantTurn):
             content += map(_assistant_block, turn.blocks)
         elif isinstance(turn, UserTurn):

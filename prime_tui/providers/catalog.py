@@ -30,8 +30,6 @@ def find_endpoint(provider: str, config: Config, credentials: Credentials) -> En
     is_hosted = not (endpoint.config.base_url or "").startswith("http://")
     if endpoint.key is None and endpoint.config.api_key_env and is_hosted:
         raise UsageError(f"There is no key for {provider}. {how_to_fix_key(endpoint)}")
-    if endpoint.key and not (endpoint.key.value.isascii() and endpoint.key.value.isprintable()):
-        raise UsageError(f"The key for {provider} has characters that no key has. {how_to_fix_key(endpoint)}")
     return endpoint
 
 
@@ -64,7 +62,10 @@ class Catalog:
 
     async def describe(self, name: str, config: Config, credentials: Credentials) -> ModelSpec:
         provider, model_id = config.split_model(name)
-        endpoint = find_endpoint(provider, config, credentials)
+        return await self.describe_at(find_endpoint(provider, config, credentials), model_id)
+
+    async def describe_at(self, endpoint: Endpoint, model_id: str) -> ModelSpec:
+        name = f"{endpoint.name}/{model_id}"
         own = endpoint.config.for_model(model_id)
         listed = _find(endpoint, model_id, await self._models_if_listed(endpoint))
         if not listed.can_call_tools:
@@ -124,6 +125,8 @@ class Catalog:
 
 
 def _new_adapter(endpoint: Endpoint) -> Adapter:
+    if endpoint.key and not (endpoint.key.value.isascii() and endpoint.key.value.isprintable()):
+        raise UsageError(f"The key for {endpoint.name} has characters that no key has. {how_to_fix_key(endpoint)}")
     module, name = _ADAPTERS[endpoint.config.api]
     adapter: Adapter = getattr(importlib.import_module(f"prime_tui.providers.{module}"), name)(endpoint)
     return adapter

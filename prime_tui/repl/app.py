@@ -25,6 +25,7 @@ def serve(connection_file: str, options: dict[str, Any]) -> None:
     # Keeps the log's descriptor, so that a crash leaves its stack there after output has been redirected.
     faulthandler.enable(os.dup(2), all_threads=False)
     environment = dict(os.environ)
+    os.environ["IPYTHONDIR"] = os.path.dirname(connection_file)
     config = Config(
         {
             "HistoryManager": {"enabled": False},
@@ -34,7 +35,6 @@ def serve(connection_file: str, options: dict[str, Any]) -> None:
     app: Any = _App.instance(
         config=config,
         connection_file=connection_file,
-        ipython_dir=os.path.dirname(connection_file),
         capture_fd_output=False,
     )
     app.initialize([])

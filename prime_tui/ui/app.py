@@ -1,0 +1,178 @@
+"""The application: which screen is open, the theme, and where failures go."""
+
+import asyncio
+import logging
+import shlex
+import signal
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import App
+from textual.command import Provider
+from textual.dom import DOMNode
+from textual.notifications import SeverityLevel
+from textual.screen import ModalScreen
+
+from prime_tui.api import Client, Options, Session
+from prime_tui.config import Config
+from prime_tui.errors import PrimeError, UsageError, suggest
+from prime_tui.store.sessions import SessionInfo
+from prime_tui.text import printable
+from prime_tui.ui import clipboard
+from prime_tui.ui.palette import Actions
+from prime_tui.ui.screens.chat import ChatScreen
+from prime_tui.ui.screens.login import Login
+from prime_tui.ui.themes import Palette, load_palettes, theme_changes
+from prime_tui.ui.transcript.view import PAGE
+
+log = logging.getLogger(__name__)
+Work = Coroutine[Any, Any, object]
+
+
+@dataclass(frozen=True)
+class Start:
+    """What to open: a session, or else the login steps and then, perhaps, a session."""
+
+    session: Session | None = None
+    after_login: Callable[[], Awaitable[Session]] | None = None
+    text: str = ""
+    files: list[Path] = field(default_factory=list)
+    options: Options = Options()
+
+
+class PrimeApp(App[None]):
+    CSS_PATH = "app.tcss"
+    COMMANDS: ClassVar[set[type[Provider] | Callable[[], type[Provider]]]] = {Actions}
+
+    def __init__(self, client: Client, config: Config, start: Start) -> None:
+        super().__init__()
+        self.client = client
+        self.failure: PrimeError | None = None
+        self.has_closed_a_dialog = False
+        self.palettes: dict[str, Palette]
+        self.palettes, self._theme_problems = load_palettes(client.home.themes_dir)
+        self.theme_name = config.theme
+        self._start = start
+        self._chat: ChatScreen | None = None
+        self._saved_model: str | None = None
+        self._turn = asyncio.Lock()
+        self.animation_level = "none"
+        if config.theme not in self.palettes and self._theme_problems:
+            raise self._theme_problems[0]
+        self.use_theme(config.theme)
+
+    async def on_mount(self) -> None:
+        self.client.watch()
+        for problem in self._theme_problems:
+            self.report(problem)
+        if self._start.session:
+            await self._open_first(self._start.session)
+        else:
+            self.perform(self._first_run())
+        self.call_after_refresh(lambda: self.perform(self._watch()))
+
+    def on_signal(self, number: int) -> None:
+        # Ctrl+C is only a signal while $EDITOR has the terminal, and then it is the editor's.
+        if not (number == signal.SIGINT and self._batch_count):
+            self.exit(return_code=128 + number)
+
+    def perform(self, work: Work, owner: DOMNode | None = None) -> None:
+        """Run something off the message loop. If it fails, the user is told and the app goes on."""
+
+        async def reported() -> None:
+            try:
+                await work
+            except Exception as error:
+                self.report(error)
+
+        (owner or self).run_worker(reported(), description="")
+
+    def in_order(self, work: Work) -> None:
+        """Like `perform`, but after all that was asked for earlier: an Escape must not overtake a prompt."""
+
+        async def in_turn() -> None:
+            async with self._turn:
+                await work
+
+        self.perform(in_turn())
+
+    def tell(self, text: str, severity: SeverityLevel = "information", seconds: float = 4) -> None:
+        self.notify(printable(text), severity=severity, timeout=seconds, markup=False)
+
+    def report(self, error: Exception) -> None:
+        self.tell(str(self.client.explain(error)), "error", seconds=10)
+
+    async def copy(self, text: str) -> None:
+        self.tell(await clipboard.copy(text, self.copy_to_clipboard))
+
+    def use_theme(self, name: str) -> None:
+        if name not in self.palettes:
+            raise UsageError(f"There is no theme {name!r}.{suggest(name, self.palettes)}")
+        palette, self.theme_name = self.palettes[name], name
+        # Textual only repaints when the name changes, and an edited file keeps its name.
+        theme = palette.textual_theme(f"{name}-{hash(palette)}")
+        self.register_theme(theme)
+        self.ansi_theme_dark = self.ansi_theme_light = palette.terminal_theme()
+        self.theme = theme.name
+
+    async def open_chat(self, session: Session) -> None:
+        chat = ChatScreen(session, await session.view(limit=PAGE), await session.setup())
+        await (self.switch_screen(chat) if self._chat else self.push_screen(chat))
+        self._chat = chat
+
+    async def open_new(self, like: SessionInfo, name: str | None = None) -> None:
+        options = replace(self._start.options, name=name, model=like.model, thinking=like.thinking)
+        await self.open_chat(await self.client.create(like.cwd, options))
+
+    def pop_screen(self) -> Any:
+        self.has_closed_a_dialog = isinstance(self.screen, ModalScreen)
+        return super().pop_screen()
+
+    async def farewell(self) -> str:
+        """What to leave in the shell."""
+        async with self._turn:
+            if self._chat is None:
+                return f"{self._saved_model} works, and is now the default model." if self._saved_model else ""
+            info = await self._chat.session.info()
+        return f"To return: prime-tui -r {shlex.quote(info.name or info.id)}" if info.updated else ""
+
+    def _fatal_error(self) -> None:
+        """Textual would print a traceback here."""
+        self.failure = self.client.explain(self._exception or RuntimeError("The screen failed."))
+        self.exit(return_code=1)
+
+    async def _open_first(self, session: Session) -> None:
+        await self.open_chat(session)
+
+        async def send() -> None:
+            await session.prompt(await session.compose(self._start.text, self._start.files))
+
+        if self._start.files:
+            self.in_order(send())
+        elif self._start.text and self._chat:
+            self._chat.run_line(self._start.text)
+
+    async def _first_run(self) -> None:
+        after_login = self._start.after_login
+        try:
+            title = "Welcome to prime-tui. Connect a model to begin." if after_login else "Connect a model"
+            self._saved_model = await Login(self, self.client).run(title)
+            if self._saved_model and after_login:
+                await self._open_first(await after_login())
+                return
+        except Exception as error:
+            self.failure = self.client.explain(error)
+        self.exit()
+
+    async def _watch(self) -> None:
+        folder = self.client.home.themes_dir
+        with self.client.on_problem(self.report):
+            async for _ in theme_changes(folder):
+                palettes, problems = load_palettes(folder)
+                # A theme that is saved half edited keeps its last good colours.
+                self.palettes = {self.theme_name: self.palettes[self.theme_name]} | palettes
+                self.use_theme(self.theme_name)
+                for problem in problems:
+                    self.report(problem)

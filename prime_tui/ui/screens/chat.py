@@ -1,0 +1,252 @@
+"""One agent's conversation."""
+
+import asyncio
+import contextlib
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from prime_tui.api import Session, View
+from prime_tui.api.session import OWNER_CHECK_SECONDS
+from prime_tui.commands import parse_command
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.kernel.environment import describe_python
+from prime_tui.runtime.owner import Unanswered
+from prime_tui.runtime.setup import Setup
+from prime_tui.store.ledger import Spend
+from prime_tui.ui.editor import edit_text
+from prime_tui.ui.screens.dialogs import Item, Picker
+from prime_tui.ui.sending import send_line
+from prime_tui.ui.slash import COMMANDS, find_command
+from prime_tui.ui.style import MUTED, SPINNER_SECONDS, line
+from prime_tui.ui.transcript.view import PAGE, Transcript
+from prime_tui.ui.widgets import frame
+from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
+from prime_tui.ui.widgets.completions import Choice, Completer
+from prime_tui.ui.widgets.composer import Composer
+from prime_tui.ui.widgets.prompt import Prompt
+
+if TYPE_CHECKING:
+    from prime_tui.ui.app import PrimeApp
+
+# An Escape this soon after one that closed something is the same intention, not an interrupt.
+ESCAPE_GUARD_SECONDS = 0.4
+_SECOND_PRESS_SECONDS = 1.5
+_FRAME_SECONDS = 1 / 30
+_EMPTY = "Say what you want done. @ attaches a file, ! runs a command, / lists commands."
+
+
+class ChatScreen(Screen[None]):
+    AUTO_FOCUS = "Prompt"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "escape", "Interrupt", show=False),
+        Binding("ctrl+c", "cancel", show=False),
+        Binding("ctrl+o", "expand", "Expand or fold all cells"),
+        Binding("shift+tab", "walk", "Walk through cells"),
+        Binding("ctrl+end", "latest", "Scroll to the latest"),
+        Binding("ctrl+g", "editor", "Write the prompt in $EDITOR"),
+        Binding("ctrl+r", "history", "Search earlier prompts"),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+    ]
+    app: "PrimeApp"
+
+    def __init__(self, session: Session, view: View, setup: Setup) -> None:
+        super().__init__()
+        self.session = session
+        self.view = view
+        self.setup: Setup = setup
+        self.transcript = Transcript(session.events_before, _EMPTY)
+        self.composer = Composer(session, lambda work: self.app.in_order(work))  # noqa: PLW0108 - no app yet
+        self.prompt = self.composer.prompt
+        self._spend = view.spend or Spend()
+        self._python = describe_python(setup.settings.python, view.info.cwd)
+        self._window: int | None = None
+        self._closed_at = self._cancelled_at = 0.0
+
+    def compose(self) -> ComposeResult:
+        yield Bar(self._header, id="header")
+        yield self.transcript
+        yield Bar(self._shell_output, id="shell")
+        yield Bar(lambda width: frame.status(self.view, self.transcript.is_following, width), id="status")
+        yield self.composer
+        yield Bar(lambda width: frame.job_strip(self.view, width), id="strip")
+        yield Bar(lambda width: hint_line(self._hints(), width), id="hints")
+
+    def on_mount(self) -> None:
+        commands = {n: Choice(f"/{n}", c.summary, not c.needs_argument) for n, c in sorted(COMMANDS.items())}
+        self.prompt.completer = Completer(
+            Path(self.view.info.cwd), commands, lambda name: COMMANDS[name].choices(self) if name in COMMANDS else []
+        )
+        self._ticker = self.set_interval(SPINNER_SECONDS, self._tick, pause=True)
+        self._show(self.view)
+        self.app.perform(self._follow(), owner=self)
+        self.call_after_refresh(lambda: self.app.perform(self._warm_up(), owner=self))
+        self.watch(self.transcript, "scroll_y", self._refresh_bars, init=False)
+
+    def on_screen_resume(self) -> None:
+        if self.app.has_closed_a_dialog:
+            self._closed_at = time.monotonic()
+
+    def on_descendant_focus(self) -> None:
+        self._refresh_bars()
+
+    def on_text_area_changed(self) -> None:
+        self.query_one("#hints").refresh()
+
+    def on_transcript_copy(self, event: Transcript.Copy) -> None:
+        self.app.perform(self.app.copy(event.text))
+
+    def on_prompt_left(self, event: Prompt.Left) -> None:
+        if event.edge == "help":
+            self.run_line("/help")
+        elif event.edge == "end_of_input":
+            self.app.exit()
+
+    def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
+        self.transcript.follow()
+        if event.text:
+            self.app.in_order(self._submit(event.text, event.queued))
+        elif self.view.info.queue_held or self.view.info.cut_short or self.view.queue:
+            self.app.in_order(self.session.carry_on())
+
+    def run_line(self, text: str) -> None:
+        self.app.in_order(self._send(text, queued=False))
+
+    def action_escape(self) -> None:
+        if self.composer.close_something():
+            self._closed_at = time.monotonic()
+            self._refresh_bars()
+        elif self._is_busy and time.monotonic() - self._closed_at > ESCAPE_GUARD_SECONDS:
+            self.app.in_order(self.session.interrupt())
+
+    def action_cancel(self) -> None:
+        if selected := self.get_selected_text() or self.prompt.selected_text:
+            self.app.perform(self.app.copy(selected))
+            self.clear_selection()
+        elif self.prompt.text:
+            self.prompt.fill("")
+        elif self._is_busy:
+            self.app.in_order(self.session.interrupt())
+        elif time.monotonic() - self._cancelled_at < _SECOND_PRESS_SECONDS:
+            self.app.exit()
+        else:
+            self._cancelled_at = time.monotonic()
+            self.app.tell("Press Ctrl+C again to leave.", seconds=_SECOND_PRESS_SECONDS)
+
+    def action_expand(self) -> None:
+        self.transcript.toggle_all()
+
+    def action_walk(self) -> None:
+        if self.transcript.has_focus:
+            self.prompt.focus()
+        elif not self.transcript.start_walking():
+            self.app.tell("There is no cell in sight to walk through.")
+
+    def action_page(self, direction: int) -> None:
+        self.transcript.page(direction)
+
+    def action_latest(self) -> None:
+        self.transcript.follow()
+
+    def action_editor(self) -> None:
+        async def edit() -> None:
+            self.prompt.fill(await edit_text(self.app, self.prompt.full_text))
+
+        self.app.perform(edit())
+
+    def action_history(self) -> None:
+        picker = Picker("Earlier prompts", [Item(text) for text in self.prompt.past])
+        self.app.push_screen(picker, lambda text: self.prompt.fill(text) if text else None)
+
+    @property
+    def _is_busy(self) -> bool:
+        return self.view.info.state == "running" or any(job.kind == "user" for job in self.view.jobs)
+
+    async def _submit(self, text: str, queued: bool) -> None:
+        try:
+            await self._send(text, queued)
+        except Exception as error:
+            if not isinstance(error, Unanswered):
+                self.composer.give_back(text)
+            raise
+        await self.session.remember(text)
+
+    async def _send(self, text: str, queued: bool) -> None:
+        found = None if parse_command(text) else find_command(text)
+        if found is None:
+            await send_line(self.session, text, queued=queued)
+        elif queued:
+            raise UsageError(f"{text.split(maxsplit=1)[0]} needs you here, so it cannot be queued. Enter runs it now.")
+        else:
+            self.app.perform(found[0].run(self, found[1]))
+
+    async def _follow(self) -> None:
+        with self.session.changes() as changes:
+            has_spent = True
+            while True:
+                known = self.transcript.events[-1].id if self.transcript.events else 0
+                self._show(await self.session.view(after=known, limit=PAGE * 4, with_spend=has_spent))
+                await asyncio.sleep(_FRAME_SECONDS)
+                news = await changes.next(OWNER_CHECK_SECONDS if self.view.info.state == "running" else None)
+                has_spent = any(change.topic == "usage" for change in news)
+
+    async def _warm_up(self) -> None:
+        self.prompt.past += await self.app.client.prompt_history()
+        with contextlib.suppress(PrimeError):  # The first prompt will report it, in the conversation.
+            self._window = (await self.app.client.models.describe(self.view.info.model, self.setup)).context_window
+        self._refresh_bars()
+
+    def _show(self, view: View) -> None:
+        if view.info.model != self.view.info.model:
+            self._window = None
+        self.view, self._spend = view, view.spend or self._spend
+        self.transcript.show(view.events, view.draft)
+        self.composer.show(view)
+        self.query_one("#strip").display = bool(view.jobs)
+        self.query_one("#shell").display = any(job.kind == "user" for job in view.jobs)
+        (self._ticker.resume if view.info.state == "running" or view.jobs else self._ticker.pause)()
+        self._refresh_bars()
+
+    def _tick(self) -> None:
+        for bar in self.query("#status, #strip, #shell"):
+            bar.refresh()
+
+    def _refresh_bars(self) -> None:
+        for bar in self.query(Bar):
+            bar.refresh()
+
+    def _header(self, width: int) -> Text:
+        path = [Path(self.view.info.cwd).name or "/", self.view.info.name or "new"]
+        return frame.header(self.view, path, self._python, self._window, self._spend, width)
+
+    def _shell_output(self, width: int) -> Text:
+        jobs = [job for job in self.view.jobs if job.kind == "user"]
+        output = self.session.job_output(jobs[-1], 3, self.setup) if jobs else ""
+        return Text("\n", no_wrap=True).join(
+            Text.assemble(("    │ ", MUTED), line(each)) for each in output.split("\n")
+        )
+
+    def _hints(self) -> list[Hint]:
+        if self.transcript.has_focus:
+            return [("↑↓", "move"), ("enter", "expand"), ("c", "copy"), ("esc", "back")]
+        if own := self.composer.hints:
+            return own
+        info, is_empty = self.view.info, not self.prompt.text
+        is_running, is_stalled = info.state == "running", info.queue_held or info.cut_short
+        hints = [
+            ("enter", "carry on" if is_empty and is_stalled else "steer" if is_running else "send"),
+            ("tab", "queue") if self.prompt.can_queue else None,
+            ("↑", "edit queue") if is_empty and self.view.queue else None,
+            ("esc", "interrupt") if self._is_busy else None,
+            None if is_empty else ("ctrl+j", "new line"),
+            ("ctrl+o", "expand"),
+            ("ctrl+p", "palette"),
+            ("?", "keys") if is_empty else ("ctrl+g", "editor"),
+        ]
+        return [hint for hint in hints if hint]

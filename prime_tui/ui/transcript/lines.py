@@ -1,0 +1,179 @@
+"""An entry as lines of a given width."""
+
+import functools
+import re
+from collections.abc import Iterator
+
+from rich.console import Console, RenderableType
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual.strip import Strip
+
+from prime_tui.events import Action
+from prime_tui.text import plural, printable
+from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING, line, literal, spread
+from prime_tui.ui.transcript.entries import Cell, Entry, Prose, Remark, Said, Thought
+
+_LIVE_LINES = 4
+_SAID_LINES = 20
+_OPEN_DETAIL_LINES = 20
+_MAX_CHARACTERS = 100_000
+_GLYPHS = {
+    "ok": ("✓", SUCCESS),
+    "error": ("✗", ERROR),
+    "died": ("✗", ERROR),
+    "timeout": ("✗", WARNING),
+    "interrupted": ("■", WARNING),
+    "lost": ("?", WARNING),
+    "skipped": ("–", MUTED),
+    "pending": ("·", MUTED),
+    "writing": ("…", ACCENT),
+    "running": ("●", ACCENT),
+}
+_EXCEPTION = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception|Exit)|Steered)\b", re.MULTILINE)
+_UNTELLING = re.compile(r"\s*(#|import |from \S+ import |%%|$)")
+
+
+def can_expand(entry: Entry) -> bool:
+    if isinstance(entry, Said):
+        return entry.text.count("\n") >= _SAID_LINES or len(entry.text) > _SAID_LINES * 100
+    return isinstance(entry, Cell | Thought) or (isinstance(entry, Remark) and bool(entry.detail))
+
+
+def lines_of(entry: Entry, width: int, is_expanded: bool) -> list[Strip]:
+    match entry:
+        case Said():
+            return list(_said(entry, width, is_expanded))
+        case Prose():
+            return list(_prose(entry, width))
+        case Thought():
+            return list(_thought(entry, width, is_expanded))
+        case Cell():
+            return list(_cell(entry, width, is_expanded))
+        case Remark():
+            return list(_remark(entry, width, is_expanded))
+
+
+def _said(said: Said, width: int, is_expanded: bool) -> Iterator[Strip]:
+    text, is_cut = said.text, can_expand(said) and not is_expanded
+    if is_cut:
+        text = "\n".join(text[: _SAID_LINES * 50].split("\n")[: _SAID_LINES // 2])
+    yield Strip([])
+    yield from _render(
+        literal(text[:_MAX_CHARACTERS], "bold"), width, "  ", first=Segment("› ", Style.parse(f"bold {ACCENT}"))
+    )
+    if is_cut:
+        yield from _render(line(f"… {plural(len(said.text) - len(text), 'more character')}", MUTED), width, "  ")
+    if said.attached:
+        yield from _render(line("attached " + ", ".join(said.attached), MUTED), width, "  ")
+
+
+def _prose(prose: Prose, width: int) -> Iterator[Strip]:
+    from prime_tui.ui.transcript.markdown import Markdown
+
+    strips = list(_render(Markdown(prose.markdown), width, "  "))
+    while strips and not strips[0].text.strip():
+        del strips[0]
+    while strips and not strips[-1].text.strip():
+        del strips[-1]
+    yield from [Strip([])] * prose.follows_blank_line + strips
+
+
+def _thought(thought: Thought, width: int, is_expanded: bool) -> Iterator[Strip]:
+    text = thought.text.strip()
+    if is_expanded:
+        yield from _render(literal(text[-_MAX_CHARACTERS:], f"italic {MUTED}"), width, "    ", first=_glyph("∴", MUTED))
+    elif thought.is_live:
+        yield from list(_render(literal(text[-600:], f"italic {MUTED}"), width, "    "))[-2:]
+    else:
+        yield from _render(line(text.replace("**", ""), f"italic {MUTED}"), width, "    ", first=_glyph("∴", MUTED))
+
+
+def _cell(cell: Cell, width: int, is_expanded: bool) -> Iterator[Strip]:
+    has_failed_action = cell.status == "ok" and any(action.failed for action in cell.actions)
+    glyph = _glyph(*(("✗", WARNING) if has_failed_action else _GLYPHS[cell.status]))
+    yield from _render(spread(_title(cell), line(_summary(cell), MUTED), width - 4), width, "", first=glyph)
+    if is_expanded:
+        yield from _cell_body(cell, width)
+    elif cell.status == "running":
+        recent = cell.actions[-1].detail if cell.actions and cell.actions[-1].kind == "bash" else ""
+        for text in printable(recent or cell.output).rstrip().splitlines()[-_LIVE_LINES:]:
+            yield from _render(line(text, MUTED), width, "    │ ")
+
+
+def _title(cell: Cell) -> Text:
+    if cell.actions:
+        action = cell.actions[-1] if cell.status == "running" else cell.actions[0]
+        kind, target, more = action.kind, action.target, len(cell.actions) - 1
+    else:
+        lines = cell.code.strip().split("\n")
+        kind, more = "py", 0
+        target = next((each for each in lines if not _UNTELLING.match(each)), lines[0]) + " …" * (len(lines) > 1)
+    return Text.assemble((f"{kind:<5} ", ACCENT), line(target), (f"  +{more} more" if more else "", MUTED))
+
+
+def _summary(cell: Cell) -> str:
+    parts = [action.summary for action in cell.actions if action.failed][-1:]
+    if not parts and cell.actions and cell.status != "running":
+        parts = [cell.actions[0].summary]
+    if cell.status == "error":
+        parts = _EXCEPTION.findall(cell.output[-2000:])[-1:] or ["error"]
+    elif cell.status not in ("ok", "running", "writing", "pending"):
+        parts = [
+            {"died": "kernel died", "timeout": "timed out", "lost": "effects unknown"}.get(cell.status, cell.status)
+        ]
+    if cell.seconds >= 0.1:
+        parts.append(f"{cell.seconds:.1f}s")
+    return " · ".join(filter(None, parts))
+
+
+def _cell_body(cell: Cell, width: int) -> Iterator[Strip]:
+    from prime_tui.ui.transcript.markdown import highlighted
+
+    language = "bash" if cell.code.startswith(("%%bash", "!")) else "python"
+    yield from _render(highlighted(cell.code[:_MAX_CHARACTERS], language), width, "    │ ")
+    for action in cell.actions:
+        if action.kind == "edit":
+            yield from _render(line(f"{action.target}  {action.summary}", "bold"), width, "    ├ ")
+            yield from _render(_diff(action), width, "    │ ")
+        elif action.detail.strip() and printable(action.detail).strip()[-200:] not in cell.output:
+            yield from _render(line(f"$ {action.target}", "bold"), width, "    ├ ")
+            yield from _render(literal(action.detail.rstrip(), MUTED), width, "    │ ")
+    if cell.output:
+        yield from _render(line("output", MUTED), width, "    ├ ")
+        yield from _render(literal(cell.output[-_MAX_CHARACTERS:].rstrip()), width, "    │ ")
+
+
+def _diff(action: Action) -> Text:
+    styles = {"+": SUCCESS, "-": ERROR, "@": MUTED}
+    return Text("\n").join(literal(text, styles.get(text[:1], "")) for text in action.detail.split("\n"))
+
+
+def _remark(remark: Remark, width: int, is_expanded: bool) -> Iterator[Strip]:
+    yield from _render(
+        literal(remark.text[:4000], remark.style), width, "    ", first=_glyph(remark.glyph, remark.style)
+    )
+    if remark.detail and (is_expanded or remark.is_open):
+        lines = remark.detail[-_MAX_CHARACTERS:].split("\n")
+        if not is_expanded and len(lines) > _OPEN_DETAIL_LINES:
+            lines = [f"… {plural(len(lines) - _OPEN_DETAIL_LINES, 'earlier line')}", *lines[-_OPEN_DETAIL_LINES:]]
+        yield from _render(literal("\n".join(lines)), width, "    │ ")
+
+
+def _glyph(glyph: str, style: str) -> Segment:
+    return Segment(f"  {glyph} ", Style.parse(style or "none"))
+
+
+def _render(content: RenderableType, width: int, indent: str, first: Segment | None = None) -> Iterator[Strip]:
+    margin = Segment(indent, Style.parse(MUTED))
+    options = _console().options.update_width(max(4, width - (first or margin).cell_length))
+    for number, segments in enumerate(_console().render_lines(content, options, pad=False)):
+        yield Strip([first if first and number == 0 else margin, *segments])
+
+
+@functools.cache
+def _console() -> Console:
+    from prime_tui.ui.transcript.markdown import THEME
+
+    return Console(theme=THEME, markup=False, emoji=False, highlight=False, legacy_windows=False, force_terminal=True)

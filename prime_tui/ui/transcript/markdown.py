@@ -1,0 +1,68 @@
+"""Markdown and code as Rich renderables, toned down for a dense chat."""
+
+import functools
+from collections.abc import Iterator
+from typing import ClassVar
+
+from markdown_it import MarkdownIt
+from rich import markdown
+from rich.console import Console, ConsoleOptions, JustifyMethod
+from rich.padding import Padding
+from rich.syntax import Syntax
+from rich.text import Text
+from rich.theme import Theme
+
+from prime_tui.text import printable
+from prime_tui.ui.style import ACCENT, MUTED
+
+THEME = Theme(
+    {
+        **{f"markdown.h{level}": "bold" for level in range(1, 7)},
+        "markdown.code": "cyan",
+        "markdown.code_block": "none",
+        "markdown.block_quote": MUTED,
+        "markdown.hr": MUTED,
+        "markdown.item.bullet": MUTED,
+        "markdown.item.number": MUTED,
+        "markdown.list": "none",
+        "markdown.link": ACCENT,
+        "markdown.link_url": MUTED,
+        "markdown.table.border": MUTED,
+        "markdown.table.header": "bold",
+    }
+)
+
+
+def highlighted(code: str, language: str) -> Text:
+    text = Syntax("", language, theme="ansi_dark").highlight(printable(code).expandtabs(4))
+    text.rstrip()
+    text.justify, text.no_wrap, text.overflow, text.end = None, False, "fold", "\n"
+    return text
+
+
+class _Heading(markdown.Heading):
+    LEVEL_ALIGN: ClassVar[dict[str, JustifyMethod]] = {}
+
+
+class _CodeBlock(markdown.CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Padding]:
+        yield Padding(highlighted(str(self.text), self.lexer_name), (0, 0, 0, 2))
+
+
+class Markdown(markdown.Markdown):
+    elements: ClassVar = markdown.Markdown.elements | {
+        "heading_open": _Heading,
+        "fence": _CodeBlock,
+        "code_block": _CodeBlock,
+    }
+
+    def __init__(self, source: str) -> None:
+        # Without hyperlinks, a link's address is written out instead of hidden behind its text.
+        super().__init__("", hyperlinks=False)
+        self.parsed = _parser().parse(printable(source))
+
+
+@functools.cache
+def _parser() -> MarkdownIt:
+    # With HTML on, Rich drops whatever looks like a tag, such as the <T> of List<T>.
+    return MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])

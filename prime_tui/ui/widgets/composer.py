@@ -1,0 +1,122 @@
+"""The bottom of a chat: the queue, the prompt, and editing the one in the other."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.containers import VerticalGroup
+
+from prime_tui.api import Session, View
+from prime_tui.errors import PrimeError
+from prime_tui.store.inbox import InboxItem
+from prime_tui.ui.sending import rewritten
+from prime_tui.ui.widgets.bar import Hint
+from prime_tui.ui.widgets.completions import CompletionList
+from prime_tui.ui.widgets.prompt import Prompt
+from prime_tui.ui.widgets.queue import QueueList, typed_form
+
+
+class Composer(VerticalGroup):
+    def __init__(self, session: Session, in_order: Callable[[Coroutine[Any, Any, object]], None]) -> None:
+        super().__init__()
+        self.queue = QueueList()
+        self.completions = CompletionList()
+        self.prompt = Prompt(self.completions)
+        self._session = session
+        self._in_order = in_order
+        self._was_held = False
+
+    def compose(self) -> ComposeResult:
+        yield self.queue
+        yield self.completions
+        yield self.prompt
+
+    @property
+    def hints(self) -> list[Hint]:
+        """Empty unless something here has taken over the keys."""
+        if self.queue.has_focus:
+            return [("enter", "edit"), ("shift+↑↓", "move"), ("tab", "steer/later"), ("d", "drop"), ("esc", "back")]
+        if self.completions.offer:
+            return [("tab", "complete"), ("↑↓", "choose"), ("esc", "close")]
+        return [("enter", "save"), ("esc", "keep it as it was")] if self.queue.editing else []
+
+    def show(self, view: View) -> None:
+        had_focus = self.queue.has_focus
+        self.queue.show(view.queue, view.info.queue_held)
+        self.prompt.leaves_upward = bool(view.queue) and not self.queue.editing
+        self.prompt.can_queue = view.info.state == "running" or bool(view.queue) or bool(view.jobs)
+        if had_focus and not view.queue:
+            self.prompt.focus()
+
+    def close_something(self) -> bool:
+        """What Escape does first. False if nothing was open."""
+        if self.prompt.close_completions():
+            return True
+        if self.queue.editing:
+            self.prompt.fill("")
+            self._in_order(self._finish_edit(self._stop_editing(), None))
+        elif not self.prompt.has_focus:
+            self.prompt.focus()
+        else:
+            return False
+        return True
+
+    def give_back(self, text: str) -> None:
+        """Text that could not be sent is never lost, nor is what has been typed since."""
+        self.prompt.fill("\n".join(filter(None, [text, self.prompt.text])))
+
+    def on_prompt_left(self, event: Prompt.Left) -> None:
+        if event.edge == "up" and self.queue.items:
+            event.stop()
+            self.queue.enter()
+
+    def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
+        if self.queue.editing:
+            event.stop()
+            self._in_order(self._finish_edit(self._stop_editing(), event.text))
+
+    def on_queue_list_asked(self, event: QueueList.Asked) -> None:
+        queue, item = self._session.queue, event.item
+        match event.change:
+            case "leave":
+                self.prompt.focus()
+            case "edit":
+                self.queue.editing = item
+                self.prompt.fill(typed_form(item))
+                self.prompt.focus()
+                self._in_order(self._hold())
+            case "drop":
+                self._in_order(_in_time(queue.drop(item.id)))
+            case "retype":
+                self._in_order(_in_time(queue.retype(item.id)))
+            case "sooner" | "later":
+                self._in_order(_in_time(queue.move(item.id, -1 if event.change == "sooner" else 1)))
+
+    async def _hold(self) -> None:
+        """An item must not be delivered half edited."""
+        self._was_held = await self._session.queue.hold(True)
+
+    def _stop_editing(self) -> InboxItem:
+        item, self.queue.editing = self.queue.editing, None
+        assert item
+        self.queue.refresh()
+        return item
+
+    async def _finish_edit(self, item: InboxItem, text: str | None) -> None:
+        queue = self._session.queue
+        try:
+            body = await rewritten(self._session, item, text) if text else None
+        except PrimeError:
+            self.queue.editing = item
+            self.give_back(text or "")
+            raise
+        is_saved = text is None or await (queue.edit(item.id, body) if body else queue.drop(item.id))
+        await queue.hold(self._was_held)
+        if not is_saved:
+            self.give_back(text or "")
+            raise PrimeError("That was delivered before you began. Your new text is in the prompt.")
+
+
+async def _in_time(change: Coroutine[Any, Any, bool]) -> None:
+    if not await change:
+        raise PrimeError("Too late: that has been delivered.")

@@ -1,0 +1,190 @@
+"""Where the user types: several lines, with history, completion and folded pastes."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widgets import TextArea
+
+from prime_tui.text import plural, printable
+from prime_tui.ui.widgets.completions import Completer, CompletionList
+
+_FOLD_LINES = 12
+_FOLD_CHARACTERS = 2000
+# With extended keys on, tmux writes a pasted newline or tab as the key that would have typed it.
+_CODED_NEWLINE = re.compile(r"\x1b\[(?:27;\d+;(?:10|13|106|109)~|(?:10|13|106|109)(?:;\d+)?u)")
+_CODED_TAB = re.compile(r"\x1b\[(?:27;\d+;(?:9|105)~|(?:9|105)(?:;\d+)?u)")
+
+Edge = Literal["up", "down", "left", "help", "end_of_input"]
+
+
+class Prompt(TextArea):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "submit", "send"),
+        Binding("tab", "complete_or_queue", "queue"),
+        Binding("alt+enter", "submit(True)", "queue"),
+        # The last is what Textual calls xterm's form of shift+enter.
+        Binding("ctrl+j,shift+enter,shift+\r", "new_line", "new line"),
+        Binding("up", "vertical(-1)"),
+        Binding("down", "vertical(1)"),
+        Binding("left", "left"),
+        Binding("ctrl+d", "delete_or_leave"),
+        Binding("ctrl+c", "screen.cancel"),
+        Binding("pageup", "screen.page(-1)"),
+        Binding("pagedown", "screen.page(1)"),
+    ]
+
+    @dataclass
+    class Submitted(Message):
+        text: str
+        queued: bool
+
+    @dataclass
+    class Left(Message):
+        """A key that has nothing to act on in an empty prompt, and so means something to the screen."""
+
+        edge: Edge
+
+    def __init__(self, completions: CompletionList) -> None:
+        super().__init__(highlight_cursor_line=False, compact=True)
+        self.cursor_blink = False  # Blinking would repaint an idle screen twice a second.
+        self.completer: Completer | None = None
+        self.past: list[str] = []
+        """Newest first."""
+        self.can_queue = False
+        self.leaves_upward = False
+        self._completions = completions
+        self._recalled = -1
+        self._pastes: dict[str, str] = {}
+
+    @property
+    def full_text(self) -> str:
+        """With folded pastes unfolded."""
+        return re.sub(r"\[paste \d+: [^\]]+\]", lambda fold: self._pastes.get(fold[0], fold[0]), self.text)
+
+    def fill(self, text: str) -> None:
+        self.replace(printable(text), (0, 0), self.document.end)
+        self.move_cursor(self.document.end)
+        self._completions.show(None)
+
+    def close_completions(self) -> bool:
+        was_open = self._completions.offer is not None
+        self._completions.show(None)
+        return was_open
+
+    async def _on_key(self, event: events.Key) -> None:
+        """Every key is handled here, in order. As ordinary bindings, Enter could overtake the text before it."""
+        event.prevent_default()
+        before = self.text
+        if event.key == "question_mark" and not before:
+            self.post_message(self.Left("help"))
+        elif event.is_printable:
+            await super()._on_key(event)
+        elif (active := self.screen.active_bindings.get(event.key)) and active.node is self:
+            await self.run_action(active.binding.action)
+        else:
+            return
+        event.stop()
+        is_editing = event.key not in ("up", "down", "tab", "enter")
+        if is_editing and (self.text != before or self._completions.offer):
+            self._suggest()
+
+    async def _on_paste(self, event: events.Paste) -> None:
+        event.prevent_default()
+        event.stop()
+        text = _CODED_TAB.sub("\t", _CODED_NEWLINE.sub("\n", event.text))
+        text = printable(text.replace("\r\n", "\n").replace("\r", "\n"))
+        if text.count("\n") >= _FOLD_LINES or len(text) > _FOLD_CHARACTERS:
+            fold = f"[paste {len(self._pastes) + 1}: {plural(len(text.splitlines()), 'line')}]"
+            self._pastes[fold], text = text, fold
+        self._type(text)
+
+    def action_submit(self, queued: bool = False) -> None:
+        if self._completions.offer and not queued:
+            is_command = self.text.startswith("/") and self._completions.choice.is_whole
+            self._accept()
+            if not is_command:
+                return
+        elif self._before_cursor().endswith("\\") and not queued:
+            self.action_delete_left()
+            self.action_new_line()
+            return
+        text = self.full_text.strip()
+        self.fill("")
+        self._recalled = -1
+        if text:
+            self.past = [text, *(each for each in self.past if each != text)]
+        self.post_message(self.Submitted(text, queued))
+
+    def action_complete_or_queue(self) -> None:
+        if not self._completions.offer:
+            self._suggest(with_bare_paths=True)
+            if (offer := self._completions.offer) and len(offer.choices) > 1:
+                return
+        if self._completions.offer:
+            self._accept()
+        elif self.can_queue and self.text.strip():
+            self.action_submit(queued=True)
+
+    def action_new_line(self) -> None:
+        self._type("\n")
+
+    def action_vertical(self, step: int) -> None:
+        is_recalling = 0 <= self._recalled < len(self.past) and self.text == self.past[self._recalled]
+        at_edge = self.navigator.is_first_wrapped_line if step < 0 else self.navigator.is_last_wrapped_line
+        if self._completions.offer:
+            self._completions.move(step)
+        elif not self.text and (step > 0 or self.leaves_upward):
+            self.post_message(self.Left("down" if step > 0 else "up"))
+        elif not self.text or (is_recalling and (at_edge(self.cursor_location) or self.cursor_at_end_of_text)):
+            self._recalled = min((self._recalled if is_recalling else -1) - step, len(self.past) - 1)
+            self.fill(self.past[self._recalled] if self._recalled >= 0 else "")
+        elif step < 0:
+            self.action_cursor_up()
+        else:
+            self.action_cursor_down()
+
+    def action_left(self) -> None:
+        if self.text:
+            self.action_cursor_left()
+        else:
+            self.post_message(self.Left("left"))
+
+    def action_delete_or_leave(self) -> None:
+        if self.text:
+            self.action_delete_right()
+        else:
+            self.post_message(self.Left("end_of_input"))
+
+    def _type(self, text: str) -> None:
+        self.move_cursor(self.replace(text, *self.selection).end_location)
+
+    def _before_cursor(self) -> str:
+        return self.get_text_range((0, 0), self.cursor_location)
+
+    def _suggest(self, with_bare_paths: bool = False) -> None:
+        if self.completer is None:
+            return
+        before = self._before_cursor()
+        self._completions.show(self.completer.offer(before, with_bare_paths=with_bare_paths))
+        if before.endswith("@") and self.completer.needs_file_list:
+            self.run_worker(self._list_files(self.completer), exit_on_error=False)
+
+    async def _list_files(self, completer: Completer) -> None:
+        await asyncio.to_thread(completer.list_files)
+        if "@" in self._before_cursor().rpartition(" ")[2]:
+            self._suggest()
+
+    def _accept(self) -> None:
+        assert self._completions.offer
+        choice, (row, column) = self._completions.choice, self.cursor_location
+        start = (row, column - len(self._completions.offer.typed))
+        text = choice.text + " " * (not choice.text.endswith("/"))
+        self.move_cursor(self.replace(text, start, (row, column)).end_location)
+        self._completions.show(None)
+        if not choice.is_whole:
+            self._suggest()

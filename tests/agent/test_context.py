@@ -1,0 +1,98 @@
+import json
+
+import pytest
+
+from prime_tui.agent.prompts import prompt
+from prime_tui.agent.tool import TOOL, code_in
+from prime_tui.api import Options
+from prime_tui.codec import to_plain
+from prime_tui.errors import UsageError
+from prime_tui.events import AssistantMessage, CellResult, Note, Text, Thinking, ToolCall, UserMessage
+from tests.support import APIS, Say, bodies
+
+
+def test_the_system_prompt_and_tool_schema_stay_small():
+    assert len(prompt("system")) + len(json.dumps(to_plain(TOOL))) < 6000
+
+
+async def test_instructions_load_from_the_directory_and_its_parents_and_again_when_they_change(
+    client, project, model, ask
+):
+    (inner := project / "app").mkdir()
+    (project / "CLAUDE.md").write_bytes("Use tabs, café.\r\n".encode("utf-16"))
+    (inner / "Agents.md").write_text("Run the tests.")
+    (inner / "CLAUDE.md").write_text("A duplicate.")
+    model.otherwise = lambda _: "ok"
+    session = await client.create(inner)
+    await ask(session)
+    said = model.last.said
+    assert said.index("Use tabs, café.") < said.index("Run the tests.")
+    assert "A duplicate." not in said
+    await ask(session, "again")
+    assert model.last.news == "again"
+    (inner / "Agents.md").write_text("Skip the tests.")
+    await ask(session)
+    assert "Skip the tests." in model.last.news
+
+
+async def test_unreadable_instructions_are_reported_and_do_not_stop_the_run(session, project, model, ask):
+    (project / "AGENTS.md").write_bytes(b"\0\1\2")
+    model.will("ok")
+    assert (await ask(session)).outcome == "done"
+    assert "AGENTS.md is not text" in (await bodies(session, Note))[0].caption
+
+
+async def test_mentions_attach_files_and_other_at_signs_are_text(session, project, model, ask):
+    (project / "my notes.txt").write_text("spaced")
+    (project / "a.py").write_text("plain")
+    (project / "blob").write_bytes(b"\0\1\2")
+    model.will("ok")
+    await ask(session, 'read @a.py, @"my notes.txt" and @property for me@a.py')
+    [message] = await bodies(session, UserMessage)
+    assert [(file.path, file.text) for file in message.files] == [("a.py", "plain"), ("my notes.txt", "spaced")]
+    with pytest.raises(UsageError, match="blob is not text"):
+        await session.prompt("@blob")
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "advice"),
+    [
+        ("bash", '{"command": "ls"}', "The only tool is ipython"),
+        ("ipython", "{'code': 1}", "not valid JSON"),
+        ("ipython", "[]", "must be"),
+        ("ipython", '{"code": "1", "timeout": "soon"}', "number of seconds"),
+    ],
+)
+async def test_a_bad_call_is_answered_with_advice(session, model, ask, name, arguments, advice):
+    model.will(Say(calls=[(name, arguments)]), "sorry")
+    await ask(session)
+    assert advice in model.last.results[0]
+
+
+@pytest.mark.parametrize("provider", APIS)
+async def test_no_stored_event_can_ruin_a_session(client, project, model, ask, provider):
+    name, api = f"{provider}/main", {"anth": "anthropic", "resp": "openai-responses", "chat": "openai-chat"}[provider]
+    session = await client.create(project, Options(model=name))
+    odd = ToolCall("call|with spaces" * 9, "no such.tool", '{"a": NaN')
+    damage = [
+        AssistantMessage((Text("I spoke first"),), name, api),
+        CellResult("nobody asked", "ok", "orphan"),
+        UserMessage(" "),
+        AssistantMessage((Thinking("unsigned"), Text("  ")), name, api),
+        AssistantMessage((odd, ToolCall("same", "ipython", "{}")), name, api),
+        UserMessage("in between \ud800"),
+        CellResult("same", "ok", ""),
+        AssistantMessage((ToolCall("same", "ipython", "{}"),), name, api),
+    ]
+    await client._store.write(lambda db: [db.events.append(session.id, body) for body in damage])
+    model.will("recovered")
+    assert (await ask(session)).text == "recovered"
+    assert "effects are unknown" in model.last.results[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [('{"co', ""), ('{"code": "a\\nb', "a\nb"), ('{"code": "a\\', "a"), ('{"code": "\\u00', ""), ("[1]", "[1]")],
+)
+def test_code_can_be_read_from_a_call_that_is_still_arriving(arguments, code):
+    assert code_in(arguments) == code

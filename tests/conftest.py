@@ -1,0 +1,148 @@
+import asyncio
+import os
+import sys
+
+import pytest
+
+from prime_tui.api import Client
+from prime_tui.config import save_toml_values
+from prime_tui.events import CellResult
+from prime_tui.paths import Home
+from tests.support import bodies, cell
+from tests.support.server import ScriptedModel
+
+CONFIG = """\
+model = "chat/main"
+
+[providers.chat]
+api = "openai-chat"
+base_url = "{url}/v1"
+api_key_env = "SCRIPTED_KEY"
+
+[providers.resp]
+api = "openai-responses"
+base_url = "{url}/v1"
+api_key_env = "SCRIPTED_KEY"
+
+[providers.anth]
+api = "anthropic"
+base_url = "{url}"
+api_key_env = "SCRIPTED_KEY"
+
+[retry]
+first_delay = 0.01
+"""
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """No test may find a real key, a real store, or the developer's terminal."""
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC", "OPENAI", "OPENROUTER", "CONDA", "TMUX", "SSH_", "XDG_", "MPL")):
+            monkeypatch.delenv(name)
+    for name in ("VIRTUAL_ENV", "PYTHONPATH", "DISPLAY", "WAYLAND_DISPLAY", "NO_COLOR", "VISUAL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PRIME_TUI_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+
+
+@pytest.fixture
+def model():
+    server = ScriptedModel()
+    yield server
+    server.close()
+    assert server.rejections == []
+
+
+@pytest.fixture
+def home(tmp_path, model):
+    home = Home.at(tmp_path / "home")
+    home.config_dir.mkdir(mode=0o700)
+    home.config_file.write_text(CONFIG.format(url=model.url))
+    return home
+
+
+@pytest.fixture
+def configure(home):
+    """configure({"kernel.cell_timeout": 1})"""
+    return lambda values: save_toml_values(home.config_file, {tuple(key.split(".")): v for key, v in values.items()})
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = (tmp_path / "project").resolve()
+    (folder / ".git").mkdir(parents=True)
+    return folder
+
+
+@pytest.fixture
+async def client(home, caplog):
+    async with Client.open(home) as client:
+        yield client
+    records = [record for phase in ("setup", "call", "teardown") for record in caplog.get_records(phase)]
+    assert [record.getMessage() for record in records if record.levelname == "ERROR"] == []
+
+
+@pytest.fixture
+async def session(client, project):
+    return await client.create(project)
+
+
+@pytest.fixture
+def ask():
+    async def ask(session, text="go"):
+        await session.prompt(text)
+        return await session.result()
+
+    return ask
+
+
+@pytest.fixture
+def run(session, model, ask):
+    """Have the model run one cell, and return its result."""
+
+    async def run(code, *, on=session, timeout=None):
+        model.will(cell(code, timeout=timeout), "done")
+        result = await ask(on)
+        assert result.outcome == "done", result.text
+        return (await bodies(on, CellResult))[-1]
+
+    return run
+
+
+class Command:
+    """The real command, in a process of its own."""
+
+    def __init__(self, project):
+        self._project = project
+        self._processes = []
+
+    async def start(self, *words, **options):
+        pipes = {
+            "stdin": asyncio.subprocess.DEVNULL,
+            "stdout": asyncio.subprocess.PIPE,
+            "stderr": asyncio.subprocess.PIPE,
+        }
+        options = {"cwd": self._project} | pipes | options
+        process = await asyncio.create_subprocess_exec(sys.executable, "-P", "-m", "prime_tui", *words, **options)
+        self._processes.append(process)
+        return process
+
+    async def __call__(self, *words, input=None, **options):
+        process = await self.start(*words, **options, **({"stdin": asyncio.subprocess.PIPE} if input else {}))
+        out, err = await process.communicate(input)
+        assert b"Traceback (most recent call last)" not in err
+        return process.returncode, out.decode(), err.decode()
+
+    async def close(self):
+        for process in self._processes:
+            if process.returncode is None:
+                process.kill()
+            await process.communicate()
+
+
+@pytest.fixture
+async def command(home, project):
+    command = Command(project)
+    yield command
+    await command.close()

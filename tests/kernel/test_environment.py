@@ -1,0 +1,133 @@
+import os
+import sys
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from prime_tui.api import Options
+from prime_tui.credentials import Secrets
+from prime_tui.errors import UsageError
+from prime_tui.kernel.environment import describe_python, find_python
+from prime_tui.kernel.output import Output
+from tests.support import cell
+
+KEY = "sk-test-0123456789abcdef"
+
+
+def make_venv(folder):
+    venv.create(folder, symlinks=True)
+    return next(folder.glob("lib/python*/site-packages"))
+
+
+async def test_the_kernel_runs_the_projects_python_and_installs_nothing_in_it(run, client, project):
+    site = make_venv(project / ".venv")
+    (site / "dependency.py").write_text("VALUE = 7")
+    session = await client.create(project)
+    result = await run("import sys, dependency\nprint(sys.prefix, dependency.VALUE)\n!which python", on=session)
+    assert result.output.split() == [f"{project}/.venv", "7", f"{project}/.venv/bin/python"]
+    assert {path.name for path in site.iterdir()} <= {"dependency.py", "__pycache__"}
+    label = describe_python((await session.setup()).settings.python, str(project))
+    assert label == f".venv {sys.version_info.major}.{sys.version_info.minor}"
+
+
+def test_an_active_environment_comes_before_the_projects_but_ours_does_not(project, tmp_path):
+    make_venv(project / ".venv")
+    make_venv(tmp_path / "active")
+    (project / "src").mkdir()
+    assert find_python(project, None, {"VIRTUAL_ENV": str(tmp_path / "active")}) == f"{tmp_path}/active/bin/python"
+    assert find_python(project / "src", None, {"VIRTUAL_ENV": sys.prefix}) == f"{project}/.venv/bin/python"
+    with pytest.raises(UsageError, match=r"Did you mean .*/\.venv/bin/python\?"):
+        find_python(project, ".vnev/bin/python", {})
+
+
+async def test_a_program_that_is_not_python_is_refused_by_name(client, project, model, ask):
+    model.will(cell("1"))
+    result = await ask(await client.create(project, Options(python="/bin/sh")))
+    assert result.exit_code == 2
+    assert "/bin/sh does not run as Python" in result.text
+
+
+async def test_commands_see_the_users_path_and_not_our_environment(run, client, project, monkeypatch):
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+    monkeypatch.setenv("PATH", f"{sys.prefix}/bin:/users/own:/usr/bin:/bin")
+    code = "print((await bash('echo $PATH ${VIRTUAL_ENV:-none} ${FORCE_COLOR:-plain}')).output)\nimport textual"
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    output = (await run(code, on=await client.create(project))).output
+    assert output.startswith("/users/own:/usr/bin:/bin none plain")
+    assert "No module named 'textual'" in output
+
+
+async def test_no_file_of_the_project_shadows_what_the_kernel_needs(run, client, project, monkeypatch):
+    for name in ("random", "zmq", "comm", "queue", "traitlets", "cloudpickle", "IPython", "colorsys", "prime_repl"):
+        (project / f"{name}.py").write_text("raise SystemExit('shadowed')")
+    (project / "mine.py").write_text("VALUE = 3")
+    (make_venv(project / ".venv") / "editable.pth").write_text(str(project))
+    monkeypatch.setenv("PYTHONPATH", str(project))
+    result = await run("import mine, colorsys, cloudpickle\nmine.VALUE", on=await client.create(project))
+    assert result.output == "3"
+
+
+async def test_edited_modules_are_reloaded_or_named_as_stale(run, project):
+    (project / "calc.py").write_text("def answer(): return 1\n")
+    await run("from calc import answer")
+    assert (await run("await edit('calc.py', '1', '2')\nanswer()")).output.endswith("\n2")
+    (project / "calc.py").write_text("def answer(): return 30\n")
+    assert (await run("answer()")).output.endswith("\n30")
+    (project / "calc.py").write_text("def answer(:\n")
+    output = (await run("answer()")).output
+    assert "calc changed on disk but is stale" in output
+    assert output.endswith("\n30")
+
+
+async def test_pip_installs_for_the_kernel_alone(run, project):
+    with zipfile.ZipFile(project / "tiny-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("tiny.py", "VALUE = 9")
+        wheel.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
+        wheel.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("tiny-1.dist-info/RECORD", "")
+    result = await run("%pip install -q --offline --no-cache ./tiny-1-py3-none-any.whl\nimport tiny\ntiny.VALUE")
+    assert result.output == "9"
+    assert not list(Path(sysconfig.get_path("purelib")).glob("tiny*"))
+
+
+async def test_provider_keys_reach_neither_the_kernel_nor_the_store(run, client, project, home, monkeypatch):
+    monkeypatch.setenv("SCRIPTED_KEY", KEY)
+    monkeypatch.setenv("INNOCENT", f"Bearer {KEY}")
+    monkeypatch.setenv("GITHUB_TOKEN", "the-users-own-token")
+    (project / ".env").write_text(KEY)
+    code = """
+import os
+print([name for name in ("SCRIPTED_KEY", "INNOCENT", "GITHUB_TOKEN") if name in os.environ])
+print(open(".env").read()); await bash("cat .env"); _ = await bash("cat .env", background=True)
+"""
+    result = await run(code, on=await client.create(project))
+    assert result.output == "['GITHUB_TOKEN']\n[redacted key]"
+    stored = b"".join(path.read_bytes() for path in home.data_dir.glob("store.db-wal"))
+    assert b"GITHUB_TOKEN" in stored
+    assert KEY.encode() not in stored
+    assert b"the-users-own-token" not in stored
+
+
+async def test_pass_env_lets_a_named_key_through(run, client, project, configure, monkeypatch):
+    monkeypatch.setenv("SCRIPTED_KEY", KEY)
+    configure({"kernel.pass_env": ["SCRIPTED_KEY"]})
+    code = "import os\nkey = os.environ['SCRIPTED_KEY']\nlen(key), key"
+    assert (await run(code, on=await client.create(project))).output == f"({len(KEY)}, '[redacted key]')"
+
+
+def test_a_key_is_redacted_however_it_is_split(tmp_path):
+    for cut in range(len(KEY)):
+        output = Output(1000, tmp_path, Secrets(values=(KEY,)))
+        output.write(f"a {KEY[:cut]}")
+        output.write(f"{KEY[cut:]} b")
+        assert output.finish() == "a [redacted key] b"
+
+
+async def test_kernels_start_under_a_temporary_folder_too_long_for_a_socket(run, tmp_path, monkeypatch):
+    deep = tmp_path / ("d" * 120)
+    deep.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", os.fspath(deep))
+    assert (await run("1")).output == "1"

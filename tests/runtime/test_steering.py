@@ -1,0 +1,123 @@
+import pytest
+
+from prime_tui.api import Client
+from prime_tui.commands import RunShell, SetModel
+from prime_tui.errors import UsageError
+from prime_tui.events import CellResult, RunEnded, UserMessage
+from tests.support import Fail, Gate, Say, bodies, cell, until
+
+HELD_CELL = "import os, time\nopen('started', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.01)"
+
+
+async def queue_of(session):
+    return [(item.lane, getattr(item.body, "text", str(item.body))) for item in (await session.view()).queue]
+
+
+@pytest.fixture
+async def busy(session, model):
+    """The agent is in the middle of a reply until the gate is opened."""
+    model.will(Say("first answer", gate=(gate := Gate())))
+    model.otherwise = lambda seen: f"re {seen.news}"
+    await session.prompt("start")
+    await until(gate.reached.is_set)
+    return gate
+
+
+async def test_a_steer_arrives_when_the_cell_ends_and_a_follow_up_when_the_run_does(session, model, project):
+    model.will(cell(HELD_CELL, "print('skipped')"), cell("2"), "finished", "followed up")
+    await session.prompt("start")
+    await until((project / "started").exists)
+    await session.prompt("afterwards", "follow_up")
+    await session.prompt("turn left")
+    assert await queue_of(session) == [("steer", "turn left"), ("later", "afterwards")]
+    (project / "go").touch()
+    assert (await session.result()).text == "followed up"
+    assert model.requests[1].news.endswith("turn left")
+    assert [seen.news for seen in model.requests[2:]] == ["2", "afterwards"]
+    assert [result.status for result in await bodies(session, CellResult)] == ["ok", "skipped", "ok"]
+
+
+async def test_a_steer_during_the_last_reply_is_answered_in_the_same_run(session, busy):
+    await session.prompt("one more thing")
+    busy.open()
+    await session.result()
+    assert await bodies(session, RunEnded) == [RunEnded("done", "re one more thing")]
+
+
+async def test_queued_prompts_and_commands_run_one_at_a_time_in_order(session, model, busy):
+    await session.prompt("a", "follow_up")
+    await session.command(SetModel("resp/other"), queued=True)
+    await session.command(RunShell("echo from the shell"), queued=True)
+    await session.prompt("b", "follow_up")
+    busy.open()
+    await session.result()
+    assert [seen.body["model"] for seen in model.requests] == ["main", "main", "other"]
+    assert model.requests[1].news == "a"
+    assert "from the shell" in model.last.news
+
+
+async def test_an_interrupt_keeps_the_queue_until_the_user_lets_it_go(session, model, busy):
+    await session.prompt("steered")
+    await session.prompt("queued", "follow_up")
+    await session.interrupt()
+    assert (await session.result()).outcome == "interrupted"
+    assert await queue_of(session) == [("steer", "steered"), ("later", "queued")]
+    assert len(model.requests) == 1
+    await session.carry_on()
+    assert (await session.result()).text == "re queued"
+
+
+async def test_a_prompt_straight_after_an_interrupt_is_not_interrupted(session, busy):
+    await session.interrupt()
+    await session.prompt("instead")
+    assert (await session.result()).text.endswith("instead")
+    assert [end.outcome for end in await bodies(session, RunEnded)] == ["interrupted", "done"]
+
+
+async def test_a_failure_holds_the_queue_rather_than_spending_it(session, model, busy):
+    await session.prompt("a", "follow_up")
+    await session.prompt("b", "follow_up")
+    model.will(Fail(400, "invalid"))
+    busy.open()
+    assert (await session.result()).outcome == "failed"
+    assert await queue_of(session) == [("later", "b")]
+    assert "invalid" in (await session.info()).needs_user
+
+
+async def test_the_queue_can_be_edited_reordered_retyped_and_dropped(session, model, busy):
+    for text in "abcd":
+        await session.prompt(text, "follow_up")
+    a, b, c, d = (item.id for item in (await session.view()).queue)
+    await session.queue.edit(a, UserMessage("A"))
+    await session.queue.move(c, -1)
+    await session.queue.drop(b)
+    await session.queue.retype(d)
+    assert await queue_of(session) == [("steer", "d"), ("later", "A"), ("later", "c")]
+    await session.queue.move(a, -1)
+    assert await queue_of(session) == [("steer", "A"), ("steer", "d"), ("later", "c")]
+    busy.open()
+    await session.result()
+    assert [seen.news for seen in model.requests[1:]] == ["A\n\nd", "c"]
+    assert not await session.queue.edit(a, UserMessage("too late"))
+
+
+async def test_the_queue_outlives_the_process(home, project, model):
+    model.will(Say("never", gate=(gate := Gate())), "later")
+    async with Client.open(home) as client:
+        session = await client.create(project)
+        await session.prompt("start")
+        await until(gate.reached.is_set)
+        await session.prompt("queued", "follow_up")
+    async with Client.open(home) as client:
+        session = await client.resume("start")
+        assert await queue_of(session) == [("later", "queued")]
+        assert (await session.info()).state == "inactive"
+        await session.carry_on()
+        assert (await session.result()).text == "later"
+
+
+async def test_a_model_that_cannot_work_is_refused_before_it_is_queued(session):
+    with pytest.raises(UsageError, match="Did you mean chat"):
+        await session.command(SetModel("caht/main"))
+    with pytest.raises(UsageError, match="ANTHROPIC_API_KEY"):
+        await session.command(SetModel("anthropic/claude"))

@@ -1,0 +1,93 @@
+"""What a test can have the scripted model do, and what it sees of each request."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Gate:
+    """Holds a reply back until the test opens it."""
+
+    reached: threading.Event = field(default_factory=threading.Event)
+    opened: threading.Event = field(default_factory=threading.Event)
+
+    def open(self):
+        self.opened.set()
+
+
+@dataclass
+class Say:
+    text: str = ""
+    calls: list = field(default_factory=list)
+    """(name, arguments as JSON)"""
+    thinking: str = ""
+    stop: str = "end"
+    gate: Gate | None = None
+    """Waits there, sending pings, after the first piece of content."""
+    breaks: str | None = None
+    """After the first piece: "close" ends the stream cleanly, "reset" drops it, "error" sends one."""
+    input_tokens: int | None = None
+    has_usage: bool = True
+
+
+@dataclass
+class Fail:
+    status: int
+    message: str
+    kind: str = "error"
+    headers: dict = field(default_factory=dict)
+
+
+def cell(*codes, timeout=None, **options):
+    extra = {"timeout": timeout} if timeout else {}
+    return Say(calls=[("ipython", json.dumps({"code": code, **extra})) for code in codes], **options)
+
+
+@dataclass(frozen=True)
+class Part:
+    role: str
+    kind: str
+    """text, thinking, call, result or image"""
+    text: str
+
+
+@dataclass
+class Seen:
+    """A request, in the same form whichever API carried it."""
+
+    api: str
+    body: dict
+    headers: dict
+    system: str
+    parts: list[Part]
+
+    def texts(self, kind="text", role=None):
+        return [part.text for part in self.parts if part.kind == kind and role in (None, part.role)]
+
+    @property
+    def said(self):
+        """Everything in the user's role, as one text."""
+        return "\n\n".join(self.texts(role="user"))
+
+    @property
+    def news(self):
+        """What has come since the model last spoke."""
+        last = max((i for i, part in enumerate(self.parts) if part.role == "assistant"), default=-1)
+        return "\n\n".join(part.text for part in self.parts[last + 1 :] if part.kind != "image")
+
+    @property
+    def results(self):
+        return self.texts("result")
+
+    @property
+    def is_first(self):
+        return not any(part.role == "assistant" for part in self.parts)
+
+    @property
+    def tokens(self):
+        return count_tokens(self.system, self.parts)
+
+
+def count_tokens(system, parts):
+    return (len(system) + sum(4000 if part.kind == "image" else len(part.text) + 16 for part in parts)) // 4 + 1
