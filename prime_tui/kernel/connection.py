@@ -47,8 +47,10 @@ class Connection:
 
     def send(self, channel: Literal["shell", "control"], kind: str, content: dict[str, Any]) -> str:
         message = self._client.session.msg(kind, content)
-        if self._channels[channel].is_alive():
+        if socket := self._channels[channel].socket:
             self._channels[channel].send(message)
+            # Sending can swallow the edge that announces a reply. This makes pyzmq look for one again.
+            socket.get(zmq.EVENTS)
         return str(message["header"]["msg_id"])
 
     def close(self) -> None:

@@ -30,6 +30,7 @@ def serve(connection_file: str, options: dict[str, Any]) -> None:
         {
             "HistoryManager": {"enabled": False},
             "InteractiveShell": {"cache_size": 0, "colors": "nocolor"},
+            "PlainTextFormatter": {"max_width": 400},
         }
     )
     app: Any = _App.instance(

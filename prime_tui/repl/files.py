@@ -56,7 +56,7 @@ async def edit(path: str | os.PathLike[str], old_str: str, new_str: str, *, repl
         raise EditError(f"{name} is in {encoding}, which cannot hold {after[error.start]!r}.") from None
     _write(file, data)
 
-    lines = list(difflib.unified_diff(_LINE_END.split(before), _LINE_END.split(after), lineterm="", n=2))[2:]
+    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=2))[2:]
     diff = "\n".join(lines).encode(errors="replace").decode()
     done = Edit(name, sum(line[0] == "+" for line in lines), sum(line[0] == "-" for line in lines), diff)
     bridge.notify("action", kind="edit", target=name, summary=f"+{done.added} −{done.removed}", detail=diff[:_MAX_DIFF])

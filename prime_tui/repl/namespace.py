@@ -24,9 +24,11 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
         interrupts.arm()
         imports.watcher.reload_changed()
 
-    def after_cell(_: object) -> None:
+    def after_cell(result: Any) -> None:
         interrupts.disarm()
         output.end_cell()
+        if result is not None:
+            result.result = None
         getattr(ipython.history_manager, "outputs", {}).clear()
 
     ipython.events.register("pre_run_cell", before_cell)

@@ -41,7 +41,7 @@ class Dialog(ModalScreen[T | None]):
     async def ask(self, app: App[Any]) -> T | None:
         """Call it from a worker."""
         screen: Screen[T | None] = self
-        answer = await app.push_screen_wait(screen)
+        answer: T | None = await app.push_screen_wait(screen)
         return answer
 
     def answer(self, value: T | None) -> None:

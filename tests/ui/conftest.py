@@ -1,0 +1,77 @@
+import asyncio
+
+import pytest
+from textual import events
+
+from prime_tui.config import load_config
+from prime_tui.ui.app import PrimeApp, Start
+from tests.support import until
+
+
+class User:
+    """Someone at the keyboard, who knows only what the screen shows."""
+
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+
+    @property
+    def chat(self):
+        return self.app.screen
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def type(self, text, *keys):
+        """All at once, as a terminal delivers a burst of keys."""
+        for character in text:
+            self.app.post_message(events.Key("question_mark" if character == "?" else character, character))
+        await self.pilot.pause(0)
+        await self.press(*keys)
+
+    async def sees(self, *texts):
+        await self._until(lambda: all(text in self.screen for text in texts), f"Never saw {texts}")
+
+    async def no_longer_sees(self, text):
+        await self._until(lambda: text not in self.screen, f"Still sees {text}")
+
+    async def _until(self, condition, failure):
+        try:
+            await until(condition)
+        except AssertionError:
+            pytest.fail(f"{failure} in:\n{self.screen}", pytrace=False)
+
+
+@pytest.fixture
+async def launch(client, monkeypatch):
+    """Start the app. It runs in a task of its own, because Textual must be entered and left in one context."""
+    monkeypatch.setattr("prime_tui.ui.screens.chat.ESCAPE_GUARD_SECONDS", 0)
+    finished, tasks = asyncio.Event(), []
+
+    async def launch(size=(100, 30), **start):
+        ready = asyncio.Future()
+
+        async def run():
+            app = PrimeApp(client, load_config(client.home), Start(**start))
+            async with app.run_test(size=size, notifications=True) as pilot:
+                ready.set_result(User(pilot))
+                await finished.wait()
+
+        tasks.append(asyncio.create_task(run()))
+        await asyncio.wait([ready, tasks[-1]], return_when=asyncio.FIRST_COMPLETED)
+        return ready.result() if ready.done() else tasks[-1].result()
+
+    yield launch
+    finished.set()
+    await asyncio.gather(*tasks)
+
+
+@pytest.fixture
+async def user(launch, session):
+    user = await launch(session=session)
+    await user.sees("enter send")
+    return user

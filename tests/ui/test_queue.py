@@ -1,0 +1,76 @@
+import pytest
+
+from prime_tui.events import RunEnded
+from tests.support import Gate, Say, bodies, until
+
+
+@pytest.fixture
+async def gate(user, model):
+    model.will(Say("half way through", gate=(gate := Gate())))
+    model.otherwise = lambda seen: f"answer to {seen.news}"
+    await user.type("start", "enter")
+    await user.sees("half way", "enter steer", "tab queue")
+    return gate
+
+
+async def test_enter_steers_and_tab_queues_prompts_and_commands(user, model, gate):
+    await user.type("later on", "tab")
+    await user.type("/model resp/other", "tab")
+    await user.type("right now", "enter")
+    await user.sees("steer   right now", "later   later on", "later   /model resp/other")
+    gate.open()
+    await user.sees("answer to later on", "model resp/other")
+    assert [seen.news for seen in model.requests[1:]] == ["right now", "later on"]
+    await user.no_longer_sees("─ queue")
+
+
+async def test_escape_interrupts_and_keeps_the_queue_until_enter(user, model, gate):
+    await user.type("kept", "tab")
+    await user.press("escape")
+    await user.sees("■ interrupted", "held until you press enter", "later   kept", "half way")
+    assert len(model.requests) == 1
+    await user.press("enter")
+    await user.sees("answer to kept")
+
+
+async def test_the_queue_is_edited_reordered_retyped_and_dropped_by_keyboard(user, model, gate):
+    for text in ("one", "two", "three", "four"):
+        await user.type(text, "tab")
+    await user.sees("later   four")
+    await user.press("up")
+    await user.sees("▸ later   four")
+    await user.press("d")
+    await user.sees("▸ later   three")
+    await user.press("shift+up")
+    await until(lambda: user.screen.index("later   three") < user.screen.index("later   two"))
+    await user.press("down", "tab")
+    await user.sees("▸ steer   two")
+    await user.press("down", "enter")
+    await user.sees("held while you edit")
+    gate.open()
+    await user.sees("half way through")
+    await user.type(" more", "enter")
+    await user.sees("answer to three")
+    assert [seen.news for seen in model.requests[1:]] == ["two", "one more", "three"]
+
+
+async def test_an_escape_that_closes_something_does_not_interrupt_nor_does_its_echo(user, session, gate, monkeypatch):
+    monkeypatch.setattr("prime_tui.ui.screens.chat.ESCAPE_GUARD_SECONDS", 600)
+    await user.type("?")
+    await user.sees("Keys and commands")
+    await user.press("escape", "escape")
+    await user.type("marker", "tab")
+    await user.sees("later   marker")
+    gate.open()
+    await user.sees("answer to marker")
+    assert {end.outcome for end in await bodies(session, RunEnded)} == {"done"}
+
+
+async def test_ctrl_c_clears_then_interrupts_then_leaves(user, gate):
+    await user.type("a draft", "ctrl+c")
+    await user.no_longer_sees("a draft")
+    await user.sees("enter steer")
+    await user.press("ctrl+c")
+    await user.sees("■ interrupted")
+    await user.press("ctrl+c", "ctrl+c")
+    await until(lambda: user.app.return_code == 0)

@@ -1,0 +1,93 @@
+from prime_tui.events import AssistantMessage, CellResult, Notice, Text, ToolCall, UserMessage
+from prime_tui.ui.transcript.entries import pieces
+from prime_tui.ui.transcript.lines import lines_of
+from prime_tui.ui.transcript.view import WINDOW
+from tests.support import Fail, Gate, Say, cell, until
+
+HOSTILE = "[/x] [b + List<T> \x1b[2J\x1b]0;x\x07:smile: end"
+SHOWN = "[/x] [b + List<T> :smile: end"
+
+
+async def test_a_cell_is_one_line_until_expanded_to_code_diff_and_output(user, model, project):
+    (project / "a.py").write_text("x = 1\n")
+    model.will(cell("await edit('a.py', 'x = 1', 'x = 2')\nprint('sa' + 'id')", "1/0"), "**Done** with `it`.")
+    await user.type("go", "enter")
+    await user.sees("✓ edit  a.py", "+1 −1", "✗ py    1/0", "ZeroDivisionError", "Done with it.")
+    assert "said" not in user.screen
+    await user.press("ctrl+o")
+    await user.sees("│ await edit(", "│ -x = 1", "│ +x = 2", "│ said", "division by zero")
+    await user.press("ctrl+o", "shift+tab", "up", "enter")
+    await user.sees("▸ ✓ edit", "│ said")
+    assert "division by zero" not in user.screen
+
+
+async def test_the_header_shows_model_context_cache_and_cost(launch, session, model, configure):
+    configure({"providers.chat.context_window": 10_000})
+    model.will(Say("one", input_tokens=4100), Say("two", input_tokens=5000))
+    user = await launch(session=session, text="go")
+    await user.sees("project ▸ go", "py 3.", "main", "ctx 41%", "cache 0%", "cost unknown")
+    configure({"providers.chat.price": {"input": 1000, "output": 0}})
+    await user.type("again", "enter")
+    await user.sees("ctx 50%", "$5.00 + unknown")
+
+
+async def test_a_retry_counts_down_on_screen(user, model):
+    model.will(Fail(429, "Slow down", headers={"retry-after": "100"}))
+    await user.type("go", "enter")
+    await user.sees("retry 1: chat error 429: Slow down", "trying again in")
+
+
+async def test_outside_text_is_never_markup_or_control_codes(user, session, model):
+    await session.rename("[/x] [b +")
+    model.will(cell(f"print({HOSTILE!r})", text=HOSTILE, thinking=HOSTILE), Say(HOSTILE * 2, gate=Gate()))
+    await session.prompt(HOSTILE)
+    await user.press("ctrl+o")
+    await until(lambda: len(model.requests) == 2)
+    await session.prompt(HOSTILE, "follow_up")
+    await user.sees(f"› {SHOWN}", f"∴ {SHOWN}", f"│ {SHOWN}", f"later   {SHOWN}", "▸ [/x] [b +")
+    await user.type("/theme [/x]", "enter")
+    await user.sees("There is no theme '[/x]'")
+    assert "\x1b" not in user.screen
+
+
+async def test_a_long_session_lays_out_a_window_and_pages_both_ways(launch, client, session):
+    def fill(db):
+        for number in range(1700):
+            db.events.append(session.id, UserMessage(f"question {number}."))
+            db.events.append(
+                session.id, AssistantMessage((Text("On it."), ToolCall("c", "ipython", '{"code":"1"}')), "m")
+            )
+            db.events.append(session.id, CellResult("c", "ok", "1"))
+
+    await client._store.write(fill)
+    user = await launch(session=session, size=(80, 60))
+    await user.sees("question 1699.")
+    transcript = user.chat.transcript
+    assert len(transcript.events) <= WINDOW
+
+    async def page_to(text, key):
+        seen = set()
+        for _ in range(200):
+            seen |= {line.split()[2] for line in user.screen.splitlines() if "› question" in line}
+            if text in user.screen:
+                return seen
+            await user.press(key)
+            assert len(transcript._laid) <= WINDOW + 2
+            assert "· py" not in transcript.text  # every call has found its result
+        raise AssertionError(user.screen)
+
+    assert await page_to("question 1560.", "pageup") >= {f"{n}." for n in range(1560, 1700)}
+    await client._store.write(lambda db: db.events.append(session.id, Notice("fresh news")))
+    await until(lambda: transcript.events[-1].body == Notice("fresh news"))
+    await user.sees("question 1560.", "scrolled back")
+    assert await page_to("fresh news", "pagedown") >= {f"{n}." for n in range(1560, 1700)}
+
+
+def test_a_long_reply_is_cut_into_pieces_that_read_the_same():
+    code = [f"x{n} = {n}" for n in range(200)]
+    source = "\n\n".join(["word " * 100] * 8 + ["```python\n" + "\n".join(code) + "\n```", "the end"])
+    parts = list(pieces(source))
+    assert len(parts) > 4
+    assert list(pieces(source[:-300]))[:-1] == parts[: len(list(pieces(source[:-300]))) - 1]
+    shown = [strip.text.strip() for part in parts for strip in lines_of(part, 80, False)]
+    assert shown[-202:] == [*code, "", "the end"]
