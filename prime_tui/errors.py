@@ -14,7 +14,9 @@ class UsageError(PrimeError):
 
 def nearest(word: str, options: Iterable[str], cutoff: float = 0.6) -> str | None:
     by_folded = {option.casefold(): option for option in options}
-    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=cutoff)
+    matches = difflib.get_close_matches(word.casefold(), by_folded, n=3, cutoff=cutoff)
+    # Swapped letters are the commonest slip, and difflib ranks them below a missing one.
+    matches.sort(key=lambda match: sorted(match) != sorted(word.casefold()))
     return by_folded[matches[0]] if matches else None
 
 

@@ -7,6 +7,7 @@ import pytest
 from prime_tui.api import Client
 from prime_tui.config import save_toml_values
 from prime_tui.events import CellResult
+from prime_tui.kernel.launcher import Launchers
 from prime_tui.paths import Home
 from tests.support import bodies, cell
 from tests.support.server import ScriptedModel
@@ -44,6 +45,25 @@ def _isolated(monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PRIME_TUI_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+
+
+class SharedLaunchers(Launchers):
+    """A launcher takes a second to warm, so the tests of one process share theirs. The command's tests do not."""
+
+    async def close(self):
+        pass
+
+
+@pytest.fixture(scope="session")
+async def _launchers(tmp_path_factory):
+    launchers = SharedLaunchers(tmp_path_factory.mktemp("cache"))
+    yield launchers
+    await Launchers.close(launchers)
+
+
+@pytest.fixture(autouse=True)
+def _warm(monkeypatch, _launchers):
+    monkeypatch.setattr("prime_tui.runtime.services.Launchers", lambda _: _launchers)
 
 
 @pytest.fixture

@@ -26,6 +26,8 @@ from prime_tui.text import one_line
 log = logging.getLogger(__name__)
 
 _START_SECONDS = 60
+# A failure inside ipykernel's own handler ends a cell with no reply at all.
+_REPLY_SECONDS = 2
 _KEPT_BETWEEN_CELLS = 4000
 
 
@@ -50,6 +52,10 @@ class _Execution:
     is_idle: bool = False
     finished: asyncio.Future[None] = field(default_factory=asyncio.Future)
     pictures: list[str] = field(default_factory=list)
+
+    def finish(self) -> None:
+        if not self.finished.done():
+            self.finished.set_result(None)
 
 
 class Kernel:
@@ -173,6 +179,8 @@ class Kernel:
                 self._is_ready.set_result(None)
             case "status" if execution and is_current:
                 execution.is_idle = content["execution_state"] == "idle"
+                if execution.is_idle and not execution.status:
+                    asyncio.get_running_loop().call_later(_REPLY_SECONDS, execution.finish)
             case "execute_reply" if execution and is_current:
                 execution.status = content["status"]
             case "stream":
@@ -181,8 +189,8 @@ class Kernel:
                 self._display(execution, content["data"])
             case "comm_msg" if "method" in content["data"]:
                 self._on_call(content["data"], execution.cell if execution else None)
-        if execution and execution.status and execution.is_idle and not execution.finished.done():
-            execution.finished.set_result(None)
+        if execution and execution.status and execution.is_idle:
+            execution.finish()
 
     def _print(self, text: str) -> None:
         if self._execution:

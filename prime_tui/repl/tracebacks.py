@@ -12,6 +12,7 @@ _HIDDEN = (os.path.dirname(__file__), f"{os.sep}IPython{os.sep}", f"{os.sep}ipyk
 
 def install(ipython: Any) -> None:
     ipython.compile.get_code_name = lambda _raw, _code, number: f"<cell {number}>"
+    ipython._last_traceback = None  # ipykernel reads this after any error.
     ipython.showtraceback = lambda exc_tuple=None, *_, **__: _show((exc_tuple or sys.exc_info())[1])
     ipython.showsyntaxerror = ipython.showindentationerror = lambda *_, **__: _show(sys.exc_info()[1])
 

@@ -14,7 +14,7 @@ def lines(out):
 
 
 async def test_print_gives_only_the_answer_on_stdout_and_never_imports_textual(command, model):
-    model.will(cell("1234 * 5678"), lambda seen: f"It is {seen.results[0]}.")
+    model.will(cell("1234 * 5678"), lambda seen: f"It is {seen.results[0][-7:]}.")
     status, out, err = await command("-p", "compute", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert (status, out) == (0, "It is 7006652.\n")
     assert "> 1234 * 5678" in err

@@ -53,6 +53,11 @@ async def test_a_traceback_shows_the_cell_and_none_of_our_frames(run):
     assert "SyntaxError" in (await run("def (")).output
 
 
+async def test_a_first_cell_that_awaits_can_fail(run):
+    result = await run("import asyncio\nawait asyncio.sleep(0)\n1 / 0")
+    assert (result.status, result.output.splitlines()[-1]) == ("error", "ZeroDivisionError: division by zero")
+
+
 async def test_input_and_exit_do_not_hang_or_end_the_kernel(run):
     assert (await run("x = 1\ninput()")).status == "error"
     assert "SystemExit: 3" in (await run("import sys; sys.exit(3)")).output

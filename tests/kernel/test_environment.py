@@ -126,8 +126,11 @@ def test_a_key_is_redacted_however_it_is_split(tmp_path):
         assert output.finish() == "a [redacted key] b"
 
 
-async def test_kernels_start_under_a_temporary_folder_too_long_for_a_socket(run, tmp_path, monkeypatch):
+async def test_kernels_start_under_a_temporary_folder_too_long_for_a_socket(
+    run, client, project, tmp_path, monkeypatch
+):
     deep = tmp_path / ("d" * 120)
     deep.mkdir()
     monkeypatch.setattr("tempfile.tempdir", os.fspath(deep))
-    assert (await run("1")).output == "1"
+    monkeypatch.setenv("TMPDIR", os.fspath(deep))
+    assert (await run("1", on=await client.create(project))).output == "1"

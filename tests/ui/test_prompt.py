@@ -36,7 +36,7 @@ async def test_history_is_walked_with_arrows_searched_and_kept(user, model, clie
     model.otherwise = lambda _: "ok"
     await user.type("first thing", "enter")
     await user.type("second thing", "enter")
-    await until(lambda: client.prompt_history())
+    await until(client.prompt_history)
     await user.sees("› second thing")
     await user.no_longer_sees("─ queue")
     await user.press("up", "up")
