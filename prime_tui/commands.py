@@ -11,7 +11,7 @@ THINKING_LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
 
 @dataclass(frozen=True)
 class Interrupt:
-    """End the agent's run. Its jobs go on."""
+    """End the agent's run. Its children and jobs go on."""
 
     tag: ClassVar[str] = "interrupt"
 
@@ -21,12 +21,19 @@ class Interrupt:
 
 @dataclass(frozen=True)
 class Stop:
-    """End the agent's run and its jobs."""
+    """End the run and the jobs of an agent and its descendants. They stay asleep until they are spoken to."""
 
     tag: ClassVar[str] = "stop"
 
     def __str__(self) -> str:
         return "/stop"
+
+
+@dataclass(frozen=True)
+class Delete:
+    """Remove the agent and its descendants. Its row goes with the session, so a crash cannot lose it."""
+
+    tag: ClassVar[str] = "delete"
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,7 @@ class RunShell:
         return f"!{self.command}"
 
 
-Command = Interrupt | Stop | SetModel | SetThinking | RestartKernel | KillJob | RunShell
+Command = Interrupt | Stop | Delete | SetModel | SetThinking | RestartKernel | KillJob | RunShell
 
 
 def thinking_level(word: str) -> ThinkingLevel:

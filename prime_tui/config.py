@@ -12,12 +12,13 @@ from prime_tui.codec import Rule, ShapeError, from_plain
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import ThinkingLevel
 from prime_tui.paths import Home, write_private
-from prime_tui.text import read_text
+from prime_tui.text import dollars, plural, read_text
 
 T = TypeVar("T")
 Api = Literal["anthropic", "openai-responses", "openai-chat"]
 Count = Annotated[int, Rule(lambda number: number > 0, "above zero")]
-Seconds = Annotated[float, Rule(lambda number: number > 0, "above zero")]
+Amount = Annotated[float, Rule(lambda number: number > 0, "above zero")]
+Seconds = Amount
 Dollars = Annotated[float, Rule(lambda number: number >= 0, "zero or more")]
 Url = Annotated[str, Rule(re.compile(r"https?://[^\s/]+\S*$").match, "an address that starts with http:// or https://")]
 
@@ -88,6 +89,34 @@ class KernelConfig:
 class RetryConfig:
     first_delay: Seconds = 1.0
     patience: Seconds = 900.0
+    quota_delay: Seconds = 900.0
+
+
+@dataclass(frozen=True)
+class Limits:
+    """For a whole tree of agents. None is no limit."""
+
+    max_depth: Annotated[int, Rule(lambda number: number >= 0, "zero or more")] = 2
+    max_agents: Count = 1000
+    max_requests: Count = 8
+    """In flight at once."""
+    budget_tokens: Count | None = None
+    budget_usd: Amount | None = None
+
+    def __str__(self) -> str:
+        budgets = [
+            f"{self.budget_tokens:,} tokens" if self.budget_tokens else "",
+            dollars(self.budget_usd) if self.budget_usd else "",
+        ]
+        agents, requests = plural(self.max_agents, "agent"), plural(self.max_requests, "request")
+        shape = f"depth {self.max_depth}, {agents}, {requests} at once"
+        return f"{shape}, {' and '.join(filter(None, budgets)) or 'no budget'}"
+
+
+@dataclass(frozen=True)
+class WorktreeConfig:
+    setup: str | None = None
+    setup_timeout: Seconds = 900.0
 
 
 @dataclass(frozen=True)
@@ -95,12 +124,17 @@ class Config:
     model: str | None = None
     child_model: str | None = None
     aside_model: str | None = None
+    backup_model: str | None = None
+    daily_budget_usd: Amount | None = None
+    daily_budget_tokens: Count | None = None
     thinking: ThinkingLevel = "default"
     theme: str = "prime-dark"
     mouse: bool = True
     providers: dict[str, ProviderConfig] = field(default_factory=dict)
     kernel: KernelConfig = KernelConfig()
     retry: RetryConfig = RetryConfig()
+    limits: Limits = Limits()
+    worktree: WorktreeConfig = WorktreeConfig()
 
     def split_model(self, model: str) -> tuple[str, str]:
         """The provider's name and its own id for a model written as PROVIDER/ID."""

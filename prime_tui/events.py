@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+RUNNING_A_CELL = "running a cell"
+
 ThinkingLevel = Literal["default", "off", "minimal", "low", "medium", "high", "xhigh", "max"]
 StopReason = Literal["end", "length", "refusal", "interrupted"]
 CellStatus = Literal["ok", "error", "timeout", "interrupted", "died", "lost", "skipped"]
 Outcome = Literal["done", "failed", "misconfigured", "limit", "interrupted"]
+Role = Literal["parent", "child", "sibling"]
 
 
 @dataclass(frozen=True)
@@ -136,6 +139,40 @@ class JobEnded:
 
 
 @dataclass(frozen=True)
+class Task:
+    """What a child was started to do."""
+
+    tag: ClassVar[str] = "task"
+    parent: str
+    name: str
+    text: str
+    surroundings: str = ""
+    """What else the child is told: the variables it was given, its worktree, its limits."""
+
+
+@dataclass(frozen=True)
+class AgentMessage:
+    tag: ClassVar[str] = "agent_message"
+    sender: str
+    sender_name: str
+    role: Role
+    """What the sender is to the receiver."""
+    text: str
+
+
+@dataclass(frozen=True)
+class ChildEnded:
+    """The one outcome of a child's task. `text` is its answer, or what went wrong."""
+
+    tag: ClassVar[str] = "child_ended"
+    child: str
+    name: str
+    outcome: Outcome
+    text: str
+    branch: str | None = None
+
+
+@dataclass(frozen=True)
 class ContextRepaired:
     """The provider refused some kind of content, so requests leave it out of everything before this."""
 
@@ -180,7 +217,7 @@ class RunEnded:
     text: str = ""
 
 
-Message = UserMessage | Note | JobEnded
+Message = UserMessage | Note | JobEnded | Task | AgentMessage | ChildEnded
 """What can wait in an inbox to be read by the model."""
 
 Body = Message | AssistantMessage | CellResult | ContextRepaired | ShellRan | ModelChanged | Notice | RunEnded
@@ -211,3 +248,9 @@ class Draft:
     """The cell that is running."""
     output: str = ""
     actions: tuple[Action, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        """The most telling few words, for a list of agents."""
+        is_plain_cell = self.activity == RUNNING_A_CELL and self.actions
+        return f"{self.actions[-1].kind} {self.actions[-1].target}" if is_plain_cell else self.activity

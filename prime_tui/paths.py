@@ -46,6 +46,9 @@ class Home:
     def session_dir(self, session_id: str) -> Path:
         return self.data_dir / "sessions" / session_id
 
+    def worktree_dir(self, session_id: str) -> Path:
+        return self.data_dir / "worktrees" / session_id
+
 
 def absolute(path: str | Path, base: Path | None = None) -> Path:
     """Expand `~` and make absolute. Symlinks stay: a virtual environment's python is one."""

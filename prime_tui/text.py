@@ -1,20 +1,12 @@
 """Text from outside: decoding it, making it safe to show, and wording amounts."""
 
-import codecs
 import re
 from pathlib import Path
 
 from prime_tui.errors import UsageError
 from prime_tui.paths import missing_path
+from prime_tui.repl import decoding
 
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _ESCAPE_SEQUENCE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])",
 )
@@ -23,27 +15,9 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 def decode(data: bytes, source: str) -> str:
     """Decode a text file however it was saved, with `\\n` line ends."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" in data:
-        encoding = _unmarked_utf16(data)
-        if encoding is None:
-            raise UsageError(f"{source} is not text.")
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        if encoding:
-            raise UsageError(f"{source} is not valid {error.encoding} at byte {error.start}.") from None
-        # A few damaged bytes in UTF-8 must not turn its other accents into mojibake.
-        is_damaged_utf8 = not data.decode("utf-8", "ignore").isascii()
-        text = data.decode("utf-8" if is_damaged_utf8 else "cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _unmarked_utf16(data: bytes) -> str | None:
-    for encoding, low, high in (("utf-16-le", data[::2], data[1::2]), ("utf-16-be", data[1::2], data[::2])):
-        if len(data) % 2 == 0 and high.count(0) > len(high) / 2 and 0 not in low:
-            return encoding
-    return None
+    if (text := decoding.decode(data)) is None:
+        raise UsageError(f"{source} is not text.")
+    return text
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -96,3 +70,18 @@ def duration(seconds: float) -> str:
 
 def dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def parse_amount(word: str) -> float:
+    """A number as people type it: 1,500, 500k, 2m or $10."""
+    found = re.fullmatch(r"\$?(\d{1,3}(?:,\d{3})+|\d[\d_]{0,15}(?:\.\d+)?|\.\d+)([km]?)", word.strip().lower())
+    if found is None:
+        raise UsageError(f"{word!r} is not an amount such as 20, 2.50 or 500k.")
+    return round(float(re.sub("[,_]", "", found[1])) * {"": 1, "k": 1e3, "m": 1e6}[found[2]], 6)
+
+
+def tokens(count: float) -> str:
+    for unit, scale in (("M", 1e6), ("k", 1e3)):
+        if count >= scale:
+            return f"{count / scale:.3g}{unit}" if count < 999.5 * scale else f"{count / scale:,.0f}{unit}"
+    return f"{count:.0f}"

@@ -1,6 +1,7 @@
 """An agent's view of its own session in the store: its branch, and the inbox that feeds it."""
 
 import time
+from collections.abc import Awaitable, Callable
 from typing import Unpack
 
 from prime_tui.agent.live import LiveDraft
@@ -9,10 +10,13 @@ from prime_tui.store import Store, Tables
 from prime_tui.store.inbox import InboxItem
 from prime_tui.store.sessions import SessionChanges, SessionInfo
 
+Patiently = Callable[[Callable[[], Awaitable[None]]], Awaitable[None]]
+"""Repeats a step until the store takes it."""
+
 
 def deliverable(session: SessionInfo, pending: list[InboxItem]) -> list[InboxItem]:
     """The rows that nothing holds back. A control comes first: it may be an interrupt sent before them."""
-    if any(item.lane == "control" for item in pending):
+    if session.paused or any(item.lane == "control" for item in pending):
         return []
     return [item for item in pending if not (item.from_user and session.queue_held)]
 
@@ -22,13 +26,16 @@ def is_user_steer(item: InboxItem) -> bool:
 
 
 class Journal:
-    def __init__(self, store: Store, session: SessionInfo, live: LiveDraft) -> None:
+    def __init__(self, store: Store, session: SessionInfo, live: LiveDraft, patiently: Patiently) -> None:
         self.session = session
         self.events: list[Event] = []
         self.is_steered = False
         """A steer from the user was waiting when the store was last read."""
+        self.is_suspending = False
+        """The run is being cancelled because its owner is leaving, and will go on under the next."""
         self.live = live
         self._store = store
+        self._patiently = patiently
 
     @property
     def awaits_reply(self) -> bool:
@@ -83,7 +90,7 @@ class Journal:
                 db.events.append(session_id, body)
             db.sessions.update(session_id, **changes | SessionChanges(updated=time.time()))
 
-        await self._store.write(write)
+        await self._patiently(lambda: self._store.write(write))  # A reply or a result cannot be had again.
 
     async def deliver(self) -> None:
         """Move the inbox's due messages to the branch, each exactly once, and bring `events` up to date."""

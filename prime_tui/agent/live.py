@@ -23,6 +23,7 @@ class LiveDraft:
         self._writer = writer
         self._draft = Draft()
         self._cell: Cell | None = None
+        self._wait: tuple[str, float | None] | None = None
 
     @property
     def text(self) -> str:
@@ -34,13 +35,19 @@ class LiveDraft:
 
     def begin(self, activity: str, until: float | None = None, call_id: str | None = None) -> None:
         self._draft = Draft(activity, time.time(), until, call_id=call_id)
-        self._cell = None
+        self._cell = self._wait = None
         self._writer.mark(self._session_id, self)
 
     def add(self, delta: Delta) -> None:
         if delta.kind != "other" and delta.text:
             setattr(self._draft, delta.kind, getattr(self._draft, delta.kind) + delta.text)
             self._draft.activity = _ACTIVITIES[delta.kind]
+            self._writer.mark(self._session_id, self)
+
+    def show_wait(self, activity: str, until: float | None) -> None:
+        """A wait of something that the running cell has asked for."""
+        self._wait = (activity, until) if activity else None
+        if self._cell:
             self._writer.mark(self._session_id, self)
 
     def show_cell(self, cell: Cell) -> None:
@@ -58,6 +65,7 @@ class LiveDraft:
             draft.output = cell.output.recent()
             draft.actions = (*cell.actions[-10:], *filter(None, [cell.current]))
             draft.activity = f"waiting for {cell.waiting_for_what}" if cell.waits else draft.activity
+            draft.activity, draft.until = self._wait or (draft.activity, None)
         return draft
 
 

@@ -4,9 +4,10 @@ import asyncio
 
 from prime_tui.agent.briefing import NO_INSTRUCTIONS
 from prime_tui.agent.journal import Journal
-from prime_tui.agent.model import Model
+from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.repairs import repair_after, repair_before
+from prime_tui.agent.repetition import repeated_cells
 from prime_tui.agent.request import LOST_CELL, build_request
 from prime_tui.agent.tool import BadCall, read_call
 from prime_tui.agent.workbench import Site, Workbench
@@ -16,6 +17,8 @@ from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import ModelSpec, Reply
 
 MAX_INCOMPLETE_REPLIES = 3
+REPEATS_BEFORE_A_WORD = 2
+MAX_REPEATS = 8
 
 
 class Agent:
@@ -38,7 +41,10 @@ class Agent:
             await journal.deliver()
             if not journal.awaits_reply:
                 return journal.last_reply.text if journal.last_reply else ""
-            reply = await self._ask()
+            try:
+                reply = await self._ask()
+            except Reconsider:
+                continue
             if reply.stop == "refusal":
                 raise PrimeError(f"{reply.model} declined to answer. {reply.text}".strip())
             incomplete = incomplete + 1 if _nudge_for(reply) else 0
@@ -49,6 +55,7 @@ class Agent:
                 )
             if reply.calls:
                 await self._run_cells(reply.calls)
+                await self._break_repetition()
 
     async def answer_open_calls(self, status: CellStatus, why: str) -> None:
         await self._journal.refresh()
@@ -95,7 +102,7 @@ class Agent:
     async def _record_partial(self, model: ModelSpec) -> None:
         live = self._journal.live
         blocks: list[Block] = [Thinking(live.thinking), Text(live.text)]
-        if live.thinking or live.text:
+        if (live.thinking or live.text) and not self._journal.is_suspending:
             await self._journal.append(AssistantMessage(tuple(blocks), model.name, model.api, "interrupted"))
 
     async def _run_cells(self, calls: list[ToolCall]) -> None:
@@ -109,6 +116,14 @@ class Agent:
                 await self._workbench.run(call.id, read_call(call))
             except BadCall as error:
                 await self._journal.append(CellResult(call.id, "error", str(error)))
+
+    async def _break_repetition(self) -> None:
+        await self._journal.refresh()
+        repeats = repeated_cells(self._journal.events)
+        if repeats >= MAX_REPEATS:
+            raise PrimeError(f"The model ran the same cell {repeats} times in a row, with the same output.")
+        if repeats >= REPEATS_BEFORE_A_WORD:
+            await self._journal.append(Note("repeating", prompt("repeating"), wants_reply=True))
 
 
 def _nudge_for(reply: AssistantMessage) -> Note | None:

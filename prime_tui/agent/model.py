@@ -5,6 +5,10 @@ from typing import Protocol
 from prime_tui.providers.types import Delta, ModelSpec, Reply, Request
 
 
+class Reconsider(Exception):
+    """The request was not sent, and things may have changed since it was built. Build it again."""
+
+
 class Progress(Protocol):
     def begin(self, activity: str, until: float | None = None) -> None:
         """A new wait has started, and whatever streamed before it no longer counts."""
@@ -16,4 +20,4 @@ class Model(Protocol):
     async def describe(self, name: str) -> ModelSpec: ...
 
     async def complete(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
-        """Retry what can be retried, and record the usage."""
+        """Wait for room in the budget, retry what can be retried, and record the usage."""

@@ -11,15 +11,18 @@ from dataclasses import replace
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.tool import TOOL
 from prime_tui.events import (
+    AgentMessage,
     AssistantMessage,
     Block,
     CellResult,
+    ChildEnded,
     ContextRepaired,
     Event,
     Image,
     JobEnded,
     Message,
     Note,
+    Task,
     Text,
     Thinking,
     ThinkingLevel,
@@ -38,6 +41,7 @@ from prime_tui.providers.types import (
 )
 
 LOST_CELL = "This cell was cut short when prime-tui stopped, and was not run again. Its effects are unknown."
+MAX_ANSWER = 12_000
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -62,8 +66,29 @@ def wording(message: Message) -> str:
         case JobEnded():
             end = "ended unseen" if message.exit_code is None else f"ended with exit code {message.exit_code}"
             return _from_harness(f"Job {message.job} {end}: {message.command}\nLog: {message.log}\n{message.tail}")
+        case Task():
+            brief = prompt("child", name=message.name, parent=message.parent, surroundings=message.surroundings)
+            return _from_harness(f"{brief}\n\nYour task:\n{message.text}")
+        case AgentMessage():
+            return _from_harness(f"Message from your {message.role} {message.sender_name}, an agent:\n{message.text}")
+        case ChildEnded():
+            return _from_harness(_child_report(message))
         case Note():
             return _from_harness(message.text)
+
+
+def _child_report(end: ChildEnded) -> str:
+    lines = [
+        f"Your child {end.name} {'answered' if end.outcome == 'done' else 'did not finish'}:",
+        end.text[:MAX_ANSWER],
+    ]
+    if len(end.text) > MAX_ANSWER:
+        lines.append(f"[Cut here. All {len(end.text):,} characters: await rlm.child({end.name!r}).result()]")
+    if end.branch:
+        lines.append(
+            f"[Its changes are on the branch {end.branch}: see .diff() and .merge() of rlm.child({end.name!r}).]"
+        )
+    return "\n".join(lines)
 
 
 def _from_harness(text: str) -> str:

@@ -9,7 +9,7 @@ from prime_tui.agent.journal import Journal
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.tool import CellCall
 from prime_tui.config import KernelConfig
-from prime_tui.events import Note
+from prime_tui.events import RUNNING_A_CELL, Note
 from prime_tui.kernel.calls import HostCalls
 from prime_tui.kernel.cell import Cell
 from prime_tui.kernel.kernel import Kernel
@@ -28,7 +28,7 @@ class Site(Protocol):
 
     def new_output(self) -> Output: ...
 
-    async def new_kernel(self, host_calls: HostCalls) -> Kernel: ...
+    async def start_kernel(self, host_calls: HostCalls) -> Kernel: ...
 
 
 class Workbench:
@@ -56,7 +56,7 @@ class Workbench:
             if self._kernel is None:
                 live.begin("starting the kernel", call_id=call_id)
             kernel = await self._started()
-            live.begin("running a cell", call_id=call_id)
+            live.begin(RUNNING_A_CELL, call_id=call_id)
             await kernel.run(cell)
         finally:
             self._is_busy = False
@@ -66,6 +66,10 @@ class Workbench:
             else:
                 self._explain(cell, kernel)
             await self._journal.append(cell.result(call_id))
+
+    @property
+    def has_kernel(self) -> bool:
+        return self._kernel is not None
 
     def set_steered(self, is_steered: bool) -> None:
         self._is_steered = is_steered
@@ -83,8 +87,7 @@ class Workbench:
 
     async def _started(self) -> Kernel:
         if self._kernel is None:
-            kernel = await self._site.new_kernel(self._host_calls)
-            await kernel.start()
+            kernel = await self._site.start_kernel(self._host_calls)
             kernel.calls.set_steered(self._is_steered)
             self._kernel = kernel
             self._watcher = asyncio.create_task(self._report_idle_death(kernel))
@@ -92,6 +95,9 @@ class Workbench:
 
     def _explain(self, cell: Cell, kernel: Kernel) -> None:
         """Tell the model how the cell ended, and what state survived."""
+        if self._journal.is_suspending and cell.status == "interrupted":
+            cell.output.write_line("[Cut short because prime-tui stopped. Children go on; check before you repeat it.]")
+            return
         ending = {
             "timeout": f"Timed out after {cell.timeout:g} s. Pass a larger timeout, or use a background job.",
             "interrupted": "Interrupted by the user.",

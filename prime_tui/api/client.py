@@ -7,16 +7,22 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from prime_tui.api.alerts import Alert, follow_alerts
 from prime_tui.api.models import Models
 from prime_tui.api.session import Session
-from prime_tui.config import PROJECT_CONFIG
+from prime_tui.codec import ShapeError, from_plain, to_plain
+from prime_tui.config import PROJECT_CONFIG, Limits
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import ModelChanged, Notice, ThinkingLevel
 from prime_tui.kernel.environment import find_python, storable_environment
 from prime_tui.paths import Home, existing_dir, project_root
+from prime_tui.runtime import budget
+from prime_tui.runtime.context_file import check_context
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
 from prime_tui.store import Tables
+from prime_tui.store.feed import Subscription
+from prime_tui.store.roster import Roster, RosterQuery, read_roster
 from prime_tui.store.sessions import SessionGone, SessionInfo
 from prime_tui.store.trees import TreeSettings
 
@@ -37,6 +43,19 @@ class Options:
     thinking: ThinkingLevel | None = None
     python: str | None = None
     trust_project: bool = False
+    context: str | None = None
+    max_depth: int | None = None
+    max_agents: int | None = None
+    max_requests: int | None = None
+    budget_tokens: int | None = None
+    budget_usd: float | None = None
+
+    def applied_to(self, limits: Limits) -> Limits:
+        given = {name: value for name in to_plain(limits) if (value := getattr(self, name)) is not None}
+        try:
+            return from_plain(Limits, to_plain(limits) | given)
+        except ShapeError as error:
+            raise UsageError(f"--{str(error).replace('_', '-', 1)}") from None
 
 
 class Client:
@@ -67,6 +86,7 @@ class Client:
             setup.settings,
             python=find_python(folder, options.python or setup.config.kernel.python, os.environ),
             environment=storable_environment(os.environ, setup.secrets),
+            context=options.context and check_context(options.context),
         )
         return replace(setup, settings=settings)
 
@@ -83,6 +103,7 @@ class Client:
             thinking = options.thinking or setup.config.thinking
             session_id = db.sessions.create(cwd=str(folder), project=str(project), model=model, thinking=thinking)
             db.trees.save_settings(session_id, setup.settings)
+            db.trees.set_limits(session_id, options.applied_to(setup.config.limits))
             if options.name is not None:
                 db.sessions.rename(session_id, options.name)
             if not options.trust_project and (project / PROJECT_CONFIG).exists():
@@ -114,11 +135,29 @@ class Client:
         project = None if cwd is None else str(project_root(existing_dir(cwd)))
         return await self._store.read(lambda db: db.sessions.roots(project))
 
+    async def descendants(self, sessions: list[SessionInfo]) -> list[SessionInfo]:
+        """The sessions, each followed by its descendants."""
+        return await self._store.read(lambda db: [each for root in sessions for each in db.sessions.subtree(root)])
+
     async def waiting_on(self, sessions: list[SessionInfo]) -> dict[str, str]:
         """What each of the running sessions is doing, by id."""
         running = [session.id for session in sessions if session.state == "running"]
         drafts = await self._store.read(lambda db: {each: db.drafts.get(each) for each in running})
-        return {each: draft.activity if draft else "working" for each, draft in drafts.items()}
+        return {each: draft.headline if draft else "working" for each, draft in drafts.items()}
+
+    def session(self, info: SessionInfo) -> Session:
+        return Session(self._owner, info)
+
+    async def roster(self, query: RosterQuery, including: str | None = None) -> Roster:
+        """`including` stays in the list even when it has moved past the limit."""
+        return await self._store.read(lambda db: read_roster(db, query, including))
+
+    def changes(self) -> contextlib.AbstractContextManager[Subscription]:
+        """Says when any session has changed."""
+        return self._store.feed.subscribe()
+
+    def alerts(self) -> AsyncIterator[list[Alert]]:
+        return follow_alerts(self._store)
 
     async def prompt_history(self) -> list[str]:
         return await self._store.read(lambda db: db.history.newest_first())
@@ -141,8 +180,10 @@ class Client:
 
     def _change(self, db: Tables, session: SessionInfo, options: Options, folder: Path | None) -> SessionInfo:
         settings = db.trees.settings(session.root_id)
-        if (folder or options.python) and (pid := db.trees.owner(session.root_id)):
-            raise UsageError(f"{session.name} is open in process {pid}. Leave it there before using --cwd or --python.")
+        if (folder or options.python or options.context) and (pid := db.trees.owner(session.root_id)):
+            raise UsageError(
+                f"{session.name} is open in process {pid}. Leave it there before changing where or on what it works."
+            )
         settings = replace(settings, trust_project=settings.trust_project or options.trust_project)
         config = Setup.load(self.home, settings, project_root(folder) if folder else session.project).config
         if folder:
@@ -150,7 +191,12 @@ class Client:
         if folder or options.python:
             python = find_python(folder or Path(session.cwd), options.python or config.kernel.python, os.environ)
             settings = replace(settings, python=python)
+        if options.context:
+            settings = replace(settings, context=check_context(options.context))
         db.trees.save_settings(session.root_id, settings)
+        if (limits := options.applied_to(db.trees.limits(session.root_id))) != db.trees.limits(session.root_id):
+            db.trees.set_limits(session.root_id, limits)
+            budget.resume_tree(db, session.root_id)
         if options.name is not None:
             db.sessions.rename(session.id, options.name)
         model, thinking = options.model or session.model, options.thinking or session.thinking

@@ -1,12 +1,8 @@
 """Finding, trying and saving models."""
 
-import asyncio
-
 from prime_tui.config import BUILT_IN_PROVIDERS, save_toml_values
 from prime_tui.credentials import save_key
-from prime_tui.errors import PrimeError
 from prime_tui.events import Text
-from prime_tui.providers.catalog import find_endpoint
 from prime_tui.providers.types import Endpoint, ModelSpec, Request, UserTurn
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
@@ -26,17 +22,7 @@ class Models:
         return [model.id for model in await self._catalog.list_models(endpoint)]
 
     async def available(self, setup: Setup) -> list[str]:
-        """The models that the config names, then those that each usable provider lists."""
-
-        async def listed(provider: str) -> list[str]:
-            try:
-                ids = await self.at(find_endpoint(provider, setup.config, setup.credentials))
-            except PrimeError:
-                return []
-            return [f"{provider}/{model_id}" for model_id in ids]
-
-        lists = await asyncio.gather(*map(listed, setup.config.providers))
-        return list(dict.fromkeys([*setup.config.named_models(), *(name for names in lists for name in names)]))
+        return await self._catalog.available(setup.config, setup.credentials)
 
     async def test(self, endpoint: Endpoint, model_id: str) -> ModelSpec:
         """Ask for a few tokens, once: some servers list their models to anyone, with or without a key."""
@@ -48,7 +34,7 @@ class Models:
         """Make a tested model the default. Its key goes in a file of its own, never in the config."""
         endpoint = model.endpoint
         values: dict[tuple[str, ...], object] = {("model",): model.name}
-        if endpoint.name not in BUILT_IN_PROVIDERS:
+        if endpoint.name not in BUILT_IN_PROVIDERS and endpoint.config.base_url:
             values["providers", endpoint.name, "api"] = endpoint.config.api
             values["providers", endpoint.name, "base_url"] = endpoint.config.base_url
         if context_window:

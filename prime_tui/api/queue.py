@@ -14,15 +14,14 @@ class Queue:
         self._session_id = session_id
         self._address = address
 
-    async def hold(self, is_held: bool) -> bool:
-        """Keep the queue from being delivered, or let it go. Returns whether it was held before."""
+    async def hold_for_edit(self, is_editing: bool) -> None:
+        """An item must not be delivered half edited."""
 
         def change(db: Tables) -> bool:
-            was_held = db.sessions.get(self._session_id).queue_held
-            db.sessions.update(self._session_id, queue_held=is_held)
-            return was_held
+            db.sessions.hold_for_edit(self._session_id, is_editing)
+            return True
 
-        return await self._address(change)
+        await self._address(change)
 
     async def edit(self, item_id: int, body: Payload) -> bool:
         return await self._on(item_id, lambda db, item: db.inbox.change(item, body=body, lane=_fit(item.lane, body)))

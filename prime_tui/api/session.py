@@ -11,19 +11,23 @@ from typing import Literal, TypeVar
 from prime_tui import commands
 from prime_tui.agent.prompts import prompt
 from prime_tui.api.queue import Queue
+from prime_tui.api.tree import TreeControls
+from prime_tui.config import Limits
 from prime_tui.errors import PrimeError
 from prime_tui.events import Draft, Event, Note, Outcome, RunEnded, UserMessage
 from prime_tui.providers.catalog import find_endpoint
-from prime_tui.runtime import job_logs
+from prime_tui.runtime import family, job_logs
 from prime_tui.runtime.attachments import compose
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
-from prime_tui.store import Tables
+from prime_tui.store import StoreError, Tables
 from prime_tui.store.feed import Subscription
 from prime_tui.store.inbox import InboxItem, Lane, Payload
 from prime_tui.store.jobs import Job
 from prime_tui.store.ledger import Spend
+from prime_tui.store.roster import AgentRow, RosterQuery, read_roster
 from prime_tui.store.sessions import SessionInfo
+from prime_tui.store.trees import Pause
 
 T = TypeVar("T")
 Mode = Literal["steer", "follow_up"]
@@ -31,6 +35,7 @@ Mode = Literal["steer", "follow_up"]
 EXIT_CODES: dict[Outcome, int] = {"done": 0, "failed": 1, "misconfigured": 2, "limit": 3, "interrupted": 130}
 # An owner's death is the one change that nobody announces.
 OWNER_CHECK_SECONDS = 1.0
+_CHILDREN_IN_VIEW = 8
 
 
 @dataclass(frozen=True)
@@ -56,8 +61,14 @@ class View:
     queue: list[InboxItem]
     jobs: list[Job]
     """Those that are running."""
-    spend: Spend | None
-    """None unless it was asked for."""
+    spend: Spend
+    """Of the whole tree."""
+    ancestors: list[SessionInfo]
+    children: list[AgentRow]
+    """The first few, as the Agents View orders them."""
+    child_count: int
+    limits: Limits
+    pause: Pause | None
 
 
 class Session:
@@ -65,6 +76,7 @@ class Session:
         self.id = info.id
         self.root_id = info.root_id
         self.queue = Queue(info.id, self._address)
+        self.tree = TreeControls(owner.services, info, self._address)
         self._owner = owner
         self._store = owner.services.store
         self._followed_to: int | None = None
@@ -84,18 +96,22 @@ class Session:
         info, setup = await self.info(), await self.setup()
         return await asyncio.to_thread(compose, text, Path(info.cwd), files, setup.secrets)
 
-    async def prompt(self, text: str | UserMessage, mode: Mode = "steer") -> None:
+    async def prompt(self, text: str | UserMessage, mode: Mode = "steer", *, releases_queue: bool = True) -> None:
         """Returns once the prompt is stored and an owner has seen it.
 
         A steer reaches a working agent when its running cell ends; a follow-up, when its run does.
+        A queue that was held goes too, unless `releases_queue` is false.
         """
         message = await self.compose(text) if isinstance(text, str) else text
-        await self._send("steer" if mode == "steer" else "later", message)
+        await self._send("steer" if mode == "steer" else "later", message, releases_queue)
 
     async def command(self, command: commands.Command, *, queued: bool = False) -> None:
         """Have the owner carry out a command at once, or in its turn among the follow-ups."""
         await self.check(command)
-        await self._send("later" if queued else "control", command)
+        if isinstance(command, commands.Stop) and not queued:
+            await self.tree.stop()
+        else:
+            await self._send("later" if queued else "control", command)
 
     async def check(self, command: commands.Command) -> None:
         """Refuse now what could only fail later."""
@@ -105,7 +121,11 @@ class Session:
 
     async def interrupt(self) -> None:
         """End the run. Jobs go on, and what the user has queued waits until the next prompt or `carry_on`."""
-        await self.command(commands.Interrupt())
+        try:
+            await self.command(commands.Interrupt())
+        except StoreError:
+            self._owner.interrupt_unrecorded(self.root_id, self.id)
+            raise
 
     async def carry_on(self) -> None:
         """Let a held queue go. With nothing queued, go on with a run that was interrupted or failed."""
@@ -116,12 +136,15 @@ class Session:
             if last and last.outcome != "done" and info.state != "running" and not (is_queued or info.cut_short):
                 db.inbox.put(self.id, "steer", Note("carry_on", prompt("carry_on"), "carrying on", wants_reply=True))
             db.sessions.update(self.id, queue_held=False)
+            family.unpause(db, info)
 
         await self._address(release)
 
     async def let_go(self) -> None:
-        """If this process runs the tree, interrupt it and end its kernels and jobs. Another owner goes on."""
-        await self._owner.release(self.root_id)
+        """If this process runs the tree, stop its agents and end their kernels. Another owner goes on."""
+        if self._owner.owns(self.root_id):
+            await self._owner.release(self.root_id)
+            await self._store.write(lambda db: family.stop_suspended(db, self.root_id))
 
     async def rename(self, name: str) -> None:
         await self._store.write(lambda db: db.sessions.rename(self.id, name))
@@ -133,20 +156,25 @@ class Session:
 
     def changes(self) -> contextlib.AbstractContextManager[Subscription]:
         """Says when `view` has something new."""
-        return self._store.feed.subscribe(session_id=self.id)
+        return self._store.feed.subscribe(sessions=[self.id, self.root_id])
 
-    async def view(self, *, after: int = 0, limit: int = -1, with_spend: bool = True) -> View:
+    async def view(self, *, after: int = 0, limit: int = -1) -> View:
         """`events` is the end of the branch: at most `limit` events, all newer than `after`."""
 
         def read(db: Tables) -> View:
-            info = db.sessions.get(self.id)
+            info, child_count = db.sessions.get(self.id), db.sessions.count_children(self.id)
             return View(
                 info=info,
                 events=db.events.branch(self.id, after=after, limit=limit),
                 draft=db.drafts.get(self.id) if info.state == "running" else None,
                 queue=[item for item in db.inbox.pending(self.id) if item.from_user and item.lane != "control"],
                 jobs=db.jobs.live(self.id),
-                spend=db.usage.of_tree(self.root_id) if with_spend else None,
+                spend=db.usage.of_tree(self.root_id),
+                ancestors=db.sessions.some(info.ancestors),
+                children=read_roster(db, RosterQuery(self.id, limit=_CHILDREN_IN_VIEW)).rows if child_count else [],
+                child_count=child_count,
+                limits=db.trees.limits(self.root_id),
+                pause=db.trees.pause(self.root_id),
             )
 
         return await self._store.read(read)
@@ -161,16 +189,16 @@ class Session:
     def job_output(self, job: Job, lines: int, setup: Setup) -> str:
         return setup.secrets.redact(job_logs.read_tail(job_logs.log_path(self._owner.services.home, job), lines))
 
-    async def follow(self) -> AsyncIterator[Event]:
-        """The tree's events since this object first sent something, until the tree has settled."""
+    async def follow(self, *, waits_for_quota: bool = False) -> AsyncIterator[Event]:
+        """The tree's events since this object first sent something, until it has settled or met a limit."""
         problems: list[PrimeError] = []
         feed = self._store.feed
         with (
-            feed.subscribe("events", "session", "inbox", "jobs") as changes,
+            feed.subscribe("events", "session", "inbox", "jobs", "usage") as changes,
             self._owner.services.listening(problems.append),
         ):
             while not problems:
-                events, is_settled = await self._store.read(self._progress)
+                events, is_settled = await self._store.read(lambda db: self._progress(db, waits_for_quota))
                 for event in events:
                     self._followed_to = event.id
                     yield event
@@ -180,37 +208,52 @@ class Session:
                     await self._owner.adopt(self.root_id)
         raise problems[0]
 
-    async def result(self) -> Result:
+    async def result(self, *, waits_for_quota: bool = False) -> Result:
         """Wait until the tree has settled, and give the outcome of this session's last run."""
-        async for _ in self.follow():
+        async for _ in self.follow(waits_for_quota=waits_for_quota):
             pass
-        end, spend = await self._store.read(
-            lambda db: (db.events.last(self.id, RunEnded, after=self._sent_after), db.usage.of_tree(self.root_id))
-        )
-        return Result(end.outcome, end.text, spend) if end else Result("interrupted", "No run took place.", spend)
+
+        def read(db: Tables) -> Result:
+            spend, pause = db.usage.of_tree(self.root_id), db.trees.pause(self.root_id)
+            if pause and not db.trees.is_settled(self.root_id):
+                return Result("limit", pause.text, spend)
+            end = db.events.last(self.id, RunEnded, after=self._sent_after)
+            return Result(end.outcome, end.text, spend) if end else Result("interrupted", "No run took place.", spend)
+
+        return await self._store.read(read)
 
     async def spend(self) -> Spend:
         return await self._store.read(lambda db: db.usage.of_tree(self.root_id))
 
-    def _progress(self, db: Tables) -> tuple[list[Event], bool]:
+    def _progress(self, db: Tables, waits_for_quota: bool) -> tuple[list[Event], bool]:
         if self._followed_to is None:
             self._followed_to = db.events.latest_id()
-        return db.events.in_tree(self.root_id, after=self._followed_to), db.trees.is_settled(self.root_id)
+        pause = db.trees.pause(self.root_id)
+        is_limited = (
+            pause is not None
+            and not (pause.cause == "quota" and waits_for_quota)
+            and (pause.until is None or pause.until > time.time())
+            and not any(each.lineage.startswith(self.root_id) for each in db.usage.in_flight())
+        )
+        return db.events.in_tree(self.root_id, after=self._followed_to), is_limited or db.trees.is_settled(self.root_id)
 
-    async def _send(self, lane: Lane, body: Payload) -> None:
+    async def _send(self, lane: Lane, body: Payload, releases_queue: bool = True) -> None:
         def put(db: Tables) -> None:
             info = db.sessions.get(self.id)
             if self._followed_to is None:
                 # A new session's first events, such as a warning, were written before anyone could follow.
                 earlier = db.events.branch(self.id) if info.updated is None else []
                 self._followed_to = self._sent_after = earlier[0].id - 1 if earlier else db.events.latest_id()
-            db.inbox.put(self.id, lane, body, from_user=True)
+            passes_queue = info.queue_held and not releases_queue and db.inbox.count_from_user(self.id) > 0
+            db.inbox.put(self.id, lane, body, from_user=not passes_queue)
             if isinstance(body, UserMessage):
                 db.sessions.name_after(self.id, body.text)
-                db.sessions.update(self.id, updated=time.time(), queue_held=False)
+                db.sessions.update(self.id, updated=time.time(), queue_held=passes_queue)
+                if lane == "steer" or info.paused == "stopped":
+                    family.unpause(db, info)
             elif isinstance(body, commands.RunShell):
                 db.sessions.update(self.id, updated=time.time())
-            elif isinstance(body, commands.Interrupt | commands.Stop) and lane == "control":
+            elif isinstance(body, commands.Interrupt) and lane == "control":
                 # Here rather than in the owner, so that a prompt sent straight afterwards lifts the hold.
                 db.sessions.update(self.id, queue_held=True)
 

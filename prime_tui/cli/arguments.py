@@ -2,10 +2,12 @@
 
 import argparse
 import itertools
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from prime_tui.commands import THINKING_LEVELS, thinking_level
 from prime_tui.errors import UsageError, nearest, suggest
+from prime_tui.text import parse_amount
 
 SUBCOMMANDS = {
     "list": "list this project's sessions",
@@ -63,6 +65,10 @@ def _mode(word: str) -> str:
     return word
 
 
+def _amount(kind: type[int] | type[float]) -> Callable[[str], float]:
+    return lambda word: kind(parse_amount(word))
+
+
 def _main_parser() -> _Parser:
     parser = _Parser(
         prog="prime-tui",
@@ -83,6 +89,13 @@ def _main_parser() -> _Parser:
     add("--python", metavar="PATH", help="the kernel's interpreter")
     add("--cwd", metavar="DIR", help="work there; with -r, move the session there")
     add("--trust-project", action="store_true", help="use the project's .prime-tui/config.toml")
+    add("--context", metavar="FILE", help="bind a file or folder to the kernel variable `context`")
+    add("--max-depth", type=_amount(int), metavar="N", help="how deep children may nest (2)")
+    add("--max-agents", type=_amount(int), metavar="N", help="how many agents the tree may ever have (1000)")
+    add("--max-requests", type=_amount(int), metavar="N", help="how many requests may be in flight (8)")
+    add("--budget-tokens", type=_amount(int), metavar="N", help="for the whole tree, as in 500k or 2m")
+    add("--budget-usd", type=_amount(float), metavar="X", help="for the whole tree")
+    add("--wait-for-quota", action="store_true", help="with -p: wait for a used-up quota to reset")
     add("--version", action="store_true", help="print the version")
     return parser
 
@@ -91,7 +104,7 @@ def _subcommand_parser(name: str) -> _Parser:
     parser = _Parser(prog=f"prime-tui {name}", description=SUBCOMMANDS[name])
     parser.set_defaults(command=name)
     if name == "list":
-        parser.add_argument("--all", action="store_true", help="the sessions of every project")
+        parser.add_argument("--all", action="store_true", help="every project's sessions, and their children")
     if name in ("list", "models"):
         parser.add_argument("--json", action="store_true", help="print one JSON array")
     return parser

@@ -44,15 +44,15 @@ class _Run:
             await asyncio.wait([work])
             result = await self._stopped() if work.cancelled() else work.result()
             exit_code = 128 + self._signal if self._signal and work.cancelled() else result.exit_code
-            session_id = self._session.id if self._session else None
-            self._reporter.result(result, exit_code, session_id, time.monotonic() - self._started)
+            usage = await self._session.tree.usage() if self._session else None
+            self._reporter.result(result, exit_code, usage, time.monotonic() - self._started)
         return exit_code
 
     async def _work(self, client: Client) -> Result:
         session = await open_session(client, self._arguments)
         message = await self._message(session)
         self._session = session
-        await session.prompt(message)
+        await session.prompt(message, releases_queue=False)
         return await self._follow(session)
 
     async def _message(self, session: Session) -> UserMessage:
@@ -66,9 +66,11 @@ class _Run:
         return dataclasses.replace(message, text="\n\n".join(filter(None, [message.text, piped])))
 
     async def _follow(self, session: Session) -> Result:
-        async for event in session.follow():
+        waits = self._arguments.wait_for_quota
+        self._reporter.begin(session.id, (await session.view(limit=0)).limits)
+        async for event in session.follow(waits_for_quota=waits):
             self._reporter.event(event)
-        return await session.result()
+        return await session.result(waits_for_quota=waits)
 
     async def _stopped(self) -> Result:
         if self._session is None:

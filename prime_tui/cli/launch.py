@@ -16,6 +16,12 @@ def options_from(arguments: argparse.Namespace) -> Options:
         thinking=arguments.thinking,
         python=str(absolute(arguments.python)) if "/" in (arguments.python or "") else arguments.python,
         trust_project=arguments.trust_project,
+        context=arguments.context,
+        max_depth=arguments.max_depth,
+        max_agents=arguments.max_agents,
+        max_requests=arguments.max_requests,
+        budget_tokens=arguments.budget_tokens,
+        budget_usd=arguments.budget_usd,
     )
 
 

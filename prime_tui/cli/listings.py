@@ -14,6 +14,8 @@ from prime_tui.text import duration, one_line
 async def print_list(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home) as client:
         sessions = await client.sessions(None if arguments.all else ".")
+        if arguments.all:
+            sessions = await client.descendants(sessions)
         waiting_on = await client.waiting_on(sessions)
     if arguments.json:
         records = [
@@ -36,8 +38,8 @@ async def print_list(home: Home, arguments: argparse.Namespace) -> int:
         rows = [
             (
                 each.id,
-                each.name,
-                "needs you" if each.needs_user else each.state,
+                "  " * each.depth + each.name,
+                "needs you" if each.needs_user else each.paused or each.state,
                 duration(time.time() - (each.updated or each.created)),
                 shorten(each.cwd) if arguments.all else one_line(waiting_on.get(each.id, each.last_words), 60),
             )

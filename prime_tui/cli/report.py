@@ -5,55 +5,88 @@ import sys
 
 from prime_tui.agent.tool import code_in
 from prime_tui.api import Result
+from prime_tui.api.tree import UsageReport
 from prime_tui.codec import to_plain
-from prime_tui.events import AssistantMessage, CellResult, ContextRepaired, Event, JobEnded, Notice, Outcome
+from prime_tui.config import Limits
+from prime_tui.events import (
+    AssistantMessage,
+    CellResult,
+    ContextRepaired,
+    Event,
+    JobEnded,
+    Notice,
+    Outcome,
+    RunEnded,
+    Task,
+)
+from prime_tui.runtime.queries import figures
 from prime_tui.text import one_line, printable
 
 
 class TextReporter:
-    def event(self, event: Event) -> None:
-        for line in _progress(event):
-            print(line, file=sys.stderr, flush=True)
+    def __init__(self) -> None:
+        self._session_id: str | None = None
+        self._names: dict[str, str] = {}
+        self._unsaid_limits: Limits | None = None
 
-    def result(self, result: Result, exit_code: int, session_id: str | None, seconds: float) -> None:
+    def begin(self, session_id: str, limits: Limits) -> None:
+        """The usual limits only matter, and are only said, once there is a child."""
+        self._session_id, self._unsaid_limits = session_id, limits
+        if limits != Limits():
+            self._say_limits()
+
+    def event(self, event: Event) -> None:
+        if isinstance(event.body, Task):
+            self._names[event.session_id] = event.body.name
+            self._say_limits()
+        is_own = event.session_id == self._session_id
+        prefix = "" if is_own else f"[{self._names.get(event.session_id, event.session_id)}] "
+        for line in _progress(event, is_own):
+            print(prefix + line, file=sys.stderr, flush=True)
+
+    def result(self, result: Result, exit_code: int, usage: UsageReport | None, seconds: float) -> None:
         if result.outcome == "done":
             print(printable(result.text) if sys.stdout.isatty() else result.text, flush=True)
         else:
             _print_error(result)
 
+    def _say_limits(self) -> None:
+        if self._unsaid_limits:
+            print(f"Limits: {self._unsaid_limits}.", file=sys.stderr, flush=True)
+            self._unsaid_limits = None
 
-class JsonReporter:
+
+class JsonReporter(TextReporter):
     def event(self, event: Event) -> None:
         _print_json(to_plain(event.body) | {"id": event.id, "session": event.session_id, "time": event.time})
 
-    def result(self, result: Result, exit_code: int, session_id: str | None, seconds: float) -> None:
-        if result.outcome != "done":
+    def result(self, result: Result, exit_code: int, usage: UsageReport | None, seconds: float) -> None:
+        is_done = result.outcome == "done"
+        if usage and not is_done:
             _print_error(result)
-        _print_result(result, exit_code, session_id, seconds)
+        _print_json(
+            {
+                "type": "result",
+                "session": self._session_id,
+                "outcome": result.outcome,
+                "exit_code": exit_code,
+                "answer": result.text if is_done else None,
+                "error": None if is_done else result.text,
+                "usage": to_plain(result.spend.usage),
+                "requests": result.spend.requests,
+                "cost": result.spend.cost,
+                "agents": usage.agents if usage else 0,
+                "own": figures(usage.own) if usage else None,
+                "descendants": figures(usage.total - usage.own) if usage else None,
+                "seconds": round(seconds, 3),
+            }
+        )
 
 
 def print_failure(outcome: Outcome, message: str) -> None:
     """The result line of a run that could not start."""
     result = Result(outcome, message)
-    _print_result(result, result.exit_code, None, 0)
-
-
-def _print_result(result: Result, exit_code: int, session_id: str | None, seconds: float) -> None:
-    is_done = result.outcome == "done"
-    _print_json(
-        {
-            "type": "result",
-            "session": session_id,
-            "outcome": result.outcome,
-            "exit_code": exit_code,
-            "answer": result.text if is_done else None,
-            "error": None if is_done else result.text,
-            "usage": to_plain(result.spend.usage),
-            "requests": result.spend.requests,
-            "cost": result.spend.cost,
-            "seconds": round(seconds, 3),
-        }
-    )
+    JsonReporter().result(result, result.exit_code, None, 0)
 
 
 def _print_error(result: Result) -> None:
@@ -64,12 +97,16 @@ def _print_json(value: object) -> None:
     print(json.dumps(value), flush=True)
 
 
-def _progress(event: Event) -> list[str]:
+def _progress(event: Event, is_own: bool) -> list[str]:
     match event.body:
         case AssistantMessage() as message:
             return [f"> {one_line(code_in(call.arguments), 100)}" for call in message.calls]
         case CellResult() as cell:
             return [f"  {cell.status} in {cell.seconds:.1f}s: {one_line(cell.output.rpartition(chr(10))[2], 100)}"]
+        case Task(text=text):
+            return [f"started: {one_line(text, 100)}"]
+        case RunEnded(outcome, text) if not is_own:
+            return [f"{outcome}: {one_line(text, 100)}"]
         case JobEnded() as job:
             return [f"job {job.job} ended with exit code {job.exit_code}"]
         case Notice(text) | ContextRepaired(reason=text):

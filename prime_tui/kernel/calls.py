@@ -24,6 +24,7 @@ _STEERED = "The user sent a message, so this cell stopped waiting for {}. That w
 class _Call:
     task: asyncio.Task[None]
     waits_for: str | None
+    """Only for a wait that a steer ends."""
 
 
 class CallServer:
@@ -34,9 +35,10 @@ class CallServer:
         self._is_steered = False
 
     def accept(self, request: dict[str, Any], cell: Cell | None) -> None:
-        call_id, waits_for = request["id"], request["waits_for"]
+        call_id, waits_for = request["id"], request["waits_for"] if request["steerable"] else None
         self._calls[call_id] = _Call(asyncio.create_task(self._answer(request, cell)), waits_for)
-        self.set_steered(self._is_steered)
+        if waits_for and self._is_steered:
+            self.set_steered(True)
 
     def cancel(self, call_id: int) -> None:
         if call := self._calls.pop(call_id, None):
@@ -61,7 +63,10 @@ class CallServer:
             with cell.waiting_for(waits_for) if cell and waits_for else contextlib.nullcontext():
                 reply = {"value": to_plain(await self._call(request["method"], request["arguments"]))}
         except PrimeError as error:
-            reply = {"kind": "ValueError" if isinstance(error, UsageError) else "HostError", "error": str(error)}
+            reply = {
+                "kind": "ValueError" if isinstance(error, UsageError) else type(error).__name__,
+                "error": str(error),
+            }
         except Exception as error:
             log.exception("The host call %s failed", request["method"])
             reply = {"kind": "HostError", "error": f"{request['method']} failed in the host: {error!r}"}

@@ -31,8 +31,8 @@ class Cell:
 
     @property
     def waiting_for_what(self) -> str:
-        more = f" and {len(self.waits) - 2} more" if len(self.waits) > 2 else ""
-        return ", ".join(self.waits[:2]) + more
+        distinct = list(dict.fromkeys(self.waits))
+        return ", ".join(distinct[:2]) + (f" and {len(distinct) - 2} more" if len(distinct) > 2 else "")
 
     def changed(self) -> None:
         self._on_change(self)

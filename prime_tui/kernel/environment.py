@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from prime_tui.credentials import Secrets
-from prime_tui.errors import UsageError
+from prime_tui.errors import UsageError, suggest
 from prime_tui.paths import absolute, missing_path, project_root, shorten
 
 _SECRET_NAME = re.compile(
@@ -90,6 +90,10 @@ def _check_python(cwd: Path, chosen: str, environment: Mapping[str, str]) -> str
     path = next(filter(Path.exists, places), places[0])
     if path.is_dir():
         path /= "bin/python"
+    if not path.exists() and os.sep not in chosen:
+        folders = map(Path, environment.get("PATH", "").split(os.pathsep))
+        names = sorted({found.name for folder in folders for found in folder.glob("python*")})
+        raise UsageError(f"There is no {chosen} on PATH.{suggest(chosen, names)}")
     if not path.exists():
         raise missing_path("The Python interpreter", path)
     if not os.access(path, os.X_OK):

@@ -19,6 +19,7 @@ from prime_tui.kernel.cell import Cell
 from prime_tui.kernel.connection import Connection, JupyterMessage
 from prime_tui.kernel.interpreter import KernelError, find_uv
 from prime_tui.kernel.launcher import Launcher, Process
+from prime_tui.kernel.output import Output
 from prime_tui.paths import private_dir
 from prime_tui.repl import bridge
 from prime_tui.text import one_line
@@ -29,6 +30,7 @@ _START_SECONDS = 60
 # A failure inside ipykernel's own handler ends a cell with no reply at all.
 _REPLY_SECONDS = 2
 _KEPT_BETWEEN_CELLS = 4000
+_INVOKE_OUTPUT = 100_000
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,12 @@ class Kernel:
                 log=self._log,
                 connection_file=self._connection.file,
                 tools=str(self._launcher.interpreter.tools),
-                options={"project": spec.project, "packages": str(spec.packages_dir), "uv": find_uv()},
+                options={
+                    "project": spec.project,
+                    "packages": str(spec.packages_dir),
+                    "uv": find_uv(),
+                    "folder": str(spec.session_dir),
+                },
             )
             self.ended.add_done_callback(lambda _: self._disconnect())
             self._connection.send("shell", "kernel_info_request", {})
@@ -107,9 +114,23 @@ class Kernel:
     async def run(self, cell: Cell) -> None:
         """Run a cell to its end, its deadline or our cancellation. Either way it has ended on return."""
         if self._between_cells:
-            cell.output.write_line(f"[printed since the last cell]\n{self._between_cells.rstrip()}\n[this cell]")
+            cell.output.write_line(f"[printed before this cell]\n{self._between_cells.rstrip()}\n[this cell]")
             self._between_cells = ""
-        request = {"code": cell.code, "silent": False, "allow_stdin": False, "stop_on_error": False}
+        await self._execute(cell, is_silent=False)
+
+    async def invoke(self, function: str, timeout: float, **arguments: object) -> tuple[bool, str]:
+        """Call a function of `repl`, unseen by the model. Returns whether it succeeded, and what it printed."""
+        module, _, name = function.partition(".")
+        code = f"__import__('importlib').import_module('prime_repl.{module}').{name}(**{arguments!r})"
+        cell = Cell(code, timeout, Output(_INVOKE_OUTPUT, self._spec.session_dir, self._spec.secrets), lambda _: None)
+        await self._execute(cell, is_silent=True)
+        return cell.status == "ok", cell.output.finish()
+
+    def tell_next_cell(self, text: str) -> None:
+        self._between_cells += f"{text}\n" if text else ""
+
+    async def _execute(self, cell: Cell, is_silent: bool) -> None:
+        request = {"code": cell.code, "silent": is_silent, "allow_stdin": False, "stop_on_error": False}
         execution = self._execution = _Execution(cell, self._connection.send("shell", "execute_request", request))
         cell.start_clock()
         overdue = asyncio.create_task(cell.overdue())

@@ -199,10 +199,10 @@ def _nearest_effort(level: str, supported: tuple[str, ...] | None) -> str | None
 def _messages(turns: tuple[Turn, ...]) -> list[wire.MessageParam]:
     messages: list[wire.MessageParam] = []
     content: list[wire.ContentBlockParam] = []
-    for turn in turns:
-        is_assistant = isinstance(turn, AssistantTurn)
-        if not messages or is_assistant != (messages[-1]["role"] == "assistant"):
-            content = []
+    for previous, turn in zip((None, *turns), turns, strict=False):
+        # Text after results gets a message of its own: some compatible servers would put it before them.
+        if type(turn) is not type(previous):
+            content, is_assistant = [], isinstance(turn, AssistantTurn)
             messages.append(
                 {"role": "assistant", "content": content} if is_assistant else {"role": "user", "content": content}
             )

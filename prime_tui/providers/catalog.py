@@ -10,7 +10,7 @@ from dataclasses import replace
 from prime_tui.codec import to_json
 from prime_tui.config import Config
 from prime_tui.credentials import Credentials
-from prime_tui.errors import UsageError, nearest, suggest
+from prime_tui.errors import PrimeError, UsageError, nearest, suggest
 from prime_tui.events import ToolCall
 from prime_tui.providers import prices
 from prime_tui.providers.errors import ProviderError, how_to_fix_key
@@ -77,6 +77,19 @@ class Catalog:
         return ModelSpec(
             name, model_id, endpoint, own, listed, window, own.max_output_tokens or listed.max_output_tokens
         )
+
+    async def available(self, config: Config, credentials: Credentials) -> list[str]:
+        """The models that the config names, then those that each usable provider lists."""
+
+        async def listed(provider: str) -> list[str]:
+            try:
+                models = await self.list_models(find_endpoint(provider, config, credentials))
+            except PrimeError:
+                return []
+            return [f"{provider}/{model.id}" for model in models]
+
+        lists = await asyncio.gather(*map(listed, config.providers))
+        return list(dict.fromkeys([*config.named_models(), *(name for names in lists for name in names)]))
 
     def has_answered(self, model: ModelSpec) -> bool:
         return _identity(model.endpoint) in self._answered

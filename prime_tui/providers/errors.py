@@ -5,6 +5,7 @@ import math
 import re
 import time
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Literal
 
 from prime_tui.errors import PrimeError
@@ -72,7 +73,12 @@ def from_response(endpoint: Endpoint, status: int, body: object, headers: Mappin
     else:
         message = f"{endpoint.name} error{code}: {said}."
     window = _WINDOW.search(evidence) if kind == "overflow" else None
-    return ProviderError(kind, message, retry_after=_retry_after(headers), context_window=window and int(window[1]))
+    return ProviderError(
+        kind,
+        message,
+        retry_after=_retry_after(headers) or _reset_in(evidence),
+        context_window=window and int(window[1]),
+    )
 
 
 def unreachable(endpoint: Endpoint, url: object, error: BaseException) -> ProviderError:
@@ -122,6 +128,15 @@ def _message_in(body: object) -> str:
     if isinstance(body, dict):
         return next((found for key in ("message", "error", "detail") if (found := _message_in(body.get(key)))), "")
     return str(body or "")
+
+
+def _reset_in(evidence: str) -> float | None:
+    """Anthropic gives the end of a spending limit only in words."""
+    found = re.search(r"regain access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) utc", evidence)
+    try:
+        return max(0.0, datetime.fromisoformat(f"{found[1]}T{found[2]}Z").timestamp() - time.time()) if found else None
+    except ValueError:
+        return None
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -6,7 +6,6 @@ The control channel has its own thread, so a reply gets through however busy the
 from __future__ import annotations
 
 import asyncio
-import builtins
 import concurrent.futures
 import contextlib
 import itertools
@@ -18,6 +17,8 @@ TARGET = "prime_tui"
 REPLY = "prime_tui_reply"
 DEADLINE_SECONDS = 120.0
 
+_UNANSWERED = "The host did not answer {} in time. It may or may not have happened."
+
 _Reply = concurrent.futures.Future[Any]
 _ids = itertools.count(1)
 _pending: dict[int, _Reply] = {}
@@ -27,6 +28,14 @@ _kernel_pid = 0
 
 class HostError(RuntimeError):
     """The host could not do what was asked."""
+
+
+class LimitReached(HostError):
+    """A limit of this tree of agents, which no agent can raise."""
+
+
+class MergeConflict(HostError):
+    """A child's changes clash with its parent's files, which were left as they were."""
 
 
 class Steered(Exception):
@@ -49,32 +58,43 @@ def notify(method: str, /, **arguments: Any) -> None:
 
 
 def call_blocking(method: str, /, **arguments: Any) -> Any:
-    with _request(method, arguments, waits=False) as reply:
+    with _request(method, arguments) as reply:
         concurrent.futures.wait([reply], DEADLINE_SECONDS)
-        return _outcome(reply, f"The host did not answer {method} in time. It may or may not have happened.")
+        return _outcome(reply, _UNANSWERED.format(method))
 
 
 async def call(method: str, /, **arguments: Any) -> Any:
-    with _request(method, arguments, waits=False) as reply:
+    with _request(method, arguments) as reply:
         await _until_done(reply, DEADLINE_SECONDS)
-        return _outcome(reply, f"The host did not answer {method} in time. It may or may not have happened.")
+        return _outcome(reply, _UNANSWERED.format(method))
 
 
 async def wait_for(what: str, method: str, timeout: float | None = None, /, **arguments: Any) -> Any:
     """A call that lasts as long as other work does. It pauses the cell's deadline, and a steer ends it."""
-    with _request(method, arguments, waits=what) as reply:
+    with _request(method, arguments, what, steerable=True) as reply:
         await _until_done(reply, timeout)
         return _outcome(reply, f"Stopped waiting for {what} after {timeout} s. It goes on; you can wait again.")
 
 
+async def call_slowly(what: str, method: str, /, **arguments: Any) -> Any:
+    """A call whose deadlines the host keeps. It pauses the cell's, and a steer does not throw its work away."""
+    with _request(method, arguments, what) as reply:
+        await _until_done(reply, None)
+        return _outcome(reply, "")
+
+
 @contextlib.contextmanager
-def _request(method: str, arguments: dict[str, Any], waits: str | bool) -> Iterator[_Reply]:
+def _request(
+    method: str, arguments: dict[str, Any], waits_for: str | None = None, steerable: bool = False
+) -> Iterator[_Reply]:
     if os.getpid() != _kernel_pid:
         raise HostError(f"{method} only works in the kernel's own process, not in one that it forked.")
     call_id = next(_ids)
     reply = _pending[call_id] = _Reply()
     try:
-        _comm.send({"id": call_id, "method": method, "arguments": arguments, "waits_for": waits or None})
+        _comm.send(
+            {"id": call_id, "method": method, "arguments": arguments, "waits_for": waits_for, "steerable": steerable}
+        )
         yield reply
     finally:
         if _pending.pop(call_id, None):
@@ -91,8 +111,9 @@ def _outcome(reply: _Reply, if_late: str) -> Any:
     content = reply.result()
     if "error" not in content:
         return content["value"]
-    kind = Steered if content["kind"] == "Steered" else getattr(builtins, content["kind"], HostError)
-    raise kind(content["error"])
+    known: list[type[Exception]] = [ValueError, Steered, *HostError.__subclasses__()]
+    kinds = {kind.__name__: kind for kind in known}
+    raise kinds.get(content["kind"], HostError)(content["error"])
 
 
 def _on_reply(_stream: object, _identities: object, message: dict[str, Any]) -> None:

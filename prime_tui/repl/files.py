@@ -142,7 +142,7 @@ def _write(file: Path, data: bytes) -> None:
     # A rename would split a hard link, change the owner, or get round a read-only mode.
     if status is None or status.st_nlink > 1 or status.st_uid != os.getuid() or not os.access(file, os.W_OK):
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(data)
+        _write_in_place(file, data, status.st_size if status else 0)
         return
     descriptor, temporary = tempfile.mkstemp(dir=file.parent, prefix=".edit-")
     try:
@@ -153,3 +153,18 @@ def _write(file: Path, data: bytes) -> None:
     except BaseException:
         os.unlink(temporary)
         raise
+
+
+def _write_in_place(file: Path, data: bytes, old_size: int) -> None:
+    """What is new goes at the end first, so that a full disk is met before anything is overwritten."""
+    try:
+        with open(file, "ab") as stream:
+            stream.write(data[old_size:])
+    except PermissionError:
+        raise
+    except OSError:
+        os.truncate(file, old_size)
+        raise
+    with open(file, "r+b") as stream:
+        stream.write(data)
+        stream.truncate()

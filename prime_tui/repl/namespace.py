@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from . import bridge, files, imports, packages, shell, tracebacks
+from . import bridge, children, files, imports, messages, packages, shell, tracebacks
 from .interrupts import Interrupts
 from .output import CellOutput
 
@@ -38,6 +38,13 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
     ipython.display_page = True
     ipython.display_formatter.active_types = ["text/plain", "image/png", "image/jpeg"]
 
-    names = {"bash": shell.bash, "edit": files.edit, "attach_image": files.attach_image}
+    names = {
+        "bash": shell.bash,
+        "edit": files.edit,
+        "attach_image": files.attach_image,
+        "rlm": children.Rlm(options["folder"]),
+        "agent_message": messages.AgentMessage(),
+        "agent_observe": messages.AgentObserve(),
+    }
     ipython.user_ns.update(names)
     ipython.user_ns_hidden.update(names)

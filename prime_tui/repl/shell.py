@@ -169,7 +169,14 @@ def install(ipython: Any) -> None:
             raise ValueError("%%bash takes no options here. For more control, use bash(): see help(bash).")
         run_and_print(cell)
 
-    ipython.system = system
+    def getoutput(line: str, split: bool = True, depth: int = 0) -> object:
+        from IPython.utils.text import LSString, SList
+
+        with _running(ipython.var_expand(line, depth=depth + 1), None) as process:
+            concurrent.futures.wait([process.exit_code])
+        return SList(process.output.splitlines()) if split else LSString(process.output)
+
+    ipython.system, ipython.getoutput = system, getoutput
     for name in ("bash", "sh"):
         ipython.register_magic_function(bash_magic, "cell", name)
     vars(bash)["jobs"] = jobs

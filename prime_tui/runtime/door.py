@@ -1,60 +1,96 @@
-"""The one door to the model. Every request, whatever it is for, passes the same retry policy and ledger."""
+"""The one door to the model. Every request, whatever it is for, passes the same budget, retries and ledger."""
 
 import asyncio
 import time
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from prime_tui.agent.model import Progress
+from prime_tui.agent.model import Progress, Reconsider
+from prime_tui.errors import PrimeError
 from prime_tui.events import Notice, Usage
 from prime_tui.providers import prices
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.retry import Backoff
 from prime_tui.providers.types import CHARACTERS_PER_TOKEN, Delta, ModelSpec, Reply, Request, estimate_tokens
+from prime_tui.runtime import budget
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
+from prime_tui.store import StoreError, Tables
+from prime_tui.store.trees import Pause
 from prime_tui.text import duration, plural
 
-DEFAULT_REPLY_TOKENS = 32_000
+_RECHECK_SECONDS = 5.0
+
+
+@dataclass
+class Turnstile:
+    """What the doors of one tree share."""
+
+    line: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Requests ask for room one at a time, in the order they came."""
+    exhausted: dict[str, float] = field(default_factory=dict)
+    """Until when the backup model stands in for each model."""
+
+
+@dataclass(frozen=True)
+class _Admission:
+    entry: int
+    request: Request
 
 
 class Door:
-    def __init__(self, services: Services, site: SessionSite) -> None:
+    def __init__(self, services: Services, site: SessionSite, turnstile: Turnstile) -> None:
+        self._services = services
         self._catalog = services.catalog
         self._store = services.store
         self._site = site
+        self._turnstile = turnstile
         self._has_warned_of_cutting = False
 
     async def describe(self, name: str) -> ModelSpec:
-        return await self._catalog.describe(name, self._site.setup.config, self._site.setup.credentials)
+        setup = self._site.setup
+        if self._turnstile.exhausted.get(name, 0) > time.time():
+            name = setup.config.backup_model or name
+        return await self._catalog.describe(name, setup.config, setup.credentials)
 
     async def complete(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
         request = _fitted(model, request)
+        chosen = (await self._store.read(lambda db: db.sessions.get(self._site.session.id))).model
         backoff = Backoff(self._site.setup.config.retry, self._catalog.has_answered(model))
         while True:
-            progress.begin(f"waiting for {model.name}")
             try:
                 reply = await self._attempt(model, request, purpose, progress)
             except ProviderError as error:
                 delay = backoff.delay_after(error)
                 if delay is None:
-                    raise _given_up(error, backoff.failures) from error
+                    await self._park_if_out_of_quota(model, error)
+                    if backoff.failures == 1:
+                        raise
+                    raise ProviderError(
+                        error.kind, f"{error} Gave up after {plural(backoff.failures, 'attempt')}."
+                    ) from error
                 if backoff.failures == 1:
                     await self._tell_user(f"{error} Retrying in {duration(max(delay, 1))}.")
                 progress.begin(f"retry {backoff.failures}: {error}", until=time.time() + delay)
-                await asyncio.sleep(delay)
+                await self._back_off(delay, chosen)
             else:
                 await self._warn_if_cut(model, request, reply)
                 return reply
 
+    async def _back_off(self, seconds: float, chosen: str) -> None:
+        """A user who changes the model meanwhile should not have to sit this out."""
+        session_id, deadline = self._site.session.id, time.monotonic() + seconds
+        with self._store.feed.subscribe("session", sessions=[session_id]) as changes:
+            while (await self._store.read(lambda db: db.sessions.get(session_id))).model == chosen:
+                if time.monotonic() >= deadline:
+                    return
+                await changes.next(deadline - time.monotonic())
+        raise Reconsider
+
     async def _attempt(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
-        session, guess = self._site.session, Usage(input=request.estimated_input)
-        cost = prices.cost(model, guess)
-        entry = await self._store.write(
-            lambda db: db.usage.open(session.root_id, session.id, model.name, purpose, guess, cost), durable=False
-        )
+        admitted: list[_Admission] = []
         received: int | None = None
         reported: Usage | None = None
-        was_refused = False
+        is_free = True
 
         def on_delta(delta: Delta) -> None:
             nonlocal received
@@ -62,21 +98,103 @@ class Door:
             progress.add(delta)
 
         try:
-            reply = await self._catalog.attempt(model, request, on_delta)
+            await self._admit(model, request, purpose, progress, admitted)
+            progress.begin(f"waiting for {model.name}")
+            is_free = False
+            reply = await self._catalog.attempt(model, admitted[0].request, on_delta)
             reported = reply.usage
             return reply
         except Exception as error:
-            was_refused = received is None and not (isinstance(error, ProviderError) and error.kind == "stalled")
+            is_free = received is None and not (isinstance(error, ProviderError) and error.kind == "stalled")
             raise
         finally:
-            if was_refused:
-                await self._store.write(lambda db: db.usage.void(entry), durable=False)
+            if admitted:
+                guess = Usage(request.estimated_input, (received or 0) // CHARACTERS_PER_TOKEN)
+                await self._settle(admitted[0].entry, model, None if is_free else reported or guess, reported is None)
+
+    async def _admit(
+        self, model: ModelSpec, request: Request, purpose: str, progress: Progress, admitted: list[_Admission]
+    ) -> None:
+        """The admission goes in a list, where the caller finds it even if it is cancelled during the commit."""
+        session, config = self._site.session, self._site.setup.config
+        quote, guess = budget.Quote.of(model, request), Usage(request.estimated_input)
+        cost = prices.cost(model, guess)
+
+        def reserve(db: Tables) -> bool:
+            """Whether the agent is paused."""
+            if self._pause(db):
+                return True
+            answer = budget.ask_for_room(db, session, config, quote)
+            if isinstance(answer, budget.Granted):
+                entry = db.usage.open(session, model.name, purpose, guess, cost, answer.most)
+                admitted.append(_Admission(entry, replace(request, max_tokens=answer.reply_tokens)))
+            return isinstance(answer, Pause)
+
+        progress.begin("waiting for its turn")
+        async with self._turnstile.line:
+            with self._store.feed.subscribe("usage", "session", sessions=[session.root_id]) as changes:
+                while not await self._store.write(reserve, durable=False):
+                    if admitted:
+                        return
+                    await changes.next(_RECHECK_SECONDS)
+        await self._wait_while_paused(progress)
+        raise Reconsider
+
+    def _pause(self, db: Tables) -> Pause | None:
+        session = db.sessions.get(self._site.session.id)
+        if session.paused == "stopped":
+            raise PrimeError("This agent has been stopped.")
+        return db.trees.pause(session.root_id) or (Pause("budget", "paused by the user") if session.paused else None)
+
+    async def _wait_while_paused(self, progress: Progress) -> None:
+        session = self._site.session
+        with self._store.feed.subscribe("session", sessions=[session.root_id, session.id]) as changes:
+            shown = None
+            while pause := await self._store.read(self._pause):
+                if pause.until and pause.until <= time.time():
+                    await self._store.write(lambda db: budget.resume_tree(db, session.root_id))
+                    continue
+                if pause != shown:
+                    progress.begin(pause.text, pause.until)
+                    shown = pause
+                # In short steps, because a sleeping laptop does not count the time.
+                await changes.next(pause.until and min(pause.until - time.time(), 60))
+        await self._site.reload()
+
+    async def _settle(self, entry: int, model: ModelSpec, usage: Usage | None, is_estimate: bool) -> None:
+        session, config = self._site.session, self._site.setup.config
+        cost = prices.cost(model, usage) if usage else None
+
+        def settle(db: Tables) -> None:
+            if usage is None:
+                db.usage.void(entry, session)
             else:
-                usage = reported or replace(guess, output=(received or 0) // CHARACTERS_PER_TOKEN)
-                cost = prices.cost(model, usage)
-                await self._store.write(
-                    lambda db: db.usage.settle(entry, usage, cost, estimated=reported is None), durable=False
-                )
+                db.usage.settle(entry, usage, cost, estimated=is_estimate)
+                budget.warn_if_nearly_spent(db, session, config)
+
+        try:
+            await self._store.write(settle, durable=False)
+        except StoreError:
+            # An open reservation would hold its slot for good.
+            self._services.spawn(self._services.patiently(lambda: self._store.write(settle)))
+            raise
+
+    async def _park_if_out_of_quota(self, model: ModelSpec, error: ProviderError) -> None:
+        config = self._site.setup.config
+        if not (
+            error.kind == "quota" or (error.kind == "throttled" and (error.retry_after or 0) > config.retry.patience)
+        ):
+            return
+        until = time.time() + (error.retry_after or config.retry.quota_delay)
+        when = time.strftime("%a %H:%M", time.localtime(until))
+        if config.backup_model not in (None, model.name):
+            if self._turnstile.exhausted.get(model.name, 0) < time.time():
+                self._turnstile.exhausted[model.name] = until
+                await self._tell_user(f"{error} Using {config.backup_model} until {when}.")
+        else:
+            pause = Pause("quota", f"{error} Paused until {when}; /budget resume tries sooner.", until)
+            await self._store.write(lambda db: budget.pause_tree(db, self._site.session.root_id, pause))
+        raise Reconsider from error
 
     async def _warn_if_cut(self, model: ModelSpec, request: Request, reply: Reply) -> None:
         """Some local servers drop the start of a long prompt without a word."""
@@ -98,23 +216,14 @@ def _fitted(model: ModelSpec, request: Request) -> Request:
     """Cap the reply to the room that is left, and refuse what a server might cut silently."""
     cap = request.max_tokens or model.config.max_output_tokens
     if cap is None and (model.max_output_tokens or model.api == "anthropic"):
-        cap = min(model.max_output_tokens or DEFAULT_REPLY_TOKENS, DEFAULT_REPLY_TOKENS)
+        cap = min(model.max_output_tokens or budget.DEFAULT_REPLY_TOKENS, budget.DEFAULT_REPLY_TOKENS)
     if window := model.context_window:
         room = window - request.estimated_input
         if room <= 0:
             raise ProviderError(
                 "overflow",
-                f"The conversation, about {request.estimated_input:,} tokens, does not fit the {window:,} of "
-                f"{model.name}. Choose a larger model with /model, or start again with /new.",
+                f"The request, about {request.estimated_input:,} tokens, does not fit the {window:,} of {model.name}. "
+                "Send less, or use a larger model.",
             )
         cap = cap and min(cap, max(room * 9 // 10, 1))
     return replace(request, max_tokens=cap)
-
-
-def _given_up(error: ProviderError, failures: int) -> ProviderError:
-    message = str(error)
-    if failures > 1:
-        message += f" Gave up after {plural(failures, 'attempt')}."
-    elif error.retry_after and error.kind == "throttled":
-        message += f" It asks to wait {duration(error.retry_after)}, which is longer than retry.patience."
-    return ProviderError(error.kind, message, retry_after=error.retry_after, context_window=error.context_window)

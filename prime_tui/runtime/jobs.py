@@ -57,6 +57,19 @@ class JobRunner:
             "job.wait": self._call_wait,
         }
 
+    @property
+    def has_live(self) -> bool:
+        return bool(self._live)
+
+    async def run_to_end(self, command: str, timeout: float) -> tuple[int | None, str]:
+        """For the harness's own commands. Returns the exit code and the last of the output."""
+        job = await self.start(command, "task", self._site.session.cwd, self._site.environment, timeout)
+        try:
+            await self.finished(job.id)
+        finally:
+            await self._call_kill(job.id)
+        return (await self._get(job.id)).exit_code, self._tail(job, 10, 2000)
+
     async def recover(self) -> None:
         """Find the detached jobs that an earlier owner left. Its other jobs ended with it."""
         for job in await self._store.read(lambda db: db.jobs.live(self._session_id)):
@@ -82,12 +95,13 @@ class JobRunner:
             await live.process.terminate()
             await self.finished(job_id)
 
-    async def kill_all(self, *kinds: JobKind) -> None:
+    async def kill_all(self, *kinds: JobKind, wakes_agent: bool = False) -> None:
         doomed = [job_id for job_id, live in self._live.items() if live.job.kind in kinds]
-        await asyncio.gather(*(self.kill(job_id, wakes_agent=False) for job_id in doomed))
+        await asyncio.gather(*(self.kill(job_id, wakes_agent=wakes_agent) for job_id in doomed))
 
     async def close(self) -> None:
-        await self.kill_all("task", "service", "user")
+        await self.kill_all("service", "user")
+        await self.kill_all("task", wakes_agent=True)
         await cancel_and_wait(*(live.watcher for live in self._live.values()))
 
     async def _start(

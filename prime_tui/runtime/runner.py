@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from dataclasses import replace
+from typing import Protocol
 
 from prime_tui import commands
 from prime_tui.agent.journal import Journal, deliverable, is_user_steer
@@ -12,9 +13,15 @@ from prime_tui.agent.loop import Agent
 from prime_tui.agent.request import LOST_CELL
 from prime_tui.agent.workbench import Workbench, kernel_lost
 from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import CellResult, Message, ModelChanged, Note, Notice, RunEnded
-from prime_tui.runtime.door import Door
+from prime_tui.events import CellResult, Message, Note, Outcome, RunEnded
+from prime_tui.runtime import family
+from prime_tui.runtime.budget import LimitReached
+from prime_tui.runtime.children import Children
+from prime_tui.runtime.door import Door, Turnstile
 from prime_tui.runtime.jobs import JobRunner
+from prime_tui.runtime.messaging import Messaging
+from prime_tui.runtime.orders import Orders
+from prime_tui.runtime.queries import Queries
 from prime_tui.runtime.services import Services, cancel_and_wait
 from prime_tui.runtime.site import SessionSite
 from prime_tui.store import StoreError, Tables
@@ -25,29 +32,64 @@ from prime_tui.text import one_line
 _INTERRUPTED = RunEnded("interrupted", "Interrupted.")
 
 
+class Keeper(Protocol):
+    """What a runner needs from the owner of its tree."""
+
+    async def address(self, session: SessionInfo) -> None: ...
+
+    def delete(self, session: SessionInfo) -> None: ...
+
+    def rest(self, runner: "Runner") -> None:
+        """This runner has nothing to do."""
+
+
 class Runner:
-    def __init__(self, services: Services, session: SessionInfo) -> None:
-        self.id = session.id
+    def __init__(self, services: Services, session: SessionInfo, turnstile: Turnstile, keeper: Keeper) -> None:
+        self.id, self.root_id = session.id, session.root_id
         self._services = services
         self._store = services.store
-        self._site = SessionSite(services, session)
-        self._jobs = JobRunner(services, self._site)
-        self._journal = Journal(services.store, session, LiveDraft(session.id, services.drafts))
-        self._workbench = Workbench(self._site, self._journal, self._jobs.host_calls, self._tell_model)
-        self._agent = Agent(self._journal, Door(services, self._site), self._site, self._workbench)
+        self._keeper = keeper
+        self._site = site = SessionSite(services, session)
+        self._jobs = JobRunner(services, site)
+        self._journal = Journal(services.store, session, LiveDraft(session.id, services.drafts), services.patiently)
+        door = Door(services, site, turnstile)
+        host_calls = {
+            **self._jobs.host_calls,
+            **Children(services, site, door).host_calls,
+            **Queries(services, site, door, self._journal.live).host_calls,
+            **Messaging(services, site, keeper.address).host_calls,
+        }
+        self._workbench = Workbench(site, self._journal, host_calls, self._tell_model)
+        self._agent = Agent(self._journal, door, site, self._workbench)
+        self._orders = Orders(services, site, self._jobs, self._workbench)
         self._work: asyncio.Task[None] | None = None
         self._poked = asyncio.Event()
         self._attending = services.spawn(self._attend())
+
+    @property
+    def holds_nothing(self) -> bool:
+        """Whether unloading it would lose nothing at all."""
+        is_busy = self._is_working or self._poked.is_set() or self._orders.is_busy
+        return not (is_busy or self._jobs.has_live or self._workbench.has_kernel)
 
     def poke(self) -> None:
         """The inbox may have changed."""
         self._poked.set()
 
-    async def close(self) -> None:
+    def interrupt(self) -> None:
+        if self._work and not self._work.cancelling():
+            self._work.cancel()
+
+    async def close(self, *, for_good: bool = False) -> None:
+        """A run that is under way is left open, for the next owner to go on with."""
         await cancel_and_wait(self._attending)
+        self._journal.is_suspending = not (self._work and self._work.cancelling())
         await cancel_and_wait(self._work)
+        if for_good:
+            await self._jobs.kill_all("detached")
         await asyncio.gather(self._jobs.close(), self._workbench.close())
-        await self._store.write(lambda db: db.sessions.update(self.id, state="inactive"))
+        self._journal.live.forget()
+        await self._store.write(lambda db: db.sessions.mark_loaded(self.id, False), durable=False)
 
     async def _attend(self) -> None:
         await self._services.patiently(self._recover)
@@ -62,17 +104,15 @@ class Runner:
             await self._site.reload()
         await self._agent.answer_open_calls("lost", LOST_CELL)
         await self._jobs.recover()
-        bodies = (event.body for event in reversed(self._journal.events))
-        last = next(
-            (b for b in bodies if isinstance(b, CellResult) or (isinstance(b, Note) and b.topic == "kernel")), None
-        )
-        if isinstance(last, CellResult):
-            await self._journal.append(kernel_lost("ended when prime-tui last stopped."))
+        for event in reversed(self._journal.events):
+            if isinstance(event.body, CellResult):
+                await self._journal.append(kernel_lost("ended when prime-tui last stopped."))
+            if isinstance(event.body, CellResult) or (isinstance(event.body, Note) and event.body.topic == "kernel"):
+                break
 
         def mark_loaded(db: Tables) -> None:
             db.drafts.clear(self.id)
-            if db.sessions.get(self.id).state == "inactive":
-                db.sessions.update(self.id, state="idle")
+            db.sessions.mark_loaded(self.id, True)
 
         await self._store.write(mark_loaded, durable=False)
 
@@ -83,28 +123,45 @@ class Runner:
         if not is_acknowledged:
             await self._store.write(lambda db: db.inbox.acknowledge(self.id), durable=False)
         if control := next((item for item in pending if item.lane == "control"), None):
-            await self._obey(control)
+            await self._obey(session, control)
             return
         due = deliverable(session, pending)
         self._workbench.set_steered(any(map(is_user_steer, due)))
-        if not self._is_working and (session.state == "running" or any(item.lane != "quiet" for item in due)):
+        if self._is_working:
+            return
+        if session.state == "running" or any(item.lane != "quiet" for item in due):
             self._work = self._services.spawn(self._services.patiently(self._take_turn))
             self._work.add_done_callback(lambda _: self.poke())
+            return
+        if session.owes_outcome:
+            await self._store.write(lambda db: family.report_if_settled(db, self.id))
+        self._keeper.rest(self)
 
     @property
     def _is_working(self) -> bool:
         return self._work is not None and not self._work.done()
+
+    async def _obey(self, session: SessionInfo, item: InboxItem) -> None:
+        if isinstance(item.body, commands.Delete):
+            self._keeper.delete(session)
+            return
+        if isinstance(item.body, commands.Interrupt | commands.Stop):
+            if not self._is_working:
+                await self._end_run(_INTERRUPTED)
+            self.interrupt()
+        await self._orders.obey(item)
 
     async def _take_turn(self) -> None:
         """Do the next thing that is due: a run, or one queued command."""
         try:
             due = await self._store.write(self._begin, durable=False)
             if isinstance(due, InboxItem):
-                await self._obey(due)
+                await self._orders.obey(due)
             elif due:
                 await self._end_run(await self._run())
         except asyncio.CancelledError:
-            await self._end_run(_INTERRUPTED)
+            if not self._journal.is_suspending:
+                await self._end_run(_INTERRUPTED)
             raise
 
     def _begin(self, db: Tables) -> InboxItem | bool:
@@ -116,20 +173,32 @@ class Runner:
         if not isinstance(due[0].body, Message):
             return due[0]
         db.inbox.change(due[0], lane="steer")  # A follow-up's time has come.
-        db.sessions.update(self.id, state="running", needs_user=None)
+        pause = db.trees.pause(self.id)
+        db.sessions.update(self.id, state="running", needs_user=pause.text if pause else None)
         return True
 
     async def _run(self) -> RunEnded:
         try:
             await self._site.reload()
             self._site.check_directory()
+            await self._set_up_worktree()
             self._services.spawn(self._warm_up())
             return RunEnded("done", await self._agent.run())
         except StoreError:
             raise
         except Exception as error:
             problem = self._services.explain(error)
-            return RunEnded("misconfigured" if isinstance(problem, UsageError) else "failed", str(problem))
+            outcome: Outcome = "misconfigured" if isinstance(problem, UsageError) else "failed"
+            return RunEnded("limit" if isinstance(problem, LimitReached) else outcome, str(problem))
+
+    async def _set_up_worktree(self) -> None:
+        worktree, config = self._site.session.worktree, self._site.setup.config.worktree
+        if worktree and config.setup and not worktree.is_set_up:
+            self._journal.live.begin(f"setting up its worktree: {config.setup}")
+            exit_code, output = await self._jobs.run_to_end(config.setup, config.setup_timeout)
+            if exit_code != 0:
+                raise PrimeError(f"The worktree's set-up command failed with exit code {exit_code}:\n{output}")
+            await self._store.write(lambda db: db.sessions.set_worktree(self.id, replace(worktree, is_set_up=True)))
 
     async def _warm_up(self) -> None:
         """The launcher does its imports while the model writes. If it cannot, the first cell will say so."""
@@ -140,78 +209,30 @@ class Runner:
         if end.outcome != "done":
             await self._agent.answer_open_calls("skipped", "Not run: the run ended first.")
         self._journal.live.forget()
-
-        def record(db: Tables) -> None:
-            if db.sessions.get(self.id).state != "running":
-                return
-            changes = SessionChanges(state="idle", updated=time.time(), last_words=one_line(end.text))
-            if end.outcome in ("failed", "misconfigured"):
-                # What is queued would only fail the same way. Other input must not start that over and over.
-                changes |= SessionChanges(queue_held=True, needs_user=end.text)
-                for item in db.inbox.pending(self.id):
-                    if item.lane == "steer" and not item.from_user:
-                        db.inbox.change(item, lane="quiet")
-            db.drafts.clear(self.id)
-            db.events.append(self.id, end)
-            db.sessions.update(self.id, **changes)
-
-        await self._store.write(record)
-
-    async def _obey(self, item: InboxItem) -> None:
-        """The row goes first, with all that the command stores. So nothing is done twice, even across a crash."""
-        command = item.body
-        if isinstance(command, commands.Interrupt | commands.Stop) and item.lane == "control":
-            await self._interrupt()
-        if not await self._store.write(lambda db: self._consume(db, item)):
-            return
-        effect = self._services.spawn(self._carry_out(item))
-        if item.lane == "later":
-            await asyncio.wait([effect])
-
-    async def _interrupt(self) -> None:
-        if self._work and self._is_working and not self._work.cancelling():
-            self._work.cancel()
-        elif not self._is_working:
-            await self._end_run(_INTERRUPTED)
-
-    def _consume(self, db: Tables, item: InboxItem) -> bool:
-        if not db.inbox.remove(item):
-            return False
-        session = db.sessions.get(self.id)
-        match item.body:
-            case commands.SetModel(model):
-                session = replace(session, model=model)
-                db.sessions.update(self.id, model=model, context_window=None)
-            case commands.SetThinking(level):
-                session = replace(session, thinking=level)
-                db.sessions.update(self.id, thinking=level)
-            case _:
-                return True
-        db.events.append(self.id, ModelChanged(session.model, session.thinking))
-        return True
-
-    async def _carry_out(self, item: InboxItem) -> None:
-        try:
-            match item.body:
-                case commands.Interrupt():
-                    await self._jobs.kill_all("user")
-                case commands.Stop():
-                    await self._jobs.kill_all("user", "task", "service", "detached")
-                case commands.KillJob(job_id):
-                    await self._jobs.kill(job_id, wakes_agent=True)
-                case commands.RestartKernel():
-                    if await self._workbench.close():
-                        await self._tell_model(replace(kernel_lost("was restarted by the user."), caption=""))
-                    await self._tell_user(Notice("The kernel was restarted."))
-                case commands.RunShell(command):
-                    await self._site.reload()
-                    job = await self._jobs.start(command, "user", self._site.session.cwd, self._site.environment)
-                    await self._jobs.finished(job.id)
-        except PrimeError as error:
-            await self._tell_user(Notice(f"{item.body}: {error}", "error"))
+        await self._services.patiently(
+            lambda: self._store.write(lambda db: _record_end(db, db.sessions.get(self.id), end))
+        )
 
     async def _tell_model(self, note: Note) -> None:
         await self._store.write(lambda db: db.inbox.put(self.id, "quiet", note))
 
-    async def _tell_user(self, notice: Notice) -> None:
-        await self._store.write(lambda db: db.events.append(self.id, notice))
+
+def _record_end(db: Tables, session: SessionInfo, end: RunEnded) -> None:
+    if session.state != "running":
+        return
+    if session.paused == "stopped" and end.outcome != "done":
+        end = RunEnded("interrupted", "Stopped.")
+    changes = SessionChanges(state="idle", updated=time.time(), last_words=one_line(end.text))
+    if end.outcome == "interrupted" and session.owes_outcome:
+        changes["needs_user"] = "Interrupted, and its parent is waiting. Prompt it, or stop it."
+    elif end.outcome not in ("done", "interrupted"):
+        # What is queued would only fail the same way, and must not start that over and over.
+        changes |= SessionChanges(queue_held=True, needs_user=None if session.owes_outcome else end.text)
+        for item in db.inbox.pending(session.id):
+            if item.lane in ("steer", "later") and not item.from_user:
+                db.inbox.change(item, lane="quiet")
+        family.report(db, session, end.outcome, end.text)
+    db.drafts.clear(session.id)
+    db.events.append(session.id, end)
+    db.sessions.update(session.id, **changes)
+    family.report_if_settled(db, session.id)

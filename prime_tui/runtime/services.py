@@ -16,6 +16,8 @@ from prime_tui.store import Store, StoreError
 log = logging.getLogger(__name__)
 
 _STORE_RETRY_SECONDS = 1.0
+_KERNEL_BOOTS = 4
+_CLEAN_UP_SECONDS = 6
 
 
 class Services:
@@ -25,6 +27,8 @@ class Services:
         self.catalog = Catalog()
         self.launchers = Launchers(home.cache_dir)
         self.drafts = DraftWriter(store)
+        self.git_lock = asyncio.Lock()
+        self.kernel_boots = asyncio.Semaphore(_KERNEL_BOOTS)
         self._problem_listeners: list[Callable[[PrimeError], None]] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self.spawn(self.drafts.run())
@@ -91,10 +95,11 @@ class Services:
 
 
 async def cancel_and_wait(*tasks: asyncio.Task[None] | None) -> None:
-    """A task that is already cleaning up after a cancellation is left to finish that."""
+    """A task that is already cleaning up after a cancellation gets some time to finish that."""
     running = [task for task in tasks if task and not task.done()]
     for task in running:
         if not task.cancelling():
             task.cancel()
-    if running:
-        await asyncio.wait(running)
+    while running:
+        _, stuck = await asyncio.wait(running, timeout=_CLEAN_UP_SECONDS)
+        running = [task for task in stuck if task.cancel()]

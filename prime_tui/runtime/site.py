@@ -1,5 +1,6 @@
 """Where one session works: its directory, its interpreter and the environment of its commands."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -9,14 +10,20 @@ from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
 from prime_tui.events import Note
 from prime_tui.kernel.calls import HostCalls
-from prime_tui.kernel.environment import kernel_environment
+from prime_tui.kernel.environment import find_python, kernel_environment
 from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launcher
 from prime_tui.kernel.output import Output
+from prime_tui.runtime.context_file import context_note
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
+from prime_tui.runtime.worktrees import import_roots
 from prime_tui.store import Tables
-from prime_tui.store.sessions import SessionInfo
+from prime_tui.store.sessions import SessionInfo, Worktree
+
+VALUES_FILE = "context.pickle"
+"""In a child's folder: what its parent gave it, bound again in each new kernel."""
+_BIND_SECONDS = 600
 
 
 class SessionSite:
@@ -25,6 +32,8 @@ class SessionSite:
         self.folder = services.home.session_dir(session.id)
         self._services = services
         self._setup: Setup | None = None
+        self._worktree: Worktree | None = None
+        """The one that this session works in: its own, or an ancestor's."""
 
     @property
     def setup(self) -> Setup:
@@ -40,19 +49,30 @@ class SessionSite:
         return self.setup.config.kernel
 
     @property
+    def python(self) -> str | None:
+        own = self._worktree and find_python(Path(self.session.cwd), None, {})
+        return own or self.setup.settings.python
+
+    @property
     def environment(self) -> dict[str, str]:
-        settings, pass_env = self.setup.settings, self.kernel_config.pass_env
-        return kernel_environment(settings.environment, settings.python, self.setup.secrets, pass_env)
+        python, stored = self.python, self.setup.settings.environment | {"PWD": self.session.cwd}
+        if self._worktree:
+            theirs = stored.get("PYTHONPATH", "")
+            roots = import_roots(self._worktree, self.session.project, python, theirs)
+            stored["PYTHONPATH"] = os.pathsep.join(filter(None, [*roots, theirs]))
+            stored["PRIME_TUI_SOURCE"] = self._worktree.source
+        return kernel_environment(stored, python, self.setup.secrets, self.kernel_config.pass_env)
 
     async def reload(self) -> None:
         """Before each run, so that a new key or an edited config needs no restart."""
 
-        def read(db: Tables) -> tuple[SessionInfo, Setup]:
-            root = db.sessions.get(self.session.root_id)
-            setup = Setup.load(self._services.home, db.trees.settings(root.id), root.project)
-            return db.sessions.get(self.session.id), setup
+        def read(db: Tables) -> tuple[list[SessionInfo], Setup]:
+            line = [*db.sessions.some(self.session.ancestors), db.sessions.get(self.session.id)]
+            return line, Setup.load(self._services.home, db.trees.settings(line[0].id), line[0].project)
 
-        self.session, self._setup = await self._services.store.read(read)
+        line, self._setup = await self._services.store.read(read)
+        self.session = line[-1]
+        self._worktree = next((each.worktree for each in reversed(line) if each.worktree), None)
 
     def check_directory(self) -> None:
         if not Path(self.session.cwd).is_dir():
@@ -62,27 +82,46 @@ class SessionSite:
             )
 
     def briefing(self) -> list[Note]:
-        python = self.setup.settings.python or f"{sys.version_info.major}.{sys.version_info.minor}, no environment"
-        return briefing(self.session.cwd, python, self.setup.secrets)
+        python = self.python or f"{sys.version_info.major}.{sys.version_info.minor}, no environment"
+        notes = briefing(self.session.cwd, python, self.setup.secrets)
+        return [*notes, context_note(self._context)] if self._context else notes
 
     def new_output(self) -> Output:
         return Output(self.kernel_config.output_limit, self.folder, self.setup.secrets)
 
     async def launcher(self) -> Launcher:
-        return await self._services.launchers.get(
-            self.setup.settings.python, self.environment, fork=self.kernel_config.fork
-        )
+        return await self._services.launchers.get(self.python, self.environment, fork=self.kernel_config.fork)
 
-    async def new_kernel(self, host_calls: HostCalls) -> Kernel:
+    async def start_kernel(self, host_calls: HostCalls) -> Kernel:
         self.check_directory()
         launcher = await self.launcher()
         spec = KernelSpec(
             cwd=self.session.cwd,
-            project=self.session.project,
+            project=self._worktree.path if self._worktree else self.session.project,
             environment=self.environment,
             session_dir=self.folder,
             packages_dir=self._services.launchers.packages_dir(launcher.interpreter, self.session.project),
             secrets=self.setup.secrets,
             interrupt_grace=self.kernel_config.interrupt_grace,
         )
-        return Kernel(launcher, spec, host_calls)
+        async with self._services.kernel_boots:
+            kernel = Kernel(launcher, spec, host_calls)
+            await kernel.start()
+        try:
+            await self._bind_context(kernel)
+        except BaseException:
+            await kernel.close()
+            raise
+        return kernel
+
+    @property
+    def _context(self) -> str | None:
+        return None if self.session.parent_id else self.setup.settings.context
+
+    async def _bind_context(self, kernel: Kernel) -> None:
+        values = self.folder / VALUES_FILE
+        if self._context or values.exists():
+            function = "context.bind_path" if self._context else "context.bind_values"
+            succeeded, output = await kernel.invoke(function, _BIND_SECONDS, path=self._context or str(values))
+            if not succeeded:
+                kernel.tell_next_cell(f"The context could not be loaded: {output.rpartition(chr(10))[2]}")

@@ -88,6 +88,11 @@ class Store:
             await asyncio.wait([commit])
             raise
 
+    async def until_gone(self, session_id: str) -> None:
+        with self.feed.subscribe("session", sessions=[session_id]) as changes:
+            while await self.read(lambda db: db.sessions.some([session_id])):
+                await changes.next()
+
     async def check_room(self) -> None:
         """Raise StoreError unless the store could grow by a sizeable event now."""
 

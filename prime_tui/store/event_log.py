@@ -60,6 +60,10 @@ class EventLog(Table):
         ).fetchone()
         return from_json(kind, row[0]) if row else None
 
+    def last_id(self, session_id: str, kind: type[Body]) -> int:
+        query = "select coalesce(max(id), 0) from events where session_id = ? and type = ?"
+        return int(self._db.execute(query, (session_id, kind.tag)).fetchone()[0])
+
     def _head(self, session_id: str) -> tuple[int, int | None]:
         row = self._db.execute(
             "select b.id, b.leaf_id from sessions s join branches b on b.id = s.branch_id where s.id = ?", (session_id,)

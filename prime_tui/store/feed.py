@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-Topic = Literal["session", "events", "inbox", "draft", "jobs", "usage"]
+Topic = Literal["session", "events", "inbox", "draft", "jobs", "usage", "children"]
 
 
 class Change(NamedTuple):
@@ -16,14 +16,13 @@ class Change(NamedTuple):
 class Subscription:
     """Collects changes until they are taken, so a slow reader gets one merged batch."""
 
-    def __init__(self, session_id: str | None, topics: tuple[Topic, ...]) -> None:
-        self._session_id = session_id
+    def __init__(self, topics: tuple[Topic, ...]) -> None:
         self._topics = topics
         self._pending: set[Change] = set()
         self._ready = asyncio.Event()
 
     def offer(self, change: Change) -> None:
-        if self._session_id in (None, change.session_id) and (not self._topics or change.topic in self._topics):
+        if not self._topics or change.topic in self._topics:
             self._pending.add(change)
             self._ready.set()
 
@@ -39,19 +38,24 @@ class Subscription:
 
 class Feed:
     def __init__(self) -> None:
-        self._subscriptions: set[Subscription] = set()
+        self._by_session: dict[str | None, set[Subscription]] = {}
 
     @contextlib.contextmanager
-    def subscribe(self, *topics: Topic, session_id: str | None = None) -> Iterator[Subscription]:
-        """Subscribe first and read second, or a change in between is missed."""
-        subscription = Subscription(session_id, topics)
-        self._subscriptions.add(subscription)
+    def subscribe(self, *topics: Topic, sessions: Iterable[str] = ()) -> Iterator[Subscription]:
+        """With no topics or no sessions, to all of them. Subscribe first and read second, or a change is missed."""
+        subscription, keys = Subscription(topics), set[str | None](sessions) or {None}
+        for key in keys:
+            self._by_session.setdefault(key, set()).add(subscription)
         try:
             yield subscription
         finally:
-            self._subscriptions.discard(subscription)
+            for key in keys:
+                self._by_session[key].discard(subscription)
+                if not self._by_session[key]:
+                    del self._by_session[key]
 
     def publish(self, changes: set[Change]) -> None:
-        for subscription in self._subscriptions:
-            for change in changes:
-                subscription.offer(change)
+        for change in changes:
+            for key in (None, change.session_id):
+                for subscription in self._by_session.get(key, ()):
+                    subscription.offer(change)

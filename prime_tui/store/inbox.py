@@ -45,6 +45,10 @@ class Inbox(Table):
         )
         return [_item(row) for row in rows]
 
+    def count_from_user(self, session_id: str) -> int:
+        query = "select count(*) from inbox where session_id = ? and from_user and lane != 'control'"
+        return int(self._db.execute(query, (session_id,)).fetchone()[0])
+
     def get(self, item_id: int) -> InboxItem | None:
         row = self._db.execute("select * from inbox where id = ?", (item_id,)).fetchone()
         return _item(row) if row else None

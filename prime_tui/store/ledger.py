@@ -1,9 +1,11 @@
-"""One row per request to a model, written before it is sent and settled after."""
+"""One row per request to a model, reserved before it is sent and settled after, and the running totals."""
 
+import datetime
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 
 from prime_tui.events import Usage
+from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.table import Table
 from prime_tui.text import dollars
 
@@ -29,42 +31,95 @@ class Spend:
             return dollars(self.known_cost)
         return f"{dollars(self.known_cost)} + unknown" if self.known_cost else "unknown"
 
+    def __sub__(self, other: "Spend") -> "Spend":
+        usage = Usage(*(a - b for a, b in zip(astuple(self.usage), astuple(other.usage), strict=True)))
+        return Spend(usage, *(a - b for a, b in zip(astuple(self)[1:], astuple(other)[1:], strict=True)))
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """The most that a request in flight can cost."""
+
+    lineage: str
+    tokens: int
+    cost: float
+
 
 class Ledger(Table):
-    def open(self, root_id: str, session_id: str, model: str, purpose: str, guess: Usage, cost: float | None) -> int:
-        """Record a request as an estimate, which is what stands if this process dies during it."""
+    def open(
+        self, session: SessionInfo, model: str, purpose: str, guess: Usage, cost: float | None, most: Reservation
+    ) -> int:
+        """Record a request with an estimate, which is what stands if this process dies during it."""
         return self._insert(
             "usage",
-            root_id=root_id,
-            session_id=session_id,
+            root_id=session.root_id,
+            session_id=session.id,
+            lineage=session.lineage,
             time=time.time(),
             model=model,
             purpose=purpose,
             cost=cost,
             estimated=True,
             seconds=0,
+            reserved_tokens=most.tokens,
+            reserved_cost=most.cost,
             **asdict(guess),
         )
 
     def settle(self, entry: int, usage: Usage, cost: float | None, *, estimated: bool) -> None:
-        session_id, started = self._db.execute("select session_id, time from usage where id = ?", (entry,)).fetchone()
+        started = self._db.execute("select time from usage where id = ?", (entry,)).fetchone()[0]
         self._update("usage", entry, cost=cost, estimated=estimated, seconds=time.time() - started, **asdict(usage))
-        self._touch(session_id, "usage")
+        self._close(entry)
 
-    def void(self, entry: int) -> None:
+    def settle_abandoned(self, root_id: str) -> None:
+        """Requests whose process died stand as their estimates."""
+        rows = self._db.execute("select id from usage where root_id = ? and reserved_tokens is not null", (root_id,))
+        for (entry,) in rows.fetchall():
+            self._close(entry)
+
+    def void(self, entry: int, session: SessionInfo) -> None:
         """The provider turned the request away, so it cost nothing."""
         self._db.execute("delete from usage where id = ?", (entry,))
+        self._touch(session.root_id, "usage")
 
-    def of_session(self, session_id: str) -> Spend:
-        return self._sum("session_id = ?", session_id)
+    def in_flight(self) -> list[Reservation]:
+        rows = self._db.execute(
+            "select lineage, reserved_tokens, reserved_cost from usage indexed by usage_in_flight"
+            " where reserved_tokens is not null"
+        )
+        return [Reservation(*row) for row in rows]
 
-    def of_tree(self, root_id: str) -> Spend:
-        return self._sum("root_id = ?", root_id)
+    def own(self, session_id: str) -> Spend:
+        return self._total(f"own:{session_id}")
 
-    def _sum(self, where: str, *parameters: object) -> Spend:
-        row = self._db.execute(
-            "select total(input), total(output), total(cache_read), total(cache_write), total(cost), count(*),"
-            f" count(*) - count(cost), total(estimated), total(seconds) from usage where {where}",
-            parameters,
-        ).fetchone()
-        return Spend(Usage(*map(int, row[:4])), row[4], row[5], row[6], int(row[7]), row[8])
+    def of_tree(self, session_id: str) -> Spend:
+        """An agent and all its descendants, deleted ones included."""
+        return self._total(f"tree:{session_id}")
+
+    def today(self) -> Spend:
+        return self._total(f"day:{datetime.date.today()}")
+
+    def _close(self, entry: int) -> None:
+        lineage, started = self._db.execute("select lineage, time from usage where id = ?", (entry,)).fetchone()
+        ids = lineage.split("/")[:-1]
+        accounts = [f"own:{ids[-1]}", f"day:{datetime.date.fromtimestamp(started)}", *(f"tree:{each}" for each in ids)]
+        self._db.executemany(
+            """
+            insert into totals
+            select ?, input, output, cache_read, cache_write, coalesce(cost, 0), 1, cost is null, estimated, seconds
+            from usage where id = ? and reserved_tokens is not null
+            on conflict (account) do update set
+                input = input + excluded.input, output = output + excluded.output,
+                cache_read = cache_read + excluded.cache_read, cache_write = cache_write + excluded.cache_write,
+                cost = cost + excluded.cost, requests = requests + 1, unpriced = unpriced + excluded.unpriced,
+                estimated = estimated + excluded.estimated, seconds = seconds + excluded.seconds
+            """,
+            [(account, entry) for account in accounts],
+        )
+        self._update("usage", entry, reserved_tokens=None, reserved_cost=None)
+        for session_id in ids:
+            self._touch(session_id, "usage")
+
+    def _total(self, account: str) -> Spend:
+        row = self._db.execute("select * from totals where account = ?", (account,)).fetchone()
+        return Spend(Usage(*row[1:5]), *row[5:]) if row else Spend()

@@ -4,9 +4,11 @@ import re
 import secrets
 import sqlite3
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypedDict, Unpack
 
+from prime_tui.codec import from_json, to_json
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import ThinkingLevel
 from prime_tui.store.table import Changes, Table
@@ -14,11 +16,24 @@ from prime_tui.store.trees import Trees
 from prime_tui.text import one_line
 
 State = Literal["running", "idle", "inactive"]
+Paused = Literal["paused", "stopped"]
+"""A paused agent waits before its next request. A stopped one has had its run ended. Neither wakes for input."""
 MAX_NAME = 80
 
 
 class SessionGone(UsageError):
     """The session does not exist, or no longer does."""
+
+
+@dataclass(frozen=True)
+class Worktree:
+    path: str
+    branch: str
+    source: str
+    """The top of the checkout that it was made from, and merges into."""
+    base: str
+    """The commit that its unmerged changes are counted from."""
+    is_set_up: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,23 @@ class SessionInfo:
     last_words: str
     context_tokens: int
     context_window: int | None
+    lineage: str
+    task: str
+    paused: Paused | None
+    owes_outcome: bool
+    """Its parent has not yet heard how its task ended."""
+    budget_tokens: int | None
+    """Its share, with its descendants, of the tree's budget."""
+    worktree: Worktree | None
+
+    @property
+    def ancestors(self) -> list[str]:
+        """From the root down."""
+        return self.lineage.split("/")[:-2]
+
+    @property
+    def depth(self) -> int:
+        return len(self.ancestors)
 
 
 class SessionChanges(TypedDict, total=False):
@@ -57,6 +89,10 @@ class SessionChanges(TypedDict, total=False):
     last_words: str
     context_tokens: int
     context_window: int | None
+    task: str
+    paused: Paused | None
+    owes_outcome: bool
+    budget_tokens: int | None
 
 
 class Sessions(Table):
@@ -65,14 +101,22 @@ class Sessions(Table):
         self._trees = trees
 
     def create(
-        self, *, cwd: str, project: str, model: str, thinking: ThinkingLevel, parent: SessionInfo | None = None
+        self,
+        *,
+        cwd: str,
+        project: str,
+        model: str,
+        thinking: ThinkingLevel,
+        parent: SessionInfo | None = None,
+        session_id: str | None = None,
     ) -> str:
-        session_id = secrets.token_hex(6)
+        session_id = session_id or new_id()
         self._insert(
             "sessions",
             id=session_id,
             root_id=parent.root_id if parent else session_id,
             parent_id=parent.id if parent else None,
+            lineage=f"{parent.lineage if parent else ''}{session_id}/",
             name="",
             cwd=cwd,
             project=project,
@@ -85,8 +129,18 @@ class Sessions(Table):
         return session_id
 
     def update(self, session_id: str, **changes: Unpack[SessionChanges]) -> None:
-        self._update("sessions", session_id, **changes)
+        self._change(session_id, **changes)
+
+    def hold_for_edit(self, session_id: str, is_editing: bool) -> None:
+        """Stored as 2, so that ending an edit cannot lift the hold of an interrupt that came meanwhile."""
+        before, after = (0, 2) if is_editing else (2, 0)
+        self._db.execute(
+            "update sessions set queue_held = ? where id = ? and queue_held = ?", (after, session_id, before)
+        )
         self._touch(session_id, "session")
+
+    def set_worktree(self, session_id: str, worktree: Worktree) -> None:
+        self._change(session_id, worktree=to_json(worktree))
 
     def rename(self, session_id: str, name: str) -> None:
         name = one_line(name, limit=10 * MAX_NAME)
@@ -94,20 +148,26 @@ class Sessions(Table):
             raise UsageError(f"A name needs 1 to {MAX_NAME} characters.")
         if self._is_taken(name, self.get(session_id)):
             raise UsageError(f"The name {name!r} is already in use. Choose another.")
-        self._update("sessions", session_id, name=name)
-        self._touch(session_id, "session")
+        self._change(session_id, name=name)
 
     def name_after(self, session_id: str, text: str) -> None:
         """Give a nameless session a name that is easy to type, from the first words said to it."""
         session = self.get(session_id)
         if not session.name:
             stem = "-".join(re.findall(r"[^\W_]+", one_line(text).lower())[:4])[:32].strip("-") or "session"
+            self._change(session_id, task=one_line(text, 500))
             self.rename(session_id, f"{stem}-{session_id[:4]}" if self._is_taken(stem, session) else stem)
 
     def discard_if_unused(self, session_id: str) -> None:
-        if self._db.execute("delete from sessions where id = ? and updated is null", (session_id,)).rowcount:
-            self._db.execute("delete from events where session_id = ?", (session_id,))
-            self._touch(session_id, "session")
+        for session in self._select("id = ? and updated is null", session_id):
+            self.delete(session)
+
+    def delete(self, session: SessionInfo) -> None:
+        """One session. What it spent stays in the ledger."""
+        self._change(session.id, paused="stopped")
+        self._db.execute("delete from sessions where id = ?", (session.id,))
+        self._db.execute("delete from events where session_id = ?", (session.id,))
+        self._touch(session.id, "inbox")
 
     def get(self, session_id: str) -> SessionInfo:
         for session in self._select("id = ?", session_id):
@@ -128,20 +188,64 @@ class Sessions(Table):
 
     def roots(self, project: str | None = None, limit: int = -1) -> list[SessionInfo]:
         """Most recently used first."""
-        where = "parent_id is null and updated is not null and (?1 is null or project = ?1)"
+        where = f"parent_id is null and updated is not null and {'project = ?1' if project else '?1 is null'}"
         return self._select(f"{where} order by updated desc limit ?2", project, limit)
 
-    def in_tree(self, root_id: str) -> list[SessionInfo]:
-        return self._select("root_id = ? order by rowid", root_id)
+    def children(self, parent_id: str, limit: int = -1) -> list[SessionInfo]:
+        """In the order they were started."""
+        return self._select("parent_id = ? order by rowid limit ?", parent_id, limit)
 
-    def reclaim(self, root_id: str) -> list[SessionInfo]:
-        """For a new owner: nothing is loaded yet. Returns the sessions that have work to go on with."""
-        self._db.execute("update sessions set state = 'inactive' where root_id = ? and state = 'idle'", (root_id,))
+    def count_children(self, parent_id: str, *, owing: bool = False) -> int:
+        query = "select count(*) from sessions where parent_id = ? and owes_outcome >= ?"
+        return int(self._db.execute(query, (parent_id, owing)).fetchone()[0])
+
+    def subtree(self, session: SessionInfo) -> list[SessionInfo]:
+        """The session and its descendants, each before its own children."""
+        return self._select("lineage >= ?1 and lineage < ?1 || 'g' order by lineage", session.lineage)
+
+    def some(self, ids: Iterable[str]) -> list[SessionInfo]:
+        return self._select("id in (select value from json_each(?)) order by lineage", to_json(list(ids)))
+
+    def active(self) -> list[SessionInfo]:
+        """Those that are running or need the user."""
+        return self._select("(state = 'running' or needs_user is not null)")
+
+    def search(self, text: str, below: SessionInfo | None, project: str | None, limit: int) -> list[SessionInfo]:
+        words = text.lower().split()[:10]
         return self._select(
-            "root_id = ? and (state = 'running' or id in (select session_id from inbox)"
+            "updated is not null and lineage > ? and lineage < ? and coalesce(project = ?, 1)"
+            + " and instr(lower(id || ' ' || name || ' ' || task || ' ' || last_words), ?)" * len(words)
+            + " order by updated desc limit ?",
+            below.lineage if below else "",
+            f"{below.lineage if below else ''}g",
+            None if below else project,
+            *words,
+            limit,
+        )
+
+    def mark_loaded(self, session_id: str, is_loaded: bool) -> None:
+        """A run that is open stays so."""
+        query = "update sessions set state = ? where id = ? and state != 'running'"
+        self._db.execute(query, ("idle" if is_loaded else "inactive", session_id))
+        self._touch(session_id, "session")
+
+    def mark_tree_unloaded(self, root_id: str) -> None:
+        self._db.execute("update sessions set state = 'inactive' where root_id = ? and state = 'idle'", (root_id,))
+
+    def with_work(self, root_id: str) -> list[SessionInfo]:
+        """Those that a new owner must look at."""
+        return self._select(
+            "root_id = ? and (state = 'running' or owes_outcome or id in (select session_id from inbox)"
             " or id in (select session_id from jobs where ended is null))",
             root_id,
         )
+
+    def _change(self, session_id: str, **values: object) -> None:
+        self._update("sessions", session_id, **values)
+        self._touch(session_id, "session")
+        row = self._db.execute("select parent_id from sessions where id = ?", (session_id,)).fetchone()
+        if row and row[0]:
+            self._touch(row[0], "children")
 
     def _is_taken(self, name: str, session: SessionInfo) -> bool:
         where = "name = ? and parent_id is ? and id != ? and updated is not null"
@@ -156,4 +260,10 @@ class Sessions(Table):
         values["state"] = "inactive" if is_abandoned else row["state"]
         values["cut_short"] = is_abandoned and row["state"] == "running"
         values["queue_held"] = bool(row["queue_held"])
+        values["owes_outcome"] = bool(row["owes_outcome"])
+        values["worktree"] = row["worktree"] and from_json(Worktree, row["worktree"])
         return SessionInfo(**values)
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)

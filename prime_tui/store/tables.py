@@ -9,6 +9,7 @@ from prime_tui.store.inbox import Inbox
 from prime_tui.store.jobs import Jobs
 from prime_tui.store.ledger import Ledger
 from prime_tui.store.locks import TreeLocks
+from prime_tui.store.outcomes import Outcomes
 from prime_tui.store.sessions import Sessions
 from prime_tui.store.table import Changes
 from prime_tui.store.trees import Trees
@@ -24,4 +25,5 @@ class Tables:
         self.usage = Ledger(connection, changes)
         self.jobs = Jobs(connection, changes)
         self.drafts = Drafts(connection, changes)
+        self.outcomes = Outcomes(connection, changes)
         self.history = PromptHistory(connection, changes)

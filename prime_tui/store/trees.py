@@ -2,8 +2,10 @@
 
 import sqlite3
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from prime_tui.codec import from_json, to_json
+from prime_tui.config import Limits
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.table import Changes, Table
 
@@ -15,6 +17,17 @@ class TreeSettings:
     environment: dict[str, str] = field(default_factory=dict)
     """The user's variables, without any that look secret."""
     trust_project: bool = False
+    context: str | None = None
+    """The file or folder that the root's kernel binds to `context`."""
+
+
+@dataclass(frozen=True)
+class Pause:
+    """Why no agent of a tree may send a request."""
+
+    cause: Literal["budget", "quota"]
+    text: str
+    until: float | None = None
 
 
 class Trees(Table):
@@ -34,10 +47,33 @@ class Trees(Table):
         row = self._db.execute("select settings from trees where root_id = ?", (root_id,)).fetchone()
         return from_json(TreeSettings, row[0]) if row else TreeSettings()
 
+    def limits(self, root_id: str) -> Limits:
+        return from_json(Limits, self._column(root_id, "limits") or "{}")
+
+    def set_limits(self, root_id: str, limits: Limits) -> None:
+        self._set(root_id, limits=to_json(limits), has_warned=False)
+
+    def pause(self, root_id: str) -> Pause | None:
+        stored = self._column(root_id, "pause")
+        return from_json(Pause, stored) if stored else None
+
+    def set_pause(self, root_id: str, pause: Pause | None) -> None:
+        self._set(root_id, pause=pause and to_json(pause))
+
+    def spawned(self, root_id: str) -> int:
+        return int(self._column(root_id, "spawned") or 0)
+
+    def count_spawn(self, root_id: str) -> None:
+        self._set(root_id, spawned=self.spawned(root_id) + 1)
+
+    def warn_once(self, root_id: str) -> bool:
+        """True the first time after each change of the limits."""
+        query = "update trees set has_warned = 1 where root_id = ? and not has_warned"
+        return self._db.execute(query, (root_id,)).rowcount > 0
+
     def set_owner(self, root_id: str, pid: int | None) -> None:
-        self._db.execute("update trees set owner_pid = ? where root_id = ?", (pid, root_id))
+        self._set(root_id, owner_pid=pid)
         self._owners.pop(root_id, None)
-        self._touch(root_id, "session")
 
     def owner(self, root_id: str) -> int | None:
         """The pid of the living process that runs this tree."""
@@ -47,16 +83,27 @@ class Trees(Table):
         return self._owners[root_id]
 
     def is_settled(self, root_id: str) -> bool:
-        """No run, no input that could be delivered, and no job that an agent waits to hear of."""
+        """No run, no input that could be delivered, no outcome on its way and no job that an agent waits for."""
         row = self._db.execute(
             """
             select 1 from sessions s where root_id = ? and (
                 state = 'running'
+                or (owes_outcome and needs_user is null and paused is null and not exists (
+                    select 1 from sessions child where child.parent_id = s.id and child.owes_outcome))
                 or exists (select 1 from inbox where session_id = s.id and lane != 'quiet'
-                           and (lane = 'control' or not (from_user and s.queue_held)))
+                           and (lane = 'control' or not (s.paused is not null or (from_user and s.queue_held))))
                 or exists (select 1 from jobs where session_id = s.id and ended is null and kind in ('task', 'user'))
             ) limit 1
             """,
             (root_id,),
         )
         return row.fetchone() is None
+
+    def _column(self, root_id: str, column: str) -> Any:
+        row = self._db.execute(f"select {column} from trees where root_id = ?", (root_id,)).fetchone()
+        return row[0] if row else None
+
+    def _set(self, root_id: str, **values: object) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in values)
+        self._db.execute(f"update trees set {assignments} where root_id = ?", (*values.values(), root_id))
+        self._touch(root_id, "session")

@@ -18,11 +18,12 @@ from textual.screen import ModalScreen
 from prime_tui.api import Client, Options, Session
 from prime_tui.config import Config
 from prime_tui.errors import PrimeError, UsageError, suggest
-from prime_tui.store.sessions import SessionInfo
+from prime_tui.store.sessions import SessionGone, SessionInfo
 from prime_tui.text import printable
 from prime_tui.ui import clipboard
 from prime_tui.ui.palette import Actions
-from prime_tui.ui.screens.chat import ChatScreen
+from prime_tui.ui.screens.agents import AgentsScreen
+from prime_tui.ui.screens.chat import ChatScreen, Place
 from prime_tui.ui.screens.login import Login
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
 from prime_tui.ui.transcript.view import PAGE
@@ -55,7 +56,11 @@ class PrimeApp(App[None]):
         self.palettes, self._theme_problems = load_palettes(client.home.themes_dir)
         self.theme_name = config.theme
         self._start = start
-        self._chat: ChatScreen | None = None
+        self.last_chat: SessionInfo | None = None
+        self.lists_all_projects = False
+        self._main: Screen[None] | None = None
+        self._places: dict[str, Place] = {}
+        self._visited_roots: set[str] = set()
         self._saved_model: str | None = None
         self._turn = asyncio.Lock()
         self.animation_level = "none"
@@ -65,6 +70,7 @@ class PrimeApp(App[None]):
 
     async def on_mount(self) -> None:
         self.client.watch()
+        self.perform(self._announce())
         for problem in self._theme_problems:
             self.report(problem)
         if self._start.session:
@@ -117,14 +123,53 @@ class PrimeApp(App[None]):
         self.ansi_theme_dark = self.ansi_theme_light = palette.terminal_theme()
         self.theme = theme.name
 
-    async def open_chat(self, session: Session) -> None:
-        chat = ChatScreen(session, await session.view(limit=PAGE), await session.setup())
-        await (self.switch_screen(chat) if self._chat else self.push_screen(chat))
-        self._chat = chat
+    @property
+    def chat(self) -> ChatScreen | None:
+        return self._main if isinstance(self._main, ChatScreen) else None
 
-    async def open_new(self, like: SessionInfo, name: str | None = None) -> None:
-        options = replace(self._start.options, name=name, model=like.model, thinking=like.thinking)
-        await self.open_chat(await self.client.create(like.cwd, options))
+    async def open_chat(self, session: Session) -> None:
+        left_at = self._places.get(session.id)
+        seen = left_at.transcript.events if left_at else []
+        view = await (session.view(after=seen[-1].id) if seen else session.view(limit=PAGE))
+        await self._switch(ChatScreen(session, view, await session.setup(), left_at))
+        self.last_chat = view.info
+        self.follow_tree(session.root_id)
+
+    async def open_agents(self, parent_id: str | None, selected: str | None = None) -> None:
+        """The roots, or one agent's children."""
+        await self._switch(AgentsScreen(parent_id, selected))
+
+    async def open_new(self, name: str | None = None) -> None:
+        options, like = replace(self._start.options, name=name), self.chat.view.info if self.chat else self.last_chat
+        if like and like.parent_id is None:
+            options = replace(options, model=like.model, thinking=like.thinking)
+        await self.open_chat(
+            await self.client.create(like.project if like and like.parent_id else like.cwd if like else ".", options)
+        )
+
+    async def _switch(self, screen: Screen[None]) -> None:
+        if self.chat:
+            self._places[self.chat.session.id] = self.chat.place()
+        while isinstance(self.screen, ModalScreen):
+            await self.pop_screen()
+        self.has_closed_a_dialog = True  # Escape may be what brought the user here.
+        await (self.switch_screen(screen) if self._main else self.push_screen(screen))
+        self._main = screen
+
+    async def _announce(self) -> None:
+        async for alerts in self.client.alerts():
+            in_sight = self.chat.session.id if self.chat and self.app_focus else None
+            ours = [a for a in alerts if a.session.id != in_sight and a.session.root_id in self._visited_roots]
+            for needs_user, verb in ((True, "needs you"), (False, "finished")):
+                if names := [alert.session.name for alert in ours if alert.needs_user == needs_user]:
+                    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+                    self.tell(f"{', '.join(names[:3])}{more}: {verb}", "warning" if needs_user else "information")
+            if ours:
+                self.bell()
+
+    def follow_tree(self, root_id: str) -> None:
+        """Announce this tree's agents from now on."""
+        self._visited_roots.add(root_id)
 
     def pop_screen(self) -> Any:
         self.has_closed_a_dialog = isinstance(self.screen, ModalScreen)
@@ -133,9 +178,12 @@ class PrimeApp(App[None]):
     async def farewell(self) -> str:
         """What to leave in the shell."""
         async with self._turn:
-            if self._chat is None:
+            if self.last_chat is None:
                 return f"{self._saved_model} works, and is now the default model." if self._saved_model else ""
-            info = await self._chat.session.info()
+            try:
+                info = await self.client.session(self.last_chat).info()
+            except SessionGone:
+                return ""
         return f"To return: prime-tui -r {shlex.quote(info.name or info.id)}" if info.updated else ""
 
     def _fatal_error(self) -> None:
@@ -151,8 +199,8 @@ class PrimeApp(App[None]):
 
         if self._start.files:
             self.in_order(send())
-        elif self._start.text and self._chat:
-            self._chat.run_line(self._start.text)
+        elif self._start.text and self.chat:
+            self.chat.run_line(self._start.text)
 
     async def _first_run(self) -> None:
         after_login = self._start.after_login

@@ -36,6 +36,11 @@ def spread(left: Text, right: Text, width: int) -> Text:
     return Text.assemble(left, " " * (width - left.cell_len - right.cell_len), right, end="", no_wrap=True)
 
 
+def diff_text(diff: str) -> Text:
+    styles = {"+": SUCCESS, "-": ERROR, "@": MUTED, "d": "bold"}
+    return Text("\n").join(literal(text, styles.get(text[:1], "")) for text in diff.split("\n"))
+
+
 def spinner() -> str:
     return _SPINNER[int(time.time() / SPINNER_SECONDS) % len(_SPINNER)]
 

@@ -22,7 +22,7 @@ async def test_bash_gives_output_and_exit_code_without_raising(run):
     assert [(action.kind, action.summary, action.failed) for action in result.actions] == [("bash", "exit 3", True)]
 
 
-@pytest.mark.parametrize("form", ["%%bash\n{}", "!{}", "await bash('{}')"])
+@pytest.mark.parametrize("form", ["%%bash\n{}", "!{}", "await bash('{}')", "x = !{}\nprint(x[0])"])
 async def test_a_command_that_leaves_a_server_behind_still_returns(run, form):
     result = await run(form.format("sleep 600 & echo $!"), timeout=20)
     assert result.status == "ok"

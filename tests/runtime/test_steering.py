@@ -102,7 +102,7 @@ async def test_the_queue_can_be_edited_reordered_retyped_and_dropped(session, mo
 
 
 async def test_the_queue_outlives_the_process(home, project, model):
-    model.will(Say("never", gate=(gate := Gate())), "later")
+    model.will(Say("never", gate=(gate := Gate())), "resumed", "later")
     async with Client.open(home) as client:
         session = await client.create(project)
         await session.prompt("start")
@@ -121,3 +121,34 @@ async def test_a_model_that_cannot_work_is_refused_before_it_is_queued(session):
         await session.command(SetModel("caht/main"))
     with pytest.raises(UsageError, match="ANTHROPIC_API_KEY"):
         await session.command(SetModel("anthropic/claude"))
+
+
+async def test_a_scripts_prompt_leaves_a_held_queue_alone(session, busy):
+    await session.prompt("queued", "follow_up")
+    await session.interrupt()
+    await session.result()
+    await session.prompt("from a script", releases_queue=False)
+    assert (await session.result()).text.endswith("from a script")
+    assert await queue_of(session) == [("later", "queued")]
+
+
+async def test_ending_an_edit_does_not_lift_the_hold_of_an_interrupt(session, busy):
+    await session.prompt("queued", "follow_up")
+    await session.queue.hold_for_edit(True)
+    await session.interrupt()
+    await session.queue.hold_for_edit(False)
+    assert (await session.result()).outcome == "interrupted"
+
+
+async def test_changing_the_model_ends_a_retry_countdown(session, model):
+    model.will(Fail(429, "Slow down", headers={"retry-after": "600"}), "from the other")
+    await session.prompt("go")
+    await until(lambda: model.requests)
+    await session.command(SetModel("resp/other"))
+    assert (await session.result()).text == "from the other"
+
+
+async def test_a_model_that_repeats_one_cell_is_told_and_then_stopped(session, model, ask):
+    model.otherwise = lambda _: cell("1")
+    assert "same cell 8 times" in (await ask(session)).text
+    assert ["same as before" in seen.news for seen in model.requests[:3]] == [False, False, True]

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from prime_tui.errors import UsageError
-from prime_tui.events import Notice, UserMessage
+from prime_tui.events import CellResult, Notice, UserMessage
 from prime_tui.store import Store, StoreError, schema
-from tests.support import Gate, Say, bodies, until
+from tests.support import Gate, Say, bodies, cell, until
 
 
 def new_session(db, name=None):
@@ -131,7 +131,7 @@ async def test_a_session_is_found_by_name_id_or_prefix_and_never_by_guessing(sto
 
 
 async def test_a_full_disk_is_named_loses_nothing_and_work_goes_on_when_there_is_room(client, session, model):
-    model.will(Say("x" * 300_000, gate=(gate := Gate())), "short answer", "queued answer")
+    model.will(Say("x" * 300_000, gate=(gate := Gate())), "queued answer")
     await session.prompt("acknowledged")
     await until(gate.reached.is_set)
     await session.prompt("queued", "follow_up")
@@ -143,4 +143,17 @@ async def test_a_full_disk_is_named_loses_nothing_and_work_goes_on_when_there_is
         await session.result()
     await limit_pages(client._store, 1_000_000)
     assert (await session.result()).text == "queued answer"
+    assert len(model.requests) == 2
     assert [message.text for message in await bodies(session, UserMessage)] == ["acknowledged", "queued"]
+
+
+async def test_a_cell_can_be_interrupted_while_the_store_cannot_be_written(client, session, model, project):
+    model.will(cell("import time\ntry: open('on', 'w').close(); time.sleep(600)\nfinally: open('off', 'w').close()"))
+    await session.prompt("go")
+    await until((project / "on").exists)
+    await client._store._writer.call(lambda connection: connection.execute("pragma query_only = on"))
+    with pytest.raises(StoreError):
+        await session.interrupt()
+    await until((project / "off").exists)
+    await client._store._writer.call(lambda connection: connection.execute("pragma query_only = off"))
+    assert [each.status for each in await until(lambda: bodies(session, CellResult))] == ["interrupted"]

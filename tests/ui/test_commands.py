@@ -139,3 +139,12 @@ async def test_login_does_not_save_a_refused_key(user, home, model):
     await user.type("the-wrong-key", "enter")
     await user.sees("refused the key")
     assert not home.keys_file.exists()
+
+
+async def test_a_prompt_typed_straight_after_new_goes_to_the_new_session(user, model, client):
+    model.will("ok")
+    for line in ("/new second", "hello"):
+        user.chat.prompt.fill(line)
+        user.chat.prompt.action_submit()
+    await user.sees("▸ second", "› hello")
+    assert [each.name for each in await client.sessions()] == ["second"]

@@ -39,7 +39,7 @@ async def test_the_queue_is_edited_reordered_retyped_and_dropped_by_keyboard(use
     await user.sees("later   four")
     await user.press("up")
     await user.sees("▸ later   four")
-    await user.press("d")
+    await user.press("delete")
     await user.sees("▸ later   three")
     await user.press("shift+up")
     await until(lambda: user.screen.index("later   three") < user.screen.index("later   two"))
@@ -74,3 +74,10 @@ async def test_ctrl_c_clears_then_interrupts_then_leaves(user, gate):
     await user.sees("■ interrupted")
     await user.press("ctrl+c", "ctrl+c")
     await until(lambda: user.app.return_code == 0)
+
+
+async def test_typing_in_the_queue_goes_to_the_prompt_and_drops_nothing(user, gate):
+    await user.type("kept", "tab")
+    await user.sees("later   kept")
+    await user.press("up", *"add")
+    await user.sees("┃ add", "later   kept")

@@ -1,3 +1,6 @@
+from textual.geometry import Offset
+from textual.selection import Selection
+
 from prime_tui.events import AssistantMessage, CellResult, Notice, Text, ToolCall, UserMessage
 from prime_tui.ui.transcript.entries import pieces
 from prime_tui.ui.transcript.lines import lines_of
@@ -91,3 +94,9 @@ def test_a_long_reply_is_cut_into_pieces_that_read_the_same():
     assert list(pieces(source[:-300]))[:-1] == parts[: len(list(pieces(source[:-300]))) - 1]
     shown = [strip.text.strip() for part in parts for strip in lines_of(part, 80, False)]
     assert shown[-202:] == [*code, "", "the end"]
+
+
+async def test_a_selection_can_start_or_end_past_the_last_line(user):
+    transcript = user.chat.transcript
+    assert transcript.get_selection(Selection(Offset(0, 20), Offset(5, 21)))[0] == ""
+    assert transcript.get_selection(Selection(Offset(4, 0), Offset(5, 21)))[0].startswith("Say what you want")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -18,18 +19,18 @@ from prime_tui.errors import PrimeError, UsageError
 from prime_tui.kernel.environment import describe_python
 from prime_tui.runtime.owner import Unanswered
 from prime_tui.runtime.setup import Setup
-from prime_tui.store.ledger import Spend
+from prime_tui.store.sessions import SessionGone
 from prime_tui.ui.editor import edit_text
 from prime_tui.ui.screens.dialogs import Item, Picker
 from prime_tui.ui.sending import send_line
 from prime_tui.ui.slash import COMMANDS, find_command
 from prime_tui.ui.style import MUTED, SPINNER_SECONDS, line
-from prime_tui.ui.transcript.view import PAGE, Transcript
+from prime_tui.ui.transcript.view import WINDOW, Bookmark, Transcript
 from prime_tui.ui.widgets import frame
 from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
 from prime_tui.ui.widgets.completions import Choice, Completer
 from prime_tui.ui.widgets.composer import Composer
-from prime_tui.ui.widgets.prompt import Prompt
+from prime_tui.ui.widgets.prompt import Prompt, Unsent
 
 if TYPE_CHECKING:
     from prime_tui.ui.app import PrimeApp
@@ -41,11 +42,21 @@ _FRAME_SECONDS = 1 / 30
 _EMPTY = "Say what you want done. @ attaches a file, ! runs a command, / lists commands."
 
 
+@dataclass(frozen=True)
+class Place:
+    """How the user left a chat."""
+
+    prompt: Unsent
+    transcript: Bookmark
+
+
 class ChatScreen(Screen[None]):
     AUTO_FOCUS = "Prompt"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "escape", "Interrupt", show=False),
         Binding("ctrl+c", "cancel", show=False),
+        Binding("alt+left", "agents", "List the agents beside this one"),
+        Binding("alt+down", "children", "List this agent's children"),
         Binding("ctrl+o", "expand", "Expand or fold all cells"),
         Binding("shift+tab", "walk", "Walk through cells"),
         Binding("ctrl+end", "latest", "Scroll to the latest"),
@@ -56,15 +67,16 @@ class ChatScreen(Screen[None]):
     ]
     app: "PrimeApp"
 
-    def __init__(self, session: Session, view: View, setup: Setup) -> None:
+    def __init__(self, session: Session, view: View, setup: Setup, left_at: Place | None) -> None:
         super().__init__()
         self.session = session
         self.view = view
         self.setup: Setup = setup
-        self.transcript = Transcript(session.events_before, _EMPTY)
+        self.transcript = Transcript(session.events_before, f"{_EMPTY}\nLimits: {view.limits}. /budget changes them.")
+        self._left_at = left_at
+        self._is_in_editor = False
         self.composer = Composer(session, lambda work: self.app.in_order(work))  # noqa: PLW0108 - no app yet
         self.prompt = self.composer.prompt
-        self._spend = view.spend or Spend()
         self._python = describe_python(setup.settings.python, view.info.cwd)
         self._window: int | None = None
         self._closed_at = self._cancelled_at = 0.0
@@ -75,7 +87,7 @@ class ChatScreen(Screen[None]):
         yield Bar(self._shell_output, id="shell")
         yield Bar(lambda width: frame.status(self.view, self.transcript.is_following, width), id="status")
         yield self.composer
-        yield Bar(lambda width: frame.job_strip(self.view, width), id="strip")
+        yield Bar(lambda width: frame.strip(self.view, width), id="strip")
         yield Bar(lambda width: hint_line(self._hints(), width), id="hints")
 
     def on_mount(self) -> None:
@@ -84,8 +96,11 @@ class ChatScreen(Screen[None]):
             Path(self.view.info.cwd), commands, lambda name: COMMANDS[name].choices(self) if name in COMMANDS else []
         )
         self._ticker = self.set_interval(SPINNER_SECONDS, self._tick, pause=True)
+        if self._left_at:
+            self.prompt.restore(self._left_at.prompt)
+            self.transcript.go_to(self._left_at.transcript)
         self._show(self.view)
-        self.app.perform(self._follow(), owner=self)
+        self.app.perform(self._follow_until_deleted(), owner=self)
         self.call_after_refresh(lambda: self.app.perform(self._warm_up(), owner=self))
         self.watch(self.transcript, "scroll_y", self._refresh_bars, init=False)
 
@@ -107,16 +122,30 @@ class ChatScreen(Screen[None]):
             self.run_line("/help")
         elif event.edge == "end_of_input":
             self.app.exit()
+        elif event.edge == "left":
+            self.action_agents()
+        elif event.edge == "down":
+            self.action_children()
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         self.transcript.follow()
         if event.text:
             self.app.in_order(self._submit(event.text, event.queued))
-        elif self.view.info.queue_held or self.view.info.cut_short or self.view.queue:
+        elif self.view.info.queue_held or self.view.info.cut_short or self.view.info.paused or self.view.queue:
             self.app.in_order(self.session.carry_on())
 
     def run_line(self, text: str) -> None:
         self.app.in_order(self._send(text, queued=False))
+
+    def place(self) -> Place:
+        return Place(self.prompt.unsent(), self.transcript.bookmark())
+
+    def action_agents(self) -> None:
+        self.app.in_order(self.app.open_agents(self.view.info.parent_id, self.session.id))
+
+    def action_children(self) -> None:
+        if self.view.child_count:
+            self.app.in_order(self.app.open_agents(self.session.id))
 
     def action_escape(self) -> None:
         if self.composer.close_something():
@@ -156,9 +185,14 @@ class ChatScreen(Screen[None]):
 
     def action_editor(self) -> None:
         async def edit() -> None:
-            self.prompt.fill(await edit_text(self.app, self.prompt.full_text))
+            try:
+                self.prompt.fill(await edit_text(self.app, self.prompt.full_text))
+            finally:
+                self._is_in_editor = False
 
-        self.app.perform(edit())
+        if not self._is_in_editor:
+            self._is_in_editor = True
+            self.app.perform(edit())
 
     def action_history(self) -> None:
         picker = Picker("Earlier prompts", [Item(text) for text in self.prompt.past])
@@ -169,11 +203,12 @@ class ChatScreen(Screen[None]):
         return self.view.info.state == "running" or any(job.kind == "user" for job in self.view.jobs)
 
     async def _submit(self, text: str, queued: bool) -> None:
+        chat = self.app.chat or self  # What is typed straight after /new is meant for the new session.
         try:
-            await self._send(text, queued)
+            await chat._send(text, queued)
         except Exception as error:
             if not isinstance(error, Unanswered):
-                self.composer.give_back(text)
+                chat.composer.give_back(text)
             raise
         await self.session.remember(text)
 
@@ -184,17 +219,26 @@ class ChatScreen(Screen[None]):
         elif queued:
             raise UsageError(f"{text.split(maxsplit=1)[0]} needs you here, so it cannot be queued. Enter runs it now.")
         else:
-            self.app.perform(found[0].run(self, found[1]))
+            await found[0].run(self, found[1])
+
+    async def _follow_until_deleted(self) -> None:
+        try:
+            await self._follow()
+        except SessionGone:
+            self.app.tell(f"{self.view.info.name} was deleted.")
+            self.app.in_order(self.app.open_agents(self.view.info.parent_id))
 
     async def _follow(self) -> None:
         with self.session.changes() as changes:
-            has_spent = True
             while True:
                 known = self.transcript.events[-1].id if self.transcript.events else 0
-                self._show(await self.session.view(after=known, limit=PAGE * 4, with_spend=has_spent))
+                self._show(await self.session.view(after=known, limit=WINDOW if self.transcript.is_following else -1))
                 await asyncio.sleep(_FRAME_SECONDS)
-                news = await changes.next(OWNER_CHECK_SECONDS if self.view.info.state == "running" else None)
-                has_spent = any(change.topic == "usage" for change in news)
+                # What children are doing is not announced here, and is worth one look a second.
+                is_live = self.view.info.state == "running" or any(
+                    row.info.state == "running" for row in self.view.children
+                )
+                await changes.next(OWNER_CHECK_SECONDS if is_live else None)
 
     async def _warm_up(self) -> None:
         self.prompt.past += await self.app.client.prompt_history()
@@ -205,10 +249,10 @@ class ChatScreen(Screen[None]):
     def _show(self, view: View) -> None:
         if view.info.model != self.view.info.model:
             self._window = None
-        self.view, self._spend = view, view.spend or self._spend
+        self.view = view
         self.transcript.show(view.events, view.draft)
         self.composer.show(view)
-        self.query_one("#strip").display = bool(view.jobs)
+        self.query_one("#strip").display = bool(view.jobs or view.children)
         self.query_one("#shell").display = any(job.kind == "user" for job in view.jobs)
         (self._ticker.resume if view.info.state == "running" or view.jobs else self._ticker.pause)()
         self._refresh_bars()
@@ -222,8 +266,7 @@ class ChatScreen(Screen[None]):
             bar.refresh()
 
     def _header(self, width: int) -> Text:
-        path = [Path(self.view.info.cwd).name or "/", self.view.info.name or "new"]
-        return frame.header(self.view, path, self._python, self._window, self._spend, width)
+        return frame.header(self.view, self._python, self._window, width)
 
     def _shell_output(self, width: int) -> Text:
         jobs = [job for job in self.view.jobs if job.kind == "user"]
@@ -238,12 +281,14 @@ class ChatScreen(Screen[None]):
         if own := self.composer.hints:
             return own
         info, is_empty = self.view.info, not self.prompt.text
-        is_running, is_stalled = info.state == "running", info.queue_held or info.cut_short
+        is_running, is_stalled = info.state == "running", info.queue_held or info.cut_short or info.paused
         hints = [
             ("enter", "carry on" if is_empty and is_stalled else "steer" if is_running else "send"),
             ("tab", "queue") if self.prompt.can_queue else None,
             ("↑", "edit queue") if is_empty and self.view.queue else None,
             ("esc", "interrupt") if self._is_busy else None,
+            ("←", "agents") if is_empty else None,
+            ("↓", "children") if is_empty and self.view.child_count else None,
             None if is_empty else ("ctrl+j", "new line"),
             ("ctrl+o", "expand"),
             ("ctrl+p", "palette"),

@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
+from rich.console import RenderableType
 from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
+from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
@@ -177,3 +178,31 @@ class Wait(Dialog[tuple[T] | Exception]):
             self.answer((await self._work(),))
         except Exception as error:
             self.answer(error)
+
+
+class Page(Dialog[None]):
+    """Something to read, which scrolls."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q", "close")]
+
+    def __init__(self, title: str, *parts: RenderableType) -> None:
+        super().__init__(title, [("↑↓ pgup pgdn", "scroll")])
+        self._parts = parts
+
+    def body(self) -> ComposeResult:
+        with VerticalScroll(id="page"):
+            yield from map(Static, self._parts)
+
+
+class Confirm(Dialog[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y,enter", "agree"), Binding("n", "close")]
+
+    def __init__(self, title: str, note: str, verb: str) -> None:
+        super().__init__(title, [("y", verb)])
+        self._note = note
+
+    def body(self) -> ComposeResult:
+        yield Static(literal(self._note))
+
+    def action_agree(self) -> None:
+        self.answer(True)

@@ -1,16 +1,11 @@
 """`?`: every key and command."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
 
 from rich.table import Table
 from rich.text import Text
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
-from textual.widgets import Static
 
-from prime_tui.ui.screens.dialogs import Dialog
+from prime_tui.ui.screens.dialogs import Page
 from prime_tui.ui.style import ACCENT
 from prime_tui.ui.widgets.bar import Hint
 
@@ -22,6 +17,7 @@ CHAT_KEYS: dict[str, Sequence[Hint]] = {
         ("esc", "close what is open; else interrupt, and hold the queue"),
         ("ctrl+c", "copy a selection, clear, or interrupt; twice to leave"),
         ("↑", "on an empty prompt: edit the queue, else earlier prompts"),
+        ("←, ↓", "on an empty prompt: the list of agents, or of children"),
         ("ctrl+r", "search earlier prompts"),
         ("ctrl+g", "write the prompt in $EDITOR"),
         ("@path", "attach a file or an image"),
@@ -31,9 +27,9 @@ CHAT_KEYS: dict[str, Sequence[Hint]] = {
     ],
     "Queue": [
         ("enter", "edit the item"),
-        ("shift+↑↓, K J", "move it"),
+        ("shift+↑↓", "move it (or ctrl+k, ctrl+j)"),
         ("tab", "make it a steer, or a follow-up"),
-        ("d", "drop it"),
+        ("delete, backspace", "drop it; ctrl+r still finds it"),
     ],
     "Conversation": [
         ("pgup, pgdn", "scroll; ctrl+end returns to the latest"),
@@ -43,20 +39,12 @@ CHAT_KEYS: dict[str, Sequence[Hint]] = {
 }
 
 
-class HelpScreen(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q", "close")]
-
-    def __init__(self, sections: Mapping[str, Sequence[Hint]]) -> None:
-        super().__init__("Keys and commands", [("↑↓ pgup pgdn", "scroll")])
-        self._sections = sections
-
-    def body(self) -> ComposeResult:
-        table = Table.grid(padding=(0, 2))
-        table.add_column(no_wrap=True)
-        table.add_column()
-        for number, (heading, hints) in enumerate(self._sections.items()):
-            table.add_row(Text("\n" * bool(number) + heading, "bold"))
-            for key, action in hints:
-                table.add_row(Text(key, ACCENT), Text(action))
-        with VerticalScroll(id="help"):
-            yield Static(table)
+def keys_page(sections: Mapping[str, Sequence[Hint]]) -> Page:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column()
+    for number, (heading, hints) in enumerate(sections.items()):
+        table.add_row(Text("\n" * bool(number) + heading, "bold"))
+        for key, action in hints:
+            table.add_row(Text(key, ACCENT), Text(action))
+    return Page("Keys and commands", table)

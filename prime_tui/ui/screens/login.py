@@ -134,7 +134,8 @@ def _base_url(address: str) -> str:
         is_valid = False
     if not is_valid:
         raise UsageError("That is not an address such as http://127.0.0.1:8080.")
-    return url if parts.path else f"{url}/v1"
+    url = re.sub(r"/(chat/completions|responses|messages|models)$", "", url)
+    return url if urlsplit(url).path else f"{url}/v1"
 
 
 def _in_dialog(error: PrimeError) -> str:

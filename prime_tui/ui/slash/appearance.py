@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from prime_tui.config import save_toml_values
 from prime_tui.ui.screens.dialogs import Item, Picker
-from prime_tui.ui.screens.help import CHAT_KEYS, HelpScreen
+from prime_tui.ui.screens.help import CHAT_KEYS, keys_page
 from prime_tui.ui.slash.registry import COMMANDS, slash
 
 if TYPE_CHECKING:
@@ -26,4 +26,4 @@ async def theme(chat: ChatScreen, name: str) -> None:
 @slash("/help", "list every key and command")
 async def show_help(chat: ChatScreen, _: str) -> None:
     commands = [(command.usage, command.summary) for _, command in sorted(COMMANDS.items())]
-    await chat.app.push_screen(HelpScreen({**CHAT_KEYS, "Commands": commands}))
+    await chat.app.push_screen(keys_page({**CHAT_KEYS, "Commands": commands}))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @slash("/new [NAME]", "start another session here")
 async def new(chat: ChatScreen, name: str) -> None:
-    await chat.app.open_new(chat.view.info, name or None)
+    await chat.app.open_new(name or None)
 
 
 @slash("/resume [SESSION]", "open an earlier session")
@@ -36,6 +36,11 @@ async def resume(chat: ChatScreen, reference: str) -> None:
         reference = await Picker("Resume", items).ask(chat.app) or ""
     if reference:
         await chat.app.open_chat(await client.resume(reference))
+
+
+@slash("/agents", "list the agents beside this one")
+async def agents(chat: ChatScreen, _: str) -> None:
+    chat.action_agents()
 
 
 @slash("/name NAME", "rename this session")

@@ -14,14 +14,19 @@ if TYPE_CHECKING:
     from prime_tui.ui.screens.chat import ChatScreen
 
 
-@slash("/interrupt", "end this run; jobs go on and the queue waits")
+@slash("/interrupt", "end this run; children and jobs go on")
 async def interrupt(chat: ChatScreen, _: str) -> None:
     await chat.session.command(Interrupt())
 
 
-@slash("/stop", "end this run and its jobs")
+@slash("/stop", "end this run, its jobs and its descendants'")
 async def stop(chat: ChatScreen, _: str) -> None:
     await chat.session.command(Stop())
+
+
+@slash("/pause", "hold this agent and its descendants; enter goes on")
+async def pause(chat: ChatScreen, _: str) -> None:
+    await chat.session.tree.pause()
 
 
 @slash("/jobs [kill ID]", "list, tail and kill background jobs")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from prime_tui import events as ev
 from prime_tui.agent.tool import code_in
+from prime_tui.text import one_line
 from prime_tui.ui.style import ERROR, MUTED, WARNING
 
 _PIECE_CHARACTERS = 1500
@@ -18,6 +19,8 @@ _REPAIRS = {"thinking": "earlier thinking", "old_images": "older images", "image
 class Said:
     text: str
     attached: tuple[str, ...]
+    sender: str = ""
+    """Empty for the user."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,14 @@ def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draf
                     yield _cell(block, results.get(block.id), draft)
                 elif block.text.strip():
                     yield from [Thought(block.text)] if isinstance(block, ev.Thinking) else pieces(block.text)
+        case ev.Task():
+            yield Said(body.text, (), sender=body.parent)
+        case ev.AgentMessage():
+            yield Said(body.text, (), sender=f"{body.role} {body.sender_name}")
+        case ev.ChildEnded():
+            is_done = body.outcome == "done"
+            headline = f"{body.name} {'answered' if is_done else 'did not finish'}: {one_line(body.text, 120)}"
+            yield Remark("◆", headline, MUTED if is_done else WARNING, body.text)
         case ev.ShellRan():
             status = "" if body.exit_code == 0 else f"  (exit {body.exit_code})"
             yield Remark("!", body.command + status, WARNING if status else "", body.output, is_open=True)

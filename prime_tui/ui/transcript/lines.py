@@ -10,9 +10,8 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from prime_tui.events import Action
 from prime_tui.text import plural, printable
-from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING, line, literal, spread
+from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING, diff_text, line, literal, spread
 from prime_tui.ui.transcript.entries import Cell, Entry, Prose, Remark, Said, Thought
 
 _LIVE_LINES = 4
@@ -60,9 +59,10 @@ def _said(said: Said, width: int, is_expanded: bool) -> Iterator[Strip]:
     if is_cut:
         text = "\n".join(text[: _SAID_LINES * 50].split("\n")[: _SAID_LINES // 2])
     yield Strip([])
-    yield from _render(
-        literal(text[:_MAX_CHARACTERS], "bold"), width, "  ", first=Segment("› ", Style.parse(f"bold {ACCENT}"))
-    )
+    mark = Segment("» " if said.sender else "› ", Style.parse(f"bold {ACCENT}"))
+    sender = line(f"{said.sender}:", ACCENT).append(" ") if said.sender else Text()
+    words = literal(text[:_MAX_CHARACTERS], "" if said.sender else "bold")
+    yield from _render(Text.assemble(sender, words), width, "  ", first=mark)
     if is_cut:
         yield from _render(line(f"… {plural(len(said.text) - len(text), 'more character')}", MUTED), width, "  ")
     if said.attached:
@@ -136,18 +136,13 @@ def _cell_body(cell: Cell, width: int) -> Iterator[Strip]:
     for action in cell.actions:
         if action.kind == "edit":
             yield from _render(line(f"{action.target}  {action.summary}", "bold"), width, "    ├ ")
-            yield from _render(_diff(action), width, "    │ ")
+            yield from _render(diff_text(action.detail), width, "    │ ")
         elif action.detail.strip() and printable(action.detail).strip()[-200:] not in cell.output:
             yield from _render(line(f"$ {action.target}", "bold"), width, "    ├ ")
             yield from _render(literal(action.detail.rstrip(), MUTED), width, "    │ ")
     if cell.output:
         yield from _render(line("output", MUTED), width, "    ├ ")
         yield from _render(literal(cell.output[-_MAX_CHARACTERS:].rstrip()), width, "    │ ")
-
-
-def _diff(action: Action) -> Text:
-    styles = {"+": SUCCESS, "-": ERROR, "@": MUTED}
-    return Text("\n").join(literal(text, styles.get(text[:1], "")) for text in action.detail.split("\n"))
 
 
 def _remark(remark: Remark, width: int, is_expanded: bool) -> Iterator[Strip]:

@@ -24,6 +24,8 @@ from prime_tui.ui.transcript.lines import can_expand, lines_of
 
 PAGE = 60
 WINDOW = 4 * PAGE
+Anchor = tuple[Key, float]
+"""The entry at the top of the screen, and the line within it."""
 _CURSOR = Strip([Segment("▸", Style.parse(f"bold {ACCENT}"))])
 
 
@@ -33,6 +35,17 @@ class _Laid:
     width: int
     is_expanded: bool
     lines: list[Strip]
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """Where a transcript was scrolled to, and what was expanded."""
+
+    events: list[Event]
+    end: int
+    anchor: Anchor | None
+    expands_all: bool
+    toggled: set[Key]
 
 
 class Transcript(ScrollView, can_focus=False):
@@ -66,6 +79,7 @@ class Transcript(ScrollView, can_focus=False):
         self._expands_all = False
         self._toggled: set[Key] = set()
         self._cursor: Key | None = None
+        self._wanted_anchor: Anchor | None = None
         self._laid_height = 0
         self._is_paging = False
         self._is_adjusting = False
@@ -88,6 +102,20 @@ class Transcript(ScrollView, can_focus=False):
         if self.is_following or (was_at_end and len(self.events) <= WINDOW):
             self._end = len(self.events)
         self._lay_out()
+
+    def bookmark(self) -> Bookmark:
+        anchor = None if self.is_following else self._anchor()
+        return Bookmark(
+            self.events if anchor else [], self._end if anchor else 0, anchor, self._expands_all, self._toggled
+        )
+
+    def go_to(self, mark: Bookmark) -> None:
+        self.events, self._end, self._wanted_anchor = list(mark.events), mark.end, mark.anchor
+        self._expands_all, self._toggled, self.is_following = mark.expands_all, mark.toggled, mark.anchor is None
+
+    def clear(self) -> None:
+        self.events, self._draft = [], None
+        self.follow()
 
     def follow(self) -> None:
         self.is_following, self._end = True, len(self.events)
@@ -160,7 +188,8 @@ class Transcript(ScrollView, can_focus=False):
         return strip.apply_style(self.rich_style).adjust_cell_length(width, self.rich_style).apply_offsets(0, row)
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
-        return selection.extract(self.text), "\n"
+        spans = ((strip.text.rstrip(), selection.get_span(row)) for row, strip in enumerate(self._lines))
+        return "\n".join(text[span[0] : None if span[1] < 0 else span[1]] for text, span in spans if span), "\n"
 
     def selection_updated(self, selection: Selection | None) -> None:
         self.refresh()
@@ -179,13 +208,16 @@ class Transcript(ScrollView, can_focus=False):
         self._page_if_near_an_end()
         self.refresh()
 
+    def _anchor(self) -> Anchor | None:
+        top = bisect.bisect_right(self._starts, self.scroll_y) - 1
+        return self._wanted_anchor or ((self._keys[top], self.scroll_y - self._starts[top]) if top >= 0 else None)
+
     def _lay_out(self) -> None:
         """Render what has changed, and keep the line at the top of the screen where it is."""
         width = self.size.width - self.styles.scrollbar_size_vertical
         if width <= 0:
             return
-        top = bisect.bisect_right(self._starts, self.scroll_y) - 1
-        anchor = (self._keys[top], self.scroll_y - self._starts[top]) if top >= 0 else None
+        anchor, self._wanted_anchor = self._anchor(), None
         window, later = self.events[max(0, self._end - WINDOW) : self._end], self.events[self._end : self._end + PAGE]
         entries = entries_of(window, later, self._draft) or {(0, 0): Remark(" ", self._empty, MUTED)}
         self._laid = {key: self._lay(key, entry, width) for key, entry in entries.items()}

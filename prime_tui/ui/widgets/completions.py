@@ -75,7 +75,7 @@ class Completer:
             paths = dict.fromkeys([*self._beside(wanted), *self._anywhere(wanted)])
             return mention[0], [_mention(path) for path in paths]
         word = re.split(r"\s", text[-500:])[-1]
-        if with_bare_paths and word and ("/" in word or text.startswith("!")) and not word.endswith("/"):
+        if with_bare_paths and word and "/" in word and not word.endswith("/"):
             return word, [Choice(path, is_whole=not path.endswith("/")) for path in self._beside(word)]
         return "", []
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 
@@ -24,7 +25,6 @@ class Composer(VerticalGroup):
         self.prompt = Prompt(self.completions)
         self._session = session
         self._in_order = in_order
-        self._was_held = False
 
     def compose(self) -> ComposeResult:
         yield self.queue
@@ -35,7 +35,7 @@ class Composer(VerticalGroup):
     def hints(self) -> list[Hint]:
         """Empty unless something here has taken over the keys."""
         if self.queue.has_focus:
-            return [("enter", "edit"), ("shift+↑↓", "move"), ("tab", "steer/later"), ("d", "drop"), ("esc", "back")]
+            return [("enter", "edit"), ("shift+↑↓", "move"), ("tab", "steer/later"), ("del", "drop"), ("esc", "back")]
         if self.completions.offer:
             return [("tab", "complete"), ("↑↓", "choose"), ("esc", "close")]
         return [("enter", "save"), ("esc", "keep it as it was")] if self.queue.editing else []
@@ -65,6 +65,18 @@ class Composer(VerticalGroup):
         """Text that could not be sent is never lost, nor is what has been typed since."""
         self.prompt.fill("\n".join(filter(None, [text, self.prompt.text])))
 
+    def on_key(self, event: events.Key) -> None:
+        """Someone who starts to type in the queue means the prompt."""
+        if self.queue.has_focus and event.is_printable and event.character:
+            event.stop()
+            self.prompt.insert(event.character)
+            self.prompt.focus()
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        self.prompt.focus()
+        self.prompt.post_message(events.Paste(event.text))
+
     def on_prompt_left(self, event: Prompt.Left) -> None:
         if event.edge == "up" and self.queue.items:
             event.stop()
@@ -84,17 +96,13 @@ class Composer(VerticalGroup):
                 self.queue.editing = item
                 self.prompt.fill(typed_form(item))
                 self.prompt.focus()
-                self._in_order(self._hold())
+                self._in_order(queue.hold_for_edit(True))
             case "drop":
                 self._in_order(_in_time(queue.drop(item.id)))
             case "retype":
                 self._in_order(_in_time(queue.retype(item.id)))
             case "sooner" | "later":
                 self._in_order(_in_time(queue.move(item.id, -1 if event.change == "sooner" else 1)))
-
-    async def _hold(self) -> None:
-        """An item must not be delivered half edited."""
-        self._was_held = await self._session.queue.hold(True)
 
     def _stop_editing(self) -> InboxItem:
         item, self.queue.editing = self.queue.editing, None
@@ -111,7 +119,7 @@ class Composer(VerticalGroup):
             self.give_back(text or "")
             raise
         is_saved = text is None or await (queue.edit(item.id, body) if body else queue.drop(item.id))
-        await queue.hold(self._was_held)
+        await queue.hold_for_edit(False)
         if not is_saved:
             self.give_back(text or "")
             raise PrimeError("That was delivered before you began. Your new text is in the prompt.")
@@ -119,4 +127,4 @@ class Composer(VerticalGroup):
 
 async def _in_time(change: Coroutine[Any, Any, bool]) -> None:
     if not await change:
-        raise PrimeError("Too late: that has been delivered.")
+        raise PrimeError("That is no longer in the queue.")

@@ -1,37 +1,62 @@
 """The lines around a chat: its header, what it waits for, and its jobs."""
 
+import math
 import time
+from pathlib import Path
 
 from rich.text import Text
 
 from prime_tui.api import View
+from prime_tui.config import Limits
 from prime_tui.store.ledger import Spend
-from prime_tui.text import duration
+from prime_tui.text import dollars, duration, one_line, plural, tokens
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, clock, line, spinner, spread
+from prime_tui.ui.widgets.agent_rows import activity_of, glyph_of
 
 
-def header(view: View, path: list[str], python: str, window: int | None, spend: Spend, width: int) -> Text:
-    info, usage = view.info, spend.usage
-    where = Text(" ▸ ", MUTED).join([*(line(name, MUTED) for name in path[:-1]), line(path[-1], "bold default")])
+def header(view: View, python: str, window: int | None, width: int) -> Text:
+    info, usage = view.info, view.spend.usage
+    where = breadcrumb([Path(info.project).name or "/", *(each.name for each in view.ancestors), info.name or "new"])
     window = info.context_window or window
     share = info.context_tokens / window if window else None
     context = f"ctx {share:.0%}" if share is not None else f"ctx {info.context_tokens / 1000:.1f}k"
     model = info.model.partition("/")[2] + ("" if info.thinking == "default" else f" {info.thinking}")
-    cost = spend.cost_label if spend.requests else ""
     facts = [
         line(python, MUTED),
         line(model),
         line(context, WARNING if share and share > 0.8 else MUTED),
         line(f"cache {usage.cache_read / usage.input:.0%}" if usage.input else "", MUTED),
-        line("cost unknown" if cost == "unknown" else cost, MUTED),
+        spending(view.spend, view.limits),
     ]
-    return spread(where, Text(" · ", MUTED).join(filter(None, facts)), width)
+    # Where the user is matters more than the facts before the model's name.
+    shown = [fact for fact in facts if fact]
+    for spare in (facts[0], facts[3], facts[1]):
+        if where.cell_len + sum(fact.cell_len + 3 for fact in shown) > width and view.ancestors:
+            shown = [fact for fact in shown if fact is not spare]
+    return spread(where, Text(" · ", MUTED).join(shown), width)
+
+
+def breadcrumb(names: list[str]) -> Text:
+    return Text(" ▸ ", MUTED).join([*(line(name, MUTED) for name in names[:-1]), line(names[-1], "bold default")])
+
+
+def spending(spend: Spend, limits: Limits) -> Text:
+    cost = "cost unknown" if spend.cost_label == "unknown" else spend.cost_label
+    parts = [f"{cost} of {dollars(limits.budget_usd)}" if limits.budget_usd else cost if spend.requests else ""]
+    if limits.budget_tokens:
+        parts.insert(0, f"{tokens(spend.usage.total)} of {tokens(limits.budget_tokens)}")
+    used = max(
+        spend.known_cost / (limits.budget_usd or math.inf), spend.usage.total / (limits.budget_tokens or math.inf)
+    )
+    return line(" · ".join(filter(None, parts)), WARNING if used >= 0.8 else MUTED)
 
 
 def status(view: View, is_following: bool, width: int) -> Text:
     info, draft, now = view.info, view.draft, time.time()
     right = line("" if is_following else "scrolled back · ctrl+end for the latest", MUTED)
-    if info.state == "running":
+    if view.pause or info.paused == "paused":
+        left = line(f"‖ {view.pause.text}" if view.pause else "‖ paused · enter goes on", WARNING)
+    elif info.state == "running":
         if draft and draft.until:
             right = line(f"trying again in {duration(draft.until - now + 1)}", WARNING)
         activity = line(draft.activity if draft and draft.activity else "working", MUTED)
@@ -44,12 +69,20 @@ def status(view: View, is_following: bool, width: int) -> Text:
     return spread(left, right, width)
 
 
-def job_strip(view: View, width: int) -> Text:
+def strip(view: View, width: int) -> Text:
+    """Under the prompt: its jobs, then its children."""
     now = time.time()
-    chips = [
+    children = [
+        Text.assemble(glyph_of(row), " ", line(row.info.name), " ", line(one_line(activity_of(row), 24), MUTED))
+        for row in view.children
+    ]
+    jobs = [
         Text.assemble(
             ("● ", ACCENT), (f"job {job.id} ", MUTED), line(job.command[:30]), (f" {clock(now - job.started)}", MUTED)
         )
         for job in view.jobs
     ]
-    return spread(Text.assemble("  ", Text("   ").join(chips)), line("/jobs", MUTED), width)
+    more = [f"↓ {plural(view.child_count, 'child', 'children')}" * bool(children), "/jobs" * bool(jobs)]
+    return spread(
+        Text.assemble("  ", Text("   ").join(jobs + children)), line(" · ".join(filter(None, more)), MUTED), width
+    )

@@ -22,6 +22,12 @@ _CODED_TAB = re.compile(r"\x1b\[(?:27;\d+;(?:9|105)~|(?:9|105)(?:;\d+)?u)")
 Edge = Literal["up", "down", "left", "help", "end_of_input"]
 
 
+@dataclass(frozen=True)
+class Unsent:
+    text: str
+    pastes: dict[str, str]
+
+
 class Prompt(TextArea):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "submit", "send"),
@@ -70,6 +76,13 @@ class Prompt(TextArea):
         self.replace(printable(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
         self._completions.show(None)
+
+    def unsent(self) -> Unsent:
+        return Unsent(self.text, self._pastes)
+
+    def restore(self, unsent: Unsent) -> None:
+        self._pastes = unsent.pastes
+        self.fill(unsent.text)
 
     def close_completions(self) -> bool:
         was_open = self._completions.offer is not None
@@ -138,7 +151,9 @@ class Prompt(TextArea):
         at_edge = self.navigator.is_first_wrapped_line if step < 0 else self.navigator.is_last_wrapped_line
         if self._completions.offer:
             self._completions.move(step)
-        elif not self.text and (step > 0 or self.leaves_upward):
+        elif (not self.text and self.leaves_upward and step < 0) or (
+            step > 0 and not is_recalling and self.cursor_at_end_of_text
+        ):
             self.post_message(self.Left("down" if step > 0 else "up"))
         elif not self.text or (is_recalling and (at_edge(self.cursor_location) or self.cursor_at_end_of_text)):
             self._recalled = min((self._recalled if is_recalling else -1) - step, len(self.past) - 1)
@@ -149,7 +164,7 @@ class Prompt(TextArea):
             self.action_cursor_down()
 
     def action_left(self) -> None:
-        if self.text:
+        if self.cursor_location != (0, 0) or self.selected_text:
             self.action_cursor_left()
         else:
             self.post_message(self.Left("left"))

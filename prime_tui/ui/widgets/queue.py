@@ -23,13 +23,13 @@ def typed_form(item: InboxItem) -> str:
 class QueueList(Widget, can_focus=True):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "select(-1)", "previous"),
-        Binding("down,j", "select(1)", "next"),
-        Binding("enter,e", "ask('edit')", "edit"),
-        Binding("shift+up,K", "ask('sooner')", "move up"),
-        Binding("shift+down,J", "ask('later')", "move down"),
-        Binding("tab,t", "ask('retype')", "steer or later"),
-        Binding("d,delete,backspace", "ask('drop')", "drop"),
+        Binding("up", "select(-1)", "previous"),
+        Binding("down", "select(1)", "next"),
+        Binding("enter", "ask('edit')", "edit"),
+        Binding("shift+up,ctrl+up,ctrl+k", "ask('sooner')", "move up"),
+        Binding("shift+down,ctrl+down,ctrl+j", "ask('later')", "move down"),
+        Binding("tab", "ask('retype')", "steer or later"),
+        Binding("delete,backspace", "ask('drop')", "drop"),
     ]
 
     @dataclass

@@ -1,0 +1,53 @@
+"""Which agents have just finished, or have come to need the user."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from prime_tui.events import RunEnded
+from prime_tui.store import Store, Tables
+from prime_tui.store.sessions import SessionInfo
+
+# A swarm that ends at once should make one sound.
+GATHER_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Alert:
+    session: SessionInfo
+    needs_user: bool
+
+
+async def follow_alerts(store: Store) -> AsyncIterator[list[Alert]]:
+    with store.feed.subscribe("session") as changes:
+        start, active = await store.read(lambda db: (db.events.latest_id(), db.sessions.active()))
+        told_of_need = {each.id: each.needs_user for each in active}
+        told_of_end: dict[str, int] = {}
+
+        def read(db: Tables, ids: set[str]) -> list[Alert]:
+            alerts = []
+            for session in db.sessions.some(ids):
+                ended = db.events.last_id(session.id, RunEnded)
+                is_new = ended > told_of_end.get(session.id, start)
+                if session.needs_user and session.needs_user != told_of_need.get(session.id):
+                    alerts.append(Alert(session, needs_user=True))
+                    told_of_end[session.id] = ended
+                elif is_new and _has_finished(db, session):
+                    told_of_end[session.id] = ended
+                    alerts += [] if session.paused else [Alert(session, needs_user=False)]
+                told_of_need[session.id] = session.needs_user
+            return alerts
+
+        while True:
+            ids = {change.session_id for change in await changes.next()}
+            await asyncio.sleep(GATHER_SECONDS)
+            ids |= {change.session_id for change in await changes.next(0)}
+            if alerts := await store.read(functools.partial(read, ids=ids)):
+                yield alerts
+
+
+def _has_finished(db: Tables, session: SessionInfo) -> bool:
+    if session.parent_id:
+        return session.state != "running" and not session.owes_outcome
+    return db.trees.is_settled(session.id)

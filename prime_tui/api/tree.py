@@ -1,0 +1,88 @@
+"""Controls that reach an agent's descendants, or its whole tree."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from prime_tui.config import Limits
+from prime_tui.events import Notice
+from prime_tui.runtime import budget, family, merging
+from prime_tui.runtime.services import Services
+from prime_tui.store import Tables
+from prime_tui.store.ledger import Spend
+from prime_tui.store.sessions import SessionInfo
+
+
+@dataclass(frozen=True)
+class UsageReport:
+    """`own`, the `children` with their descendants, and `deleted` add up to `total`."""
+
+    own: Spend
+    children: list[tuple[SessionInfo, Spend]]
+    deleted: Spend
+    total: Spend
+    tree: Spend
+    today: Spend
+    agents: int
+    """All that the tree has had, itself included."""
+
+
+class TreeControls:
+    def __init__(
+        self, services: Services, info: SessionInfo, address: Callable[[Callable[[Tables], None]], Awaitable[None]]
+    ) -> None:
+        self._services = services
+        self._store = services.store
+        self._id, self._root_id = info.id, info.root_id
+        self._address = address
+
+    async def stop(self) -> None:
+        """End the runs and jobs of this agent and its descendants. Its parent is told."""
+        await self._address(lambda db: family.stop(db, db.sessions.get(self._id)))
+
+    async def pause(self) -> None:
+        """This agent and its descendants finish their cells, and send no request until `unpause`."""
+        await self._store.write(lambda db: family.pause(db, db.sessions.get(self._id)))
+
+    async def unpause(self) -> None:
+        await self._address(lambda db: family.unpause(db, db.sessions.get(self._id)))
+
+    async def delete(self) -> None:
+        """Remove this agent and its descendants. Unmerged work stays on the `unmerged_branches`."""
+        await self._address(lambda db: family.mark_for_removal(db, db.sessions.get(self._id), "The user deleted it."))
+        await self._store.until_gone(self._id)
+
+    async def set_limits(self, limits: Limits) -> None:
+        """Also lets a tree that a budget or a quota has paused try again."""
+
+        def change(db: Tables) -> None:
+            if limits != db.trees.limits(self._root_id):
+                db.trees.set_limits(self._root_id, limits)
+                db.events.append(self._root_id, Notice(f"Limits: {limits}."))
+            budget.resume_tree(db, self._root_id)
+
+        await self._address(change)
+
+    async def size(self) -> int:
+        """This agent and its descendants."""
+        return await self._store.read(lambda db: len(db.sessions.subtree(db.sessions.get(self._id))))
+
+    async def usage(self) -> UsageReport:
+        def read(db: Tables) -> UsageReport:
+            own, total = db.usage.own(self._id), db.usage.of_tree(self._id)
+            children = [(child, db.usage.of_tree(child.id)) for child in db.sessions.children(self._id)]
+            deleted = total - own
+            for _, spend in children:
+                deleted -= spend
+            tree, agents = db.usage.of_tree(self._root_id), db.trees.spawned(self._root_id) + 1
+            return UsageReport(own, children, deleted, total, tree, db.usage.today(), agents)
+
+        return await self._store.read(read)
+
+    async def diff(self) -> str:
+        return await merging.diff_of(self._services, self._id)
+
+    async def merge(self) -> str:
+        return await merging.merge_into_parent(self._services, self._id)
+
+    async def unmerged_branches(self) -> list[str]:
+        return await merging.unmerged_branches(self._services, self._id)

@@ -1,0 +1,187 @@
+"""`rlm`: child agents, and plain calls to a model."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from . import bridge
+from . import context as contexts
+from .values import Record, Verbatim
+
+_PROGRESS_SECONDS = 0.1
+
+
+class ChildFailed(RuntimeError):
+    """A child's task ended without an answer."""
+
+
+class QueryFailed(RuntimeError):
+    """Stands in the results of rlm.map for a prompt that got no answer."""
+
+
+class Child:
+    """A child agent: `await .result()`, and with a worktree `await .diff()` and `await .merge()`.
+
+    It has .name, .rlm_child_id, .model and .session_dir. `.status` is as of when this handle was made.
+    To give it more work: await agent_message.send(text, receiver_role="child", receiver_name=child.name)
+    """
+
+    def __init__(self, id: str, name: str, model: str, session_dir: str, status: str) -> None:
+        self.rlm_child_id = self.active_session_id = id
+        self.name = self.session_name = name
+        self.model = model
+        self.session_dir = session_dir
+        self.status = status
+
+    async def result(self, timeout: float | None = None) -> str:
+        """Its final answer, once it and its own children are done. Raises ChildFailed if there is none.
+
+        The cell's deadline is paused meanwhile. An outcome taken this way does not also wake you.
+        """
+        end = await bridge.wait_for(self.name, "child.result", timeout, child=self.rlm_child_id)
+        self.status = end["outcome"]
+        if end["outcome"] != "done":
+            raise ChildFailed(f"{self.name}: {end['text']}")
+        return str(end["text"])
+
+    async def diff(self) -> str:
+        """What it has changed in its worktree and you have not merged, as a unified diff."""
+        return Verbatim(await bridge.call("child.diff", child=self.rlm_child_id))
+
+    async def merge(self) -> str:
+        """Bring its changes into your files, uncommitted. A conflict raises, and changes nothing."""
+        summary = await bridge.call("child.merge", child=self.rlm_child_id)
+        bridge.notify("action", kind="merge", target=self.name)
+        return Verbatim(summary)
+
+    def __repr__(self) -> str:
+        return f"<child {self.name} on {self.model}: {self.status}>"
+
+
+class Rlm:
+    """Child agents and plain model calls. All that they spend counts against one budget for the whole tree.
+
+    child = await rlm("task", name=, model=, thinking=, context={"df": df}, worktree=True, budget_tokens=)
+        Returns at once. The child is a whole agent with its own kernel, and knows nothing of your
+        conversation: put all that it needs in the task. Each key of `context` becomes a variable in its
+        kernel, without passing through any prompt. With worktree=True it edits its own copy of the
+        repository, which starts from your files as they are now. Its outcome wakes you, so you can end
+        your turn; or take it as a value:
+            children = [await rlm(f"Review {path}") for path in paths]
+            answers = [await child.result() for child in children]
+    await rlm.query(prompt), await rlm.map(prompts)
+        One reply each from a model with no tools and no history.
+    await rlm.list_subagents(), rlm.child(name), await rlm.delete_subagent(child)
+    await rlm.find_models(), await rlm.usage()
+    """
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self.last_map: list[str | QueryFailed | None] = []
+
+    async def run(
+        self,
+        task: str,
+        *,
+        name: str | None = None,
+        model: str | None = None,
+        thinking: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        worktree: bool = False,
+        budget_tokens: int | None = None,
+    ) -> Child:
+        """Start a child agent. The same as rlm(...): see help(rlm)."""
+        if not isinstance(task, str) or not task.strip():
+            raise ValueError("The task must be a string that says what the child is to do.")
+        path, variables = contexts.pack(context, self._folder) if context is not None else ("", "")
+        options = {
+            "name": name,
+            "model": model,
+            "thinking": thinking,
+            "worktree": worktree,
+            "budget_tokens": budget_tokens,
+        }
+        try:
+            spec = {"task": task, "values_file": os.path.basename(path), "variables": variables, **options}
+            child = Child(**await bridge.call_slowly("a child to start", "child.start", spec=spec))
+        finally:
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+        bridge.notify("action", kind="rlm", target=f"{child.name}: {task[:200]}")
+        return child
+
+    __call__ = run
+
+    def child(self, name: str) -> Child:
+        """The handle of one of your children, by name or id."""
+        return Child(**bridge.call_blocking("child.find", child=name))
+
+    async def list_subagents(self) -> list[Child]:
+        """Your children. `.status` is running, waiting, paused, stopped, done, or how it failed."""
+        return [Child(**each) for each in await bridge.call("child.list")]
+
+    async def delete_subagent(self, child: Child | str) -> str:
+        """Stop and remove a child and its descendants. Unmerged work is kept on its git branch."""
+        return Verbatim(
+            await bridge.call("child.delete", child=child.rlm_child_id if isinstance(child, Child) else child)
+        )
+
+    async def find_models(self, query: str = "") -> list[str]:
+        """The names that `model=` takes: all of them, or those that contain `query`."""
+        return [name for name in await bridge.call("models") if query.lower() in name.lower()]
+
+    async def usage(self) -> Record:
+        """Tokens, cache, cost and seconds: `.own`, `.descendants` and `.total`; the whole `.tree`; its `.limits`."""
+        return Record(await bridge.call("usage"))
+
+    async def query(self, prompt: str, *, model: str | None = None, system: str = "") -> str:
+        """One reply from a model that sees only this prompt. The default model is the one for children."""
+        if not isinstance(prompt, str) or not prompt.strip():
+            raise ValueError("The prompt must be a string that is not empty.")
+        return str(await bridge.call_slowly("the model", "query", prompt=prompt, model=model, system=system))
+
+    async def map(
+        self, prompts: Iterable[str], *, model: str | None = None, system: str = "", concurrency: int = 8
+    ) -> list[str | QueryFailed]:
+        """A reply to each prompt, in order. One that fails has a QueryFailed in its place, and the rest go on.
+
+        If the cell is interrupted, the replies so far are in rlm.last_map.
+        """
+        if isinstance(prompts, str):
+            raise TypeError("rlm.map takes a list of prompts. For one, use rlm.query.")
+        pending = list(enumerate(prompts))
+        results: list[Any] = [None] * len(pending)
+        self.last_map, queue = results, iter(pending)
+        done = failed = 0
+        shown_at = 0.0
+
+        def tally() -> str:
+            return f"{done} of {len(results)} prompts" + f", {failed} failed" * bool(failed)
+
+        async def work() -> None:
+            nonlocal done, failed, shown_at
+            for index, prompt in queue:
+                if time.monotonic() - shown_at > _PROGRESS_SECONDS:
+                    shown_at = time.monotonic()
+                    bridge.notify("progress", kind="map", target=tally())
+                try:
+                    results[index] = await self.query(prompt, model=model, system=system)
+                except (bridge.HostError, ValueError) as error:
+                    results[index] = QueryFailed(str(error))
+                    failed += 1
+                done += 1
+
+        await asyncio.gather(*(work() for _ in range(max(1, min(concurrency, len(pending))))))
+        bridge.notify("action", kind="map", target=tally(), failed=bool(failed))
+        if failed:
+            first = next(each for each in results if isinstance(each, QueryFailed))
+            print(f"[rlm.map: {tally()}. The first failure: {first}]")
+        return results
+
+    def __repr__(self) -> str:
+        return "<rlm: see help(rlm)>"

@@ -1,0 +1,118 @@
+"""Values that reach a kernel without passing through any prompt."""
+
+from __future__ import annotations
+
+import keyword
+import os
+import pickle
+import tempfile
+from collections.abc import Iterator, Mapping, Sized
+from typing import Any
+
+from . import decoding
+
+MAX_FILE_BYTES = 1 << 30
+MAX_FILES = 200_000
+_SKIPPED_FOLDERS = frozenset({".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__"})
+_RESERVED = frozenset({"bash", "edit", "attach_image", "rlm", "agent_message", "agent_observe"})
+
+
+class Folder(Mapping[str, Any]):
+    """A folder's files by relative path. Each is read when asked for: as str, or as bytes if it is not text."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._names = dict.fromkeys(list_files(path))
+
+    def __getitem__(self, name: str) -> str | bytes:
+        if name not in self._names:
+            raise KeyError(name)
+        return read(os.path.join(self.path, name))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} files of {self.path}, by relative path>"
+
+
+def list_files(folder: str) -> list[str]:
+    """Stops a little past MAX_FILES."""
+    found: list[str] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(set(folders) - _SKIPPED_FOLDERS)
+        paths = (os.path.join(parent, name) for name in sorted(names))
+        found += (os.path.relpath(path, folder) for path in paths if os.path.isfile(path))
+        if len(found) > MAX_FILES:
+            break
+    return found
+
+
+def read(path: str) -> str | bytes:
+    if os.path.getsize(path) > MAX_FILE_BYTES:
+        raise ValueError(f"{path} is over 1 GB. Open it and read it in parts.")
+    with open(path, "rb") as file:
+        data = file.read()
+    text = decoding.decode(data)
+    return data if text is None else text
+
+
+def bind_path(path: str) -> None:
+    _bind({"context": Folder(path) if os.path.isdir(path) else read(path)})
+
+
+def bind_values(path: str) -> None:
+    with open(path, "rb") as file:
+        _bind(pickle.load(file))
+
+
+def pack(values: Mapping[str, Any], folder: str) -> tuple[str, str]:
+    """Write values for a child's kernel. Returns the file, and all that the child's model is told of them."""
+    import cloudpickle
+
+    if not isinstance(values, Mapping):
+        raise TypeError('context must map variable names to values, as in context={"data": value}.')
+    for name in values:
+        if not (isinstance(name, str) and name.isidentifier()) or keyword.iskeyword(name) or name in _RESERVED:
+            raise ValueError(f"{name!r} cannot be a variable in the child's kernel. Choose another key.")
+    descriptor, path = tempfile.mkstemp(dir=folder, prefix="for-child-")
+    try:
+        with open(descriptor, "wb") as file:
+            cloudpickle.dump(dict(values), file)
+    except Exception as error:
+        os.unlink(path)
+        culprit = next((name for name, value in values.items() if not _can_pickle(value)), None)
+        if culprit is None:
+            raise
+        raise TypeError(f"context[{culprit!r}] cannot be sent to another kernel: {error}. Send plain data.") from None
+    return path, ", ".join(f"`{name}` ({describe(value)})" for name, value in values.items())
+
+
+def describe(value: object) -> str:
+    kind, shape = type(value).__name__, getattr(value, "shape", None)
+    if isinstance(shape, tuple):
+        return f"{kind}, shape {shape}"
+    return f"{kind}, length {len(value):,}" if isinstance(value, Sized) else kind
+
+
+def _can_pickle(value: object) -> bool:
+    import cloudpickle
+
+    try:
+        cloudpickle.dumps(value)
+    except Exception:
+        return False
+    return True
+
+
+def _bind(values: dict[str, Any]) -> None:
+    from IPython.core.getipython import get_ipython
+
+    ipython: Any = get_ipython()
+    ipython.user_ns.update(values)

@@ -1,0 +1,180 @@
+"""One budget for a tree: whether a request fits, decided in the transaction that reserves room for it."""
+
+import datetime
+import math
+from dataclasses import dataclass
+
+from prime_tui.config import Config
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.events import Notice, Usage
+from prime_tui.providers import prices
+from prime_tui.providers.types import ModelSpec, Request
+from prime_tui.store import Tables
+from prime_tui.store.ledger import Reservation
+from prime_tui.store.sessions import SessionInfo
+from prime_tui.store.trees import Pause
+from prime_tui.text import dollars
+
+DEFAULT_REPLY_TOKENS = 32_000
+SMALLEST_REPLY = 256
+"""With less room than this, a request would only buy a cut-off answer."""
+_FAIR_REPLY = 4096
+_INPUT_MARGIN = 1.1
+_WARN_AT = 0.8
+
+
+class LimitReached(PrimeError):
+    """An agent has met a limit that it cannot raise."""
+
+
+@dataclass(frozen=True)
+class Quote:
+    """The worst case for one request, in tokens and in dollars."""
+
+    model: str
+    input_tokens: int
+    reply_tokens: int | None
+    """The cap that the request has without any budget."""
+    longest_reply: int
+    input_cost: float | None
+    cost_per_reply_token: float
+
+    @classmethod
+    def of(cls, model: ModelSpec, request: Request) -> "Quote":
+        tokens = math.ceil(request.estimated_input * _INPUT_MARGIN)
+        cost, with_reply = (prices.cost(model, Usage(tokens, reply, cache_write=tokens)) for reply in (0, 1000))
+        window_room = (
+            max(1, (model.context_window - request.estimated_input) * 9 // 10)
+            if model.context_window
+            else DEFAULT_REPLY_TOKENS
+        )
+        longest = request.max_tokens or min(window_room, DEFAULT_REPLY_TOKENS)
+        return cls(model.name, tokens, request.max_tokens, longest, cost, ((with_reply or 0) - (cost or 0)) / 1000)
+
+
+@dataclass(frozen=True)
+class Granted:
+    reply_tokens: int | None
+    most: Reservation
+
+
+@dataclass(frozen=True)
+class _Account:
+    name: str
+    limit: float
+    spent: float
+    in_flight: float
+    is_dollars: bool = False
+    is_share: bool = False
+    is_daily: bool = False
+
+    def reply_room(self, quote: Quote, also_spent: float = 0) -> float:
+        left = self.limit - self.spent - also_spent
+        if not self.is_dollars:
+            return left - quote.input_tokens
+        left -= quote.input_cost or 0
+        return left / quote.cost_per_reply_token if quote.cost_per_reply_token else math.copysign(math.inf, left)
+
+    def __str__(self) -> str:
+        if self.is_dollars:
+            return f"{dollars(self.spent)} of {dollars(self.limit)}"
+        return f"{self.spent:,.0f} of {self.limit:,.0f} tokens"
+
+
+def ask_for_room(db: Tables, session: SessionInfo, config: Config, quote: Quote) -> Granted | Pause | None:
+    """None if the request must wait for those in flight. A tree that has run out is paused."""
+    in_flight = db.usage.in_flight()
+    if (
+        sum(each.lineage.startswith(session.root_id) for each in in_flight)
+        >= db.trees.limits(session.root_id).max_requests
+    ):
+        return None
+    accounts = _accounts(db, session, config, in_flight)
+    require_price(quote.model, quote.input_cost, any(account.is_dollars for account in accounts))
+    reply = quote.reply_tokens
+    if accounts:
+        tightest = min(accounts, key=lambda account: account.reply_room(quote))
+        room = tightest.reply_room(quote)
+        if room < min(SMALLEST_REPLY, quote.longest_reply):
+            return None if tightest.in_flight else _refuse(db, session, tightest)
+        # No request takes all that is left, or the others could only run one at a time.
+        reply = int(min(quote.longest_reply, room, max(_FAIR_REPLY, room / 8)))
+        if any(account.reply_room(quote, account.in_flight) < reply for account in accounts):
+            return None
+    cost = (quote.input_cost or 0) + (reply or 0) * quote.cost_per_reply_token
+    return Granted(reply, Reservation(session.lineage, quote.input_tokens + (reply or 0), cost))
+
+
+def require_price(model: str, cost: float | None, has_dollar_limit: bool) -> None:
+    if has_dollar_limit and cost is None:
+        provider, _, model_id = model.partition("/")
+        raise UsageError(
+            f"A dollar limit cannot be kept, because the price of {model} is unknown. "
+            f'Set price under [providers.{provider}.models."{model_id}"], or limit tokens instead.'
+        )
+
+
+def warn_if_nearly_spent(db: Tables, session: SessionInfo, config: Config) -> None:
+    for account in _accounts(db, session, config, []):
+        if account.spent >= _WARN_AT * account.limit and not account.is_share and db.trees.warn_once(session.root_id):
+            used = f"{account.spent / account.limit:.0%} of {account.name} is used"
+            db.events.append(session.root_id, Notice(f"{used}: {account}.", "warning"))
+
+
+def pause_tree(db: Tables, root_id: str, pause: Pause) -> None:
+    if db.trees.pause(root_id) is None:
+        db.trees.set_pause(root_id, pause)
+        db.sessions.update(root_id, needs_user=pause.text)
+        db.events.append(root_id, Notice(pause.text, "warning"))
+
+
+def resume_tree(db: Tables, root_id: str) -> None:
+    if pause := db.trees.pause(root_id):
+        db.trees.set_pause(root_id, None)
+        if db.sessions.get(root_id).needs_user == pause.text:
+            db.sessions.update(root_id, needs_user=None)
+
+
+def _refuse(db: Tables, session: SessionInfo, account: _Account) -> Pause:
+    problem = f"{account.name[0].upper()}{account.name[1:]} is spent: {account}, and the next request does not fit."
+    if account.is_share:
+        raise LimitReached(problem)
+    if account.is_daily:
+        midnight = datetime.datetime.combine(datetime.date.today() + datetime.timedelta(days=1), datetime.time())
+        pause = Pause(
+            "budget",
+            f"{problem} Paused until midnight; or raise it in the config, then /budget resume.",
+            midnight.timestamp(),
+        )
+    else:
+        flag = "--budget-usd" if account.is_dollars else "--budget-tokens"
+        pause = Pause("budget", f"{problem} Paused: raise it with /budget, or with -r and {flag}.")
+    pause_tree(db, session.root_id, pause)
+    return pause
+
+
+def _accounts(db: Tables, session: SessionInfo, config: Config, in_flight: list[Reservation]) -> list[_Account]:
+    limits, accounts = db.trees.limits(session.root_id), []
+
+    def add(name: str, tokens: int | None, usd: float | None, owner: SessionInfo | None) -> None:
+        if not (tokens or usd):
+            return
+        spend = db.usage.of_tree(owner.id) if owner else db.usage.today()
+        if owner:
+            open_ones = [each for each in in_flight if each.lineage.startswith(owner.lineage)]
+        else:
+            open_ones = [each for each in in_flight if db.trees.owner(each.lineage.partition("/")[0])]
+        kind = {"is_share": bool(owner and owner.parent_id), "is_daily": owner is None}
+        if tokens:
+            accounts.append(_Account(name, tokens, spend.usage.total, sum(each.tokens for each in open_ones), **kind))
+        if usd:
+            accounts.append(
+                _Account(name, usd, spend.known_cost, sum(each.cost for each in open_ones), is_dollars=True, **kind)
+            )
+
+    root, *others = db.sessions.some([*session.ancestors, session.id])
+    add("the budget", limits.budget_tokens, limits.budget_usd, root)
+    add("today's budget", config.daily_budget_tokens, config.daily_budget_usd, None)
+    for agent in others:
+        add(f"the share of {agent.name}", agent.budget_tokens, None, agent)
+    return accounts

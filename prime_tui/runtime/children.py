@@ -1,0 +1,206 @@
+"""The host's side of `rlm`: starting children, and taking their outcomes."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from prime_tui.agent.prompts import prompt
+from prime_tui.codec import ShapeError, from_plain
+from prime_tui.config import Count
+from prime_tui.errors import UsageError, suggest
+from prime_tui.events import ChildEnded, Task, ThinkingLevel, Usage
+from prime_tui.kernel.calls import HostCalls
+from prime_tui.paths import private_dir
+from prime_tui.providers import prices
+from prime_tui.runtime import budget, family, merging, worktrees
+from prime_tui.runtime.budget import LimitReached
+from prime_tui.runtime.door import Door
+from prime_tui.runtime.services import Services
+from prime_tui.runtime.site import VALUES_FILE, SessionSite
+from prime_tui.store import Tables
+from prime_tui.store.sessions import SessionGone, SessionInfo, Worktree, new_id
+from prime_tui.text import one_line
+
+
+@dataclass(frozen=True)
+class ChildSpec:
+    task: str
+    name: str | None
+    model: str | None
+    thinking: ThinkingLevel | None
+    worktree: bool
+    budget_tokens: Count | None
+    values_file: str
+    """In the parent's folder. The host moves it, and never unpickles it."""
+    variables: str
+
+
+class Children:
+    def __init__(self, services: Services, site: SessionSite, door: Door) -> None:
+        self._services = services
+        self._store = services.store
+        self._site = site
+        self._door = door
+        self._id = site.session.id
+
+    @property
+    def host_calls(self) -> HostCalls:
+        return {
+            "child.start": self._start,
+            "child.find": self._find,
+            "child.list": self._list,
+            "child.result": self._result,
+            "child.diff": self._diff,
+            "child.merge": self._merge,
+            "child.delete": self._delete,
+        }
+
+    async def _start(self, spec: dict[str, Any]) -> object:
+        try:
+            checked: ChildSpec = from_plain(ChildSpec, spec)
+        except ShapeError as error:
+            raise UsageError(str(error)) from None
+        parent = await self._store.read(self._check_limits)
+        model = await self._check_model(checked.model or self._site.setup.config.child_model or parent.model)
+        # Shielded, or an interrupt could leave a worktree that belongs to nobody.
+        return await asyncio.shield(self._admit(checked, model))
+
+    def _check_limits(self, db: Tables) -> SessionInfo:
+        parent = db.sessions.get(self._id)
+        limits = db.trees.limits(parent.root_id)
+        if parent.paused == "stopped":
+            raise LimitReached("This agent has been stopped.")
+        if parent.depth >= limits.max_depth:
+            raise LimitReached(
+                f"This tree's depth is limited to {limits.max_depth}. Do the work here, or use rlm.query."
+            )
+        if db.trees.spawned(parent.root_id) + 1 >= limits.max_agents:
+            raise LimitReached(
+                f"This tree has had all its {limits.max_agents:,} agents. Message an existing child instead."
+            )
+        return parent
+
+    async def _check_model(self, name: str) -> str:
+        """A mistake is better raised in the parent's cell than reported as the child's failure."""
+        model = await self._door.describe(name)
+        limits = await self._store.read(lambda db: db.trees.limits(self._site.session.root_id))
+        has_dollar_limit = bool(limits.budget_usd or self._site.setup.config.daily_budget_usd)
+        budget.require_price(name, prices.cost(model, Usage(1)), has_dollar_limit)
+        return name
+
+    async def _admit(self, spec: ChildSpec, model: str) -> object:
+        child_id, cwd, worktree = new_id(), self._site.session.cwd, None
+        folder = self._services.home.session_dir(child_id)
+        try:
+            if spec.values_file:
+                os.replace(self._site.folder / os.path.basename(spec.values_file), private_dir(folder) / VALUES_FILE)
+            if spec.worktree:
+                branch = worktrees.branch_name(spec.name or spec.task, child_id)
+                async with self._services.git_lock:
+                    worktree, cwd = await worktrees.create(cwd, self._services.home.worktree_dir(child_id), branch)
+            return await self._store.write(lambda db: self._create(db, child_id, spec, model, cwd, worktree))
+        except Exception:
+            shutil.rmtree(folder, ignore_errors=True)
+            if worktree:
+                await worktrees.remove(worktree)
+            raise
+
+    def _create(
+        self, db: Tables, child_id: str, spec: ChildSpec, model: str, cwd: str, worktree: Worktree | None
+    ) -> object:
+        parent, task = self._check_limits(db), self._site.secrets.redact(spec.task)
+        db.trees.count_spawn(parent.root_id)
+        thinking = spec.thinking or (parent.thinking if model == parent.model else "default")
+        db.sessions.create(
+            cwd=cwd, project=parent.project, model=model, thinking=thinking, parent=parent, session_id=child_id
+        )
+        db.sessions.rename(child_id, spec.name) if spec.name is not None else db.sessions.name_after(child_id, task)
+        db.sessions.update(
+            child_id,
+            task=one_line(task, 500),
+            updated=time.time(),
+            owes_outcome=True,
+            paused=parent.paused,
+            budget_tokens=spec.budget_tokens,
+        )
+        if worktree:
+            db.sessions.set_worktree(child_id, worktree)
+        child = db.sessions.get(child_id)
+        facts = [
+            f"These variables are in your kernel: {spec.variables}." if spec.variables else "",
+            prompt("worktree", branch=worktree.branch) if worktree else "",
+            f"You may spend {spec.budget_tokens:,} tokens." if spec.budget_tokens else "",
+            "You cannot start children." if child.depth >= db.trees.limits(parent.root_id).max_depth else "",
+        ]
+        db.inbox.put(child_id, "steer", Task(parent.name, child.name, task, "".join(f"\n{f}" for f in facts if f)))
+        return self._handle(db, child)
+
+    async def _find(self, child: str) -> object:
+        return await self._store.read(lambda db: self._handle(db, self._own_child(db, child)))
+
+    async def _list(self) -> object:
+        return await self._store.read(lambda db: [self._handle(db, each) for each in db.sessions.children(self._id)])
+
+    async def _result(self, child: str) -> object:
+        def take(db: Tables) -> ChildEnded | None:
+            """The outcome is in the inbox too, where it would wake the parent a second time."""
+            ended = None
+            for item in db.inbox.pending(self._id):
+                if isinstance(item.body, ChildEnded) and item.body.child == child:
+                    db.inbox.remove(item)
+                    ended = item.body
+            return ended or db.outcomes.get(self._own_child(db, child).id)
+
+        def is_owed(db: Tables) -> bool:
+            return any(each.owes_outcome and each.parent_id == self._id for each in db.sessions.some([child]))
+
+        with self._store.feed.subscribe("session", sessions=[child]) as changes:
+            while await self._store.read(is_owed):
+                await changes.next()
+        return await self._store.write(take)
+
+    async def _diff(self, child: str) -> str:
+        found = await self._store.read(lambda db: self._own_child(db, child))
+        return await merging.diff_of(self._services, found.id)
+
+    async def _merge(self, child: str) -> str:
+        found = await self._store.read(lambda db: self._own_child(db, child))
+        return await asyncio.shield(merging.merge_into_parent(self._services, found.id))
+
+    async def _delete(self, child: str) -> str:
+        def mark(db: Tables) -> SessionInfo:
+            found = self._own_child(db, child)
+            db.sessions.update(found.id, owes_outcome=False)  # The parent knows how this ended.
+            family.mark_for_removal(db, db.sessions.get(found.id), "")
+            return found
+
+        found = await self._store.read(lambda db: self._own_child(db, child))
+        kept = await merging.unmerged_branches(self._services, found.id)
+        await self._store.write(mark)
+        await self._store.until_gone(found.id)
+        return f"Deleted {found.name}." + (f" Unmerged work is kept on: {', '.join(kept)}." if kept else "")
+
+    def _own_child(self, db: Tables, reference: str) -> SessionInfo:
+        with contextlib.suppress(SessionGone):
+            if (found := db.sessions.get(reference)).parent_id == self._id:
+                return found
+        children = {each.name: each for each in db.sessions.children(self._id)}
+        if reference not in children:
+            raise UsageError(
+                f"You have no child {reference!r}; it may have been deleted.{suggest(str(reference), children)}"
+            )
+        return children[reference]
+
+    def _handle(self, db: Tables, child: SessionInfo) -> dict[str, str]:
+        folder = str(self._services.home.session_dir(child.id))
+        return {
+            "id": child.id,
+            "name": child.name,
+            "model": child.model,
+            "session_dir": folder,
+            "status": family.status_of(db, child),
+        }

@@ -1,0 +1,61 @@
+"""`--context`: checking the file or folder, and the little that the model is told about it."""
+
+import functools
+import os
+from collections import Counter
+from pathlib import Path
+
+from prime_tui.errors import UsageError
+from prime_tui.events import Note
+from prime_tui.paths import absolute, missing_path
+from prime_tui.repl import context, decoding
+from prime_tui.text import plural, size
+
+
+def check_context(path: str | Path) -> str:
+    """Returns the absolute path."""
+    path = absolute(path)
+    if not path.exists():
+        raise missing_path("The context", path)
+    if not (path.is_file() or path.is_dir()) or not os.access(path, os.R_OK):
+        raise UsageError(f"The context {path} must be a file or a folder that you can read.")
+    if path.is_file() and path.stat().st_size > context.MAX_FILE_BYTES:
+        raise UsageError(
+            f"The context {path} is {size(path.stat().st_size)}, and the limit is 1 GB. Split it into a folder."
+        )
+    if path.is_dir() and len(context.list_files(str(path))) > context.MAX_FILES:
+        raise UsageError(f"The context {path} has more than {context.MAX_FILES:,} files.")
+    return str(path)
+
+
+def context_note(path: str) -> Note:
+    try:
+        shape = _shape(path, os.stat(path).st_mtime_ns)
+    except OSError as error:
+        return Note(
+            "context", f"The user's data, {path}, cannot be read: {error.strerror}.", "the context is unreadable"
+        )
+    text = (
+        f"The user's data is in the kernel variable `context`: {shape}. Work through it in code; never print it whole."
+    )
+    return Note("context", text, f"context: {Path(path).name}")
+
+
+@functools.lru_cache(maxsize=16)
+def _shape(path: str, _modified: int) -> str:
+    if os.path.isdir(path):
+        names = context.list_files(path)
+        total = sum(os.path.getsize(os.path.join(path, name)) for name in names)
+        kinds = Counter(Path(name).suffix or "no suffix" for name in names).most_common(5)
+        detail = f"{plural(len(names), 'file')}, {size(total)} ({', '.join(f'{n} {kind}' for kind, n in kinds)})"
+        return f"a mapping from relative path to content, for {detail}"
+    with open(path, "rb") as file:
+        encoding = decoding.encoding_of(file.read(decoding.SAMPLE_BYTES))
+    amount = f"{size(os.path.getsize(path))}, from {Path(path).name}"
+    if encoding is None:
+        return f"bytes, {amount}"
+    with open(path, encoding=encoding, errors="replace") as text:
+        lines, last = 0, "\n"
+        while chunk := text.read(1 << 20):
+            lines, last = lines + chunk.count("\n"), chunk[-1]
+    return f"a str of {plural(lines + (last != chr(10)), 'line')}, {amount}"

@@ -1,0 +1,89 @@
+"""Carrying out the commands in a session's inbox."""
+
+import asyncio
+from dataclasses import replace
+
+from prime_tui import commands
+from prime_tui.agent.workbench import Workbench, kernel_lost
+from prime_tui.errors import PrimeError
+from prime_tui.events import ModelChanged, Notice
+from prime_tui.runtime import family
+from prime_tui.runtime.jobs import JobRunner
+from prime_tui.runtime.services import Services
+from prime_tui.runtime.site import SessionSite
+from prime_tui.store import Tables
+from prime_tui.store.inbox import InboxItem
+
+
+class Orders:
+    def __init__(self, services: Services, site: SessionSite, jobs: JobRunner, workbench: Workbench) -> None:
+        self._services = services
+        self._store = services.store
+        self._site = site
+        self._jobs = jobs
+        self._workbench = workbench
+        self._id = site.session.id
+        self._effects: set[asyncio.Task[None]] = set()
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._effects)
+
+    async def obey(self, item: InboxItem) -> None:
+        """The row goes first, with all that the command stores. So nothing is done twice, even across a crash.
+
+        A queued command is waited for. One sent at once is not, so that the next can be obeyed.
+        """
+        if not await self._store.write(lambda db: self._consume(db, item)):
+            return
+        if isinstance(item.body, commands.SetModel | commands.SetThinking):
+            return
+        effect = self._services.spawn(self._carry_out(item))
+        self._effects.add(effect)
+        effect.add_done_callback(self._effects.discard)
+        if item.lane == "later":
+            await asyncio.wait([effect])
+
+    def _consume(self, db: Tables, item: InboxItem) -> bool:
+        if not db.inbox.remove(item):
+            return False
+        session = db.sessions.get(self._id)
+        match item.body:
+            case commands.SetModel(model):
+                db.sessions.update(self._id, model=model, context_window=None)
+                db.events.append(self._id, ModelChanged(model, session.thinking))
+            case commands.SetThinking(level):
+                db.sessions.update(self._id, thinking=level)
+                db.events.append(self._id, ModelChanged(session.model, level))
+            case commands.Stop() if item.lane == "later":
+                family.stop(db, session)
+        return True
+
+    async def _carry_out(self, item: InboxItem) -> None:
+        try:
+            match item.body:
+                case commands.Interrupt():
+                    await self._jobs.kill_all("user")
+                case commands.Stop():
+                    await self._jobs.kill_all("user", "task", "service", "detached")
+                case commands.KillJob(job_id):
+                    await self._jobs.kill(job_id, wakes_agent=True)
+                case commands.RestartKernel():
+                    await self._restart_kernel()
+                case commands.RunShell(command):
+                    await self._site.reload()
+                    job = await self._jobs.start(command, "user", self._site.session.cwd, self._site.environment)
+                    await self._jobs.finished(job.id)
+        except PrimeError as error:
+            notice = Notice(f"{item.body}: {error}", "error")
+            await self._store.write(lambda db: db.events.append(self._id, notice))
+
+    async def _restart_kernel(self) -> None:
+        had_kernel = await self._workbench.close()
+
+        def tell(db: Tables) -> None:
+            if had_kernel:
+                db.inbox.put(self._id, "quiet", replace(kernel_lost("was restarted by the user."), caption=""))
+            db.events.append(self._id, Notice("The kernel was restarted."))
+
+        await self._store.write(tell)

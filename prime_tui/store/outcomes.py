@@ -1,0 +1,14 @@
+"""The last outcome of each child, kept so that its parent can take it as a value at any time."""
+
+from prime_tui.codec import from_json, to_json
+from prime_tui.events import ChildEnded
+from prime_tui.store.table import Table
+
+
+class Outcomes(Table):
+    def save(self, outcome: ChildEnded) -> None:
+        self._db.execute("replace into outcomes values (?, ?)", (outcome.child, to_json(outcome)))
+
+    def get(self, session_id: str) -> ChildEnded | None:
+        row = self._db.execute("select body from outcomes where session_id = ?", (session_id,)).fetchone()
+        return from_json(ChildEnded, row[0]) if row else None

@@ -1,0 +1,315 @@
+"""The Agents View: one screen for the roots, or for any agent's children."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widgets import Input
+
+from prime_tui.api import Session, View
+from prime_tui.commands import parse_command
+from prime_tui.errors import UsageError
+from prime_tui.paths import project_root
+from prime_tui.runtime.owner import Unanswered
+from prime_tui.store.roster import Roster, RosterQuery
+from prime_tui.store.sessions import SessionGone
+from prime_tui.ui.agent_actions import AgentActions
+from prime_tui.ui.screens.help import keys_page
+from prime_tui.ui.sending import send_line
+from prime_tui.ui.slash import find_command
+from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
+from prime_tui.ui.widgets import frame
+from prime_tui.ui.widgets.agent_rows import AgentRows
+from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
+from prime_tui.ui.widgets.composer import Composer
+from prime_tui.ui.widgets.preview import Preview
+from prime_tui.ui.widgets.prompt import Prompt
+
+if TYPE_CHECKING:
+    from prime_tui.ui.app import PrimeApp
+
+PAGE = 100
+_FRAME_SECONDS = 0.1
+_SIDE_BY_SIDE = 110
+
+
+class AgentsScreen(Screen[None]):
+    AUTO_FOCUS = "AgentRows"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "Open its chat"),
+        Binding("space", "reply", "Reply, steer or queue from here"),
+        Binding("right", "into", "List its children"),
+        Binding("left", "up", "Go up a level"),
+        Binding("escape", "back", "Return to the chat"),
+        Binding("slash", "search", "Search names, tasks and last words"),
+        Binding("t", "unfold", "Unfold or fold the whole tree"),
+        Binding("a", "all_projects", "Show this project or all"),
+        Binding("n", "new", "Start a new session"),
+        Binding("r", "act('rename')", "Rename"),
+        Binding("p", "act('pause')", "Pause or resume, with its descendants"),
+        Binding("s", "act('stop')", "Stop, with its descendants"),
+        Binding("x,delete", "act('delete')", "Delete, with its descendants"),
+        Binding("d", "act('diff')", "Show its worktree's changes"),
+        Binding("m", "act('merge')", "Merge its worktree's changes"),
+        Binding("question_mark", "help", "List these keys"),
+        Binding("ctrl+c", "cancel", show=False),
+    ]
+    app: "PrimeApp"
+
+    def __init__(self, parent_id: str | None, selected: str | None) -> None:
+        super().__init__()
+        self.rows = AgentRows(selected)
+        self.preview = Preview()
+        self._query = RosterQuery(parent_id, limit=PAGE)
+        self._roster = Roster([], False, 0, 0)
+        self._above: View | None = None
+        self._search = Input(compact=True, id="search")
+        self._composer: Composer | None = None
+        self._replying_to: Session | None = None
+        self._reply_name = ""
+
+    def compose(self) -> ComposeResult:
+        yield Bar(self._header, id="header")
+        with Container(id="panes"):
+            yield self.rows
+            yield self.preview
+        yield self._search
+        yield Bar(lambda _: Text.assemble(("to ", MUTED), line(self._reply_name, f"bold {ACCENT}")), id="reply-to")
+        yield Bar(lambda width: hint_line(self._hints(), width), id="hints")
+
+    async def on_mount(self) -> None:
+        await self._ask()
+        self.app.perform(self._follow(), owner=self)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
+
+    def on_descendant_focus(self) -> None:
+        self.query_one("#hints").refresh()
+
+    async def on_agent_rows_selected(self, event: AgentRows.Selected) -> None:
+        self._follow_selection()
+        if event.is_near_end and self._roster.has_more:
+            await self._ask(limit=self._query.limit + PAGE)
+
+    def on_preview_shown(self) -> None:
+        view = self.preview.view
+        if self._composer and self._replying_to and view and view.info.id == self._replying_to.id:
+            self._composer.show(view)
+            self._composer.prompt.can_queue = True
+
+    async def on_input_changed(self, event: Input.Changed) -> None:
+        if event.value.strip() != self._query.search:
+            if event.value.strip():
+                self.rows.select_first()
+            await self._ask(search=event.value.strip(), limit=PAGE)
+
+    def on_input_submitted(self) -> None:
+        self.rows.focus()
+
+    def on_key(self, event: events.Key) -> None:
+        if self._search.has_focus and event.key in ("up", "down"):
+            self.rows.action_move(-1 if event.key == "up" else 1)
+
+    def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
+        if self._replying_to and self._composer:
+            self.app.in_order(self._send(self._replying_to, self._composer, event.text, event.queued))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """While the user types, the list's keys are not in play."""
+        return self.rows.has_focus or action in ("back", "cancel")
+
+    def action_open(self) -> None:
+        if row := self.rows.selected:
+            self.app.in_order(self.app.open_chat(self.app.client.session(row.info)))
+
+    async def action_into(self) -> None:
+        if (row := self.rows.selected) and row.children:
+            await self._go(row.info.id, None)
+        else:
+            self.action_open()
+
+    async def action_up(self) -> None:
+        if self._above:
+            await self._go(self._above.info.parent_id, self._above.info.id)
+
+    async def action_back(self) -> None:
+        if self._composer:
+            if not self._composer.close_something():
+                await self._close_reply()
+        elif self._search.display:
+            await self._end_search()
+        elif self.app.last_chat:
+            self.app.in_order(self.app.open_chat(self.app.client.session(self.app.last_chat)))
+
+    async def action_cancel(self) -> None:
+        if self._composer or self._search.display:
+            await self.action_back()
+        else:
+            self.app.tell("Ctrl+Q leaves.")
+
+    def action_page(self, direction: int) -> None:
+        pass  # The prompt asks its screen to scroll, and here the selection must stay on the receiver.
+
+    async def action_reply(self) -> None:
+        if row := self.rows.selected:
+            self._replying_to, self._reply_name = self.app.client.session(row.info), row.info.name
+            self._composer = Composer(self._replying_to, self.app.in_order)
+            self.query_one("#reply-to").display = True
+            await self.mount(self._composer, before="#hints")
+            self.set_focus(self._composer.prompt)
+            self._composer.prompt.can_queue = True
+            self.on_preview_shown()
+
+    def action_search(self) -> None:
+        self._search.display = True
+        self.set_focus(self._search)
+
+    async def action_unfold(self) -> None:
+        await self._ask(unfolded=not self._query.unfolded)
+
+    async def action_all_projects(self) -> None:
+        self.app.lists_all_projects = not self.app.lists_all_projects
+        await self._ask()
+
+    def action_new(self) -> None:
+        self.app.in_order(self.app.open_new())
+
+    def action_act(self, verb: str) -> None:
+        if row := self.rows.selected:
+            self.app.in_order(getattr(AgentActions(self.app, row.info), verb)())
+
+    def action_help(self) -> None:
+        keys = [
+            (self.app.get_key_display(b).partition(",")[0], b.description)
+            for b in self.BINDINGS
+            if isinstance(b, Binding) and b.show
+        ]
+        states = [
+            ("●", "running"),
+            ("◐", "waiting for children or jobs"),
+            ("!", "needs you"),
+            ("‖ ■", "paused, stopped"),
+            ("○ ·", "idle, inactive"),
+        ]
+        self.app.push_screen(keys_page({"Agents": keys, "States": states}))
+
+    @property
+    def _project(self) -> str:
+        return self.app.last_chat.project if self.app.last_chat else str(project_root(Path.cwd()))
+
+    async def _go(self, parent_id: str | None, selected: str | None) -> None:
+        self.rows.select_first()
+        self.rows.selected_id = selected
+        self._search.value, self._search.display = "", False
+        await self._ask(parent_id=parent_id, search="", limit=PAGE)
+
+    async def _ask(self, **changes: Any) -> None:
+        """Read the list again, with these changes to the query."""
+        client = self.app.client
+        query = self._query = replace(
+            self._query, project=None if self.app.lists_all_projects else self._project, **changes
+        )
+        try:
+            roster = await client.roster(query, including=self.rows.selected_id)
+            above = await (await client.resume(query.parent_id)).view(limit=0) if query.parent_id else None
+        except SessionGone:
+            await self._go(None, None)
+            return
+        if query is self._query:
+            self._roster, self._above = roster, above
+            self.rows.empty_text = (
+                "Nothing matches." if query.search else "No agents here. n starts one; a shows all projects."
+            )
+            self.rows.show(roster.rows)
+            self._follow_selection()
+            for bar in self.query("#header, #hints"):
+                bar.refresh()
+
+    async def _follow(self) -> None:
+        with self.app.client.changes() as changes:
+            while True:
+                await self._ask()
+                await asyncio.sleep(_FRAME_SECONDS)
+                await changes.next(1 if self._roster.running else 30)  # Ages move on by themselves.
+
+    def _follow_selection(self) -> None:
+        row = self.rows.selected
+        self.preview.follow(self.app.client.session(row.info) if row else None)
+
+    async def _send(self, session: Session, composer: Composer, text: str, queued: bool) -> None:
+        try:
+            if not parse_command(text) and (found := find_command(text)):
+                raise UsageError(f"{found[0].usage} cannot be sent from the list as it is. Open the chat for it.")
+            await (send_line(session, text, queued=queued) if text else session.carry_on())
+        except Exception as error:
+            if not isinstance(error, Unanswered):
+                composer.give_back(text)
+            raise
+        self.app.follow_tree(session.root_id)
+        if composer is self._composer and not composer.prompt.text:
+            await self._close_reply()
+        if text:
+            await session.remember(text)
+
+    async def _close_reply(self) -> None:
+        composer, self._composer, self._replying_to = self._composer, None, None
+        self.query_one("#reply-to").display = False
+        self.set_focus(self.rows)
+        if composer:
+            await composer.remove()
+
+    async def _end_search(self) -> None:
+        self._search.value, self._search.display = "", False
+        self.set_focus(self.rows)
+        await self._ask(search="")
+
+    def _header(self, width: int) -> Text:
+        above, roster = self._above, self._roster
+        scope = "all projects" if self.app.lists_all_projects else Path(self._project).name
+        names = [*(each.name for each in above.ancestors), above.info.name] if above else [scope]
+        facts = [
+            line(f"{roster.running} running" if roster.running else "", ACCENT),
+            line(
+                f"{roster.needing} {'needs' if roster.needing == 1 else 'need'} you" if roster.needing else "", WARNING
+            ),
+            frame.spending(above.spend, above.limits) if above else Text(),
+        ]
+        return spread(frame.breadcrumb(["Agents", *names]), Text(" · ", MUTED).join(filter(None, facts)), width)
+
+    def _hints(self) -> list[Hint]:
+        if self._composer:
+            return self._composer.hints or [
+                ("enter", "send or steer"),
+                ("tab", "queue"),
+                ("↑", "edit queue"),
+                ("esc", "cancel"),
+            ]
+        if self._search.has_focus:
+            return [("type", "to search"), ("↑↓", "move"), ("enter", "keep"), ("esc", "clear")]
+        row = self.rows.selected
+        hints = [
+            ("enter", "open") if row else None,
+            ("space", "reply") if row else None,
+            ("→", "children") if row and row.children else None,
+            ("←", "up") if self._above else None,
+            ("d", "diff") if row and row.info.worktree else None,
+            ("m", "merge") if row and row.info.worktree else None,
+            ("/", "search"),
+            ("t", "fold" if self._query.unfolded else "unfold"),
+            ("n", "new"),
+            ("p", "resume" if row.info.paused else "pause") if row else None,
+            ("s", "stop") if row else None,
+            ("r", "rename") if row else None,
+            ("x", "delete") if row else None,
+            None if self._above else ("a", "this project" if self.app.lists_all_projects else "all projects"),
+            ("?", "keys"),
+        ]
+        return [hint for hint in hints if hint]

@@ -1,0 +1,114 @@
+import subprocess
+import venv
+
+import pytest
+
+from prime_tui.events import ChildEnded, Notice
+from tests.support import bodies, cell
+from tests.support.agents import cast, requests_of
+
+LINES = "".join(f"line {n}\n" for n in range(20))
+START = "a = await rlm('t', name='a', worktree=True)\nawait a.result()"
+
+
+@pytest.fixture
+def git(project):
+    def git(*words):
+        identity = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *identity, *words], cwd=project, text=True).strip()
+
+    git("init", "-q")
+    (project / "src").mkdir()
+    for name, text in {
+        "a.txt": LINES,
+        "gone.txt": "x",
+        "src/lib.py": "WHO = 'parent'",
+        ".gitignore": ".venv\n*.pyc\nready",
+    }.items():
+        (project / name).write_text(text)
+    git("add", "-A")
+    git("commit", "-qm", "first")
+    return git
+
+
+async def test_a_child_starts_from_uncommitted_files_and_merges_back_without_touching_the_index(
+    git, project, session, model, ask
+):
+    (project / "untracked.txt").write_text("draft")
+    (project / "a.txt").write_text(LINES.replace("line 1\n", "staged\n"))
+    git("add", "a.txt")
+    work = """
+import os
+print(open('untracked.txt').read(), 'staged' in open('a.txt').read(), os.getcwd())
+await edit('a.txt', 'line 18', 'child'); os.remove('gone.txt'); _ = open('new é.bin', 'wb').write(b'\\0\\1')
+"""
+    merge = cell(
+        "await edit('a.txt', 'line 9', 'parent')\nprint(await a.diff())\nawait a.merge()",
+        "await a.diff(), await a.merge()",
+    )
+    model.otherwise = cast(root=[cell(START), merge], a=[cell(work)])
+    staged, head = git("diff", "--cached"), git("rev-parse", "HEAD")
+    await ask(session)
+    child = requests_of(model, "a")[-1]
+    draft, has_staged, cwd = child.results[0].split()
+    assert (draft, has_staged, f"Working directory: {cwd}" in child.said, str(project) in child.said) == (
+        "draft",
+        "True",
+        True,
+        False,
+    )
+    assert ("+child" in model.last.results[1], "+staged" in model.last.results[1]) == (True, False)
+    assert "nothing to merge" in model.last.results[2]
+    assert {"staged", "parent", "child"} <= set((project / "a.txt").read_text().split())
+    assert ((project / "new é.bin").read_bytes(), (project / "gone.txt").exists()) == (b"\0\1", False)
+    assert (git("diff", "--cached"), git("rev-parse", "HEAD")) == (staged, head)
+
+
+async def test_a_conflict_leaves_the_parent_untouched_and_deleting_keeps_the_work(git, project, session, model, ask):
+    clash = cell("await edit('a.txt', 'line 5', 'parent')\nawait a.merge()", "await rlm.delete_subagent(a)")
+    model.otherwise = cast(
+        root=[cell(START), clash], a=[cell("await edit('a.txt', 'line 5', 'child'); await edit('b.txt', '', 'b')")]
+    )
+    await ask(session)
+    assert "MergeConflict: Nothing was merged, because of a conflict: a.txt" in model.last.results[1]
+    assert ((project / "a.txt").read_text(), (project / "b.txt").exists()) == (LINES.replace("line 5", "parent"), False)
+    branch = git("branch", "--list", "prime/*")
+    assert branch in model.last.results[2]
+    assert branch in (await bodies(session, Notice))[0].text
+    assert "child" in git("show", f"{branch}:a.txt")
+    assert len(git("worktree", "list").splitlines()) == 1
+
+
+async def test_deleting_merged_work_leaves_nothing_behind(git, session, model, ask):
+    model.otherwise = cast(
+        root=[cell(f"{START}\nawait a.merge(); await rlm.delete_subagent(a)")], a=[cell("!echo b > b.txt")]
+    )
+    await ask(session)
+    assert len(git("for-each-ref").splitlines()) == 1
+
+
+async def test_set_up_runs_first_and_the_projects_imports_resolve_in_the_worktree(
+    git, project, client, model, ask, configure
+):
+    venv.create(project / ".venv", symlinks=True)
+    (next(project.glob(".venv/lib/*/site-packages")) / "editable.pth").write_text(f"{project}/src")
+    configure({"worktree.setup": "echo \"WHO = 'child'\" > src/lib.py; touch ready"})
+    model.otherwise = cast(
+        root=[cell(START, "import lib; lib.WHO")],
+        a=[cell("import lib; print(lib.WHO)\n!ls ready; python -c 'import lib; print(lib.WHO)'")],
+    )
+    await ask(await client.create(project))
+    assert requests_of(model, "a")[-1].results[0].split() == ["child", "ready", "child"]
+    assert model.last.results[1] == "'parent'"
+
+
+async def test_a_failed_set_up_is_the_childs_outcome(git, session, model, ask, configure):
+    configure({"worktree.setup": "echo no compiler; exit 3"})
+    model.otherwise = cast(root=[cell("await rlm('t', name='a', worktree=True)")])
+    await ask(session)
+    [end] = await bodies(session, ChildEnded)
+    assert (end.outcome, "no compiler" in end.text, requests_of(model, "a")) == ("failed", True, [])
+
+
+async def test_a_worktree_needs_a_repository(run):
+    assert "needs a git repository" in (await run("await rlm('t', worktree=True)")).output
