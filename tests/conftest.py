@@ -1,4 +1,5 @@
 import asyncio
+import logging
 import os
 import sys
 
@@ -100,7 +101,8 @@ async def client(home, caplog):
     async with Client.open(home) as client:
         yield client
     records = [record for phase in ("setup", "call", "teardown") for record in caplog.get_records(phase)]
-    assert [record.getMessage() for record in records if record.levelname == "ERROR"] == []
+    if errors := [logging.Formatter().format(record) for record in records if record.levelname == "ERROR"]:
+        pytest.fail("\n".join(errors), pytrace=False)
 
 
 @pytest.fixture

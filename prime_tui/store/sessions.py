@@ -156,7 +156,8 @@ class Sessions(Table):
         if not session.name:
             stem = "-".join(re.findall(r"[^\W_]+", one_line(text).lower())[:4])[:32].strip("-") or "session"
             self._change(session_id, task=one_line(text, 500))
-            self.rename(session_id, f"{stem}-{session_id[:4]}" if self._is_taken(stem, session) else stem)
+            names = (stem, f"{stem}-{session_id[:4]}", f"{stem}-{session_id}")
+            self.rename(session_id, next(name for name in names if not self._is_taken(name, session)))
 
     def discard_if_unused(self, session_id: str) -> None:
         for session in self._select("id = ? and updated is null", session_id):

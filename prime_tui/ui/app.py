@@ -13,7 +13,7 @@ from textual.app import App
 from textual.command import Provider
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
-from textual.screen import ModalScreen
+from textual.screen import ModalScreen, Screen
 
 from prime_tui.api import Client, Options, Session
 from prime_tui.config import Config
@@ -84,16 +84,16 @@ class PrimeApp(App[None]):
         if not (number == signal.SIGINT and self._batch_count):
             self.exit(return_code=128 + number)
 
+    async def attempt(self, work: Work) -> None:
+        """If it fails, the user is told and the app goes on."""
+        try:
+            await work
+        except Exception as error:
+            self.report(error)
+
     def perform(self, work: Work, owner: DOMNode | None = None) -> None:
-        """Run something off the message loop. If it fails, the user is told and the app goes on."""
-
-        async def reported() -> None:
-            try:
-                await work
-            except Exception as error:
-                self.report(error)
-
-        (owner or self).run_worker(reported(), description="")
+        """Attempt something off the message loop, for as long as its owner lives."""
+        (owner or self).run_worker(self.attempt(work), description="")
 
     def in_order(self, work: Work) -> None:
         """Like `perform`, but after all that was asked for earlier: an Escape must not overtake a prompt."""

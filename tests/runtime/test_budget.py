@@ -18,23 +18,29 @@ def step(seen):
     return cell(f"{len(seen.parts)}")
 
 
-async def test_a_tree_that_spawns_without_end_stops_at_its_budget_and_can_go_on(command, model, project):
-    model.otherwise = lambda seen: cell(FAN_OUT) if seen.is_first else "done"
-    status, out, err = await command(
-        "-p", "go", "--mode=json", "--max-depth", "9", "--budget-tokens", "50k", "--name", "swarm"
-    )
+async def test_a_tree_that_spawns_without_end_stops_at_its_budget(command, model, project):
+    def reply(seen):
+        chatter = "word" * min(1000, seen.body["max_tokens"] - 100)
+        return cell(FAN_OUT, text=chatter) if seen.is_first else "done"
+
+    model.otherwise = reply
+    status, out, err = await command("-p", "go", "--mode=json", "--max-depth", "9", "--budget-tokens", "120k")
     *events, result = map(json.loads, out.splitlines())
     assert (status, result["outcome"]) == (3, "limit")
     assert result["usage"]["input"] + result["usage"]["output"] == model.tokens_counted
-    assert 49_000 <= model.tokens_counted <= 50_000
+    assert 0.98 * 120_000 <= model.tokens_counted <= 120_000
     assert result["own"]["tokens"] + result["descendants"]["tokens"] == model.tokens_counted
     assert len({event["session"] for event in events}) > 12
     assert "Limits: depth 9" in err
     assert all(is_gone(path.name[4:]) for path in project.glob("pid-*"))
     assert not [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == str(project)]
 
-    model.otherwise = lambda _: "done"
-    assert (await command("-r", "swarm", "-p", "wrap up", "--budget-tokens", "9m"))[:2] == (0, "done\n")
+
+async def test_a_run_that_ended_at_its_budget_goes_on_under_a_larger_one(command, model):
+    model.otherwise = cast(root=[spawn("a")])
+    assert (await command("-p", "--name", "short", "go", "--budget-tokens", "1400"))[0] == 3
+    status, out, err = await command("-r", "short", "-p", "go on", "--budget-tokens", "9m")
+    assert (status, out, "done: a done" in err) == (0, "root done\n", True)
 
 
 async def test_a_spent_budget_warns_pauses_and_resumes_with_nothing_lost(client, project, model, ask):

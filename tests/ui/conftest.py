@@ -21,16 +21,19 @@ class User:
 
     @property
     def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        with self.app._context():
+            return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        with self.app._context():
+            await self.pilot.press(*keys)
 
     async def type(self, text, *keys):
         """All at once, as a terminal delivers a burst of keys."""
         for character in text:
             self.app.post_message(events.Key("question_mark" if character == "?" else character, character))
-        await self.pilot.pause(0)
+        with self.app._context():
+            await self.pilot.pause(0)
         await self.press(*keys)
 
     async def sees(self, *texts):

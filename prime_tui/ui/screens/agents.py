@@ -42,24 +42,25 @@ _SIDE_BY_SIDE = 110
 
 class AgentsScreen(Screen[None]):
     AUTO_FOCUS = "AgentRows"
+    # Priority bindings finish before the next key is read, so what is typed ahead lands where it was meant to.
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "open", "Open its chat"),
-        Binding("space", "reply", "Reply, steer or queue from here"),
-        Binding("right", "into", "List its children"),
-        Binding("left", "up", "Go up a level"),
-        Binding("escape", "back", "Return to the chat"),
-        Binding("slash", "search", "Search names, tasks and last words"),
-        Binding("t", "unfold", "Unfold or fold the whole tree"),
-        Binding("a", "all_projects", "Show this project or all"),
-        Binding("n", "new", "Start a new session"),
-        Binding("r", "act('rename')", "Rename"),
-        Binding("p", "act('pause')", "Pause or resume, with its descendants"),
-        Binding("s", "act('stop')", "Stop, with its descendants"),
-        Binding("x,delete", "act('delete')", "Delete, with its descendants"),
-        Binding("d", "act('diff')", "Show its worktree's changes"),
-        Binding("m", "act('merge')", "Merge its worktree's changes"),
-        Binding("question_mark", "help", "List these keys"),
-        Binding("ctrl+c", "cancel", show=False),
+        Binding("enter", "open", "Open its chat", priority=True),
+        Binding("space", "reply", "Reply, steer or queue from here", priority=True),
+        Binding("right", "into", "List its children", priority=True),
+        Binding("left", "up", "Go up a level", priority=True),
+        Binding("escape", "back", "Return to the chat", priority=True),
+        Binding("slash", "search", "Search names, tasks and last words", priority=True),
+        Binding("t", "unfold", "Unfold or fold the whole tree", priority=True),
+        Binding("a", "all_projects", "Show this project or all", priority=True),
+        Binding("n", "new", "Start a new session", priority=True),
+        Binding("r", "act('rename')", "Rename", priority=True),
+        Binding("p", "act('pause')", "Pause or resume, with its descendants", priority=True),
+        Binding("s", "act('stop')", "Stop, with its descendants", priority=True),
+        Binding("x,delete", "act('delete')", "Delete, with its descendants", priority=True),
+        Binding("d", "act('diff')", "Show its worktree's changes", priority=True),
+        Binding("m", "act('merge')", "Merge its worktree's changes", priority=True),
+        Binding("question_mark", "help", "List these keys", priority=True),
+        Binding("ctrl+c", "cancel", show=False, priority=True),
     ]
     app: "PrimeApp"
 
@@ -74,6 +75,7 @@ class AgentsScreen(Screen[None]):
         self._composer: Composer | None = None
         self._replying_to: Session | None = None
         self._reply_name = ""
+        self._is_acting = False
 
     def compose(self) -> ComposeResult:
         yield Bar(self._header, id="header")
@@ -124,17 +126,17 @@ class AgentsScreen(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """While the user types, the list's keys are not in play."""
-        return self.rows.has_focus or action in ("back", "cancel")
+        return not self._is_acting and (self.rows.has_focus or action in ("back", "cancel"))
 
-    def action_open(self) -> None:
+    async def action_open(self) -> None:
         if row := self.rows.selected:
-            self.app.in_order(self.app.open_chat(self.app.client.session(row.info)))
+            await self.app.attempt(self.app.open_chat(self.app.client.session(row.info)))
 
     async def action_into(self) -> None:
         if (row := self.rows.selected) and row.children:
             await self._go(row.info.id, None)
         else:
-            self.action_open()
+            await self.action_open()
 
     async def action_up(self) -> None:
         if self._above:
@@ -147,7 +149,7 @@ class AgentsScreen(Screen[None]):
         elif self._search.display:
             await self._end_search()
         elif self.app.last_chat:
-            self.app.in_order(self.app.open_chat(self.app.client.session(self.app.last_chat)))
+            await self.app.attempt(self.app.open_chat(self.app.client.session(self.app.last_chat)))
 
     async def action_cancel(self) -> None:
         if self._composer or self._search.display:
@@ -179,12 +181,19 @@ class AgentsScreen(Screen[None]):
         self.app.lists_all_projects = not self.app.lists_all_projects
         await self._ask()
 
-    def action_new(self) -> None:
-        self.app.in_order(self.app.open_new())
+    async def action_new(self) -> None:
+        await self.app.attempt(self.app.open_new())
 
     def action_act(self, verb: str) -> None:
+        async def act(actions: AgentActions) -> None:
+            try:
+                await getattr(actions, verb)()
+            finally:
+                self._is_acting = False
+
         if row := self.rows.selected:
-            self.app.in_order(getattr(AgentActions(self.app, row.info), verb)())
+            self._is_acting = verb != "pause"  # Until its question is on screen, the answer is not a key of the list.
+            self.app.in_order(act(AgentActions(self.app, row.info)))
 
     def action_help(self) -> None:
         keys = [

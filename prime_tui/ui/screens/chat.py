@@ -252,8 +252,8 @@ class ChatScreen(Screen[None]):
         self.view = view
         self.transcript.show(view.events, view.draft)
         self.composer.show(view)
-        self.query_one("#strip").display = bool(view.jobs or view.children)
-        self.query_one("#shell").display = any(job.kind == "user" for job in view.jobs)
+        self.query("#strip").set(display=bool(view.jobs or view.children))
+        self.query("#shell").set(display=any(job.kind == "user" for job in view.jobs))
         (self._ticker.resume if view.info.state == "running" or view.jobs else self._ticker.pause)()
         self._refresh_bars()
 

@@ -47,14 +47,12 @@ def activity_of(row: AgentRow) -> str:
 class AgentRows(ScrollView, can_focus=True):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "move(-1)"),
-        Binding("down,j", "move(1)"),
-        Binding("pageup", "page(-1)"),
-        Binding("pagedown", "page(1)"),
-        Binding("home", "move(-1000000)"),
-        Binding("end", "move(1000000)"),
-        Binding("left", "screen.up"),
-        Binding("right", "screen.into"),
+        Binding("up,k", "move(-1)", priority=True),
+        Binding("down,j", "move(1)", priority=True),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+        Binding("home", "move(-1000000)", priority=True),
+        Binding("end", "move(1000000)", priority=True),
     ]
 
     @dataclass
