@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
 
-.PHONY: run test lint format live
+.PHONY: run test lint format live chaos
 
 run: $(READY)
 	@$(BIN)/prime-tui $(ARGS)
@@ -24,6 +24,9 @@ format: $(READY)
 # Talks to your configured model, or to MODEL=provider/id. A hosted model charges for it.
 live: $(READY)
 	$(BIN)/python -m tests.live $(MODEL)
+
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 $(READY): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --quiet --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"

@@ -83,6 +83,11 @@ class KernelConfig:
     interrupt_grace: Seconds = 2.0
     output_limit: Count = 16_000
     fork: bool = True
+    unload_after: Seconds = 1800.0
+    max_live: Count = 64
+    max_memory_mb: Count = 4096
+    snapshot_limit_mb: Count = 1000
+    snapshot_timeout: Seconds = 60.0
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ RUNNING_A_CELL = "running a cell"
 
 ThinkingLevel = Literal["default", "off", "minimal", "low", "medium", "high", "xhigh", "max"]
 StopReason = Literal["end", "length", "refusal", "interrupted"]
-CellStatus = Literal["ok", "error", "timeout", "interrupted", "died", "lost", "skipped"]
+CellStatus = Literal["ok", "error", "timeout", "interrupted", "died", "lost", "skipped", "invalid"]
 Outcome = Literal["done", "failed", "misconfigured", "limit", "interrupted"]
 Role = Literal["parent", "child", "sibling"]
 

@@ -85,3 +85,11 @@ def tokens(count: float) -> str:
         if count >= scale:
             return f"{count / scale:.3g}{unit}" if count < 999.5 * scale else f"{count / scale:,.0f}{unit}"
     return f"{count:.0f}"
+
+
+def parse_duration(word: str) -> float:
+    """Seconds, from 90s, 15m, 1h30m or 7d."""
+    if not re.fullmatch(r"(\d{1,9}(\.\d+)? ?[smhd] ?)+", word := word.strip().lower()):
+        raise UsageError(f"{word!r} is not a duration such as 90s, 15m, 12h or 30d.")
+    scales = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+    return sum(float(number) * scales[unit] for number, unit in re.findall(r"([\d.]+) ?(\w)", word))

@@ -80,17 +80,19 @@ class Journal:
         self.is_steered = any(map(is_user_steer, due))
         return due
 
-    async def append(self, *bodies: Body, **changes: Unpack[SessionChanges]) -> None:
-        session_id = self.session.id
+    async def append(self, *bodies: Body, **changes: Unpack[SessionChanges]) -> int:
+        """Returns the id of the last event."""
+        session_id, ids = self.session.id, []
         self.live.forget()
 
         def write(db: Tables) -> None:
             db.drafts.clear(session_id)
             for body in bodies:
-                db.events.append(session_id, body)
+                ids.append(db.events.append(session_id, body))
             db.sessions.update(session_id, **changes | SessionChanges(updated=time.time()))
 
         await self._patiently(lambda: self._store.write(write))  # A reply or a result cannot be had again.
+        return ids[-1]
 
     async def deliver(self) -> None:
         """Move the inbox's due messages to the branch, each exactly once, and bring `events` up to date."""

@@ -41,6 +41,8 @@ class Agent:
             await journal.deliver()
             if not journal.awaits_reply:
                 return journal.last_reply.text if journal.last_reply else ""
+            if await self._workbench.revive():
+                continue
             try:
                 reply = await self._ask()
             except Reconsider:
@@ -113,9 +115,12 @@ class Agent:
                     await self.answer_open_calls("skipped", "Not run: the user sent a message first.")
                     return
             try:
+                if await self._workbench.revive():
+                    await self.answer_open_calls("skipped", "Not run: the kernel was replaced first.")
+                    return
                 await self._workbench.run(call.id, read_call(call))
             except BadCall as error:
-                await self._journal.append(CellResult(call.id, "error", str(error)))
+                await self._journal.append(CellResult(call.id, "invalid", str(error)))
 
     async def _break_repetition(self) -> None:
         await self._journal.refresh()

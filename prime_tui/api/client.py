@@ -16,7 +16,7 @@ from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import ModelChanged, Notice, ThinkingLevel
 from prime_tui.kernel.environment import find_python, storable_environment
 from prime_tui.paths import Home, existing_dir, project_root
-from prime_tui.runtime import budget
+from prime_tui.runtime import budget, unattended
 from prime_tui.runtime.context_file import check_context
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
@@ -68,9 +68,12 @@ class Client:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, home: Home | None = None) -> AsyncIterator["Client"]:
-        """Agents that this process runs are interrupted, and their kernels ended, when the block is left."""
-        async with Owner.open(home or Home.locate()) as owner:
+    async def open(cls, home: Home | None = None, *, runs_agents: bool = True) -> AsyncIterator["Client"]:
+        """Runs in this process are suspended when the block is left, and go on when they are next addressed.
+
+        With `runs_agents=False`, a session that has no owner gets one in the background instead.
+        """
+        async with Owner.open(home or Home.locate(), runs_agents=runs_agents) as owner:
             client = cls(owner)
             try:
                 yield client
@@ -78,10 +81,11 @@ class Client:
                 with contextlib.suppress(PrimeError):
                     await client._store.write(client._discard_unused, durable=False)
 
-    def setup(self, cwd: str | Path = ".", options: Options | None = None) -> Setup:
+    @staticmethod
+    def setup_in(home: Home, cwd: str | Path = ".", options: Options | None = None) -> Setup:
         """What a new session in this directory would run with. Raises UsageError for a bad flag or config."""
         options, folder = options or Options(), existing_dir(cwd)
-        setup = Setup.load(self.home, TreeSettings(trust_project=options.trust_project), project_root(folder))
+        setup = Setup.load(home, TreeSettings(trust_project=options.trust_project), project_root(folder))
         settings = replace(
             setup.settings,
             python=find_python(folder, options.python or setup.config.kernel.python, os.environ),
@@ -93,7 +97,7 @@ class Client:
     async def create(self, cwd: str | Path = ".", options: Options | None = None) -> Session:
         """A new root session. It is listed, and kept, once something has been sent to it."""
         options, folder = options or Options(), existing_dir(cwd)
-        setup, project = self.setup(folder, options), project_root(folder)
+        setup, project = self.setup_in(self.home, folder, options), project_root(folder)
         model = options.model or setup.credentials.default_model()
         if model is None:
             raise NoModel
@@ -162,9 +166,39 @@ class Client:
     async def prompt_history(self) -> list[str]:
         return await self._store.read(lambda db: db.history.newest_first())
 
-    def watch(self) -> None:
+    async def roots_at_work(self) -> list[SessionInfo]:
+        """Of the trees that this process runs, those in which something will happen without the user."""
+        busy = [root_id for root_id in self._owner.roots if await self._owner.has_work(root_id)]
+        return await self._store.read(lambda db: db.sessions.some(busy))
+
+    async def work_until_done(self) -> None:
+        """Go on with no screen until this process's trees have nothing to do, or it is told to end."""
+        await self._store.write(self._discard_unused, durable=False)
+        await unattended.until_signalled(unattended.work_until_done(self._owner))
+
+    async def serve(self) -> None:
+        """Run whatever has work and no owner, until this process is told to end."""
+        await unattended.until_signalled(unattended.serve(self._owner))
+
+    async def overview(self) -> list[tuple[SessionInfo, int | None]]:
+        """The roots that have an owner, an open run or a need of the user, each with its owner's pid."""
+
+        def read(db: Tables) -> list[tuple[SessionInfo, int | None]]:
+            owners = db.trees.owners()
+            roots = db.sessions.some({*owners, *(each.root_id for each in db.sessions.active())})
+            return [(root, owners.get(root.id)) for root in roots if root.updated]
+
+        return await self._store.read(read)
+
+    async def unused_since(self, moment: float) -> list[SessionInfo]:
+        """The roots with no owner, no detached job, and no activity anywhere in their tree since then."""
+        return await self._store.read(
+            lambda db: [each for each in db.sessions.roots_unused_since(moment) if not db.trees.owner(each.id)]
+        )
+
+    def watch(self, is_watching: bool = True) -> None:
         """Say that a screen is open, so that owners publish what is streaming many times a second."""
-        self._store.doorbell.mark_watching()
+        self._store.doorbell.mark_watching(is_watching)
 
     def on_problem(self, listener: Callable[[PrimeError], None]) -> contextlib.AbstractContextManager[None]:
         """Hear of failures that no session can record, such as a full disk."""

@@ -10,13 +10,14 @@ from typing import Literal, TypeVar
 
 from prime_tui import commands
 from prime_tui.agent.prompts import prompt
+from prime_tui.api.digest import Digest, read_digest
 from prime_tui.api.queue import Queue
 from prime_tui.api.tree import TreeControls
 from prime_tui.config import Limits
 from prime_tui.errors import PrimeError
 from prime_tui.events import Draft, Event, Note, Outcome, RunEnded, UserMessage
 from prime_tui.providers.catalog import find_endpoint
-from prime_tui.runtime import family, job_logs
+from prime_tui.runtime import family, job_logs, ssh_agent
 from prime_tui.runtime.attachments import compose
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
@@ -140,6 +141,29 @@ class Session:
 
         await self._address(release)
 
+    def run_here(self) -> None:
+        """Let a client that does not run agents run this one tree."""
+        if self._owner.may_run is not None:
+            self._owner.may_run.add(self.root_id)
+
+    async def attach(self) -> None:
+        """The user is back: commands get this terminal's SSH agent, and runs that were cut short go on."""
+        ssh_agent.renew(self._owner.services.home, self.root_id)
+        if await self._store.read(lambda db: bool(db.sessions.with_work(self.root_id))):
+            await self._owner.adopt(self.root_id)
+
+    async def owner_pid(self) -> int | None:
+        return await self._store.read(lambda db: db.trees.owner(self.root_id))
+
+    async def digest(self) -> Digest:
+        return await self._store.read(lambda db: read_digest(db, db.sessions.get(self.id)))
+
+    async def record_visit(self) -> None:
+        """The user has seen how things stand."""
+        await self._store.write(
+            lambda db: db.visits.record(self.id, db.events.latest_id(), db.usage.of_tree(self.id)), durable=False
+        )
+
     async def let_go(self) -> None:
         """If this process runs the tree, stop its agents and end their kernels. Another owner goes on."""
         if self._owner.owns(self.root_id):
@@ -198,14 +222,14 @@ class Session:
             self._owner.services.listening(problems.append),
         ):
             while not problems:
-                events, is_settled = await self._store.read(lambda db: self._progress(db, waits_for_quota))
+                events, is_settled, is_limited = await self._store.read(lambda db: self._progress(db, waits_for_quota))
                 for event in events:
                     self._followed_to = event.id
                     yield event
-                if is_settled:
+                if is_settled or (is_limited and not self._owner.is_running_cells(self.root_id)):
                     return
                 if not await changes.next(OWNER_CHECK_SECONDS):
-                    await self._owner.adopt(self.root_id)
+                    await self._owner.find_an_owner(self.root_id)
         raise problems[0]
 
     async def result(self, *, waits_for_quota: bool = False) -> Result:
@@ -218,6 +242,9 @@ class Session:
             if pause and not db.trees.is_settled(self.root_id):
                 return Result("limit", pause.text, spend)
             end = db.events.last(self.id, RunEnded, after=self._sent_after)
+            below = db.sessions.subtree(db.sessions.get(self.id))[1:]
+            if end and end.outcome == "done" and (held := [each.name for each in below if each.owes_outcome]):
+                return Result("limit", f"Unfinished, because the user interrupted or paused: {', '.join(held)}.", spend)
             return Result(end.outcome, end.text, spend) if end else Result("interrupted", "No run took place.", spend)
 
         return await self._store.read(read)
@@ -225,7 +252,7 @@ class Session:
     async def spend(self) -> Spend:
         return await self._store.read(lambda db: db.usage.of_tree(self.root_id))
 
-    def _progress(self, db: Tables, waits_for_quota: bool) -> tuple[list[Event], bool]:
+    def _progress(self, db: Tables, waits_for_quota: bool) -> tuple[list[Event], bool, bool]:
         if self._followed_to is None:
             self._followed_to = db.events.latest_id()
         pause = db.trees.pause(self.root_id)
@@ -235,7 +262,7 @@ class Session:
             and (pause.until is None or pause.until > time.time())
             and not any(each.lineage.startswith(self.root_id) for each in db.usage.in_flight())
         )
-        return db.events.in_tree(self.root_id, after=self._followed_to), is_limited or db.trees.is_settled(self.root_id)
+        return db.events.in_tree(self.root_id, after=self._followed_to), db.trees.is_settled(self.root_id), is_limited
 
     async def _send(self, lane: Lane, body: Payload, releases_queue: bool = True) -> None:
         def put(db: Tables) -> None:
@@ -268,5 +295,7 @@ class Session:
             return result, db.sessions.get(self.id)
 
         result, info = await self._store.write(write)
+        if ssh_agent.link_for(home := self._owner.services.home, self.root_id) is None:
+            ssh_agent.renew(home, self.root_id)
         await self._owner.address(info)
         return result

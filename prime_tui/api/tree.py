@@ -39,6 +39,17 @@ class TreeControls:
         """End the runs and jobs of this agent and its descendants. Its parent is told."""
         await self._address(lambda db: family.stop(db, db.sessions.get(self._id)))
 
+    async def until_stopped(self) -> None:
+        def is_going(db: Tables) -> bool:
+            agents = [each for each in db.sessions.subtree(db.sessions.get(self._id)) if each.paused == "stopped"]
+            return any(each.state == "running" or db.jobs.live(each.id) for each in agents) and bool(
+                db.trees.owner(self._root_id)
+            )
+
+        with self._store.feed.subscribe("session", "jobs") as changes:
+            while await self._store.read(is_going):
+                await changes.next(1)
+
     async def pause(self) -> None:
         """This agent and its descendants finish their cells, and send no request until `unpause`."""
         await self._store.write(lambda db: family.pause(db, db.sessions.get(self._id)))

@@ -7,13 +7,27 @@ from typing import Any, NoReturn
 
 from prime_tui.commands import THINKING_LEVELS, thinking_level
 from prime_tui.errors import UsageError, nearest, suggest
-from prime_tui.text import parse_amount
+from prime_tui.text import parse_amount, parse_duration
 
 SUBCOMMANDS = {
+    "agents": "open the Agents View",
+    "attach": "open a session, and say what has happened since your last visit",
     "list": "list this project's sessions",
+    "status": "say what is running, or what has happened in one session",
+    "send": "send a prompt or a command to a session",
+    "stop": "stop a session and its descendants",
+    "rename": "rename a session",
+    "delete": "delete a session and its descendants",
+    "prune": "delete sessions that have not been used for some time",
+    "serve": "run interrupted work with no screen, for a service manager",
+    "shutdown": "end every prime-tui process, leaving open runs to go on later",
+    "doctor": "check the config, models, kernel, store and machine",
+    "backup": "write the store and its files to one archive",
+    "restore": "unpack a backup into a home with no store",
     "models": "list the models that can be used",
     "login": "add a key or a local server",
 }
+WITH_A_SCREEN = ("agents", "attach", "login")
 MODES = ("text", "json")
 
 
@@ -103,8 +117,24 @@ def _main_parser() -> _Parser:
 def _subcommand_parser(name: str) -> _Parser:
     parser = _Parser(prog=f"prime-tui {name}", description=SUBCOMMANDS[name])
     parser.set_defaults(command=name)
-    if name == "list":
-        parser.add_argument("--all", action="store_true", help="every project's sessions, and their children")
-    if name in ("list", "models"):
-        parser.add_argument("--json", action="store_true", help="print one JSON array")
+    add = parser.add_argument
+    if name in ("attach", "send", "stop", "rename", "delete", "status"):
+        add("session", metavar="SESSION", nargs="?" if name == "status" else None, help="a name, an id or its start")
+    if name in ("list", "models", "status", "doctor"):
+        add("--json", action="store_true", help="print JSON")
+    match name:
+        case "list":
+            add("--all", action="store_true", help="every project's sessions, and their children")
+        case "send":
+            add("words", metavar="TEXT", nargs="*")
+            add("--follow-up", action="store_true", help="deliver it when the run ends, rather than as a steer")
+        case "rename":
+            add("name", metavar="NAME")
+        case "prune":
+            add("--older-than", metavar="AGE", type=parse_duration, required=True, help="such as 30d or 12h")
+            add("--dry-run", action="store_true", help="only list them")
+        case "doctor":
+            add("--fix", action="store_true", help="remove leftovers")
+        case "backup" | "restore":
+            add("file", metavar="FILE")
     return parser

@@ -4,14 +4,13 @@ import argparse
 import asyncio
 import io
 import logging
-import logging.handlers
-import os
 import sys
-from pathlib import Path
 
 from prime_tui.cli import arguments as grammar
+from prime_tui.cli.terminal import Terminal
 from prime_tui.errors import PrimeError, UsageError
-from prime_tui.paths import Home, open_private
+from prime_tui.logs import start_log
+from prime_tui.paths import Home
 from prime_tui.text import one_line
 
 log = logging.getLogger(__name__)
@@ -24,7 +23,7 @@ def run(words: list[str]) -> int:
             stream.reconfigure(errors="replace")
     try:
         arguments = grammar.parse(words)
-        _start_log(home)
+        start_log(home)
         return _dispatch(home, arguments)
     except BrokenPipeError:
         raise
@@ -43,10 +42,10 @@ def run(words: list[str]) -> int:
 
 
 def _dispatch(home: Home, arguments: argparse.Namespace) -> int:
-    if arguments.command in ("list", "models"):
-        from prime_tui.cli import listings
+    if arguments.command and arguments.command not in grammar.WITH_A_SCREEN:
+        from prime_tui.cli import listings, manage
 
-        return asyncio.run(listings.COMMANDS[arguments.command](home, arguments))
+        return asyncio.run({**listings.COMMANDS, **manage.COMMANDS}[arguments.command](home, arguments))
     if arguments.command is None and arguments.version:
         from importlib.metadata import version
 
@@ -58,21 +57,7 @@ def _dispatch(home: Home, arguments: argparse.Namespace) -> int:
         return run_headless(home, arguments)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The screen needs a terminal. In a script or a pipe, use -p.")
+    terminal = Terminal.take()  # Before the imports below, so that the stub stays small.
     from prime_tui.cli.interactive import run_interactive
 
-    return run_interactive(home, arguments)
-
-
-class _PrivateLog(logging.handlers.RotatingFileHandler):
-    def _open(self) -> io.TextIOWrapper:
-        descriptor = open_private(Path(self.baseFilename), os.O_WRONLY | os.O_APPEND)
-        return open(descriptor, "a", encoding="utf-8", errors="replace")
-
-    def handleError(self, record: logging.LogRecord) -> None:
-        """A log that cannot be written, on a full disk say, is no reason to print a traceback."""
-
-
-def _start_log(home: Home) -> None:
-    handler = _PrivateLog(home.log_file, maxBytes=5_000_000, backupCount=1, delay=True)
-    logging.basicConfig(handlers=[handler], format="%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s")
-    logging.captureWarnings(True)
+    return run_interactive(home, arguments, terminal)

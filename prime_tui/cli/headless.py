@@ -36,7 +36,7 @@ class _Run:
         self._session: Session | None = None
 
     async def main(self, home: Home) -> int:
-        async with Client.open(home) as client:
+        async with Client.open(home, runs_agents=False) as client:
             work = asyncio.create_task(self._work(client))
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 if signal.getsignal(number) != signal.SIG_IGN:
@@ -52,6 +52,7 @@ class _Run:
         session = await open_session(client, self._arguments)
         message = await self._message(session)
         self._session = session
+        session.run_here()
         await session.prompt(message, releases_queue=False)
         return await self._follow(session)
 
@@ -70,6 +71,7 @@ class _Run:
         self._reporter.begin(session.id, (await session.view(limit=0)).limits)
         async for event in session.follow(waits_for_quota=waits):
             self._reporter.event(event)
+        await session.record_visit()
         return await session.result(waits_for_quota=waits)
 
     async def _stopped(self) -> Result:

@@ -1,45 +1,95 @@
-"""`prime-tui` with a screen."""
+"""`prime-tui` with a screen, and what goes on after the screen has closed."""
 
 import argparse
 import asyncio
+import contextlib
 import functools
+import shlex
 import signal
 import sys
+from dataclasses import replace
 
 from prime_tui.api import Client, NoModel
 from prime_tui.cli.launch import first_prompt, open_session, options_from
+from prime_tui.cli.terminal import Terminal
 from prime_tui.config import load_config
+from prime_tui.errors import PrimeError
 from prime_tui.paths import Home
+from prime_tui.text import one_line, plural
 from prime_tui.ui.app import PrimeApp, Start
 
 
-def run_interactive(home: Home, arguments: argparse.Namespace) -> int:
-    return asyncio.run(_main(home, arguments))
+def run_interactive(home: Home, arguments: argparse.Namespace, terminal: Terminal) -> int:
+    return asyncio.run(_main(home, arguments, terminal))
 
 
-async def _main(home: Home, arguments: argparse.Namespace) -> int:
-    config = load_config(home)
+async def _main(home: Home, arguments: argparse.Namespace, terminal: Terminal) -> int:
+    config, loop = load_config(home), asyncio.get_running_loop()
     async with Client.open(home) as client:
-        app = PrimeApp(client, config, Start() if arguments.command == "login" else await _start(client, arguments))
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, app.on_signal, number)
-        await app.run_async(mouse=config.mouse)
+        app = PrimeApp(client, config, await _start(client, arguments))
+
+        def hang_up() -> None:
+            loop.remove_reader(terminal.stub)
+            terminal.disconnect()
+            app.on_signal(signal.SIGHUP)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, app.on_signal, number)
+        loop.add_signal_handler(signal.SIGHUP, hang_up)
+        loop.add_reader(terminal.stub, hang_up)
+        try:
+            await app.run_async(mouse=config.mouse)
+        except Exception as error:  # Agents outlive a screen that fails, too.
+            app.failure = client.explain(error)
+        loop.remove_reader(terminal.stub)
+        client.watch(False)
+
+        exit_code = 1 if app.failure else app.return_code or 0
+        goes_on = exit_code != 128 + signal.SIGTERM and bool(await client.roots_at_work())
+        with contextlib.suppress(PrimeError):
+            await app.record_visit()
+            for line in await _farewell(client, app, goes_on):
+                print(line, file=sys.stderr)
         if app.failure:
-            raise app.failure
-        if farewell := await app.farewell():
-            print(farewell, file=sys.stderr)
-    return app.return_code or 0
+            print(f"prime-tui: {one_line(str(app.failure), 2000)}", file=sys.stderr)
+        if goes_on:
+            terminal.leave(exit_code)
+            await client.work_until_done()
+    return exit_code
 
 
 async def _start(client: Client, arguments: argparse.Namespace) -> Start:
     """Whatever is wrong with the arguments is said in the shell, before the screen opens."""
+    if arguments.command == "attach":
+        return Start(session=await client.resume(arguments.session), is_return=True)
+    if arguments.command:
+        return Start(lists_agents=arguments.command == "agents")
     text, files = first_prompt(arguments)
     open_chat = functools.partial(open_session, client, arguments)
-    options = options_from(arguments)
+    start = Start(text=text, files=files, options=options_from(arguments))
     try:
         session = await open_chat()
     except NoModel:
-        return Start(after_login=open_chat, text=text, files=files, options=options)
+        return replace(start, after_login=open_chat)
     if files:
         await session.compose(text, files)
-    return Start(session=session, text=text, files=files, options=options)
+    return replace(start, session=session, is_return=arguments.latest or arguments.resume is not None)
+
+
+async def _farewell(client: Client, app: PrimeApp, goes_on: bool) -> list[str]:
+    if app.saved_model and not app.last_chat:
+        return [f"{app.saved_model} works, and is now the default model."]
+    lines, roots = [], await client.roots_at_work() if goes_on else []
+    for root in roots:
+        session = client.session(root)
+        digest, spend = await session.digest(), await session.spend()
+        busy = [
+            plural(len(digest.running), "agent") * bool(digest.running),
+            plural(len(digest.live_jobs), "job") * bool(digest.live_jobs),
+        ]
+        name, state = root.name or root.id, ", ".join([*filter(None, busy), f"cost so far {spend.cost_label}"])
+        lines += [f"{name} goes on running and spending ({state}).", f"To return: prime-tui attach {shlex.quote(name)}"]
+    if app.last_chat and all(root.id != app.last_chat.root_id for root in roots):
+        info = await client.session(app.last_chat).info()
+        lines += [f"To return: prime-tui attach {shlex.quote(info.name or info.id)}"] if info.updated else []
+    return lines

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from prime_tui.api import Client
 from prime_tui.paths import Home, shorten
+from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import duration, one_line
 
 
@@ -18,22 +19,7 @@ async def print_list(home: Home, arguments: argparse.Namespace) -> int:
             sessions = await client.descendants(sessions)
         waiting_on = await client.waiting_on(sessions)
     if arguments.json:
-        records = [
-            {
-                "id": each.id,
-                "name": each.name,
-                "parent": each.parent_id,
-                "state": each.state,
-                "needs_user": each.needs_user is not None,
-                "waiting_on": waiting_on.get(each.id, each.needs_user),
-                "cwd": each.cwd,
-                "model": each.model,
-                "created": each.created,
-                "updated": each.updated,
-            }
-            for each in sessions
-        ]
-        print(json.dumps(records, indent=2))
+        print(json.dumps([session_record(each, waiting_on) for each in sessions], indent=2))
     elif sessions:
         rows = [
             (
@@ -53,7 +39,7 @@ async def print_list(home: Home, arguments: argparse.Namespace) -> int:
 
 async def print_models(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home) as client:
-        setup = client.setup()
+        setup = client.setup_in(home)
         models = await client.models.available(setup)
     default = setup.credentials.default_model()
     if arguments.json:
@@ -63,6 +49,44 @@ async def print_models(home: Home, arguments: argparse.Namespace) -> int:
     else:
         print("No provider answered. Add one with `prime-tui login`.", file=sys.stderr)
     return 0
+
+
+async def print_overview(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home, runs_agents=False) as client:
+        trees = await client.overview()
+        waiting_on = await client.waiting_on([root for root, _ in trees])
+        digests = [await client.session(root).digest() for root, _ in trees]
+    if arguments.json:
+        print(json.dumps([session_record(root, waiting_on) | {"owner": pid} for root, pid in trees], indent=2))
+    elif trees:
+        rows = [
+            (
+                root.name,
+                str(pid or "none"),
+                str(len(digest.running)),
+                one_line("; ".join(digest.needs_user or digest.running) or "idle", 80),
+            )
+            for (root, pid), digest in zip(trees, digests, strict=True)
+        ]
+        print_table(("NAME", "PROCESS", "OPEN RUNS", "NOW"), rows)
+    else:
+        print("Nothing is running, and nothing needs you.", file=sys.stderr)
+    return 0
+
+
+def session_record(session: SessionInfo, waiting_on: dict[str, str]) -> dict[str, object]:
+    return {
+        "id": session.id,
+        "name": session.name,
+        "parent": session.parent_id,
+        "state": session.state,
+        "needs_user": session.needs_user is not None,
+        "waiting_on": session.needs_user or waiting_on.get(session.id),
+        "cwd": session.cwd,
+        "model": session.model,
+        "created": session.created,
+        "updated": session.updated,
+    }
 
 
 def print_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,15 @@ HostCalls = Mapping[str, Callable[..., Awaitable[object]]]
 """By method name. Arguments arrive as keywords; the result goes back as JSON."""
 
 _STEERED = "The user sent a message, so this cell stopped waiting for {}. That work goes on, and its end will wake you."
+
+
+_calling_cell: ContextVar[Cell | None] = ContextVar("calling_cell", default=None)
+
+
+def caller_is_listening() -> bool:
+    """For a handler: false once the cell that made the call has ended, as after a `gather` that failed."""
+    cell = _calling_cell.get()
+    return cell is not None and not cell.has_ended
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,7 @@ class CallServer:
 
     async def _answer(self, request: dict[str, Any], cell: Cell | None) -> None:
         waits_for = request["waits_for"]
+        _calling_cell.set(cell)
         reply: dict[str, Any]
         try:
             with cell.waiting_for(waits_for) if cell and waits_for else contextlib.nullcontext():

@@ -18,6 +18,7 @@ class Cell:
         self.timeout = timeout
         self.output = output
         self.status: CellStatus = "interrupted"
+        self.has_ended = False
         self.images: list[Image] = []
         self.actions: list[Action] = []
         self.current: Action | None = None

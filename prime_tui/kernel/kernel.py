@@ -30,7 +30,7 @@ _START_SECONDS = 60
 # A failure inside ipykernel's own handler ends a cell with no reply at all.
 _REPLY_SECONDS = 2
 _KEPT_BETWEEN_CELLS = 4000
-_INVOKE_OUTPUT = 100_000
+_INVOKE_OUTPUT = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,14 @@ class Kernel:
     @property
     def is_alive(self) -> bool:
         return not self._process.exit_code.done()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def project(self) -> str:
+        return self._spec.project
 
     @property
     def ended(self) -> asyncio.Future[int]:
@@ -149,6 +157,7 @@ class Kernel:
             raise
         finally:
             overdue.cancel()
+            cell.has_ended = True
             self._execution = None
 
     async def close(self) -> None:

@@ -60,7 +60,7 @@ class Launcher:
         self.interpreter = interpreter
         temp_dir = tempfile.gettempdir()
         parent = temp_dir if len(os.fsencode(temp_dir)) <= _LONGEST_TEMP_DIR else "/tmp"
-        self.sockets = Path(tempfile.mkdtemp(prefix="prime-tui-", dir=parent))
+        self.sockets = Path(tempfile.mkdtemp(prefix=f"prime-tui-{os.getpid()}-", dir=parent))
         self._requests_sent = 0
         self._processes: dict[int, Process] = {}
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115

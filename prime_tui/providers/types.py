@@ -116,12 +116,17 @@ def estimate_tokens(*turns: Turn) -> int:
     characters = images = 0
     for turn in turns:
         if isinstance(turn, ResultTurn):
-            characters += len(turn.text)
+            characters += _length(turn.text)
             images += len(turn.images)
             continue
         for part in turn.parts if isinstance(turn, UserTurn) else turn.blocks:
             if isinstance(part, Image):
                 images += 1
             else:
-                characters += len(part.arguments if isinstance(part, ToolCall) else part.text)
+                characters += _length(part.arguments if isinstance(part, ToolCall) else part.text)
     return characters // CHARACTERS_PER_TOKEN + images * TOKENS_PER_IMAGE + 4 * len(turns)
+
+
+def _length(text: str) -> int:
+    """In bytes: other scripts take far more tokens per character than English does."""
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))

@@ -15,6 +15,7 @@ MAX_FILE_BYTES = 1 << 30
 MAX_FILES = 200_000
 _SKIPPED_FOLDERS = frozenset({".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__"})
 _RESERVED = frozenset({"bash", "edit", "attach_image", "rlm", "agent_message", "agent_observe"})
+_from_path: tuple[int, type, int] | None = None
 
 
 class Folder(Mapping[str, Any]):
@@ -64,7 +65,15 @@ def read(path: str) -> str | bytes:
 
 
 def bind_path(path: str) -> None:
-    _bind({"context": Folder(path) if os.path.isdir(path) else read(path)})
+    global _from_path
+    value = Folder(path) if os.path.isdir(path) else read(path)
+    _from_path = (id(value), type(value), len(value))
+    _bind({"context": value})
+
+
+def is_from_path(value: Any) -> bool:
+    """Such a value is read again rather than saved. No reference to it is kept, so that `del` frees it."""
+    return _from_path is not None and _from_path[:2] == (id(value), type(value)) and _from_path[2] == len(value)
 
 
 def bind_values(path: str) -> None:

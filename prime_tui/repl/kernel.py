@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 _KEPT_OUT = ("debugpy", "jedi")
 _PRELOADED = (
     "prime_repl.app",
-    "cloudpickle",
+    "prime_repl.restore",
     "ipykernel.debugger",
     "IPython.core.magics.execution",
     "IPython.core.magics.osm",

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from typing import Any
 
-from . import bridge, children, files, imports, messages, packages, shell, tracebacks
+from . import bridge, children, files, imports, messages, packages, shell, snapshot, tracebacks
 from .interrupts import Interrupts
 from .output import CellOutput
 
@@ -46,5 +47,6 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
         "agent_message": messages.AgentMessage(),
         "agent_observe": messages.AgentObserve(),
     }
+    snapshot.start_path[:] = sys.path
     ipython.user_ns.update(names)
     ipython.user_ns_hidden.update(names)

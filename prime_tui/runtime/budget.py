@@ -59,6 +59,14 @@ class Granted:
 
 
 @dataclass(frozen=True)
+class NotYet:
+    """The request must wait for those in flight."""
+
+    for_its_share: bool = False
+    """Then the rest of the tree need not wait behind it."""
+
+
+@dataclass(frozen=True)
 class _Account:
     name: str
     limit: float
@@ -81,8 +89,10 @@ class _Account:
         return f"{self.spent:,.0f} of {self.limit:,.0f} tokens"
 
 
-def ask_for_room(db: Tables, session: SessionInfo, config: Config, quote: Quote) -> Granted | Pause | None:
-    """None if the request must wait for those in flight. A tree that has run out is paused."""
+def ask_for_room(
+    db: Tables, session: SessionInfo, config: Config, quote: Quote, purpose: str
+) -> Granted | Pause | NotYet:
+    """A tree that has run out is paused."""
     in_flight = db.usage.in_flight()
     if (
         sum(each.lineage.startswith(session.root_id) for each in in_flight)
@@ -96,11 +106,15 @@ def ask_for_room(db: Tables, session: SessionInfo, config: Config, quote: Quote)
         tightest = min(accounts, key=lambda account: account.reply_room(quote))
         room = tightest.reply_room(quote)
         if room < min(SMALLEST_REPLY, quote.longest_reply):
-            return None if tightest.in_flight else _refuse(db, session, tightest)
+            if purpose == "query" and tightest.reply_room(quote, -tightest.spent) < 0:
+                raise LimitReached(
+                    f"This prompt alone, about {quote.input_tokens:,} tokens, is more than {tightest.name}."
+                )
+            return NotYet(tightest.is_share) if tightest.in_flight else _refuse(db, session, tightest, quote)
         # No request takes all that is left, or the others could only run one at a time.
         reply = int(min(quote.longest_reply, room, max(_FAIR_REPLY, room / 8)))
-        if any(account.reply_room(quote, account.in_flight) < reply for account in accounts):
-            return None
+        if full := [account for account in accounts if account.reply_room(quote, account.in_flight) < reply]:
+            return NotYet(any(account.is_share for account in full))
     cost = (quote.input_cost or 0) + (reply or 0) * quote.cost_per_reply_token
     return Granted(reply, Reservation(session.lineage, quote.input_tokens + (reply or 0), cost))
 
@@ -135,8 +149,9 @@ def resume_tree(db: Tables, root_id: str) -> None:
             db.sessions.update(root_id, needs_user=None)
 
 
-def _refuse(db: Tables, session: SessionInfo, account: _Account) -> Pause:
-    problem = f"{account.name[0].upper()}{account.name[1:]} is spent: {account}, and the next request does not fit."
+def _refuse(db: Tables, session: SessionInfo, account: _Account, quote: Quote) -> Pause:
+    name = account.name[0].upper() + account.name[1:]
+    problem = f"{name} is spent: {account}, with no room for a request of about {quote.input_tokens:,} tokens."
     if account.is_share:
         raise LimitReached(problem)
     if account.is_daily:

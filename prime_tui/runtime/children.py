@@ -13,7 +13,7 @@ from prime_tui.codec import ShapeError, from_plain
 from prime_tui.config import Count
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import ChildEnded, Task, ThinkingLevel, Usage
-from prime_tui.kernel.calls import HostCalls
+from prime_tui.kernel.calls import HostCalls, caller_is_listening
 from prime_tui.paths import private_dir
 from prime_tui.providers import prices
 from prime_tui.runtime import budget, family, merging, worktrees
@@ -146,14 +146,15 @@ class Children:
         return await self._store.read(lambda db: [self._handle(db, each) for each in db.sessions.children(self._id)])
 
     async def _result(self, child: str) -> object:
-        def take(db: Tables) -> ChildEnded | None:
+        def take(db: Tables, is_heard: bool) -> ChildEnded:
             """The outcome is in the inbox too, where it would wake the parent a second time."""
-            ended = None
-            for item in db.inbox.pending(self._id):
+            for item in reversed(db.inbox.pending(self._id)):
                 if isinstance(item.body, ChildEnded) and item.body.child == child:
-                    db.inbox.remove(item)
-                    ended = item.body
-            return ended or db.outcomes.get(self._own_child(db, child).id)
+                    if is_heard:
+                        db.inbox.remove(item)
+                    return item.body
+            found = self._own_child(db, child)
+            return db.outcomes.get(found.id) or ChildEnded(found.id, found.name, "interrupted", "It was deleted.")
 
         def is_owed(db: Tables) -> bool:
             return any(each.owes_outcome and each.parent_id == self._id for each in db.sessions.some([child]))
@@ -161,7 +162,8 @@ class Children:
         with self._store.feed.subscribe("session", sessions=[child]) as changes:
             while await self._store.read(is_owed):
                 await changes.next()
-        return await self._store.write(take)
+        is_heard = caller_is_listening()
+        return await self._store.write(lambda db: take(db, is_heard))
 
     async def _diff(self, child: str) -> str:
         found = await self._store.read(lambda db: self._own_child(db, child))

@@ -45,6 +45,20 @@ class Door:
         self._site = site
         self._turnstile = turnstile
         self._has_warned_of_cutting = False
+        self._callers = self._parked = 0
+
+    @property
+    def is_in_use(self) -> bool:
+        return self._callers > 0
+
+    @property
+    def is_parked(self) -> bool:
+        """Whether a request is waiting for the user to lift a pause."""
+        return self._parked > 0
+
+    @property
+    def is_asking(self) -> bool:
+        return self._callers > self._parked
 
     async def describe(self, name: str) -> ModelSpec:
         setup = self._site.setup
@@ -53,7 +67,13 @@ class Door:
         return await self._catalog.describe(name, setup.config, setup.credentials)
 
     async def complete(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
-        request = _fitted(model, request)
+        self._callers += 1
+        try:
+            return await self._with_retries(model, _fitted(model, request), purpose, progress)
+        finally:
+            self._callers -= 1
+
+    async def _with_retries(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
         chosen = (await self._store.read(lambda db: db.sessions.get(self._site.session.id))).model
         backoff = Backoff(self._site.setup.config.retry, self._catalog.has_answered(model))
         while True:
@@ -120,25 +140,25 @@ class Door:
         quote, guess = budget.Quote.of(model, request), Usage(request.estimated_input)
         cost = prices.cost(model, guess)
 
-        def reserve(db: Tables) -> bool:
-            """Whether the agent is paused."""
-            if self._pause(db):
-                return True
-            answer = budget.ask_for_room(db, session, config, quote)
+        def reserve(db: Tables) -> budget.Granted | budget.NotYet | Pause:
+            answer = self._pause(db) or budget.ask_for_room(db, session, config, quote, purpose)
             if isinstance(answer, budget.Granted):
                 entry = db.usage.open(session, model.name, purpose, guess, cost, answer.most)
                 admitted.append(_Admission(entry, replace(request, max_tokens=answer.reply_tokens)))
-            return isinstance(answer, Pause)
+            return answer
 
         progress.begin("waiting for its turn")
-        async with self._turnstile.line:
-            with self._store.feed.subscribe("usage", "session", sessions=[session.root_id]) as changes:
-                while not await self._store.write(reserve, durable=False):
-                    if admitted:
-                        return
-                    await changes.next(_RECHECK_SECONDS)
-        await self._wait_while_paused(progress)
-        raise Reconsider
+        with self._store.feed.subscribe("usage", "session", sessions=[session.root_id]) as changes:
+            while True:
+                async with self._turnstile.line:
+                    while (answer := await self._store.write(reserve, durable=False)) == budget.NotYet():
+                        await changes.next(_RECHECK_SECONDS)
+                if not isinstance(answer, budget.NotYet):
+                    break
+                await changes.next(_RECHECK_SECONDS)
+        if isinstance(answer, Pause):
+            await self._wait_while_paused(progress)
+            raise Reconsider
 
     def _pause(self, db: Tables) -> Pause | None:
         session = db.sessions.get(self._site.session.id)
@@ -157,8 +177,12 @@ class Door:
                 if pause != shown:
                     progress.begin(pause.text, pause.until)
                     shown = pause
-                # In short steps, because a sleeping laptop does not count the time.
-                await changes.next(pause.until and min(pause.until - time.time(), 60))
+                self._parked += pause.until is None
+                try:
+                    # In short steps, because a sleeping laptop does not count the time.
+                    await changes.next(pause.until and min(pause.until - time.time(), 60))
+                finally:
+                    self._parked -= pause.until is None
         await self._site.reload()
 
     async def _settle(self, entry: int, model: ModelSpec, usage: Usage | None, is_estimate: bool) -> None:

@@ -8,6 +8,9 @@ from prime_tui.events import AgentMessage, ChildEnded, Note, Outcome, RunEnded
 from prime_tui.store import Tables
 from prime_tui.store.inbox import Lane
 from prime_tui.store.sessions import SessionInfo
+from prime_tui.text import plural
+
+NO_BACKGROUND = "It cannot run in the background."
 
 
 def status_of(db: Tables, session: SessionInfo) -> str:
@@ -35,11 +38,12 @@ def is_ready_to_report(db: Tables, child: SessionInfo) -> bool:
     if not child.owes_outcome or child.state == "running" or child.cut_short or child.paused:
         return False
     last = db.events.last(child.id, RunEnded)
-    return bool(last and last.outcome == "done") and not (
-        has_input(db, child)
-        or any(job.kind == "task" for job in db.jobs.live(child.id))
-        or db.sessions.count_children(child.id, owing=True)
-    )
+    return bool(last and last.outcome == "done") and not (has_input(db, child) or _is_waiting(db, child))
+
+
+def _is_waiting(db: Tables, agent: SessionInfo) -> bool:
+    has_job = any(job.kind == "task" for job in db.jobs.live(agent.id))
+    return has_job or db.sessions.count_children(agent.id, owing=True) > 0
 
 
 def has_input(db: Tables, session: SessionInfo) -> bool:
@@ -48,6 +52,44 @@ def has_input(db: Tables, session: SessionInfo) -> bool:
     return any(item.lane == "control" for item in pending) or any(
         item.lane != "quiet" for item in deliverable(session, pending)
     )
+
+
+def tree_has_input(db: Tables, root_id: str) -> bool:
+    return any(has_input(db, session) for session in db.sessions.with_work(root_id))
+
+
+def start_next_task(db: Tables, child: SessionInfo) -> None:
+    """A parent's follow-up is a task of its own, so the one before it gets its outcome first."""
+    last = db.events.last(child.id, RunEnded)
+    if last and last.outcome == "done" and not _is_waiting(db, child):
+        report(db, child, "done", last.text)
+    db.sessions.update(child.id, owes_outcome=True)
+
+
+def fail(db: Tables, session: SessionInfo, end: RunEnded) -> None:
+    """What waits for a failed agent no longer wakes it. A failed child's own children are stopped."""
+    unread = [item for item in db.inbox.pending(session.id) if item.lane in ("steer", "later") and not item.from_user]
+    for item in unread:
+        db.inbox.change(item, lane="quiet")
+    if session.owes_outcome:
+        tasks = sum(isinstance(item.body, AgentMessage) and item.body.role == "parent" for item in unread)
+        rest = f"\nIt had not read {plural(tasks, 'later message')} of yours." if tasks else ""
+        report(db, session, end.outcome, end.text + rest)
+        if children := [child for child in db.sessions.children(session.id) if child.owes_outcome]:
+            db.sessions.update(session.id, paused="stopped")
+            for child in children:
+                stop(db, child, "It was stopped because its parent failed.")
+
+
+def give_up(db: Tables, session_id: str, problem: str) -> None:
+    """For an agent that cannot even be loaded. It reads no event and no inbox row, since one may be the cause."""
+    for session in db.sessions.some([session_id]):
+        if session.paused != "stopped" or session.state == "running":
+            report(db, session, "failed", problem)
+            db.events.append(session_id, RunEnded("failed", problem))
+            db.sessions.update(session_id, state="idle", paused="stopped", needs_user=problem)
+        if not db.inbox.is_acknowledged(session_id):
+            db.inbox.acknowledge(session_id)
 
 
 def report_if_settled(db: Tables, session_id: str) -> None:

@@ -11,7 +11,7 @@ from typing import Protocol
 from prime_tui.agent.prompts import prompt
 from prime_tui.errors import UsageError
 from prime_tui.events import JobEnded, Note, ShellRan
-from prime_tui.kernel.calls import HostCalls
+from prime_tui.kernel.calls import HostCalls, caller_is_listening
 from prime_tui.kernel.detached import DetachedProcess
 from prime_tui.paths import private_dir
 from prime_tui.repl.command import shell_argv
@@ -57,9 +57,8 @@ class JobRunner:
             "job.wait": self._call_wait,
         }
 
-    @property
-    def has_live(self) -> bool:
-        return bool(self._live)
+    def has_live(self, *kinds: JobKind) -> bool:
+        return any(not kinds or live.job.kind in kinds for live in self._live.values())
 
     async def run_to_end(self, command: str, timeout: float) -> tuple[int | None, str]:
         """For the harness's own commands. Returns the exit code and the last of the output."""
@@ -205,5 +204,6 @@ class JobRunner:
     async def _call_wait(self, id: int) -> object:
         await self.finished(id)
         job = await self._get(id)
-        await self._take_notice(id)
+        if caller_is_listening():
+            await self._take_notice(id)
         return {"output": self._tail(job, 1_000_000, 4_000_000), "exit_code": job.exit_code}

@@ -34,5 +34,5 @@ async def unmerged_branches(services: Services, session_id: str) -> list[str]:
     branches = []
     for worktree in filter(None, (agent.worktree for agent in agents)):
         with contextlib.suppress(worktrees.GitError):
-            branches += [worktree.branch] if await worktrees.diff(worktree) else []
+            branches += [worktree.branch] if await worktrees.has_unmerged_work(worktree) else []
     return branches

@@ -73,6 +73,14 @@ class Messaging:
         lane, refusal = _LANES[outgoing.mode], ""
         if lane != "quiet" and chatter.exchanges_in_a_row(db, sender.id, receiver.id) >= chatter.MAX_EXCHANGES:
             lane, refusal = "quiet", self._pause_pair(db, sender, receiver)
+        limits = db.trees.limits(sender.root_id)
+        if lane != "quiet" and receiver.root_id != sender.root_id and (limits.budget_tokens or limits.budget_usd):
+            lane = "quiet"
+            refusal = (
+                f"Waking {receiver.name} would spend outside this tree's budget. Your message waits for its next turn."
+            )
+        if lane == "later" and role == "child" and receiver.state != "running" and not receiver.owes_outcome:
+            lane = "steer"  # There is nothing to follow.
         text = self._site.secrets.redact(outgoing.text)
         db.inbox.put(receiver.id, lane, AgentMessage(sender.id, sender.name, _SEEN_FROM_THE_RECEIVER[role], text))
         db.inbox.ask_for_attention(receiver.id, needs_acknowledging=receiver.root_id != sender.root_id)

@@ -1,12 +1,12 @@
 """Carrying out the commands in a session's inbox."""
 
 import asyncio
-from dataclasses import replace
 
 from prime_tui import commands
-from prime_tui.agent.workbench import Workbench, kernel_lost
+from prime_tui.agent.prompts import prompt
+from prime_tui.agent.workbench import Workbench
 from prime_tui.errors import PrimeError
-from prime_tui.events import ModelChanged, Notice
+from prime_tui.events import ModelChanged, Note, Notice
 from prime_tui.runtime import family
 from prime_tui.runtime.jobs import JobRunner
 from prime_tui.runtime.services import Services
@@ -79,11 +79,13 @@ class Orders:
             await self._store.write(lambda db: db.events.append(self._id, notice))
 
     async def _restart_kernel(self) -> None:
-        had_kernel = await self._workbench.close()
+        had_kernel = await self._workbench.close(keeps_state=False)
 
         def tell(db: Tables) -> None:
             if had_kernel:
-                db.inbox.put(self._id, "quiet", replace(kernel_lost("was restarted by the user."), caption=""))
+                db.inbox.put(
+                    self._id, "quiet", Note("kernel", prompt("kernel_lost", why=", because the user restarted it"))
+                )
             db.events.append(self._id, Notice("The kernel was restarted."))
 
         await self._store.write(tell)

@@ -8,21 +8,26 @@ from collections.abc import AsyncIterator, Coroutine, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from prime_tui.errors import PrimeError
+from prime_tui.config import KernelConfig, load_config
+from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import Notice
 from prime_tui.paths import Home
 from prime_tui.runtime import family
+from prime_tui.runtime.background import ensure_background_owner
 from prime_tui.runtime.door import Turnstile
 from prime_tui.runtime.removal import remove_files
 from prime_tui.runtime.runner import Runner
 from prime_tui.runtime.services import Services, cancel_and_wait
+from prime_tui.runtime.unloading import choose_to_unload
 from prime_tui.store import Store, StoreError, Tables
 from prime_tui.store.feed import Subscription
 from prime_tui.store.locks import FileLock
 from prime_tui.store.sessions import SessionInfo
 
 _RETRY_LOCK_SECONDS = 0.05
-_ACKNOWLEDGE_SECONDS = 15.0
+_ACKNOWLEDGE_SECONDS = 30.0
+_SWEEP_SECONDS = 30.0
+_SWEEP_GAP_SECONDS = 0.2
 
 
 class Unanswered(PrimeError):
@@ -37,28 +42,52 @@ class _Tree:
     runners: dict[str, Runner] = field(default_factory=dict)
     leaving: dict[str, asyncio.Task[None]] = field(default_factory=dict)
     """Sessions that are being unloaded or deleted, and must not be loaded until that is done."""
+    releasing: asyncio.Task[None] | None = None
     turnstile: Turnstile = field(default_factory=Turnstile)
 
 
 class Owner:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, runs_agents: bool) -> None:
+        self.may_run: set[str] | None = None if runs_agents else set()
+        """The only trees that it adopts, leaving others to a background owner. None for all."""
+        self._may_be_crowded = asyncio.Event()
         self.services = services
         self._store = services.store
         self._trees: dict[str, _Tree] = {}
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, home: Home) -> AsyncIterator["Owner"]:
+    async def open(cls, home: Home, *, runs_agents: bool = True) -> AsyncIterator["Owner"]:
         async with Store.open(home.data_dir) as store:
-            owner = cls(Services(home, store))
+            owner = cls(Services(home, store), runs_agents)
             with store.feed.subscribe("inbox") as changes:
                 dispatching = owner.services.spawn(owner._dispatch(changes))
+                unloading = owner.services.spawn(owner._unload_the_idle())
                 try:
                     yield owner
                 finally:
-                    await cancel_and_wait(dispatching)
-                    await asyncio.gather(*map(owner.release, list(owner._trees)))
+                    await cancel_and_wait(dispatching, unloading)
+                    await asyncio.gather(*map(owner._hand_over, list(owner._trees)))
                     await owner.services.close()
+
+    @property
+    def roots(self) -> list[str]:
+        return list(self._trees)
+
+    async def has_work(self, root_id: str) -> bool:
+        def is_busy() -> bool:
+            tree = self._trees.get(root_id)
+            return bool(tree and (tree.leaving or any(runner.has_work for runner in tree.runners.values())))
+
+        def has_input_waiting(db: Tables) -> bool:
+            return any(
+                each.state != "running" and family.has_input(db, each) for each in db.sessions.with_work(root_id)
+            )
+
+        return is_busy() or await self._store.read(has_input_waiting) or is_busy()
+
+    def is_running_cells(self, root_id: str) -> bool:
+        return root_id in self._trees and any(each.is_running_a_cell for each in self._trees[root_id].runners.values())
 
     def owns(self, root_id: str) -> bool:
         return root_id in self._trees and self._trees[root_id].is_open
@@ -70,16 +99,24 @@ class Owner:
             while not await self.adopt(session.root_id):
                 if await self._store.read(lambda db: db.inbox.is_acknowledged(session.id)):
                     return
+                await self.find_an_owner(session.root_id)
                 if time.monotonic() > deadline:
                     pid = await self._store.read(lambda db: db.trees.owner(session.root_id))
-                    raise Unanswered(f"That is saved, but process {pid}, which runs this session, is not answering.")
+                    who = f"process {pid}, which runs this session," if pid else "the process started to run it"
+                    raise Unanswered(f"That is saved, but {who} is not answering. See {self.services.home.log_file}")
                 await changes.next(_RETRY_LOCK_SECONDS)
+
+    async def find_an_owner(self, root_id: str) -> None:
+        """Adopt a tree that has none, or start one in the background."""
+        if not self._is_allowed(root_id) and not self._store.locks.is_owned(root_id):
+            ensure_background_owner(self.services.home, root_id)
+        await self.adopt(root_id)
 
     async def adopt(self, root_id: str) -> bool:
         """Own a tree unless another process does, and go on with whatever it was doing."""
         if root_id in self._trees:
             return self.owns(root_id)
-        if (lock := self._store.locks.take(root_id)) is None:
+        if not self._is_allowed(root_id) or (lock := self._store.locks.take(root_id)) is None:
             return False
         tree = self._trees[root_id] = _Tree(lock)
 
@@ -91,7 +128,9 @@ class Owner:
         try:
             await self._store.write(claim, durable=False)
             tree.is_open = True
-            for session in await self._store.read(lambda db: db.sessions.with_work(root_id)):
+            for session in await self._store.read(
+                lambda db: [*db.sessions.some([root_id]), *db.sessions.with_work(root_id)]
+            ):
                 self._load(session)
         except BaseException:
             tree.is_open = True
@@ -101,10 +140,14 @@ class Owner:
 
     async def release(self, root_id: str) -> None:
         """Suspend this process's work on a tree, and leave it for anyone to adopt."""
-        if not self.owns(root_id):
-            return
-        tree = self._trees[root_id]
-        tree.is_open = False
+        if tree := self._trees.get(root_id):
+            if tree.is_open:
+                tree.is_open = False
+                tree.releasing = asyncio.create_task(self._release(root_id, tree))
+            if tree.releasing:
+                await asyncio.shield(tree.releasing)
+
+    async def _release(self, root_id: str, tree: _Tree) -> None:
         try:
             closing = [*(each.close() for each in tree.runners.values()), *tree.leaving.values()]
             for failure in await asyncio.gather(*closing, return_exceptions=True):
@@ -121,13 +164,54 @@ class Owner:
             runner.interrupt()
 
     def rest(self, runner: Runner) -> None:
-        if runner.holds_nothing and runner.id != runner.root_id:
-            self._unload(runner)
+        state = runner.state
+        if state.idle_since and state.kernel_pid is None and runner.id != runner.root_id:
+            self._unload(runner)  # It holds nothing that loading would have to rebuild.
+        elif state.idle_since:
+            self._may_be_crowded.set()
 
     def delete(self, session: SessionInfo) -> None:
         tree = self._trees[session.root_id]
         if tree.is_open and session.id not in tree.leaving:
             self._leave(tree, [session.id], self._delete(tree, session))
+
+    def _is_allowed(self, root_id: str) -> bool:
+        return self.may_run is None or root_id in self.may_run
+
+    async def _hand_over(self, root_id: str) -> None:
+        """A script owns its tree only for its own run. What others have sent meanwhile is not theirs to lose."""
+        await self.release(root_id)
+
+        def is_left_over(db: Tables) -> bool:
+            return not db.trees.pause(root_id) and family.tree_has_input(db, root_id)
+
+        with contextlib.suppress(StoreError):
+            if self.may_run is not None and await self._store.read(is_left_over):
+                ensure_background_owner(self.services.home, root_id)
+
+    async def _unload_the_idle(self) -> None:
+        measured_at, wait = 0.0, _SWEEP_SECONDS
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._may_be_crowded.wait(), wait if self._trees else None)
+            self._may_be_crowded.clear()
+            try:
+                config = load_config(self.services.home).kernel
+            except UsageError:
+                config = KernelConfig()
+            wait = min(_SWEEP_SECONDS, config.unload_after / 2)
+            runners = {each.id: each for tree in self._trees.values() for each in tree.runners.values()}
+            states = [runner.state for runner in runners.values()]
+            if measures := time.monotonic() - measured_at >= wait / 2:
+                measured_at = time.monotonic()
+            chosen = await asyncio.to_thread(choose_to_unload, states, config, measures)
+            for state in states:
+                if state.session_id in chosen and runners[state.session_id].state == state:
+                    self._unload(runners[state.session_id])
+            for root_id, tree in list(self._trees.items()):
+                if tree.is_open and not tree.runners and not await self.has_work(root_id) and not tree.runners:
+                    await self.release(root_id)
+            await asyncio.sleep(_SWEEP_GAP_SECONDS)
 
     def _load(self, session: SessionInfo) -> None:
         tree = self._trees.get(session.root_id)

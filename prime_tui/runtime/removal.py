@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 
-from prime_tui.runtime import worktrees
+from prime_tui.runtime import ssh_agent, worktrees
 from prime_tui.runtime.services import Services
 from prime_tui.store.sessions import SessionInfo
 
@@ -20,4 +20,5 @@ async def remove_files(services: Services, agents: list[SessionInfo]) -> list[st
             except worktrees.GitError as error:
                 kept.append(f"The worktree of {agent.name} is left at {worktree.path}: {error}")
         await asyncio.to_thread(shutil.rmtree, services.home.session_dir(agent.id), ignore_errors=True)
+        ssh_agent.forget(services.home, agent.id)
     return kept

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Protocol
 
@@ -11,9 +12,9 @@ from prime_tui.agent.journal import Journal, deliverable, is_user_steer
 from prime_tui.agent.live import LiveDraft
 from prime_tui.agent.loop import Agent
 from prime_tui.agent.request import LOST_CELL
-from prime_tui.agent.workbench import Workbench, kernel_lost
+from prime_tui.agent.workbench import Workbench
 from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import CellResult, Message, Note, Outcome, RunEnded
+from prime_tui.events import AgentMessage, Message, Note, Outcome, RunEnded
 from prime_tui.runtime import family
 from prime_tui.runtime.budget import LimitReached
 from prime_tui.runtime.children import Children
@@ -24,9 +25,10 @@ from prime_tui.runtime.orders import Orders
 from prime_tui.runtime.queries import Queries
 from prime_tui.runtime.services import Services, cancel_and_wait
 from prime_tui.runtime.site import SessionSite
+from prime_tui.runtime.unloading import Loaded
 from prime_tui.store import StoreError, Tables
 from prime_tui.store.inbox import InboxItem
-from prime_tui.store.sessions import SessionChanges, SessionInfo
+from prime_tui.store.sessions import SessionChanges, SessionGone, SessionInfo
 from prime_tui.text import one_line
 
 _INTERRUPTED = RunEnded("interrupted", "Interrupted.")
@@ -40,7 +42,7 @@ class Keeper(Protocol):
     def delete(self, session: SessionInfo) -> None: ...
 
     def rest(self, runner: "Runner") -> None:
-        """This runner has nothing to do."""
+        """This runner has dealt with its inbox, and may have nothing to do."""
 
 
 class Runner:
@@ -52,7 +54,7 @@ class Runner:
         self._site = site = SessionSite(services, session)
         self._jobs = JobRunner(services, site)
         self._journal = Journal(services.store, session, LiveDraft(session.id, services.drafts), services.patiently)
-        door = Door(services, site, turnstile)
+        self._door = door = Door(services, site, turnstile)
         host_calls = {
             **self._jobs.host_calls,
             **Children(services, site, door).host_calls,
@@ -64,16 +66,29 @@ class Runner:
         self._orders = Orders(services, site, self._jobs, self._workbench)
         self._work: asyncio.Task[None] | None = None
         self._poked = asyncio.Event()
+        self._has_mail = True
+        """The inbox has not been dealt with since it last changed."""
+        self._used_at = time.time()
         self._attending = services.spawn(self._attend())
 
     @property
-    def holds_nothing(self) -> bool:
-        """Whether unloading it would lose nothing at all."""
-        is_busy = self._is_working or self._poked.is_set() or self._orders.is_busy
-        return not (is_busy or self._jobs.has_live or self._workbench.has_kernel)
+    def state(self) -> Loaded:
+        is_busy = self._is_working or self._has_mail or self._orders.is_busy or self._door.is_in_use
+        return Loaded(self.id, None if is_busy or self._jobs.has_live() else self._used_at, self._workbench.kernel_pid)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether anything will happen without the user. What a waiting cell waits for speaks for itself."""
+        is_moving = self._is_working and not (self._door.is_parked or self._workbench.is_waiting)
+        return is_moving or self._has_mail or self._door.is_asking or self._jobs.has_live("task", "user")
+
+    @property
+    def is_running_a_cell(self) -> bool:
+        return self._workbench.is_running
 
     def poke(self) -> None:
         """The inbox may have changed."""
+        self._has_mail = True
         self._poked.set()
 
     def interrupt(self) -> None:
@@ -87,16 +102,29 @@ class Runner:
         await cancel_and_wait(self._work)
         if for_good:
             await self._jobs.kill_all("detached")
-        await asyncio.gather(self._jobs.close(), self._workbench.close())
+        await asyncio.gather(self._jobs.close(), self._workbench.close(keeps_state=not for_good))
         self._journal.live.forget()
         await self._store.write(lambda db: db.sessions.mark_loaded(self.id, False), durable=False)
 
     async def _attend(self) -> None:
-        await self._services.patiently(self._recover)
+        await self._contained(self._recover)
         while True:
             self._poked.clear()
-            await self._services.patiently(self._look_at_inbox)
-            await self._poked.wait()
+            await self._contained(self._look_at_inbox)
+            if not self._poked.is_set():
+                self._has_mail, self._used_at = False, time.time()
+                self._keeper.rest(self)
+                await self._poked.wait()
+
+    async def _contained(self, step: Callable[[], Awaitable[None]]) -> None:
+        """A failure outside a run stops this agent, in a way that its parent and the user hear of, and nothing else."""
+        try:
+            await self._services.patiently(step)
+        except SessionGone:
+            pass
+        except Exception as error:
+            problem = str(self._services.explain(error))
+            await self._services.patiently(lambda: self._store.write(lambda db: family.give_up(db, self.id, problem)))
 
     async def _recover(self) -> None:
         """Account for whatever ended with the last owner."""
@@ -104,15 +132,12 @@ class Runner:
             await self._site.reload()
         await self._agent.answer_open_calls("lost", LOST_CELL)
         await self._jobs.recover()
-        for event in reversed(self._journal.events):
-            if isinstance(event.body, CellResult):
-                await self._journal.append(kernel_lost("ended when prime-tui last stopped."))
-            if isinstance(event.body, CellResult) or (isinstance(event.body, Note) and event.body.topic == "kernel"):
-                break
 
         def mark_loaded(db: Tables) -> None:
             db.drafts.clear(self.id)
             db.sessions.mark_loaded(self.id, True)
+            if (db.sessions.get(self.id).needs_user or "").startswith(family.NO_BACKGROUND):
+                db.sessions.update(self.id, needs_user=None)
 
         await self._store.write(mark_loaded, durable=False)
 
@@ -130,12 +155,11 @@ class Runner:
         if self._is_working:
             return
         if session.state == "running" or any(item.lane != "quiet" for item in due):
-            self._work = self._services.spawn(self._services.patiently(self._take_turn))
+            self._work = self._services.spawn(self._contained(self._take_turn))
             self._work.add_done_callback(lambda _: self.poke())
             return
         if session.owes_outcome:
             await self._store.write(lambda db: family.report_if_settled(db, self.id))
-        self._keeper.rest(self)
 
     @property
     def _is_working(self) -> bool:
@@ -172,6 +196,8 @@ class Runner:
             return session.state == "running"
         if not isinstance(due[0].body, Message):
             return due[0]
+        if due[0].lane == "later" and isinstance(due[0].body, AgentMessage) and due[0].body.role == "parent":
+            family.start_next_task(db, session)
         db.inbox.change(due[0], lane="steer")  # A follow-up's time has come.
         pause = db.trees.pause(self.id)
         db.sessions.update(self.id, state="running", needs_user=pause.text if pause else None)
@@ -228,10 +254,7 @@ def _record_end(db: Tables, session: SessionInfo, end: RunEnded) -> None:
     elif end.outcome not in ("done", "interrupted"):
         # What is queued would only fail the same way, and must not start that over and over.
         changes |= SessionChanges(queue_held=True, needs_user=None if session.owes_outcome else end.text)
-        for item in db.inbox.pending(session.id):
-            if item.lane in ("steer", "later") and not item.from_user:
-                db.inbox.change(item, lane="quiet")
-        family.report(db, session, end.outcome, end.text)
+        family.fail(db, session, end)
     db.drafts.clear(session.id)
     db.events.append(session.id, end)
     db.sessions.update(session.id, **changes)

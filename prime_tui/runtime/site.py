@@ -14,6 +14,7 @@ from prime_tui.kernel.environment import find_python, kernel_environment
 from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launcher
 from prime_tui.kernel.output import Output
+from prime_tui.runtime import ssh_agent
 from prime_tui.runtime.context_file import context_note
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
@@ -56,6 +57,8 @@ class SessionSite:
     @property
     def environment(self) -> dict[str, str]:
         python, stored = self.python, self.setup.settings.environment | {"PWD": self.session.cwd}
+        if link := ssh_agent.link_for(self._services.home, self.session.root_id):
+            stored[ssh_agent.VARIABLE] = str(link)
         if self._worktree:
             theirs = stored.get("PYTHONPATH", "")
             roots = import_roots(self._worktree, self.session.project, python, theirs)

@@ -17,7 +17,9 @@ from prime_tui.text import one_line
 
 _GIT_SECONDS = 100
 _AUTHOR = {f"GIT_{who}_{what}": "prime-tui" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+_RESCUED = "Unmerged work of a deleted agent"
 _PLAIN_DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-color")
+_WHOLE_PATCH = ("-p", "-M", "--binary", "--full-index")
 
 
 class GitError(PrimeError):
@@ -51,21 +53,32 @@ async def diff(worktree: Worktree) -> str:
         return await _git(worktree.path, *_PLAIN_DIFF, "-p", "-M", worktree.base, tree)
 
 
+async def patch(worktree: Worktree) -> bytes:
+    """The unmerged changes, binary files too, for `git apply`."""
+    async with _scratch_index(worktree.path) as (_, tree):
+        return await _run(worktree.path, (*_PLAIN_DIFF, *_WHOLE_PATCH, worktree.base, tree))
+
+
 async def merge(worktree: Worktree) -> tuple[Worktree, str]:
     """Merge into the source's files, as uncommitted changes. All of it is worked out before any file changes."""
     source, theirs = worktree.source, await _commit_files(worktree.path, worktree.base, "Merged by prime-tui")
     if theirs == worktree.base:
         return worktree, "There is nothing to merge."
-    patch = await _run(source, (*_PLAIN_DIFF, "-p", "-M", "--binary", "--full-index", worktree.base, theirs))
+    changes = await _run(source, (*_PLAIN_DIFF, *_WHOLE_PATCH, worktree.base, theirs))
+    if re.search(rb"^(new file mode|index \S+) 160000$", changes, re.MULTILINE):
+        raise MergeConflict("Nothing was merged, because the changes include another git repository or a submodule.")
     async with _scratch_index(source) as (index, ours):
         trial = shutil.copy(index, f"{index}-trial")
         try:
-            await _git(source, "apply", "--cached", "--3way", "--whitespace=nowarn", index=trial, data=patch)
+            await _git(source, "apply", "--cached", "--3way", "--whitespace=nowarn", index=trial, data=changes)
         except GitError as error:
             clashes = await _git(source, "diff", "--name-only", "--diff-filter=U", "--cached", index=trial)
             where = ", ".join(clashes.splitlines()) or str(error)
             raise MergeConflict(f"Nothing was merged, because of a conflict: {where}") from None
         merged = await _git(source, "write-tree", index=trial)
+        added = await _git(source, *_PLAIN_DIFF, "--diff-filter=A", "--name-only", "-z", ours, merged)
+        if ignored := [name for name in added.split("\0") if name and os.path.isfile(os.path.join(source, name))]:
+            raise MergeConflict(f"Nothing was merged, because it would overwrite ignored files: {', '.join(ignored)}")
         await _git(source, "read-tree", "-m", "-u", ours, merged, index=index)
     # A ref, so that git's garbage collection keeps the new base.
     await _git(source, "update-ref", _base_ref(worktree), theirs)
@@ -75,20 +88,41 @@ async def merge(worktree: Worktree) -> tuple[Worktree, str]:
 
 async def remove(worktree: Worktree) -> bool:
     """Remove the folder. Unmerged work is first committed to the branch, which is then kept: True if so."""
-    path, is_unmerged = worktree.path, False
+    path, ref = worktree.path, f"refs/heads/{worktree.branch}"
     if not os.path.isdir(path):
         return False
+    await _refuse_nested_repositories(path)
     common = os.path.join(path, await _git(path, "rev-parse", "--git-common-dir"))
-    if is_unmerged := bool(await diff(worktree)):
-        commit = await _commit_files(path, await _head(path), "Unmerged work of a deleted agent")
-        await _git(path, "update-ref", f"refs/heads/{worktree.branch}", commit)
+    if is_unmerged := await has_unmerged_work(worktree):
+        async with _scratch_index(path) as (_, tree):
+            # Both as parents, so that no commit is lost wherever the child has moved its HEAD.
+            tips = dict.fromkeys((await _git(path, "rev-parse", "--revs-only", ref, "HEAD")).split())
+            parents = [word for tip in tips for word in ("-p", tip)]
+            commit = await _git(path, "commit-tree", "--no-gpg-sign", "-m", _RESCUED, *parents, tree)
+        await _git(path, "update-ref", ref, commit)
     await _git(common, "worktree", "remove", "--force", "--force", path)
     await _git(common, "update-ref", "-d", _base_ref(worktree))
     if not is_unmerged:
-        await _git(common, "update-ref", "-d", f"refs/heads/{worktree.branch}")
+        await _git(common, "update-ref", "-d", ref)
     with contextlib.suppress(OSError):
         Path(path).parent.rmdir()
     return is_unmerged
+
+
+async def has_unmerged_work(worktree: Worktree) -> bool:
+    """Changed files, or commits on its branch that it has since moved away from."""
+    left_behind = ("rev-list", "-1", "--ignore-missing", f"refs/heads/{worktree.branch}", "--not", "HEAD", "--")
+    return bool(await diff(worktree) or await _git(worktree.path, *left_behind))
+
+
+async def _refuse_nested_repositories(checkout: str) -> None:
+    """git records only a pointer to one, so its files could be neither merged nor kept on the branch."""
+    async with _scratch_index(checkout) as (_, tree):
+        entries = (await _git(checkout, "ls-tree", "-r", "-z", tree)).split("\0")
+    for entry in entries:
+        name = entry.partition("\t")[2]
+        if entry.startswith("160000") and os.path.exists(os.path.join(checkout, name, ".git")):
+            raise GitError(f"it holds another git repository, {name}, which has to be moved by hand")
 
 
 def import_roots(worktree: Worktree, project: str, python: str | None, python_path: str) -> list[str]:

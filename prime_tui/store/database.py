@@ -88,6 +88,25 @@ class Store:
             await asyncio.wait([commit])
             raise
 
+    async def copy_to(self, target: Path) -> None:
+        """A consistent copy, while others go on writing."""
+
+        def copy(connection: sqlite3.Connection) -> None:
+            with _explained(target):
+                connection.execute("vacuum into ?", (str(target),))
+
+        await self._reader.call(copy)
+
+    async def check_integrity(self) -> list[str]:
+        def check(connection: sqlite3.Connection) -> list[str]:
+            with _explained(self.path):
+                problems = [row[0] for row in connection.execute("pragma integrity_check") if row[0] != "ok"]
+                return problems + [
+                    f"a row of {row[0]} has lost its {row[2]}" for row in connection.execute("pragma foreign_key_check")
+                ]
+
+        return await self._reader.call(check)
+
     async def until_gone(self, session_id: str) -> None:
         with self.feed.subscribe("session", sessions=[session_id]) as changes:
             while await self.read(lambda db: db.sessions.some([session_id])):

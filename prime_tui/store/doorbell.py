@@ -49,10 +49,10 @@ class Doorbell:
     def other_pids(self) -> list[int]:
         return sorted({int(name.partition("-")[0]) for name, _ in self._listeners()})
 
-    def mark_watching(self) -> None:
+    def mark_watching(self, is_watching: bool) -> None:
         """Tell owners that a screen is open, so that they flush drafts often."""
         with contextlib.suppress(OSError):
-            self._path = self._path.rename(self._folder / (self._name + _WATCHING))
+            self._path = self._path.rename(self._folder / (self._name + _WATCHING * is_watching))
 
     def anyone_watching(self) -> bool:
         return any(name.endswith(_WATCHING) for name in self._names())

@@ -233,6 +233,23 @@ class Sessions(Table):
     def mark_tree_unloaded(self, root_id: str) -> None:
         self._db.execute("update sessions set state = 'inactive' where root_id = ? and state = 'idle'", (root_id,))
 
+    def with_worktrees(self) -> list[SessionInfo]:
+        return self._select("worktree is not null")
+
+    def roots_with_work(self) -> list[str]:
+        rows = self._db.execute(
+            "select distinct root_id from sessions where id in (select id from sessions where state = 'running'"
+            " union select session_id from inbox union select session_id from jobs where ended is null)"
+        )
+        return [row[0] for row in rows]
+
+    def roots_unused_since(self, moment: float) -> list[SessionInfo]:
+        return self._select(
+            "parent_id is null and root_id not in (select root_id from sessions where coalesce(updated, created) >= ?"
+            " or id in (select session_id from jobs where ended is null and kind = 'detached'))",
+            moment,
+        )
+
     def with_work(self, root_id: str) -> list[SessionInfo]:
         """Those that a new owner must look at."""
         return self._select(

@@ -13,6 +13,7 @@ from prime_tui.store.outcomes import Outcomes
 from prime_tui.store.sessions import Sessions
 from prime_tui.store.table import Changes
 from prime_tui.store.trees import Trees
+from prime_tui.store.visits import Visits
 
 
 class Tables:
@@ -26,4 +27,5 @@ class Tables:
         self.jobs = Jobs(connection, changes)
         self.drafts = Drafts(connection, changes)
         self.outcomes = Outcomes(connection, changes)
+        self.visits = Visits(connection, changes)
         self.history = PromptHistory(connection, changes)

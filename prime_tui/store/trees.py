@@ -82,6 +82,11 @@ class Trees(Table):
             self._owners[root_id] = row[0] if row and row[0] and self._locks.is_owned(root_id) else None
         return self._owners[root_id]
 
+    def owners(self) -> dict[str, int]:
+        """The pid for each tree that has a living owner."""
+        roots = self._db.execute("select root_id from trees where owner_pid is not null").fetchall()
+        return {row[0]: pid for row in roots if (pid := self.owner(row[0]))}
+
     def is_settled(self, root_id: str) -> bool:
         """No run, no input that could be delivered, no outcome on its way and no job that an agent waits for."""
         row = self._db.execute(

@@ -46,6 +46,8 @@ class AgentActions:
         )
         if branches := await self._session.tree.unmerged_branches():
             note += f"\nUnmerged work will be kept on: {', '.join(branches)}"
+        if self._info.worktree:
+            note += "\nFiles in its worktree that git ignores are deleted."
         if await Confirm(f"Delete {self._info.name}{below}?", note, "delete").ask(self._app):
             await self._session.tree.delete()
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import shlex
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field, replace
@@ -12,13 +11,14 @@ from typing import Any, ClassVar
 from textual.app import App
 from textual.command import Provider
 from textual.dom import DOMNode
+from textual.drivers import _writer_thread
 from textual.notifications import SeverityLevel
 from textual.screen import ModalScreen, Screen
 
 from prime_tui.api import Client, Options, Session
 from prime_tui.config import Config
 from prime_tui.errors import PrimeError, UsageError, suggest
-from prime_tui.store.sessions import SessionGone, SessionInfo
+from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import printable
 from prime_tui.ui import clipboard
 from prime_tui.ui.palette import Actions
@@ -29,18 +29,22 @@ from prime_tui.ui.themes import Palette, load_palettes, theme_changes
 from prime_tui.ui.transcript.view import PAGE
 
 log = logging.getLogger(__name__)
+# A stalled connection fills the terminal's buffer. With a bounded queue, drawing would then block every agent.
+_writer_thread.MAX_QUEUED_WRITES = 0  # type: ignore[misc]
 Work = Coroutine[Any, Any, object]
 
 
 @dataclass(frozen=True)
 class Start:
-    """What to open: a session, or else the login steps and then, perhaps, a session."""
+    """What to open: a session, the Agents View, or else the login steps and then, perhaps, a session."""
 
     session: Session | None = None
     after_login: Callable[[], Awaitable[Session]] | None = None
     text: str = ""
     files: list[Path] = field(default_factory=list)
     options: Options = Options()
+    is_return: bool = False
+    lists_agents: bool = False
 
 
 class PrimeApp(App[None]):
@@ -61,7 +65,7 @@ class PrimeApp(App[None]):
         self._main: Screen[None] | None = None
         self._places: dict[str, Place] = {}
         self._visited_roots: set[str] = set()
-        self._saved_model: str | None = None
+        self.saved_model: str | None = None
         self._turn = asyncio.Lock()
         self.animation_level = "none"
         if config.theme not in self.palettes and self._theme_problems:
@@ -69,12 +73,17 @@ class PrimeApp(App[None]):
         self.use_theme(config.theme)
 
     async def on_mount(self) -> None:
+        if not self.is_headless:  # Textual has just asked to stop the process on these.
+            signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+            signal.signal(signal.SIGCONT, signal.SIG_DFL)
         self.client.watch()
         self.perform(self._announce())
         for problem in self._theme_problems:
             self.report(problem)
         if self._start.session:
             await self._open_first(self._start.session)
+        elif self._start.lists_agents:
+            await self.open_agents(None)
         else:
             self.perform(self._first_run())
         self.call_after_refresh(lambda: self.perform(self._watch()))
@@ -150,6 +159,7 @@ class PrimeApp(App[None]):
     async def _switch(self, screen: Screen[None]) -> None:
         if self.chat:
             self._places[self.chat.session.id] = self.chat.place()
+            self.perform(self.chat.session.record_visit())
         while isinstance(self.screen, ModalScreen):
             await self.pop_screen()
         self.has_closed_a_dialog = True  # Escape may be what brought the user here.
@@ -175,16 +185,13 @@ class PrimeApp(App[None]):
         self.has_closed_a_dialog = isinstance(self.screen, ModalScreen)
         return super().pop_screen()
 
-    async def farewell(self) -> str:
-        """What to leave in the shell."""
-        async with self._turn:
-            if self.last_chat is None:
-                return f"{self._saved_model} works, and is now the default model." if self._saved_model else ""
-            try:
-                info = await self.client.session(self.last_chat).info()
-            except SessionGone:
-                return ""
-        return f"To return: prime-tui -r {shlex.quote(info.name or info.id)}" if info.updated else ""
+    async def record_visit(self) -> None:
+        if self.chat:
+            await self.chat.session.record_visit()
+
+    def _print_error_renderables(self) -> None:
+        """Textual would print a traceback here, as when the terminal vanishes under its input thread."""
+        self._exit_renderables.clear()
 
     def _fatal_error(self) -> None:
         """Textual would print a traceback here."""
@@ -192,7 +199,11 @@ class PrimeApp(App[None]):
         self.exit(return_code=1)
 
     async def _open_first(self, session: Session) -> None:
+        digest = await session.digest() if self._start.is_return else None
         await self.open_chat(session)
+        if digest and self.chat:
+            self.chat.show_digest(digest)
+            self.in_order(session.attach())
 
         async def send() -> None:
             await session.prompt(await session.compose(self._start.text, self._start.files))
@@ -206,8 +217,8 @@ class PrimeApp(App[None]):
         after_login = self._start.after_login
         try:
             title = "Welcome to prime-tui. Connect a model to begin." if after_login else "Connect a model"
-            self._saved_model = await Login(self, self.client).run(title)
-            if self._saved_model and after_login:
+            self.saved_model = await Login(self, self.client).run(title)
+            if self.saved_model and after_login:
                 await self._open_first(await after_login())
                 return
         except Exception as error:

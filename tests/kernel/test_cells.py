@@ -91,14 +91,14 @@ async def test_a_stuck_cell_meets_its_deadline_and_the_kernel_survives(run, conf
     assert (await run("x")).output == "'kept'"
 
 
-async def test_a_cell_that_ignores_interrupts_is_killed_and_the_model_is_told(run, configure):
+async def test_a_cell_that_ignores_interrupts_is_killed_and_the_model_is_told(run, configure, model):
     configure({"kernel.interrupt_grace": 0.1})
     await run("import signal, time\nx = 1")
     result = await run("signal.signal(signal.SIGINT, signal.SIG_IGN)\ntime.sleep(600)", timeout=0.5)
     assert result.status == "timeout"
     assert "was killed" in result.output
-    assert "variables and imports are gone" in result.output
-    assert (await run("'x' in dir()")).output == "False"
+    assert "This is a new kernel" in model.last.news
+    assert (await run("2")).output == "2"
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ async def test_restart_gives_a_new_kernel_and_ends_what_the_old_one_left_running
     await until(lambda: bodies(session, Notice))
     assert is_gone(stray)
     assert (await run("'x' in dir()")).output == "False"
-    assert any("restarted by the user" in note.text for note in await bodies(session, Note))
+    assert any("the user restarted it" in note.text for note in await bodies(session, Note))
 
 
 async def test_huge_output_keeps_its_head_and_tail_and_spills_the_rest(run):

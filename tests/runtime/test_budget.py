@@ -165,3 +165,22 @@ async def test_a_backup_model_stands_in_when_quota_is_used_up(session, model, as
 )
 def test_limits_are_read_as_people_type_them(typed, changes):
     assert changed_limits(Limits(budget_tokens=5), typed) == Limits(**{"budget_tokens": 5} | changes)
+
+
+async def test_a_prompt_larger_than_the_whole_budget_fails_alone(client, project, model, ask):
+    model.will(cell("[type(each).__name__ for each in await rlm.map(['a', 'y ' * 80_000, 'b'])]"))
+    model.otherwise = lambda _: "ok"
+    assert (await ask(await client.create(project, Options(budget_tokens=30_000)))).exit_code == 0
+    assert model.last.results[0].endswith("['str', 'QueryFailed', 'str']")
+
+
+async def test_a_child_that_waits_for_its_own_share_holds_nobody_else_up(session, model):
+    gate = Gate()
+    agents = cast(root=[spawn("a", options=", budget_tokens=6000")], a=[cell("await rlm.map(['x', 'y'])")])
+    model.otherwise = lambda seen: agents(seen) if seen.system else Say("slow", gate=gate)
+    await session.prompt("go")
+    await until(gate.reached.is_set)
+    await session.prompt("still there?")
+    await until(lambda: "still there?" in requests_of(model, "root")[-1].said)
+    gate.open()
+    await session.result()

@@ -187,3 +187,28 @@ async def test_many_short_children_leave_nothing_loaded(session, model, ask, cli
     assert model.last.results == ["150"]
     await until(lambda: list(client._owner._trees[session.id].runners) == [session.id])
     assert [note for note in await bodies(session, Note) if note.topic == "kernel"] == []
+
+
+async def test_a_wait_that_outlives_its_cell_does_not_swallow_the_outcome(session, model):
+    code = "import asyncio\nawait asyncio.gather(*[(await rlm('t', name=n)).result() for n in ('bad', 'slow')])"
+    model.otherwise = cast(root=[cell(code)], bad=[Fail(400, "invalid")], slow=[Say("late", gate=(gate := Gate()))])
+    await session.prompt("go")
+    await until(lambda: bodies(session, RunEnded))
+    gate.open()
+    await session.result()
+    assert [end.text for end in await bodies(session, ChildEnded)] == ["late"]
+
+
+async def test_a_failed_childs_own_children_are_stopped(session, model, ask, client):
+    model.otherwise = cast(root=[spawn("a")], a=[spawn("b"), Fail(400, "invalid")], b=[Say("never", gate=Gate())])
+    await ask(session)
+    assert ((await (await client.resume("b")).info()).paused, len(requests_of(model, "a"))) == ("stopped", 2)
+
+
+async def test_a_tree_with_an_interrupted_child_is_not_done(session, model, client):
+    model.otherwise = cast(root=[spawn("a")], a=[Say("busy", gate=(gate := Gate()))])
+    await session.prompt("go")
+    await until(gate.reached.is_set)
+    await (await client.resume("a")).interrupt()
+    result = await session.result()
+    assert (result.exit_code, result.text.endswith(": a.")) == (3, True)

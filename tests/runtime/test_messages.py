@@ -1,6 +1,7 @@
 import pytest
 
-from prime_tui.events import AgentMessage, Notice
+from prime_tui.api import Options
+from prime_tui.events import AgentMessage, ChildEnded, Notice
 from tests.support import Gate, Say, bodies, cell, until
 from tests.support.agents import cast, name_of, requests_of, spawn
 
@@ -90,3 +91,22 @@ async def test_two_agents_that_only_talk_are_paused_after_twenty_messages(sessio
     else:
         assert delivered in (20, 21)
         assert [text[:37] for text in notices] == ["a and b have exchanged 20 messages wi"] * 2
+
+
+async def test_a_follow_up_to_a_busy_child_is_a_task_with_its_own_outcome(session, model):
+    gate = Gate()
+    model.otherwise = cast(root=[spawn("a"), send("next", "child", "a", "follow_up")], a=[Say("one", gate=gate), "two"])
+    await session.prompt("go")
+    await until(lambda: len(requests_of(model, "root")) == 3)
+    gate.open()
+    await session.result()
+    assert [end.text for end in await bodies(session, ChildEnded)] == ["one", "two"]
+
+
+async def test_a_tree_with_a_budget_cannot_have_another_spend_for_it(client, project, model, ask):
+    model.otherwise = lambda _: "ok"
+    await ask(rich := await client.create(project), "rich")
+    model.will(send("work for me", "sibling", "rich"))
+    await ask(await client.create(project, Options(budget_tokens=50_000)))
+    assert "outside this tree's budget" in model.last.results[0]
+    assert (await rich.result()).spend.requests == 1

@@ -112,3 +112,29 @@ async def test_a_failed_set_up_is_the_childs_outcome(git, session, model, ask, c
 
 async def test_a_worktree_needs_a_repository(run):
     assert "needs a git repository" in (await run("await rlm('t', worktree=True)")).output
+
+
+async def test_commits_that_a_child_has_moved_away_from_are_kept(git, session, model, ask):
+    work = "!echo b > b.txt; git add b.txt; git -c user.name=t -c user.email=t@t commit -qm precious; git checkout -q HEAD~1"
+    model.otherwise = cast(root=[cell(f"{START}\nawait rlm.delete_subagent(a)")], a=[cell(work)])
+    await ask(session)
+    assert "precious" in git("log", "--all", "--format=%s")
+
+
+async def test_a_nested_repository_is_neither_merged_nor_deleted(git, session, model, ask, home):
+    work = "!git init -q lib; cd lib; echo x > x; git add x; git -c user.name=t -c user.email=t@t commit -qm x"
+    model.otherwise = cast(root=[cell(f"{START}\nawait a.merge()", "await rlm.delete_subagent(a)")], a=[cell(work)])
+    await ask(session)
+    assert "another git repository" in model.last.results[0]
+    assert "is left at" in (await bodies(session, Notice))[0].text
+    assert list(home.data_dir.glob("worktrees/*/*/lib/x"))
+
+
+async def test_a_merge_never_overwrites_an_ignored_file(git, project, session, model, ask):
+    (project / "ready").write_text("mine")
+    model.otherwise = cast(root=[cell(f"{START}\nawait a.merge()")], a=[cell("!: > .gitignore; echo theirs > ready")])
+    await ask(session)
+    assert ("overwrite ignored files: ready" in model.last.results[0], (project / "ready").read_text()) == (
+        True,
+        "mine",
+    )

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from textual import events
 
 from prime_tui.events import Notice, UserMessage
 from tests.support import Fail, Gate, Say, bodies, cell, until
@@ -197,3 +198,11 @@ async def test_budget_resumes_a_paused_tree_and_usage_adds_up(user, session, mod
     )
     assert own + child == total > 0
     assert len(await bodies(session, UserMessage)) == 1
+
+
+async def test_a_reply_typed_in_one_burst_reaches_the_selected_agent(user, three):
+    await select(user, "beta")
+    for key, character in [("space", " "), *((each, each) for each in "so"), ("enter", "\r")]:
+        user.app.post_message(events.Key(key, character))
+    await until(lambda: "re so" in user.screen)
+    assert [message.text for message in await bodies(three["beta"], UserMessage)] == ["beta", "so"]

@@ -126,7 +126,7 @@ class AgentsScreen(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """While the user types, the list's keys are not in play."""
-        return not self._is_acting and (self.rows.has_focus or action in ("back", "cancel"))
+        return not self._is_acting and (self.focused is self.rows or action in ("back", "cancel"))
 
     async def action_open(self) -> None:
         if row := self.rows.selected:

@@ -11,8 +11,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
+from textual.widgets import Static
 
 from prime_tui.api import Session, View
+from prime_tui.api.digest import Digest
 from prime_tui.api.session import OWNER_CHECK_SECONDS
 from prime_tui.commands import parse_command
 from prime_tui.errors import PrimeError, UsageError
@@ -24,7 +26,7 @@ from prime_tui.ui.editor import edit_text
 from prime_tui.ui.screens.dialogs import Item, Picker
 from prime_tui.ui.sending import send_line
 from prime_tui.ui.slash import COMMANDS, find_command
-from prime_tui.ui.style import MUTED, SPINNER_SECONDS, line
+from prime_tui.ui.style import MUTED, SPINNER_SECONDS, WARNING, line
 from prime_tui.ui.transcript.view import WINDOW, Bookmark, Transcript
 from prime_tui.ui.widgets import frame
 from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
@@ -73,6 +75,7 @@ class ChatScreen(Screen[None]):
         self.view = view
         self.setup: Setup = setup
         self.transcript = Transcript(session.events_before, f"{_EMPTY}\nLimits: {view.limits}. /budget changes them.")
+        self._digest = Static(id="digest")
         self._left_at = left_at
         self._is_in_editor = False
         self.composer = Composer(session, lambda work: self.app.in_order(work))  # noqa: PLW0108 - no app yet
@@ -86,6 +89,7 @@ class ChatScreen(Screen[None]):
         yield self.transcript
         yield Bar(self._shell_output, id="shell")
         yield Bar(lambda width: frame.status(self.view, self.transcript.is_following, width), id="status")
+        yield self._digest
         yield self.composer
         yield Bar(lambda width: frame.strip(self.view, width), id="strip")
         yield Bar(lambda width: hint_line(self._hints(), width), id="hints")
@@ -129,6 +133,7 @@ class ChatScreen(Screen[None]):
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         self.transcript.follow()
+        self._digest.display = False
         if event.text:
             self.app.in_order(self._submit(event.text, event.queued))
         elif self.view.info.queue_held or self.view.info.cut_short or self.view.info.paused or self.view.queue:
@@ -136,6 +141,15 @@ class ChatScreen(Screen[None]):
 
     def run_line(self, text: str) -> None:
         self.app.in_order(self._send(text, queued=False))
+
+    def show_digest(self, digest: Digest) -> None:
+        rows = [
+            Text.assemble((f"{label:<10} ", WARNING if label in ("needs you", "failed") else MUTED), line(text))
+            for label, text in digest.lines()
+        ]
+        self._digest.update(Text("\n").join(rows))
+        self._digest.border_title = "since your last visit · esc closes"
+        self._digest.display = not digest.is_empty
 
     def place(self) -> Place:
         return Place(self.prompt.unsent(), self.transcript.bookmark())
@@ -148,7 +162,8 @@ class ChatScreen(Screen[None]):
             self.app.in_order(self.app.open_agents(self.session.id))
 
     def action_escape(self) -> None:
-        if self.composer.close_something():
+        if self.composer.close_something() or self._digest.display:
+            self._digest.display = False
             self._closed_at = time.monotonic()
             self._refresh_bars()
         elif self._is_busy and time.monotonic() - self._closed_at > ESCAPE_GUARD_SECONDS:

@@ -23,7 +23,7 @@ CHAT_KEYS: dict[str, Sequence[Hint]] = {
         ("@path", "attach a file or an image"),
         ("!command", "run it in your shell; the agent sees the output"),
         ("ctrl+p", "command palette"),
-        ("ctrl+q, ctrl+d", "leave"),
+        ("ctrl+q, ctrl+d", "leave; running work goes on"),
     ],
     "Queue": [
         ("enter", "edit the item"),

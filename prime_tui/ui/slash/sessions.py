@@ -35,7 +35,9 @@ async def resume(chat: ChatScreen, reference: str) -> None:
         ]
         reference = await Picker("Resume", items).ask(chat.app) or ""
     if reference:
-        await chat.app.open_chat(await client.resume(reference))
+        session = await client.resume(reference)
+        await chat.app.open_chat(session)
+        await session.attach()
 
 
 @slash("/agents", "list the agents beside this one")
@@ -48,6 +50,6 @@ async def rename(chat: ChatScreen, name: str) -> None:
     await chat.session.rename(name)
 
 
-@slash("/quit", "leave")
+@slash("/quit", "leave; running work goes on")
 async def leave(chat: ChatScreen, _: str) -> None:
     chat.app.exit()

@@ -21,6 +21,7 @@ _MAX_CHARACTERS = 100_000
 _GLYPHS = {
     "ok": ("✓", SUCCESS),
     "error": ("✗", ERROR),
+    "invalid": ("✗", ERROR),
     "died": ("✗", ERROR),
     "timeout": ("✗", WARNING),
     "interrupted": ("■", WARNING),

@@ -1,0 +1,72 @@
+"""Leaving the terminal without a daemon.
+
+The process forks once, before any thread. The shell waits on the parent, a stub; the child runs the app and the
+agents. To leave, the child lets go of the terminal and tells the stub to exit, and its agents never notice.
+"""
+
+import contextlib
+import io
+import os
+import signal
+import socket
+import sys
+from typing import NoReturn
+
+
+class _ForgivingOutput(io.TextIOWrapper):
+    """A write to a terminal that has gone would end the thread that draws, and then block everything behind it."""
+
+    def write(self, text: str) -> int:
+        with contextlib.suppress(OSError):
+            return super().write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with contextlib.suppress(OSError):
+            super().flush()
+
+
+class Terminal:
+    def __init__(self, stub: socket.socket) -> None:
+        self.stub = stub
+        """Becomes readable if the stub is killed, which gives the shell the terminal back."""
+
+    @classmethod
+    def take(cls) -> "Terminal":
+        """Returns in the child only."""
+        ours, theirs = socket.socketpair()
+        # Stopping the process would freeze every agent in it.
+        signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+        if child := os.fork():
+            ours.close()
+            _stand_in_for(child, theirs)
+        theirs.close()
+        output = _ForgivingOutput(open(2, "wb", closefd=False), encoding="utf-8", errors="replace", line_buffering=True)  # noqa: SIM115
+        sys.stderr = sys.__stderr__ = output  # type: ignore[misc]
+        return cls(ours)
+
+    def disconnect(self) -> None:
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for descriptor in (0, 1, 2):
+            os.dup2(nowhere, descriptor)
+        os.close(nowhere)
+
+    def leave(self, exit_code: int) -> None:
+        """Give the shell back, and go on in a session of our own."""
+        sys.stderr.flush()
+        self.disconnect()
+        os.setsid()
+        os.chdir("/")
+        with self.stub, contextlib.suppress(OSError):
+            self.stub.sendall(bytes([exit_code]))
+
+
+def _stand_in_for(child: int, link: socket.socket) -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_IGN)
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, lambda received, _: os.kill(child, received))
+    if said := link.recv(1):
+        os._exit(said[0])
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    os._exit(status if status >= 0 else 128 - status)

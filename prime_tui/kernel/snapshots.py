@@ -1,0 +1,73 @@
+"""The host's side of a session's snapshots. It names and chooses files, and never reads one."""
+
+import contextlib
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from prime_tui.config import KernelConfig
+from prime_tui.kernel.kernel import Kernel
+from prime_tui.repl import snapshot
+
+_FORK_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Restored:
+    key: int
+    """The event of the last cell whose effects it holds."""
+    time: float
+    count: int
+    missing: dict[str, str]
+    """The variables that did not come back, and why."""
+
+
+class Snapshots:
+    def __init__(self, session_dir: Path) -> None:
+        self._folder = session_dir / "snapshots"
+
+    def saved(self) -> list[int]:
+        """Their keys, newest first."""
+        return snapshot.keys_in(str(self._folder))
+
+    async def save(self, kernel: Kernel, key: int, config: KernelConfig, *, wait: bool) -> bool:
+        """False if the last save is still going. Without `wait` it returns as soon as the kernel has forked."""
+        _, output = await kernel.invoke(
+            "snapshot.save",
+            _FORK_SECONDS + 2 * config.snapshot_timeout * wait,
+            folder=str(self._folder),
+            key=key,
+            max_bytes=config.snapshot_limit_mb * 1_000_000,
+            seconds=config.snapshot_timeout,
+            wait=wait,
+        )
+        return output != "busy"
+
+    async def restore(self, kernel: Kernel, key: int, config: KernelConfig) -> Restored | str:
+        """A string says why nothing could be restored."""
+        path = self._folder / f"{key}{snapshot.SUFFIX}"
+        succeeded, output = await kernel.invoke(
+            "restore.restore", 2 * config.snapshot_timeout, path=str(path), project=kernel.project
+        )
+        last_line = output.rpartition("\n")[2]
+        try:
+            report = json.loads(last_line) if succeeded else None
+        except ValueError:
+            report = None
+        if report is None or report["failed"]:
+            self._set_aside(path, keeps_its_place=report is not None)
+        if report is None:
+            return last_line if kernel.is_alive and last_line else "it crashed the kernel, or took too long"
+        return Restored(key, report["time"], report["restored"], report["skipped"] | report["failed"])
+
+    def forget(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _set_aside(self, path: Path, keeps_its_place: bool) -> None:
+        """Later saves lack what did not come back, and must not be the end of the only copy."""
+        aside = self._folder / "unrestored"
+        with contextlib.suppress(OSError):
+            aside.unlink(missing_ok=True)
+            (os.link if keeps_its_place else os.rename)(path, aside)

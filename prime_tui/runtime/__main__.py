@@ -1,0 +1,32 @@
+"""A background owner: runs one tree with no screen, and ends when its work has. See `background.py`."""
+
+import asyncio
+import logging
+import sys
+from pathlib import Path
+
+from prime_tui.logs import start_log
+from prime_tui.paths import Home
+from prime_tui.runtime.owner import Owner
+from prime_tui.runtime.unattended import adopt_if_able, until_signalled, work_until_done
+
+_LOCK_ATTEMPTS = 20
+
+
+async def main(home: Home, root_id: str) -> None:
+    async with Owner.open(home) as owner:
+        for _ in range(_LOCK_ATTEMPTS):  # A listing's probe can hold the lock for an instant.
+            if await adopt_if_able(owner, root_id) is not False:
+                break
+            await asyncio.sleep(0.02)
+        await until_signalled(work_until_done(owner))
+
+
+if __name__ == "__main__":
+    folders = Home(*map(Path, sys.argv[1:4]))
+    start_log(folders)
+    try:
+        asyncio.run(main(folders, sys.argv[4]))
+    except Exception:
+        logging.getLogger(__name__).exception("The background owner failed")
+        sys.exit(1)
