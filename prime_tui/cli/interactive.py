@@ -15,6 +15,7 @@ from prime_tui.cli.terminal import Terminal
 from prime_tui.config import load_config
 from prime_tui.errors import PrimeError
 from prime_tui.paths import Home
+from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import one_line, plural
 from prime_tui.ui.app import PrimeApp, Start
 
@@ -45,7 +46,7 @@ async def _main(home: Home, arguments: argparse.Namespace, terminal: Terminal) -
         client.watch(False)
 
         exit_code = 1 if app.failure else app.return_code or 0
-        goes_on = exit_code != 128 + signal.SIGTERM and bool(await client.roots_at_work())
+        goes_on = [] if exit_code == 128 + signal.SIGTERM else await client.roots_at_work()
         with contextlib.suppress(PrimeError):
             await app.record_visit()
             for line in await _farewell(client, app, goes_on):
@@ -76,10 +77,10 @@ async def _start(client: Client, arguments: argparse.Namespace) -> Start:
     return replace(start, session=session, is_return=arguments.latest or arguments.resume is not None)
 
 
-async def _farewell(client: Client, app: PrimeApp, goes_on: bool) -> list[str]:
+async def _farewell(client: Client, app: PrimeApp, roots: list[SessionInfo]) -> list[str]:
     if app.saved_model and not app.last_chat:
         return [f"{app.saved_model} works, and is now the default model."]
-    lines, roots = [], await client.roots_at_work() if goes_on else []
+    lines = []
     for root in roots:
         session = client.session(root)
         digest, spend = await session.digest(), await session.spend()

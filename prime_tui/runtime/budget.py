@@ -98,7 +98,7 @@ def ask_for_room(
         sum(each.lineage.startswith(session.root_id) for each in in_flight)
         >= db.trees.limits(session.root_id).max_requests
     ):
-        return None
+        return NotYet()
     accounts = _accounts(db, session, config, in_flight)
     require_price(quote.model, quote.input_cost, any(account.is_dollars for account in accounts))
     reply = quote.reply_tokens

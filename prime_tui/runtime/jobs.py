@@ -132,8 +132,8 @@ class JobRunner:
         try:
             while True:
                 with contextlib.suppress(TimeoutError):
-                    wait = min(_CHECK_SECONDS, max(deadline - time.monotonic(), 0.05))
-                    exit_code = await asyncio.wait_for(live.process.wait(), wait)
+                    async with asyncio.timeout(min(_CHECK_SECONDS, max(deadline - time.monotonic(), 0.05))):
+                        exit_code = await live.process.wait()
                     break
                 job_logs.trim(self._log(live.job))
                 if time.monotonic() >= deadline:

@@ -193,7 +193,8 @@ class Owner:
         measured_at, wait = 0.0, _SWEEP_SECONDS
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._may_be_crowded.wait(), wait if self._trees else None)
+                async with asyncio.timeout(wait if self._trees else None):
+                    await self._may_be_crowded.wait()
             self._may_be_crowded.clear()
             try:
                 config = load_config(self.services.home).kernel
@@ -277,8 +278,8 @@ class Owner:
 
 
 def _needs_an_owner(db: Tables, session: SessionInfo) -> bool:
-    return (
-        family.has_input(db, session)
-        or family.is_ready_to_report(db, session)
-        or not db.inbox.is_acknowledged(session.id)
-    )
+    try:
+        has_news = family.has_input(db, session) or family.is_ready_to_report(db, session)
+    except ValueError:
+        return session.paused != "stopped"  # A damaged row. Its runner will meet that too, and report it.
+    return has_news or not db.inbox.is_acknowledged(session.id)

@@ -11,6 +11,7 @@ from prime_tui.errors import UsageError
 from prime_tui.events import Note
 from prime_tui.kernel.calls import HostCalls
 from prime_tui.kernel.environment import find_python, kernel_environment
+from prime_tui.kernel.interpreter import KernelError
 from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launcher
 from prime_tui.kernel.output import Output
@@ -108,8 +109,10 @@ class SessionSite:
             interrupt_grace=self.kernel_config.interrupt_grace,
         )
         async with self._services.kernel_boots:
-            kernel = Kernel(launcher, spec, host_calls)
-            await kernel.start()
+            try:
+                await (kernel := Kernel(launcher, spec, host_calls)).start()
+            except KernelError:  # One that was killed as it started says nothing about the next.
+                await (kernel := Kernel(await self.launcher(), spec, host_calls)).start()
         try:
             await self._bind_context(kernel)
         except BaseException:

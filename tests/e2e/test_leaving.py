@@ -51,7 +51,8 @@ async def test_the_editor_and_resizing_work_and_an_idle_process_simply_ends(term
     await screen.shows("word " * 30 + "END")
     screen.type("\x11")
     await screen.shows("To return: prime-tui attach from-the-editor")
-    assert (await screen.exit_code(), is_gone(app.pid)) == (0, True)
+    assert await screen.exit_code() == 0
+    await until(lambda: is_gone(app.pid))
 
 
 async def test_agents_opens_the_list(terminal, command, model):

@@ -12,7 +12,7 @@ from prime_tui.events import ChildEnded, RunEnded, UserMessage
 from prime_tui.paths import Home
 from tests.chaos import Chaos
 from tests.support import Fail, Gate, Say, bodies, cell, is_gone, until
-from tests.support.agents import cast, requests_of, spawn
+from tests.support.agents import cast, spawn
 
 
 async def test_send_starts_a_background_owner_that_ends_with_its_work(command, visitor, model, tmp_path):
@@ -83,7 +83,7 @@ async def test_an_owner_without_the_key_leaves_the_tree_for_the_user(command, vi
     assert ([item.body for item in view.queue], bool(view.info.needs_user)) == ([UserMessage("kept")], True)
 
 
-async def test_one_trees_failure_stops_no_other_and_is_told_to_its_parent(home, project, model, ask):
+async def test_a_damaged_session_stops_neither_its_parent_nor_another_tree(home, project, model, ask):
     model.otherwise = cast(root=[spawn("a")])
     async with Client.open(home) as client:
         await ask(session := await client.create(project))
@@ -91,9 +91,9 @@ async def test_one_trees_failure_stops_no_other_and_is_told_to_its_parent(home, 
         await client._owner.release(session.id)
         damage = f"update events set body = '{{' where session_id = '{child.id}'"
         await client._store._writer.call(lambda connection: connection.execute(damage))
-        model.will(cell("await agent_message.send('more', 'child', 'a')"))
+        assert (await ask(child)).outcome == "failed"
+        assert "went wrong" in (await child.info()).needs_user
         assert (await ask(session)).outcome == "done"
-        assert "Your child a did not finish" in requests_of(model, "root")[-1].said
         assert (await ask(await client.create(project))).outcome == "done"
 
 

@@ -207,7 +207,7 @@ async def test_the_least_recently_used_kernel_goes_first_when_there_are_too_many
     client, project, run, configure, limit, monkeypatch
 ):
     monkeypatch.setattr("prime_tui.runtime.owner._SWEEP_SECONDS", 0.2)
-    configure(limit)
+    configure(limit | {"kernel.snapshot_limit_mb": 1})
     code = "import os\nballast = globals().get('ballast') or b'x' * 120_000_000\nos.getpid()"
     first, second, third = [await client.create(project) for _ in range(3)]
     pids = [(await run(code, on=each)).output for each in (first, second, first, third)]
