@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import contextlib
 import functools
+import os
 import shlex
 import signal
 import sys
@@ -81,6 +82,13 @@ async def _farewell(client: Client, app: PrimeApp, roots: list[SessionInfo]) -> 
     if app.saved_model and not app.last_chat:
         return [f"{app.saved_model} works, and is now the default model."]
     lines = []
+    if app.last_chat and all(root.id != app.last_chat.root_id for root in roots):
+        elsewhere = [
+            root
+            for root, pid in await client.overview()
+            if root.id == app.last_chat.root_id and pid not in (None, os.getpid())
+        ]
+        roots = [*roots, *[root for root in elsewhere if (await client.session(root).digest()).running]]
     for root in roots:
         session = client.session(root)
         digest, spend = await session.digest(), await session.spend()

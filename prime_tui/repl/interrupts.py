@@ -7,16 +7,25 @@ cell that has one.
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import signal
+import threading
+from types import FrameType
+from typing import Any
+
+_RETRY_SECONDS = 0.05
 
 
 class Interrupts:
-    def __init__(self) -> None:
+    def __init__(self, kernel: Any) -> None:
         self._cell: asyncio.Task[object] | None = None
         self._received = 0
+        # ipykernel's own handlers can raise inside its machinery, which loses the reply or ends the kernel.
+        kernel.pre_handler_hook = kernel.post_handler_hook = lambda: None
+        kernel._cancel_on_sigint = lambda _: contextlib.nullcontext()
 
     def arm(self) -> None:
-        """Call from the task that runs the cell. ipykernel puts its own handler back afterwards."""
+        """Call from the task that runs the cell."""
         self._cell = asyncio.current_task()
         self._received = 0
         signal.signal(signal.SIGINT, self._on_signal)
@@ -24,13 +33,17 @@ class Interrupts:
     def disarm(self) -> None:
         self._cell = None
 
-    def _on_signal(self, *_: object) -> None:
+    def _on_signal(self, _number: int, frame: FrameType | None) -> None:
         cell = self._cell
         if cell is None:
             return
-        self._received += 1
         loop = cell.get_loop()
         running = asyncio.current_task(loop)
+        if running is cell and not _is_in_a_cell(frame):
+            # IPython is about to start the code, or has just finished it.
+            threading.Timer(_RETRY_SECONDS, self._repeat, [cell]).start()
+            return
+        self._received += 1
         if running is cell:
             # The second signal gets past `except KeyboardInterrupt`.
             raise KeyboardInterrupt if self._received == 1 else asyncio.CancelledError
@@ -38,3 +51,13 @@ class Interrupts:
         if running is not None:
             # A KeyboardInterrupt in any other task would stop the kernel's event loop.
             raise asyncio.CancelledError
+
+    def _repeat(self, cell: object) -> None:
+        if self._cell is cell:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+
+
+def _is_in_a_cell(frame: FrameType | None) -> bool:
+    while frame and not frame.f_code.co_filename.startswith("<cell"):
+        frame = frame.f_back
+    return frame is not None

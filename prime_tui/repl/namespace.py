@@ -14,7 +14,7 @@ from .output import CellOutput
 def install(ipython: Any, options: dict[str, Any]) -> None:
     bridge.connect(ipython.kernel)
     output = CellOutput.install()
-    interrupts = Interrupts()
+    interrupts = Interrupts(ipython.kernel)
     imports.watcher.install(options["project"])
     tracebacks.install(ipython)
     shell.install(ipython)

@@ -186,3 +186,13 @@ async def test_interrupting_a_cell_keeps_its_output_and_the_kernel(session, mode
     assert (first.status, second.status) == ("interrupted", "skipped")
     assert first.output.startswith("so far")
     assert (await run("x")).output == "5"
+
+
+async def test_an_interrupt_that_lands_in_ipythons_own_code_does_not_end_the_kernel(run):
+    await run("""
+import asyncio, os, signal
+ipython = get_ipython()
+show = ipython.showtraceback
+ipython.showtraceback = lambda *a, **k: (os.kill(os.getpid(), signal.SIGINT), show(*a, **k))
+""")
+    assert (await run("await asyncio.sleep(0)\n1 / 0")).status == "error"
