@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, get_args
 
 from prime_tui.errors import UsageError, suggest
-from prime_tui.events import ThinkingLevel
+from prime_tui.events import Compact, ThinkingLevel
 
 THINKING_LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
 
@@ -80,7 +80,30 @@ class RunShell:
         return f"!{self.command}"
 
 
-Command = Interrupt | Stop | Delete | SetModel | SetThinking | RestartKernel | KillJob | RunShell
+@dataclass(frozen=True)
+class Btw:
+    tag: ClassVar[str] = "btw"
+    question: str
+
+    def __str__(self) -> str:
+        return f"/btw {self.question}"
+
+
+@dataclass(frozen=True)
+class MoveTo:
+    """Go on from another event of the session's tree. For a prompt, from just before it."""
+
+    tag: ClassVar[str] = "move_to"
+    event: int
+    files: bool = False
+    variables: bool = False
+    summarises: bool = False
+
+    def __str__(self) -> str:
+        return "/tree"
+
+
+Command = Btw | MoveTo | Interrupt | Stop | Delete | SetModel | SetThinking | RestartKernel | KillJob | RunShell
 
 
 def thinking_level(word: str) -> ThinkingLevel:
@@ -90,13 +113,17 @@ def thinking_level(word: str) -> ThinkingLevel:
     raise UsageError(f"There is no thinking level {word!r}.{suggest(word, THINKING_LEVELS)}")
 
 
-def parse_command(line: str) -> Command | None:
+def parse_command(line: str) -> Command | Compact | None:
     """The command that a typed line spells, as `str(command)` writes it, or None."""
     if line.startswith("!") and line[1:].strip():
         return RunShell(line[1:].strip())
     match line.split():
         case ["/interrupt"]:
             return Interrupt()
+        case ["/compact", *_]:
+            return Compact(line.strip().removeprefix("/compact").strip())
+        case ["/btw", _, *_]:
+            return Btw(line.strip().removeprefix("/btw").strip())
         case ["/stop"]:
             return Stop()
         case ["/model", model]:

@@ -87,6 +87,7 @@ class KernelConfig:
     max_live: Count = 64
     max_memory_mb: Count = 4096
     snapshot_limit_mb: Count = 1000
+    collect_above_mb: Count = 2000
     snapshot_timeout: Seconds = 60.0
 
 
@@ -125,6 +126,19 @@ class WorktreeConfig:
 
 
 @dataclass(frozen=True)
+class CompactionConfig:
+    threshold: Annotated[float, Rule(lambda share: 0.6 <= share <= 0.95, "between 0.6 and 0.95")] = 0.8
+
+
+@dataclass(frozen=True)
+class CheckpointConfig:
+    enabled: bool = True
+    keep: Count = 100
+    max_mb: Count = 1000
+    timeout: Seconds = 10.0
+
+
+@dataclass(frozen=True)
 class Config:
     model: str | None = None
     child_model: str | None = None
@@ -138,6 +152,8 @@ class Config:
     providers: dict[str, ProviderConfig] = field(default_factory=dict)
     kernel: KernelConfig = KernelConfig()
     retry: RetryConfig = RetryConfig()
+    compaction: CompactionConfig = CompactionConfig()
+    checkpoints: CheckpointConfig = CheckpointConfig()
     limits: Limits = Limits()
     worktree: WorktreeConfig = WorktreeConfig()
 

@@ -115,6 +115,8 @@ class CellResult:
     images: tuple[Image, ...] = ()
     actions: tuple[Action, ...] = ()
     seconds: float = 0.0
+    spill: str | None = None
+    """The file with the whole output, where `output` is only its head and tail."""
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,57 @@ class ChildEnded:
 
 
 @dataclass(frozen=True)
+class Compact:
+    """A request for a compaction at the next turn."""
+
+    tag: ClassVar[str] = "compact"
+    instructions: str = ""
+
+    def __str__(self) -> str:
+        return f"/compact {self.instructions}".strip()
+
+
+@dataclass(frozen=True)
+class Quote:
+    event_id: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Compacted:
+    """Requests start anew here, with these fields and then the events from `kept_from` on."""
+
+    tag: ClassVar[str] = "compacted"
+    summary: str
+    kept_from: int | None
+    standing: tuple[Note, ...] = ()
+    user_words: tuple[Quote, ...] = ()
+    state: str = ""
+    folded: int = 0
+    tokens_before: int = 0
+    is_mid_run: bool = False
+    """What it folded was still waiting for a reply."""
+
+
+@dataclass(frozen=True)
+class BranchLeft:
+    """The end of a branch that the user moved away from, and so the point that undoes the move."""
+
+    tag: ClassVar[str] = "branch_left"
+    files: bool
+    variables: bool
+
+
+@dataclass(frozen=True)
+class SideAnswer:
+    """/btw. The agent never sees it."""
+
+    tag: ClassVar[str] = "side_answer"
+    question: str
+    text: str
+
+
+@dataclass(frozen=True)
 class ContextRepaired:
     """The provider refused some kind of content, so requests leave it out of everything before this."""
 
@@ -217,10 +270,25 @@ class RunEnded:
     text: str = ""
 
 
-Message = UserMessage | Note | JobEnded | Task | AgentMessage | ChildEnded
-"""What can wait in an inbox to be read by the model."""
+Spoken = UserMessage | Note | JobEnded | Task | AgentMessage | ChildEnded
+"""What the model reads in the user's role."""
 
-Body = Message | AssistantMessage | CellResult | ContextRepaired | ShellRan | ModelChanged | Notice | RunEnded
+Message = Spoken | Compact
+"""What waits in an inbox for the agent's next turn."""
+
+Body = (
+    Message
+    | AssistantMessage
+    | CellResult
+    | ContextRepaired
+    | ShellRan
+    | ModelChanged
+    | Notice
+    | RunEnded
+    | Compacted
+    | BranchLeft
+    | SideAnswer
+)
 
 
 @dataclass(frozen=True)

@@ -93,3 +93,8 @@ def parse_duration(word: str) -> float:
         raise UsageError(f"{word!r} is not a duration such as 90s, 15m, 12h or 30d.")
     scales = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
     return sum(float(number) * scales[unit] for number, unit in re.findall(r"([\d.]+) ?(\w)", word))
+
+
+def slug(text: str) -> str:
+    """A name that is easy to type, from the first words."""
+    return "-".join(re.findall(r"[^\W_]+", one_line(text).lower())[:4])[:32].strip("-") or "session"

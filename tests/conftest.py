@@ -31,6 +31,9 @@ api = "anthropic"
 base_url = "{url}"
 api_key_env = "SCRIPTED_KEY"
 
+[checkpoints]
+enabled = false
+
 [retry]
 first_delay = 0.01
 """

@@ -5,7 +5,20 @@ from collections.abc import Awaitable, Callable
 from typing import Unpack
 
 from prime_tui.agent.live import LiveDraft
-from prime_tui.events import AssistantMessage, Body, CellResult, Event, Message, Note, RunEnded, ToolCall
+from prime_tui.events import (
+    AssistantMessage,
+    Body,
+    CellResult,
+    Compact,
+    Compacted,
+    Event,
+    Message,
+    Note,
+    Notice,
+    RunEnded,
+    Spoken,
+    ToolCall,
+)
 from prime_tui.store import Store, Tables
 from prime_tui.store.inbox import InboxItem
 from prime_tui.store.sessions import SessionChanges, SessionInfo
@@ -22,7 +35,7 @@ def deliverable(session: SessionInfo, pending: list[InboxItem]) -> list[InboxIte
 
 
 def is_user_steer(item: InboxItem) -> bool:
-    return item.lane == "steer" and item.from_user
+    return item.lane == "steer" and item.from_user and not isinstance(item.body, Compact)
 
 
 class Journal:
@@ -45,9 +58,25 @@ class Journal:
                     return False
                 case Note(wants_reply=False):
                     continue
-                case body if isinstance(body, Message | CellResult):
+                case Compacted(kept_from=None, is_mid_run=is_mid_run):
+                    return is_mid_run
+                case body if isinstance(body, Spoken | CellResult):
                     return True
-        return False
+        return bool(self.last_compaction and self.last_compaction.is_mid_run)
+
+    @property
+    def last_compaction(self) -> Compacted | None:
+        return next((e.body for e in reversed(self.events) if isinstance(e.body, Compacted)), None)
+
+    @property
+    def asked_compaction(self) -> Compact | None:
+        """A request for one that nothing has answered yet."""
+        for event in reversed(self.events):
+            if isinstance(event.body, Compact):
+                return event.body
+            if isinstance(event.body, Compacted | AssistantMessage | RunEnded | Notice):
+                break
+        return None
 
     @property
     def last_reply(self) -> AssistantMessage | None:
@@ -64,18 +93,26 @@ class Journal:
         return []
 
     def last_note(self, topic: str) -> Note | None:
-        notes = (event.body for event in reversed(self.events) if isinstance(event.body, Note))
+        folded = self.last_compaction
+        notes = [
+            *(e.body for e in reversed(self.events) if isinstance(e.body, Note)),
+            *(folded.standing if folded else ()),
+        ]
         return next((note for note in notes if note.topic == topic), None)
 
     async def refresh(self) -> list[InboxItem]:
         """Read what has been added to the branch, by anyone. Returns the inbox rows that could be delivered."""
-        session_id, known = self.session.id, self.events[-1].id if self.events else 0
+        session_id, branch_id, known = self.session.id, self.session.branch_id, self.events[-1].id if self.events else 0
 
         def read(db: Tables) -> tuple[SessionInfo, list[Event], list[InboxItem]]:
-            return db.sessions.get(session_id), db.events.branch(session_id, after=known), db.inbox.pending(session_id)
+            session = db.sessions.get(session_id)
+            fresh = db.events.branch(session_id, after=known) if known and session.branch_id == branch_id else None
+            if fresh is None or any(isinstance(event.body, Compacted) for event in fresh):
+                return session, db.events.context(session_id), db.inbox.pending(session_id)
+            return session, before + fresh, db.inbox.pending(session_id)
 
-        self.session, events, pending = await self._store.read(read)
-        self.events += events
+        before = self.events
+        self.session, self.events, pending = await self._store.read(read)
         due = deliverable(self.session, pending)
         self.is_steered = any(map(is_user_steer, due))
         return due

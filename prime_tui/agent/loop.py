@@ -1,8 +1,11 @@
 """The agent loop: deliver the inbox, ask the model, run its cells, and again until it has answered."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 from prime_tui.agent.briefing import NO_INSTRUCTIONS
+from prime_tui.agent.compaction import Compactor
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.prompts import prompt
@@ -14,19 +17,34 @@ from prime_tui.agent.workbench import Site, Workbench
 from prime_tui.errors import PrimeError
 from prime_tui.events import AssistantMessage, Block, CellResult, CellStatus, Note, Text, Thinking, ToolCall
 from prime_tui.providers.errors import ProviderError
-from prime_tui.providers.types import ModelSpec, Reply
+from prime_tui.providers.types import ModelSpec, Reply, Request
 
 MAX_INCOMPLETE_REPLIES = 3
 REPEATS_BEFORE_A_WORD = 2
 MAX_REPEATS = 8
+MAX_OVERFLOWS = 3
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """Where the runtime meets the loop."""
+
+    after_delivery: Callable[[], None]
+    before_cells: Callable[[], Awaitable[None]]
+    after_cells: Callable[[], None]
 
 
 class Agent:
-    def __init__(self, journal: Journal, model: Model, site: Site, workbench: Workbench) -> None:
+    def __init__(
+        self, journal: Journal, model: Model, site: Site, workbench: Workbench, compactor: Compactor, hooks: Hooks
+    ) -> None:
         self._journal = journal
         self._model = model
         self._site = site
         self._workbench = workbench
+        self._compactor = compactor
+        self._hooks = hooks
+        self._overflows = 0
 
     async def run(self) -> str:
         """Work until nothing is left to reply to, and return the answer. Cancel the task to interrupt it.
@@ -36,9 +54,11 @@ class Agent:
         journal = self._journal
         await self.answer_open_calls("lost", LOST_CELL)
         await self._brief()
-        incomplete = 0
+        incomplete = self._overflows = 0
         while True:
             await journal.deliver()
+            self._hooks.after_delivery()
+            await self._compact_if_asked()
             if not journal.awaits_reply:
                 return journal.last_reply.text if journal.last_reply else ""
             if await self._workbench.revive():
@@ -56,7 +76,9 @@ class Agent:
                     "Its context window or max_output_tokens may be too small."
                 )
             if reply.calls:
+                await self._hooks.before_cells()
                 await self._run_cells(reply.calls)
+                self._hooks.after_cells()
                 await self._break_repetition()
 
     async def answer_open_calls(self, status: CellStatus, why: str) -> None:
@@ -71,16 +93,37 @@ class Agent:
             if note != told and (told or note != NO_INSTRUCTIONS):
                 await self._journal.append(note)
 
+    async def _compact_if_asked(self) -> None:
+        journal = self._journal
+        if asked := journal.asked_compaction:
+            model = await self._model.describe(journal.session.model)
+            size = self._request(model).estimated_input
+            await self._compactor.compact(model, size, instructions=asked.instructions, is_asked=True)
+            await journal.refresh()
+
+    def _request(self, model: ModelSpec) -> Request:
+        session = self._journal.session
+        return build_request(self._journal.events, model, session.thinking, session.root_id)
+
     async def _ask(self) -> AssistantMessage:
         journal = self._journal
         journal.live.begin(f"connecting to {journal.session.model}")
         model = await self._model.describe(journal.session.model)
         while True:
-            request = build_request(journal.events, model, journal.session.thinking, journal.session.root_id)
+            request = self._request(model)
+            if self._compactor.is_due(model, request):
+                await self._compactor.compact(model, request.estimated_input)
+                raise Reconsider
             if (repair := repair_before(request)) is None:
                 try:
                     return await self._record(model, await self._model.complete(model, request, "turn", journal.live))
                 except ProviderError as error:
+                    if error.kind == "overflow" and self._overflows < MAX_OVERFLOWS:
+                        self._overflows += 1
+                        await self._compactor.compact(
+                            await self._model.describe(model.name), request.estimated_input, must=True
+                        )
+                        raise Reconsider from error
                     if (repair := repair_after(error, request)) is None:
                         raise
                 except asyncio.CancelledError:
@@ -90,6 +133,7 @@ class Agent:
             await journal.refresh()
 
     async def _record(self, model: ModelSpec, reply: Reply) -> AssistantMessage:
+        self._overflows = 0
         # The arguments of a call that was cut off are not what the model meant.
         blocks = tuple(block for block in reply.blocks if reply.stop == "end" or not isinstance(block, ToolCall))
         message = AssistantMessage(blocks, model.name, model.api, reply.stop, reply.usage)

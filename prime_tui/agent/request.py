@@ -16,12 +16,13 @@ from prime_tui.events import (
     Block,
     CellResult,
     ChildEnded,
+    Compacted,
     ContextRepaired,
     Event,
     Image,
     JobEnded,
-    Message,
     Note,
+    Spoken,
     Task,
     Text,
     Thinking,
@@ -48,16 +49,20 @@ _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 def build_request(events: Sequence[Event], model: ModelSpec, thinking: ThinkingLevel, cache_key: str) -> Request:
     builder = _Builder(events, model)
+    if folded := next((event.body for event in reversed(events) if isinstance(event.body, Compacted)), None):
+        builder.start_with(folded)
     for event in events:
         builder.add(event)
     builder.close_exchange()
+    if builder.turns and isinstance(builder.turns[-1], AssistantTurn):  # As after a compaction that kept only a reply.
+        builder.turns.append(UserTurn((Text(_from_harness("Go on.")),)))
     system = prompt("system")
     counted = builder.counted_tokens or (len(system) + len(TOOL.description)) // CHARACTERS_PER_TOKEN + 50
     estimate = counted + estimate_tokens(*builder.turns[builder.counted_turns :])
     return Request(system, tuple(builder.turns), (TOOL,), thinking, cache_key=cache_key, estimated_input=estimate)
 
 
-def wording(message: Message) -> str:
+def wording(message: Spoken) -> str:
     """A message as the model reads it."""
     match message:
         case UserMessage():
@@ -103,6 +108,7 @@ class _Builder:
         self.counted_turns = 0
         """The provider's own count of the first turns. Only the rest is estimated."""
         self._model = model
+        self._standing: tuple[Note, ...] = ()
         self._call_ids: set[str] = set()
         self._results: dict[str, ResultTurn] = {}
         self._after_results: list[Turn] = []
@@ -111,6 +117,9 @@ class _Builder:
         for event in events:
             if isinstance(event.body, AssistantMessage):
                 last_reply = event.id
+            elif isinstance(event.body, Compacted):
+                # Thinking is bound to the conversation before it, which is no longer the same.
+                self._last_repair = self._thinking_from = event.id
             elif isinstance(event.body, ContextRepaired):
                 self._last_repair = event.id
                 if event.body.without == "thinking":
@@ -120,6 +129,16 @@ class _Builder:
                         self._images_from, event.id if event.body.without == "images" else last_reply
                     )
 
+    def start_with(self, folded: Compacted) -> None:
+        notes = _from_harness(prompt("compacted", summary=folded.summary, state=folded.state))
+        said = [
+            _from_harness("Some of what the user said earlier, word for word:"),
+            *(each.text for each in folded.user_words),
+        ]
+        texts = [*map(wording, folded.standing), *(said if folded.user_words else ()), notes]
+        self._standing = folded.standing
+        self._after_results += (UserTurn((Text(text if text.strip() else "(empty message)"),)) for text in texts)
+
     def add(self, event: Event) -> None:
         body = event.body
         if isinstance(body, AssistantMessage):
@@ -128,7 +147,7 @@ class _Builder:
             if result := self._results.get(body.call_id):
                 text, images = self._with_images(event.id, body.output or "(no output)", body.images)
                 self._results[body.call_id] = ResultTurn(result.call_id, text, images, body.status != "ok")
-        elif isinstance(body, Message):
+        elif isinstance(body, Spoken) and not (event.id < self._last_repair and body in self._standing):
             images = body.images if isinstance(body, UserMessage) else ()
             text, images = self._with_images(event.id, wording(body), images)
             self._after_results.append(UserTurn((*images, Text(text if text.strip() else "(empty message)"))))

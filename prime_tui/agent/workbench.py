@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.prompts import prompt
@@ -38,7 +39,7 @@ class Site(Protocol):
 
     def briefing(self) -> list[Note]: ...
 
-    def new_output(self) -> Output: ...
+    def new_output(self, window: int | None) -> Output: ...
 
     async def start_kernel(self, host_calls: HostCalls) -> Kernel: ...
 
@@ -51,7 +52,7 @@ class Workbench:
         self._journal = journal
         self._host_calls = host_calls
         self._tell_model = tell_model
-        self._snapshots = Snapshots(site.folder)
+        self.snapshots = Snapshots(site.folder)
         self._kernel: Kernel | None = None
         self._cell: Cell | None = None
         self._turn = asyncio.Lock()
@@ -75,11 +76,11 @@ class Workbench:
 
     async def revive(self) -> bool:
         """If the model remembers a kernel that is gone, restore it and say how that went, before any more code."""
-        if self._kernel or not (self._snapshots.saved() or self._cells_after(self._last_word())):
+        if self._kernel or not (self.snapshots.saved() or self._cells_after(self._last_word())):
             return False
         self._journal.live.begin("restoring the kernel")
         why = ""
-        for key in self._snapshots.saved():
+        for key in self.snapshots.saved():
             restored = await self._restore(key)
             if isinstance(restored, Restored):
                 await self._journal.append(self._restored_note(restored))
@@ -91,7 +92,9 @@ class Workbench:
     async def run(self, call_id: str, call: CellCall) -> None:
         """Run a cell and record its result, even if we are cancelled meanwhile."""
         live, timeout = self._journal.live, call.timeout or self._site.kernel_config.cell_timeout
-        cell = self._cell = Cell(call.code, timeout, self._site.new_output(), live.show_cell)
+        cell = self._cell = Cell(
+            call.code, timeout, self._site.new_output(self._journal.session.context_window), live.show_cell
+        )
         kernel = None
         async with self._turn:
             try:
@@ -109,6 +112,30 @@ class Workbench:
                 if self._kernel and (self._saver is None or self._saver.done()):
                     self._saver = asyncio.create_task(self._save_soon())
 
+    async def invoke(self, function: str, **arguments: object) -> Any:
+        """Between cells, call a function of `repl` that prints JSON. None if there is no kernel, or it failed."""
+        async with self._turn:
+            if self._kernel is None:
+                return None
+            succeeded, output = await self._kernel.invoke(
+                function, self._site.kernel_config.snapshot_timeout, **arguments
+            )
+        with contextlib.suppress(ValueError):
+            return json.loads(output.rpartition("\n")[2]) if succeeded else None
+        return None
+
+    async def pin(self, event_id: int, sparing: int | None = None) -> None:
+        """Keep the kernel's present state as that of an event, for a rewind."""
+        async with self._turn:
+            if self._last_cell and self._last_cell not in self.snapshots.saved():
+                await self._save(wait=True)
+            if not self._last_cell or self._last_cell in self.snapshots.saved():
+                self.snapshots.pin(event_id, self._site.kernel_config, sparing)
+
+    async def go_back_to(self, event_id: int, as_of: int) -> None:
+        await self.close(keeps_state=False)
+        self.snapshots.start_from(self.snapshots, event_id, as_of)
+
     def set_steered(self, is_steered: bool) -> None:
         self._is_steered = is_steered
         if self._kernel:
@@ -116,7 +143,7 @@ class Workbench:
 
     async def close(self, *, keeps_state: bool) -> bool:
         """End the kernel, with a last snapshot or with none at all. False if there was no state."""
-        had_state = bool(self._kernel or self._snapshots.saved())
+        had_state = bool(self._kernel or self.snapshots.saved())
         if keeps_state:
             async with self._turn:
                 await self._save(wait=True)
@@ -126,7 +153,8 @@ class Workbench:
         if kernel:
             await kernel.close()
         if not keeps_state:
-            self._snapshots.forget()
+            self.snapshots.forget()
+            self._last_cell = 0
         return had_state
 
     def _adopt(self, kernel: Kernel) -> None:
@@ -137,7 +165,7 @@ class Workbench:
     async def _restore(self, key: int) -> Restored | str:
         kernel = await self._site.start_kernel(self._host_calls)
         try:
-            restored = await self._snapshots.restore(kernel, key, self._site.kernel_config)
+            restored = await self.snapshots.restore(kernel, key, self._site.kernel_config)
             if isinstance(restored, Restored):
                 self._last_cell = self._saved_cell = 0
                 self._adopt(kernel)
@@ -155,7 +183,7 @@ class Workbench:
     async def _save(self, wait: bool) -> None:
         if self._kernel and self._kernel.is_alive and self._last_cell:
             key = self._last_cell
-            if await self._snapshots.save(self._kernel, key, self._site.kernel_config, wait=wait):
+            if await self.snapshots.save(self._kernel, key, self._site.kernel_config, wait=wait):
                 self._saved_cell = key
 
     def _last_word(self) -> int:

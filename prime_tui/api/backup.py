@@ -14,6 +14,7 @@ from pathlib import Path
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.paths import Home, missing_path, private_dir
 from prime_tui.runtime import worktrees
+from prime_tui.runtime.git import GitError
 from prime_tui.store import Store
 
 _STORE = "store.db"
@@ -30,9 +31,14 @@ async def write_backup(home: Home, store: Store, target: Path) -> None:
             # A snapshot must not be newer than the events, and a file that an event names must not be older.
             await asyncio.to_thread(_copy, sessions.glob("*/snapshots/*.snapshot"), home.data_dir, staged)
             await store.copy_to(private_dir(staged) / _STORE)
-            await asyncio.to_thread(_copy, filter(Path.is_file, sessions.glob("*/*")), home.data_dir, staged)
+            await asyncio.to_thread(
+                _copy,
+                filter(Path.is_file, [*sessions.glob("*/*"), *sessions.glob("*/dropped/*")]),
+                home.data_dir,
+                staged,
+            )
             for session in await store.read(lambda db: db.sessions.with_worktrees()):
-                with contextlib.suppress(worktrees.GitError):
+                with contextlib.suppress(GitError):
                     if session.worktree and (patch := await worktrees.patch(session.worktree)):
                         (private_dir(staged / "sessions" / session.id) / "unmerged.patch").write_bytes(patch)
             await asyncio.to_thread(_pack, staged, Path(scratch, "archive"))

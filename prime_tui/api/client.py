@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from prime_tui.api.alerts import Alert, follow_alerts
 from prime_tui.api.models import Models
@@ -23,9 +24,11 @@ from prime_tui.runtime.setup import Setup
 from prime_tui.store import Tables
 from prime_tui.store.feed import Subscription
 from prime_tui.store.roster import Roster, RosterQuery, read_roster
+from prime_tui.store.search import Hit
 from prime_tui.store.sessions import SessionGone, SessionInfo
 from prime_tui.store.trees import TreeSettings
 
+T = TypeVar("T")
 logging.getLogger("prime_tui").addHandler(logging.NullHandler())
 
 
@@ -151,6 +154,16 @@ class Client:
 
     def session(self, info: SessionInfo) -> Session:
         return Session(self._owner, info)
+
+    async def search(self, text: str, limit: int = 50) -> list[tuple[SessionInfo, Hit]]:
+        """Over every session, newest first."""
+        return await self._store.read(
+            lambda db: [(db.sessions.get(hit.event.session_id), hit) for hit in db.search.find(text, limit=limit)]
+        )
+
+    async def transact(self, transaction: Callable[[Tables], T], *, writes: bool) -> T:
+        """For moving whole trees into and out of the store."""
+        return await (self._store.write if writes else self._store.read)(transaction)
 
     async def roster(self, query: RosterQuery, including: str | None = None) -> Roster:
         """`including` stays in the list even when it has moved past the limit."""

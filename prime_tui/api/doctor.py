@@ -116,7 +116,11 @@ async def _store(home: Home) -> tuple[Status, str]:
 def _disk(home: Home) -> tuple[Status, str]:
     free = shutil.disk_usage(home.data_dir).free
     parts = {"store": home.data_dir.glob("store.db*"), "sessions": [home.data_dir / "sessions"]}
-    parts |= {"worktrees": [home.data_dir / "worktrees"], "cache": [home.cache_dir]}
+    parts |= {
+        "worktrees": [home.data_dir / "worktrees"],
+        "checkpoints": [home.data_dir / "checkpoints"],
+        "cache": [home.cache_dir],
+    }
     used = ", ".join(f"{name} {size(sum(map(_bytes_in, paths)))}" for name, paths in parts.items())
     if free < _LOW_DISK_BYTES:
         return "warn", f"{used}; only {size(free)} free. `prime-tui prune` removes old sessions."

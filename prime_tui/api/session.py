@@ -11,11 +11,12 @@ from typing import Literal, TypeVar
 from prime_tui import commands
 from prime_tui.agent.prompts import prompt
 from prime_tui.api.digest import Digest, read_digest
+from prime_tui.api.past import Past
 from prime_tui.api.queue import Queue
 from prime_tui.api.tree import TreeControls
 from prime_tui.config import Limits
 from prime_tui.errors import PrimeError
-from prime_tui.events import Draft, Event, Note, Outcome, RunEnded, UserMessage
+from prime_tui.events import Compact, Draft, Event, Note, Outcome, RunEnded, UserMessage
 from prime_tui.providers.catalog import find_endpoint
 from prime_tui.runtime import family, job_logs, ssh_agent
 from prime_tui.runtime.attachments import compose
@@ -78,6 +79,7 @@ class Session:
         self.root_id = info.root_id
         self.queue = Queue(info.id, self._address)
         self.tree = TreeControls(owner.services, info, self._address)
+        self.past = Past(owner.services, info, self.command, self.setup)
         self._owner = owner
         self._store = owner.services.store
         self._followed_to: int | None = None
@@ -106,15 +108,15 @@ class Session:
         message = await self.compose(text) if isinstance(text, str) else text
         await self._send("steer" if mode == "steer" else "later", message, releases_queue)
 
-    async def command(self, command: commands.Command, *, queued: bool = False) -> None:
+    async def command(self, command: commands.Command | Compact, *, queued: bool = False) -> None:
         """Have the owner carry out a command at once, or in its turn among the follow-ups."""
         await self.check(command)
         if isinstance(command, commands.Stop) and not queued:
             await self.tree.stop()
         else:
-            await self._send("later" if queued else "control", command)
+            await self._send("later" if queued else "steer" if isinstance(command, Compact) else "control", command)
 
-    async def check(self, command: commands.Command) -> None:
+    async def check(self, command: commands.Command | Compact) -> None:
         """Refuse now what could only fail later."""
         if isinstance(command, commands.SetModel):
             setup = await self.setup()
@@ -272,15 +274,16 @@ class Session:
                 earlier = db.events.branch(self.id) if info.updated is None else []
                 self._followed_to = self._sent_after = earlier[0].id - 1 if earlier else db.events.latest_id()
             passes_queue = info.queue_held and not releases_queue and db.inbox.count_from_user(self.id) > 0
+            passes_queue |= info.queue_held and lane == "steer" and isinstance(body, Compact)
             db.inbox.put(self.id, lane, body, from_user=not passes_queue)
             if isinstance(body, UserMessage):
                 db.sessions.name_after(self.id, body.text)
                 db.sessions.update(self.id, updated=time.time(), queue_held=passes_queue)
                 if lane == "steer" or info.paused == "stopped":
                     family.unpause(db, info)
-            elif isinstance(body, commands.RunShell):
+            elif isinstance(body, commands.RunShell | commands.Btw):
                 db.sessions.update(self.id, updated=time.time())
-            elif isinstance(body, commands.Interrupt) and lane == "control":
+            elif isinstance(body, commands.Interrupt | commands.MoveTo) and lane == "control":
                 # Here rather than in the owner, so that a prompt sent straight afterwards lifts the hold.
                 db.sessions.update(self.id, queue_held=True)
 
@@ -295,7 +298,6 @@ class Session:
             return result, db.sessions.get(self.id)
 
         result, info = await self._store.write(write)
-        if ssh_agent.link_for(home := self._owner.services.home, self.root_id) is None:
-            ssh_agent.renew(home, self.root_id)
+        ssh_agent.renew(self._owner.services.home, self.root_id, only_if_unset=True)
         await self._owner.address(info)
         return result

@@ -24,6 +24,9 @@ SUBCOMMANDS = {
     "doctor": "check the config, models, kernel, store and machine",
     "backup": "write the store and its files to one archive",
     "restore": "unpack a backup into a home with no store",
+    "search": "search every session",
+    "export": "write a session and its descendants to a file",
+    "import": "read a session of prime-tui, Prime Agent or pi",
     "models": "list the models that can be used",
     "login": "add a key or a local server",
 }
@@ -118,9 +121,9 @@ def _subcommand_parser(name: str) -> _Parser:
     parser = _Parser(prog=f"prime-tui {name}", description=SUBCOMMANDS[name])
     parser.set_defaults(command=name)
     add = parser.add_argument
-    if name in ("attach", "send", "stop", "rename", "delete", "status"):
+    if name in ("attach", "send", "stop", "rename", "delete", "status", "export"):
         add("session", metavar="SESSION", nargs="?" if name == "status" else None, help="a name, an id or its start")
-    if name in ("list", "models", "status", "doctor"):
+    if name in ("list", "models", "status", "doctor", "search"):
         add("--json", action="store_true", help="print JSON")
     match name:
         case "list":
@@ -128,6 +131,17 @@ def _subcommand_parser(name: str) -> _Parser:
         case "send":
             add("words", metavar="TEXT", nargs="*")
             add("--follow-up", action="store_true", help="deliver it when the run ends, rather than as a steer")
+        case "attach":
+            add("--at", type=int, metavar="EVENT", help="open at an event that `search` has found")
+        case "search":
+            add("words", metavar="TEXT", nargs="*")
+            add("--limit", type=int, default=50, metavar="N")
+        case "export":
+            add("--format", choices=("jsonl", "md", "html"), help="by default from the file's suffix, else jsonl")
+            add("-o", "--output", metavar="FILE")
+        case "import":
+            add("file", metavar="FILE")
+            add("--name")
         case "rename":
             add("name", metavar="NAME")
         case "prune":

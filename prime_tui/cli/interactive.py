@@ -54,8 +54,9 @@ async def _main(home: Home, arguments: argparse.Namespace, terminal: Terminal) -
                 print(line, file=sys.stderr)
         if app.failure:
             print(f"prime-tui: {one_line(str(app.failure), 2000)}", file=sys.stderr)
+        if exit_code != 128 + signal.SIGTERM:
+            terminal.leave(exit_code)  # Even with no work: saving a large kernel is not worth waiting for.
         if goes_on:
-            terminal.leave(exit_code)
             await client.work_until_done()
     return exit_code
 
@@ -63,7 +64,7 @@ async def _main(home: Home, arguments: argparse.Namespace, terminal: Terminal) -
 async def _start(client: Client, arguments: argparse.Namespace) -> Start:
     """Whatever is wrong with the arguments is said in the shell, before the screen opens."""
     if arguments.command == "attach":
-        return Start(session=await client.resume(arguments.session), is_return=True)
+        return Start(session=await client.resume(arguments.session), is_return=True, at=arguments.at)
     if arguments.command:
         return Start(lists_agents=arguments.command == "agents")
     text, files = first_prompt(arguments)

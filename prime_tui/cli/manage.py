@@ -5,6 +5,7 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import signal
 import sys
 import time
@@ -34,6 +35,8 @@ async def send(home: Home, arguments: argparse.Namespace) -> int:
         session = await client.resume(arguments.session)
         if command := parse_command(text):
             await session.command(command, queued=arguments.follow_up)
+        elif re.fullmatch(r"/[\w:-]+(\s.*)?", text, re.DOTALL) and not os.path.exists(text.split()[0]):
+            raise UsageError(f"{text.split()[0]} is not a command that can be sent, or it lacks its argument.")
         else:
             await session.prompt(text, "follow_up" if arguments.follow_up else "steer")
         view = await session.view(limit=0)
@@ -155,6 +158,7 @@ async def backup(home: Home, arguments: argparse.Namespace) -> int:
 async def restore(home: Home, arguments: argparse.Namespace) -> int:
     restore_backup(home, absolute(arguments.file))
     async with Client.open(home, runs_agents=False) as client:
+        await client.transact(lambda db: db.jobs.forget_processes(), writes=True)
         _say(f"Restored {plural(len(await client.sessions()), 'session')} to {home.data_dir}.")
     return 0
 

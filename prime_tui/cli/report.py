@@ -11,6 +11,7 @@ from prime_tui.config import Limits
 from prime_tui.events import (
     AssistantMessage,
     CellResult,
+    Compacted,
     ContextRepaired,
     Event,
     JobEnded,
@@ -107,6 +108,8 @@ def _progress(event: Event, is_own: bool) -> list[str]:
             return [f"started: {one_line(text, 100)}"]
         case RunEnded(outcome, text) if not is_own:
             return [f"{outcome}: {one_line(text, 100)}"]
+        case Compacted(folded=folded):
+            return [f"compacted {folded} events"]
         case JobEnded() as job:
             return [f"job {job.job} ended with exit code {job.exit_code}"]
         case Notice(text) | ContextRepaired(reason=text):

@@ -10,7 +10,11 @@ import os
 import signal
 import socket
 import sys
-from typing import NoReturn
+import termios
+from typing import Any, NoReturn
+
+# Off: the kitty keyboard, the alternate screen, mouse and focus reports, bracketed paste. On: wrapping and the cursor.
+_RESET = b"\x1b[<u\x1b[?1049l\x1b[?1000;1003;1004;1006;1015;2004l\x1b[?7;25h"
 
 
 class _ForgivingOutput(io.TextIOWrapper):
@@ -35,11 +39,12 @@ class Terminal:
     def take(cls) -> "Terminal":
         """Returns in the child only."""
         ours, theirs = socket.socketpair()
+        modes = termios.tcgetattr(0)
         # Stopping the process would freeze every agent in it.
         signal.signal(signal.SIGTSTP, signal.SIG_IGN)
         if child := os.fork():
             ours.close()
-            _stand_in_for(child, theirs)
+            _stand_in_for(child, theirs, modes)
         theirs.close()
         output = _ForgivingOutput(open(2, "wb", closefd=False), encoding="utf-8", errors="replace", line_buffering=True)  # noqa: SIM115
         sys.stderr = sys.__stderr__ = output  # type: ignore[misc]
@@ -61,7 +66,7 @@ class Terminal:
             self.stub.sendall(bytes([exit_code]))
 
 
-def _stand_in_for(child: int, link: socket.socket) -> NoReturn:
+def _stand_in_for(child: int, link: socket.socket, modes: list[Any]) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, signal.SIG_IGN)
     for number in (signal.SIGHUP, signal.SIGTERM):
@@ -69,4 +74,8 @@ def _stand_in_for(child: int, link: socket.socket) -> NoReturn:
     if said := link.recv(1):
         os._exit(said[0])
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status < 0:  # Killed, so it could not put the terminal back.
+        with contextlib.suppress(OSError, termios.error):
+            termios.tcsetattr(0, termios.TCSANOW, modes)
+            os.write(2, _RESET + b"prime-tui was killed. Nothing that it had saved is lost: prime-tui -c goes on.\n")
     os._exit(status if status >= 0 else 128 - status)

@@ -84,4 +84,7 @@ class Cell:
 
     def result(self, call_id: str) -> CellResult:
         seconds = round(time.monotonic() - self._started, 3)
-        return CellResult(call_id, self.status, self.output.finish(), tuple(self.images), tuple(self.actions), seconds)
+        output = self.output.finish()
+        return CellResult(
+            call_id, self.status, output, tuple(self.images), tuple(self.actions), seconds, self.output.spill
+        )

@@ -38,6 +38,10 @@ class Output:
         is_mid_line = (self._held_back or self._tail or "\n")[-1] != "\n"
         self.write("\n" * is_mid_line + text + "\n")
 
+    @property
+    def spill(self) -> str | None:
+        return str(self._spill_path) if self._spill else None
+
     def recent(self, characters: int = 4000) -> str:
         return printable((self._tail + self._held_back)[-characters:])
 

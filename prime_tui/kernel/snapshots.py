@@ -3,14 +3,15 @@
 import contextlib
 import json
 import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from prime_tui.config import KernelConfig
 from prime_tui.kernel.kernel import Kernel
+from prime_tui.paths import private_dir
 from prime_tui.repl import snapshot
 
+PINNED = 30
 _FORK_SECONDS = 20
 
 
@@ -27,6 +28,7 @@ class Restored:
 class Snapshots:
     def __init__(self, session_dir: Path) -> None:
         self._folder = session_dir / "snapshots"
+        self._pins = self._folder / "pinned"
 
     def saved(self) -> list[int]:
         """Their keys, newest first."""
@@ -63,7 +65,37 @@ class Snapshots:
         return Restored(key, report["time"], report["restored"], report["skipped"] | report["failed"])
 
     def forget(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        """Those that are pinned stay."""
+        for path in self._folder.glob(f"*{snapshot.SUFFIX}"):
+            path.unlink(missing_ok=True)
+
+    def pin(self, event_id: int, config: KernelConfig, sparing: int | None = None) -> None:
+        """Keep the latest snapshot as the state at an event. An empty file stands for an empty kernel."""
+        with contextlib.suppress(OSError):
+            pinned = private_dir(self._pins) / str(event_id)
+            if latest := self.saved()[:1]:
+                os.link(self._folder / f"{latest[0]}{snapshot.SUFFIX}", pinned)
+            else:
+                pinned.touch(0o600)
+            sizes: dict[int, int] = {}
+            for count, path in enumerate(sorted(self._pins.iterdir(), key=lambda path: -int(path.name))):
+                sizes[path.stat().st_ino] = path.stat().st_size
+                is_over = count >= PINNED or sum(sizes.values()) > 2 * config.snapshot_limit_mb * 1_000_000
+                if is_over and path.name != str(sparing):
+                    path.unlink()
+
+    def is_pinned(self, event_id: int) -> bool:
+        return (self._pins / str(event_id)).exists()
+
+    def start_from(self, source: "Snapshots", event_id: int | None, key: int) -> None:
+        """Make a pinned snapshot, or with None the latest, the only one, under a new key."""
+        latest = [source._folder / f"{each}{snapshot.SUFFIX}" for each in source.saved()[:1]]
+        paths = latest if event_id is None else [source._pins / str(event_id)]
+        self.forget()
+        for path in paths:
+            with contextlib.suppress(OSError):
+                if path.stat().st_size:
+                    os.link(path, private_dir(self._folder) / f"{key}{snapshot.SUFFIX}")
 
     def _set_aside(self, path: Path, keeps_its_place: bool) -> None:
         """Later saves lack what did not come back, and must not be the end of the only copy."""

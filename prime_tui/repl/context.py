@@ -14,7 +14,7 @@ from . import decoding
 MAX_FILE_BYTES = 1 << 30
 MAX_FILES = 200_000
 _SKIPPED_FOLDERS = frozenset({".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__"})
-_RESERVED = frozenset({"bash", "edit", "attach_image", "rlm", "agent_message", "agent_observe"})
+_RESERVED = frozenset({"bash", "edit", "attach_image", "rlm", "agent_message", "agent_observe", "compact", "recall"})
 _from_path: tuple[int, type, int] | None = None
 
 

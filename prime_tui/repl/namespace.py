@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 from typing import Any
 
-from . import bridge, children, files, imports, messages, packages, shell, snapshot, tracebacks
+from . import bridge, children, files, history, imports, memory, messages, packages, shell, snapshot, tracebacks
 from .interrupts import Interrupts
 from .output import CellOutput
 
@@ -20,7 +21,8 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
     shell.install(ipython)
     packages.install(ipython, options["uv"], options["packages"])
 
-    def before_cell(_: object) -> None:
+    def before_cell(info: Any) -> None:
+        memory.note_use(info.raw_cell)
         output.begin_cell()
         interrupts.arm()
         imports.watcher.reload_changed()
@@ -41,12 +43,16 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
 
     names = {
         "bash": shell.bash,
+        "history": history.History(),
+        "compact": history.Compact(),
+        "recall": memory.recall,
         "edit": files.edit,
         "attach_image": files.attach_image,
         "rlm": children.Rlm(options["folder"]),
         "agent_message": messages.AgentMessage(),
         "agent_observe": messages.AgentObserve(),
     }
+    memory.folder = os.path.join(options["folder"], "dropped")
     snapshot.start_path[:] = sys.path
     ipython.user_ns.update(names)
     ipython.user_ns_hidden.update(names)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import marshal
 import pickle
+import re
 import sys
 import types
 from typing import IO, Any
@@ -23,17 +25,33 @@ _LIVE_RESOURCES = frozenset(
         "psutil.Process",
         "threading.Thread",
         "mmap.mmap",
+        "numpy.memmap",
         "tempfile.TemporaryDirectory",
         "tempfile._TemporaryFileWrapper",
         "tempfile.SpooledTemporaryFile",
         "zipfile.ZipFile",
     }
 )
+_IPYTHON_NAME = re.compile(r"_+|_i+|_i?\d+|_[iod]h|__\w+__|_exit_code")
+_CACHED_FUNCTION = type(functools.lru_cache(print))
 _FUNCTION_FIELDS = ("__qualname__", "__module__", "__doc__", "__defaults__", "__kwdefaults__", "__annotations__")
 
 
 def namespace() -> dict[str, Any]:
     return vars(sys.modules["__main__"])
+
+
+def own_variables() -> dict[str, Any]:
+    """What cells have defined: not IPython's names, nor ours."""
+    from IPython.core.getipython import get_ipython
+
+    ipython: Any = get_ipython()
+    hidden = ipython.user_ns_hidden
+    return {
+        name: value
+        for name, value in namespace().items()
+        if not _IPYTHON_NAME.fullmatch(name) and not (name in hidden and hidden[name] is value)
+    }
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -53,6 +71,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             fields = {name: getattr(value, name) for name in _FUNCTION_FIELDS}
             arguments = (marshal.dumps(value.__code__), value.__name__, value.__closure__)
             return _function, arguments, (fields, vars(value)), None, None, _fill_function
+        if kind is _CACHED_FUNCTION and value.__module__ == "__main__":
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        if kind is functools.cached_property:  # Before Python 3.12 it holds a lock.
+            return functools.cached_property, (value.func,), {"attrname": value.attrname}
         if kind is types.CellType:
             # As objects of their own, so that closures which share a variable still do.
             with contextlib.suppress(ValueError):
@@ -75,6 +97,10 @@ def _fill_function(function: types.FunctionType, state: tuple[dict[str, Any], di
     for name, value in state[0].items():
         setattr(function, name, value)
     vars(function).update(state[1])
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _empty_cell() -> types.CellType:
@@ -142,6 +168,22 @@ class TolerantUnpickler(pickle._Unpickler):
 
         cls.dispatch[opcode[0]] = load
 
+    @classmethod
+    def tolerate_filling(cls, opcode: bytes) -> None:
+        """These run an item's `__hash__`, which fails in a cycle, where the item has no state yet."""
+        original = cls.dispatch[opcode[0]]
+
+        def load(self: Any) -> None:
+            try:
+                original(self)
+            except Exception as error:
+                if opcode == pickle.FROZENSET:
+                    self.stack.append(Broken(reason_for(error)))
+                else:
+                    self.spoiled[id(self.stack[-1])] = (self.stack[-1], reason_for(error))
+
+        cls.dispatch[opcode[0]] = load
+
 
 def _is_setter(function: object) -> bool:
     return getattr(function, "__name__", "").endswith(("_setstate", "_fill_function", "_fill_cell"))
@@ -153,3 +195,5 @@ def reason_for(error: BaseException) -> str:
 
 for _opcode, _operands in ((pickle.REDUCE, 2), (pickle.NEWOBJ, 2), (pickle.NEWOBJ_EX, 3), (pickle.BUILD, 2)):
     TolerantUnpickler.tolerate(_opcode, _operands)
+for _opcode in (pickle.ADDITEMS, pickle.FROZENSET, pickle.SETITEM, pickle.SETITEMS, pickle.APPEND, pickle.APPENDS):
+    TolerantUnpickler.tolerate_filling(_opcode)

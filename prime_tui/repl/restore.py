@@ -29,6 +29,7 @@ _CHANGES_A_PATH = frozenset(
         "os.link",
         "os.symlink",
         "shutil.rmtree",
+        "sqlite3.connect",
     }
 )
 _STARTS_A_PROCESS = frozenset({"subprocess.Popen", "os.system", "os.posix_spawn", "os.exec", "os.fork"})
@@ -50,12 +51,13 @@ def restore(path: str, project: str) -> None:
                     importlib.import_module(name)
             values, failed = _load(file, manifest)
     live = namespace()
-    live["rlm"].last_map = values.pop(snapshot.LAST_MAP, [])
-    live.update(values | {name: live["context"] for name in manifest["context_aliases"] if "context" in live})
+    values.pop(snapshot.LAST_MAP, None)
+    ipython: Any = get_ipython()
+    ipython.user_ns_hidden["rlm"].last_map = live.pop(snapshot.LAST_MAP, [])
+    live.update({name: live["context"] for name in manifest["context_aliases"] if "context" in live})
     snapshot.submodules.update(manifest["submodules"])
     for name, lines in manifest["sources"].items():
         linecache.cache[name] = (sum(map(len, lines)), None, lines, name)
-    ipython: Any = get_ipython()
     ipython.execution_count = manifest["cell_count"] + 1
     report = {"time": manifest["time"], "restored": len(values), "skipped": manifest["skipped"], "failed": failed}
     print(f"\n{json.dumps(report)}")
@@ -79,12 +81,21 @@ def _load(file: IO[bytes], manifest: dict[str, Any]) -> tuple[dict[str, Any], di
         with contextlib.suppress(Exception, SystemExit):  # The quick way, which is all or nothing.
             file.seek(0)
             quick = pickle.Unpickler(file)
-            return {name: quick.load() for name in manifest["names"]}, {}
+            return _bound(quick, manifest["names"]), {}
     file.seek(0)
     tolerant = TolerantUnpickler(file, is_same_python)
-    values = {name: tolerant.load() for name in manifest["names"]}
+    values = _bound(tolerant, manifest["names"])
     failed = {name: why for name, value in values.items() if (why := _damage_in(value, tolerant.spoiled))}
-    return {name: value for name, value in values.items() if name not in failed}, failed
+    for name in failed:
+        del values[name], namespace()[name]
+    return values, failed
+
+
+def _bound(unpickler: Any, names: list[str]) -> dict[str, Any]:
+    """Each is bound as it is read, because rebuilding a later one may run code that uses it."""
+    for name in names:
+        namespace()[name] = unpickler.load()
+    return {name: namespace()[name] for name in names}
 
 
 def _damage_in(value: object, spoiled: dict[int, tuple[object, str]]) -> str | None:
@@ -110,14 +121,18 @@ def _hands_off(project: str) -> Iterator[None]:
     inside = os.path.join(os.path.realpath(project), "")
 
     def is_ours(path: object) -> bool:
-        return isinstance(path, (str, bytes, os.PathLike)) and os.path.realpath(os.fsdecode(path)).startswith(inside)
+        return (
+            isinstance(path, (str, bytes, os.PathLike))
+            and path != ":memory:"
+            and os.path.realpath(os.fsdecode(path)).startswith(inside)
+        )
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if not guarded or threading.get_ident() not in guarded:
             return
         writes = event in _CHANGES_A_PATH or (event == "open" and arguments[2] & _WRITE_FLAGS)
         if (writes and any(map(is_ours, arguments[: 1 if event == "open" else 2]))) or (
-            event in _STARTS_A_PROCESS and not _is_importing()
+            event in _STARTS_A_PROCESS and not _is_importing_a_library(inside)
         ):
             raise PermissionError("restoring it would change files or start a process")
 
@@ -130,9 +145,12 @@ def _hands_off(project: str) -> Iterator[None]:
         sys.dont_write_bytecode = wrote_bytecode
 
 
-def _is_importing() -> bool:
-    """Many libraries ask the system a question as they load."""
+def _is_importing_a_library(project: str) -> bool:
+    """Many ask the system a question as they load. One of the project's own scripts may do anything."""
     frame: types.FrameType | None = sys._getframe()
-    while frame and "importlib._bootstrap" not in frame.f_code.co_filename:
+    while frame and not (frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__"):
         frame = frame.f_back
-    return frame is not None
+    if frame is None:
+        return False
+    source = os.path.realpath(frame.f_code.co_filename)
+    return "site-packages" in source or not source.startswith(project)

@@ -15,18 +15,19 @@ import signal
 import sys
 import threading
 import time
+import types
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from . import context
-from .pickling import Pickler, namespace, reason_for
+from .pickling import Pickler, own_variables, reason_for
 
 FORMAT = 1
 SUFFIX = ".snapshot"
 KEPT = 2
+_DEEPEST = 5000
 LAST_MAP = "rlm.last_map"
-_IPYTHON_NAME = re.compile(r"_+|_i+|_i?\d+|_[iod]h|__\w+__|_exit_code")
 _DOTTED_IMPORT = re.compile(r"\bimport\s+([\w., ]+)")
 
 start_path: list[str] = []
@@ -56,8 +57,6 @@ def save(folder: str, key: int, max_bytes: int, seconds: float, wait: bool) -> N
             print("busy")
             return
         _saver.join()
-    if os.path.exists(os.path.join(folder, f"{key}{SUFFIX}")):
-        return
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Threads are the worry, and the copy only pickles, under a deadline.
         pid = os.fork()
@@ -99,19 +98,15 @@ def _become_saver() -> None:
     for descriptor in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     os.nice(5)
+    sys.setrecursionlimit(min(sys.getrecursionlimit(), _DEEPEST))  # Deeper, and the stack itself would overflow.
 
 
 def _write(folder: str, key: int, max_bytes: int, seconds: float) -> None:
     from IPython.core.getipython import get_ipython
 
     ipython: Any = get_ipython()
-    hidden = ipython.user_ns_hidden
-    values = {
-        name: value
-        for name, value in namespace().items()
-        if not _IPYTHON_NAME.fullmatch(name) and not (name in hidden and hidden[name] is value)
-    }
-    if None in (replies := hidden["rlm"].last_map):
+    values = own_variables()
+    if None in (replies := ipython.user_ns_hidden["rlm"].last_map):
         values[LAST_MAP] = replies  # They are paid for, and no variable has them yet.
     aliases = [name for name, value in values.items() if context.is_from_path(value)]
     kept, skipped = _choose({n: v for n, v in values.items() if n not in aliases}, max_bytes, seconds)
@@ -167,7 +162,11 @@ def _choose(values: dict[str, Any], max_bytes: int, seconds: float) -> tuple[lis
         counted.add(id(values[name]))
         if max_bytes < 0:
             skipped[name] = "it is too large to save"
-    return [name for name in sizes if name not in skipped], skipped
+    # Modules and code first: rebuilding an object may need them.
+    kept = (name for name in sizes if name not in skipped)
+    return sorted(
+        kept, key=lambda name: not isinstance(values[name], (types.ModuleType, types.FunctionType, type))
+    ), skipped
 
 
 @contextlib.contextmanager

@@ -19,6 +19,7 @@ from prime_tui.store.trees import Pause
 from prime_tui.text import duration, plural
 
 _RECHECK_SECONDS = 5.0
+_SMALLEST_WINDOW = 2000
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Door:
         self._turnstile = turnstile
         self._has_warned_of_cutting = False
         self._callers = self._parked = 0
+        self._learnt: dict[str, int | None] = {}
 
     @property
     def is_in_use(self) -> bool:
@@ -64,7 +66,11 @@ class Door:
         setup = self._site.setup
         if self._turnstile.exhausted.get(name, 0) > time.time():
             name = setup.config.backup_model or name
-        return await self._catalog.describe(name, setup.config, setup.credentials)
+        model = await self._catalog.describe(name, setup.config, setup.credentials)
+        if name not in self._learnt:
+            self._learnt[name] = await self._store.read(lambda db: db.windows.of(_window_key(model)))
+        learnt = self._learnt[name]
+        return replace(model, context_window=min(learnt, model.context_window or learnt)) if learnt else model
 
     async def complete(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
         self._callers += 1
@@ -81,6 +87,8 @@ class Door:
                 reply = await self._attempt(model, request, purpose, progress)
             except ProviderError as error:
                 delay = backoff.delay_after(error)
+                if error.kind == "overflow":
+                    await self._learn_window(model, request, error)
                 if delay is None:
                     await self._park_if_out_of_quota(model, error)
                     if backoff.failures == 1:
@@ -95,6 +103,14 @@ class Door:
             else:
                 await self._warn_if_cut(model, request, reply)
                 return reply
+
+    async def _learn_window(self, model: ModelSpec, request: Request, error: ProviderError) -> None:
+        """Only a figure that the provider gives is stored. A guess lasts while this agent is loaded."""
+        stated = error.context_window
+        if stated and stated != model.context_window:
+            await self._store.write(lambda db: db.windows.learn(_window_key(model), stated))
+        guess = max(request.estimated_input * 9 // 10, _SMALLEST_WINDOW)
+        self._learnt[model.name] = stated if stated and stated != model.context_window else guess
 
     async def _back_off(self, seconds: float, chosen: str) -> None:
         """A user who changes the model meanwhile should not have to sit this out."""
@@ -234,6 +250,11 @@ class Door:
 
     async def _tell_user(self, text: str) -> None:
         await self._store.write(lambda db: db.events.append(self._site.session.id, Notice(text, "warning")))
+
+
+def _window_key(model: ModelSpec) -> str:
+    """What was learnt no longer holds once the config or the server says something new."""
+    return f"{model.name} {model.config.context_window} {model.listed.context_window}"
 
 
 def _fitted(model: ModelSpec, request: Request) -> Request:

@@ -4,6 +4,7 @@ import contextlib
 
 from prime_tui.errors import UsageError
 from prime_tui.runtime import worktrees
+from prime_tui.runtime.git import GitError
 from prime_tui.runtime.services import Services
 from prime_tui.store.sessions import SessionInfo, Worktree
 
@@ -33,6 +34,6 @@ async def unmerged_branches(services: Services, session_id: str) -> list[str]:
     agents = await services.store.read(lambda db: db.sessions.subtree(db.sessions.get(session_id)))
     branches = []
     for worktree in filter(None, (agent.worktree for agent in agents)):
-        with contextlib.suppress(worktrees.GitError):
+        with contextlib.suppress(GitError):
             branches += [worktree.branch] if await worktrees.has_unmerged_work(worktree) else []
     return branches

@@ -6,11 +6,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from prime_tui.agent.request import wording
-from prime_tui.agent.tool import code_in
+from prime_tui.agent.transcript import role_and_text
 from prime_tui.codec import ShapeError, from_plain
 from prime_tui.errors import PrimeError, UsageError, suggest
-from prime_tui.events import AgentMessage, AssistantMessage, CellResult, Event, Message, Note, Notice, Role, UserMessage
+from prime_tui.events import AgentMessage, Event, Note, Notice, Role
 from prime_tui.kernel.calls import HostCalls
 from prime_tui.runtime import chatter, family
 from prime_tui.runtime.budget import LimitReached
@@ -158,16 +157,5 @@ def _relatives(db: Tables, agent: SessionInfo, role: Role, limit: int) -> list[S
 
 
 def _observed(event: Event) -> dict[str, str] | None:
-    body = event.body
-    if isinstance(body, AssistantMessage):
-        role, text = (
-            "assistant",
-            "\n".join(filter(None, [body.text, *(code_in(call.arguments) for call in body.calls)])),
-        )
-    elif isinstance(body, CellResult):
-        role, text = "output", body.output
-    elif isinstance(body, Message) and not isinstance(body, Note):
-        role, text = "user" if isinstance(body, UserMessage) else "harness", wording(body)
-    else:
-        return None
-    return {"role": role, "text": text[:_OBSERVED_CHARACTERS]}
+    found = None if isinstance(event.body, Note) else role_and_text(event.body)
+    return {"role": found[0], "text": found[1][:_OBSERVED_CHARACTERS]} if found else None

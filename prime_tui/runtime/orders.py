@@ -9,6 +9,8 @@ from prime_tui.errors import PrimeError
 from prime_tui.events import ModelChanged, Note, Notice
 from prime_tui.runtime import family
 from prime_tui.runtime.jobs import JobRunner
+from prime_tui.runtime.remembering import Remembering
+from prime_tui.runtime.rewind import Rewinder
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
 from prime_tui.store import Tables
@@ -16,12 +18,22 @@ from prime_tui.store.inbox import InboxItem
 
 
 class Orders:
-    def __init__(self, services: Services, site: SessionSite, jobs: JobRunner, workbench: Workbench) -> None:
+    def __init__(
+        self,
+        services: Services,
+        site: SessionSite,
+        jobs: JobRunner,
+        workbench: Workbench,
+        remembering: Remembering,
+        rewinder: Rewinder,
+    ) -> None:
         self._services = services
         self._store = services.store
         self._site = site
         self._jobs = jobs
         self._workbench = workbench
+        self._remembering = remembering
+        self._rewinder = rewinder
         self._id = site.session.id
         self._effects: set[asyncio.Task[None]] = set()
 
@@ -34,6 +46,11 @@ class Orders:
 
         A queued command is waited for. One sent at once is not, so that the next can be obeyed.
         """
+        if isinstance(item.body, commands.MoveTo):
+            # Its row stays until it is done, which keeps every other row back. Doing it twice ends the same.
+            await self._carry_out(item)
+            await self._store.write(lambda db: db.inbox.remove(item))
+            return
         if not await self._store.write(lambda db: self._consume(db, item)):
             return
         if isinstance(item.body, commands.SetModel | commands.SetThinking):
@@ -68,6 +85,10 @@ class Orders:
                     await self._jobs.kill_all("user", "task", "service", "detached")
                 case commands.KillJob(job_id):
                     await self._jobs.kill(job_id, wakes_agent=True)
+                case commands.Btw(question):
+                    await self._remembering.answer_aside(question)
+                case commands.MoveTo() as move:
+                    await self._rewinder.move(move)
                 case commands.RestartKernel():
                     await self._restart_kernel()
                 case commands.RunShell(command):

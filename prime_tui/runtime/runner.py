@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Protocol
 
 from prime_tui import commands
+from prime_tui.agent.compaction import Compactor
 from prime_tui.agent.journal import Journal, deliverable, is_user_steer
 from prime_tui.agent.live import LiveDraft
-from prime_tui.agent.loop import Agent
+from prime_tui.agent.loop import Agent, Hooks
 from prime_tui.agent.request import LOST_CELL
 from prime_tui.agent.workbench import Workbench
 from prime_tui.errors import PrimeError, UsageError
@@ -19,10 +20,13 @@ from prime_tui.runtime import family
 from prime_tui.runtime.budget import LimitReached
 from prime_tui.runtime.children import Children
 from prime_tui.runtime.door import Door, Turnstile
+from prime_tui.runtime.housekeeping import Housekeeping
 from prime_tui.runtime.jobs import JobRunner
 from prime_tui.runtime.messaging import Messaging
 from prime_tui.runtime.orders import Orders
 from prime_tui.runtime.queries import Queries
+from prime_tui.runtime.remembering import Remembering
+from prime_tui.runtime.rewind import Rewinder
 from prime_tui.runtime.services import Services, cancel_and_wait
 from prime_tui.runtime.site import SessionSite
 from prime_tui.runtime.unloading import Loaded
@@ -55,15 +59,22 @@ class Runner:
         self._jobs = JobRunner(services, site)
         self._journal = Journal(services.store, session, LiveDraft(session.id, services.drafts), services.patiently)
         self._door = door = Door(services, site, turnstile)
+        remembering = Remembering(services, site, self._journal, door)
         host_calls = {
+            **remembering.host_calls,
             **self._jobs.host_calls,
             **Children(services, site, door).host_calls,
             **Queries(services, site, door, self._journal.live).host_calls,
             **Messaging(services, site, keeper.address).host_calls,
         }
         self._workbench = Workbench(site, self._journal, host_calls, self._tell_model)
-        self._agent = Agent(self._journal, door, site, self._workbench)
-        self._orders = Orders(services, site, self._jobs, self._workbench)
+        self._housekeeping = housekeeping = Housekeeping(services, site, self._journal, self._workbench, door)
+        self._rewinder = rewinder = Rewinder(services, site, self._journal, self._workbench, self._jobs, door)
+        hooks = Hooks(rewinder.mark_new_prompts, rewinder.marked, housekeeping.after_cells)
+        self._agent = Agent(
+            self._journal, door, site, self._workbench, Compactor(self._journal, door, housekeeping), hooks
+        )
+        self._orders = Orders(services, site, self._jobs, self._workbench, remembering, rewinder)
         self._work: asyncio.Task[None] | None = None
         self._poked = asyncio.Event()
         self._has_mail = True
@@ -99,7 +110,7 @@ class Runner:
         """A run that is under way is left open, for the next owner to go on with."""
         await cancel_and_wait(self._attending)
         self._journal.is_suspending = not (self._work and self._work.cancelling())
-        await cancel_and_wait(self._work)
+        await cancel_and_wait(self._work, self._housekeeping.collecting, self._rewinder.marking)
         if for_good:
             await self._jobs.kill_all("detached")
         await asyncio.gather(self._jobs.close(), self._workbench.close(keeps_state=not for_good))
@@ -169,10 +180,12 @@ class Runner:
         if isinstance(item.body, commands.Delete):
             self._keeper.delete(session)
             return
-        if isinstance(item.body, commands.Interrupt | commands.Stop):
+        if isinstance(item.body, commands.Interrupt | commands.Stop | commands.MoveTo):
             if not self._is_working:
                 await self._end_run(_INTERRUPTED)
             self.interrupt()
+        if isinstance(item.body, commands.MoveTo):
+            await cancel_and_wait(self._work)
         await self._orders.obey(item)
 
     async def _take_turn(self) -> None:

@@ -90,8 +90,10 @@ class SessionSite:
         notes = briefing(self.session.cwd, python, self.setup.secrets)
         return [*notes, context_note(self._context)] if self._context else notes
 
-    def new_output(self) -> Output:
-        return Output(self.kernel_config.output_limit, self.folder, self.setup.secrets)
+    def new_output(self, window: int | None) -> Output:
+        """In a small window, one cell's output gets about a sixth of it."""
+        limit = self.kernel_config.output_limit
+        return Output(min(limit, window * 2 // 3) if window else limit, self.folder, self.setup.secrets)
 
     async def launcher(self) -> Launcher:
         return await self._services.launchers.get(self.python, self.environment, fork=self.kernel_config.fork)

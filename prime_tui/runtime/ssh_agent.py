@@ -11,13 +11,14 @@ _LONGEST_SOCKET_PATH = 100
 
 
 def link_for(home: Home, root_id: str) -> Path | None:
+    """Given even while there is no agent, since a later terminal may bring one."""
     link = _link(home, root_id)
-    return link if link.is_symlink() and len(os.fsencode(link)) <= _LONGEST_SOCKET_PATH else None
+    return link if len(os.fsencode(link)) <= _LONGEST_SOCKET_PATH else None
 
 
-def renew(home: Home, root_id: str) -> None:
+def renew(home: Home, root_id: str, *, only_if_unset: bool = False) -> None:
     link, socket = _link(home, root_id), os.environ.get(VARIABLE)
-    if socket and Path(socket).parent != link.parent:
+    if socket and Path(socket).parent != link.parent and not (only_if_unset and link.is_symlink()):
         fresh = link.with_suffix(f".{os.getpid()}")
         with contextlib.suppress(OSError):
             private_dir(link.parent)

@@ -1,6 +1,5 @@
 """A child's own git worktree. The user's index, HEAD and hooks are never touched or run."""
 
-import asyncio
 import contextlib
 import os
 import re
@@ -12,18 +11,12 @@ from pathlib import Path
 
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.paths import private_dir
+from prime_tui.runtime.git import GitError, run_git
 from prime_tui.store.sessions import Worktree
-from prime_tui.text import one_line
 
-_GIT_SECONDS = 100
-_AUTHOR = {f"GIT_{who}_{what}": "prime-tui" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 _RESCUED = "Unmerged work of a deleted agent"
 _PLAIN_DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-color")
 _WHOLE_PATCH = ("-p", "-M", "--binary", "--full-index")
-
-
-class GitError(PrimeError):
-    pass
 
 
 class MergeConflict(PrimeError):
@@ -179,24 +172,4 @@ async def _git(cwd: str, *words: str, index: str | None = None, data: bytes = b"
 
 
 async def _run(cwd: str, words: tuple[str, ...], index: str | None = None, data: bytes = b"") -> bytes:
-    environment = {
-        name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    }
-    environment |= _AUTHOR | ({"GIT_INDEX_FILE": index} if index else {})
-    pipe, options = asyncio.subprocess.PIPE, ("-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false")
-    try:
-        process = await asyncio.create_subprocess_exec(
-            "git", *options, *words, cwd=cwd, env=environment, stdin=pipe, stdout=pipe, stderr=pipe
-        )
-    except OSError as error:
-        raise GitError(f"Cannot run git: {error}.") from None
-    try:
-        output, errors = await asyncio.wait_for(process.communicate(data), _GIT_SECONDS)
-    except TimeoutError:
-        raise GitError(f"git {words[0]} took over {_GIT_SECONDS} s.") from None
-    finally:
-        if process.returncode is None:
-            process.terminate()
-    if process.returncode:
-        raise GitError(f"git {words[0]}: {one_line(errors.decode(errors='replace'), 400)}")
-    return output
+    return await run_git(cwd, *words, variables={"GIT_INDEX_FILE": index} if index else None, data=data)

@@ -5,22 +5,48 @@ import time
 from typing import TypeVar
 
 from prime_tui.codec import from_json, to_json
-from prime_tui.events import Body, Event
+from prime_tui.errors import UsageError
+from prime_tui.events import Body, Compacted, Event
 from prime_tui.store.sessions import SessionGone
 from prime_tui.store.table import Table
 
 B = TypeVar("B", bound=Body)
+_PAGE = 500
 
 
 class EventLog(Table):
     def append(self, session_id: str, body: Body) -> int:
         branch_id, leaf_id = self._head(session_id)
-        event_id = self._insert(
-            "events", parent_id=leaf_id, session_id=session_id, time=time.time(), type=body.tag, body=to_json(body)
-        )
+        event_id = self.insert(session_id, leaf_id, time.time(), body)
         self._update("branches", branch_id, leaf_id=event_id)
         self._touch(session_id, "events")
         return event_id
+
+    def insert(self, session_id: str, parent_id: int | None, when: float, body: Body) -> int:
+        """An event on no branch yet."""
+        stored = to_json(body)
+        event_id = self._insert(
+            "events", parent_id=parent_id, session_id=session_id, time=when, type=body.tag, body=stored
+        )
+        self._db.execute("insert into search (rowid, text) values (?, search_text(?))", (event_id, stored))
+        return event_id
+
+    def get(self, event_id: int) -> Event:
+        for event in self.ending_at(event_id, limit=1):
+            return event
+        raise UsageError(f"There is no event {event_id}.")
+
+    def context(self, session_id: str) -> list[Event]:
+        """The part of the branch that requests are built from: all since what the last compaction kept."""
+        events: list[Event] = []
+        page = self.branch(session_id, limit=_PAGE)
+        while page:
+            events[:0] = page
+            if last := next((event for event in reversed(page) if isinstance(event.body, Compacted)), None):
+                assert isinstance(last.body, Compacted)
+                return self.branch(session_id, after=(last.body.kept_from or last.id) - 1)
+            page = self.ending_at(page[0].parent_id, limit=_PAGE)
+        return events
 
     def branch(self, session_id: str, *, after: int = 0, limit: int = -1) -> list[Event]:
         """The end of the session's branch, oldest first: at most `limit` events, all newer than `after`."""
@@ -39,7 +65,7 @@ class EventLog(Table):
             """,
             (event_id, after, limit),
         )
-        return [_event(row) for row in rows]
+        return [event_from(row) for row in rows]
 
     def in_tree(self, root_id: str, *, after: int) -> list[Event]:
         """What every agent of a tree did since an event, in the order it happened."""
@@ -48,7 +74,7 @@ class EventLog(Table):
             " where e.id > ? and s.root_id = ? order by e.id",
             (after, root_id),
         )
-        return [_event(row) for row in rows]
+        return [event_from(row) for row in rows]
 
     def latest_id(self) -> int:
         return int(self._db.execute("select coalesce(max(id), 0) from events").fetchone()[0])
@@ -73,5 +99,5 @@ class EventLog(Table):
         return row[0], row[1]
 
 
-def _event(row: sqlite3.Row) -> Event:
+def event_from(row: sqlite3.Row) -> Event:
     return Event(row["id"], row["parent_id"], row["session_id"], row["time"], from_json(Body, row["body"]))

@@ -41,6 +41,10 @@ class Jobs(Table):
         self._update("jobs", job.id, ended=time.time(), exit_code=exit_code)
         self._touch(job.session_id, "jobs")
 
+    def forget_processes(self) -> None:
+        """For a copy of a store: the processes of its live jobs are the original's."""
+        self._db.execute("update jobs set pid = null, pid_started = null")
+
     def get(self, session_id: str, job_id: int) -> Job | None:
         return next(iter(self._select("id = ? and session_id = ?", job_id, session_id)), None)
 

@@ -37,6 +37,17 @@ class Spend:
 
 
 @dataclass(frozen=True)
+class Entry:
+    time: float
+    model: str
+    purpose: str
+    usage: Usage
+    cost: float | None
+    estimated: bool = False
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
 class Reservation:
     """The most that a request in flight can cost."""
 
@@ -76,6 +87,29 @@ class Ledger(Table):
         rows = self._db.execute("select id from usage where root_id = ? and reserved_tokens is not null", (root_id,))
         for (entry,) in rows.fetchall():
             self._close(entry)
+
+    def entries(self, session_id: str) -> list[Entry]:
+        rows = self._db.execute("select * from usage where session_id = ? order by id", (session_id,))
+        return [
+            Entry(
+                r["time"],
+                r["model"],
+                r["purpose"],
+                Usage(r["input"], r["output"], r["cache_read"], r["cache_write"]),
+                r["cost"],
+                bool(r["estimated"]),
+                r["seconds"],
+            )
+            for r in rows
+        ]
+
+    def add(self, session: SessionInfo, entry: Entry) -> None:
+        """A request that was made elsewhere."""
+        row_id = self.open(
+            session, entry.model, entry.purpose, entry.usage, entry.cost, Reservation(session.lineage, 0, 0)
+        )
+        self._update("usage", row_id, time=entry.time, estimated=entry.estimated, seconds=entry.seconds)
+        self._close(row_id)
 
     def void(self, entry: int, session: SessionInfo) -> None:
         """The provider turned the request away, so it cost nothing."""

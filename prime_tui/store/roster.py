@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from prime_tui.store.ledger import Spend
+from prime_tui.store.search import Hit
 from prime_tui.store.sessions import SessionInfo
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class AgentRow:
     needing_below: int
     spend: Spend
     """Its own and its descendants'."""
+    hit: Hit | None = None
+    """In a search: the latest place in its conversation that matches."""
 
 
 @dataclass(frozen=True)
@@ -81,9 +84,15 @@ def read_roster(db: "Tables", query: RosterQuery, including: str | None = None) 
             if query.unfolded and db.sessions.count_children(session.id):
                 add(session.id, depth + 1, indent + 1)
 
+    hits: dict[str, Hit] = {}
     parent = db.sessions.get(query.parent_id) if query.parent_id else None
     if query.search:
-        shown = [(each, 0) for each in db.sessions.search(query.search, parent, query.project, query.limit + 1)]
+        below, project = (parent.lineage, None) if parent else ("", query.project)
+        for hit in db.search.find(query.search, limit=query.limit * 10, below=below, project=project):
+            hits.setdefault(hit.event.session_id, hit)
+        named = db.sessions.search(query.search, parent, query.project, query.limit + 1)
+        by_id = {each.id: each for each in db.sessions.some(hits)}
+        shown = [(each, 0) for each in {each.id: each for each in [*named, *map(by_id.__getitem__, hits)]}.values()]
     else:
         add(query.parent_id, parent.depth + 1 if parent else 0, 0)
 
@@ -99,6 +108,7 @@ def read_roster(db: "Tables", query: RosterQuery, including: str | None = None) 
             running_below=running[session.id] - is_running,
             needing_below=needing[session.id] - bool(session.needs_user),
             spend=db.usage.of_tree(session.id),
+            hit=hits.get(session.id),
         )
 
     kept = shown[: query.limit]

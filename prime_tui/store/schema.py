@@ -11,6 +11,7 @@ import psutil
 from prime_tui.errors import UsageError
 from prime_tui.paths import open_private
 from prime_tui.store.locks import FileLock
+from prime_tui.store.search import search_text
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*.sql"))
 _BUSY_SECONDS = 30
@@ -20,6 +21,7 @@ _NETWORK_FUSE = ("fuse.sshfs", "fuse.glusterfs", "fuse.rclone")
 
 def connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    connection.create_function("search_text", 1, search_text, deterministic=True)
     connection.row_factory = sqlite3.Row
     connection.executescript(
         "pragma foreign_keys = on; pragma synchronous = full; pragma journal_size_limit = 16000000;"

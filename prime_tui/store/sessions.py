@@ -1,6 +1,5 @@
 """One row per agent."""
 
-import re
 import secrets
 import sqlite3
 import time
@@ -11,9 +10,9 @@ from typing import Literal, TypedDict, Unpack
 from prime_tui.codec import from_json, to_json
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import ThinkingLevel
-from prime_tui.store.table import Changes, Table
+from prime_tui.store.table import ANCESTRY, Changes, Table
 from prime_tui.store.trees import Trees
-from prime_tui.text import one_line
+from prime_tui.text import one_line, slug
 
 State = Literal["running", "idle", "inactive"]
 Paused = Literal["paused", "stopped"]
@@ -66,6 +65,7 @@ class SessionInfo:
     budget_tokens: int | None
     """Its share, with its descendants, of the tree's budget."""
     worktree: Worktree | None
+    fork_point: int | None
 
     @property
     def ancestors(self) -> list[str]:
@@ -82,6 +82,7 @@ class SessionChanges(TypedDict, total=False):
     project: str
     model: str
     thinking: ThinkingLevel
+    created: float
     updated: float
     state: State
     queue_held: bool
@@ -152,12 +153,14 @@ class Sessions(Table):
 
     def name_after(self, session_id: str, text: str) -> None:
         """Give a nameless session a name that is easy to type, from the first words said to it."""
-        session = self.get(session_id)
-        if not session.name:
-            stem = "-".join(re.findall(r"[^\W_]+", one_line(text).lower())[:4])[:32].strip("-") or "session"
+        if not self.get(session_id).name:
             self._change(session_id, task=one_line(text, 500))
-            names = (stem, f"{stem}-{session_id[:4]}", f"{stem}-{session_id}")
-            self.rename(session_id, next(name for name in names if not self._is_taken(name, session)))
+            self.name_like(session_id, slug(text))
+
+    def name_like(self, session_id: str, wanted: str) -> None:
+        session, stem = self.get(session_id), one_line(wanted, MAX_NAME - 13) or "session"
+        names = (one_line(wanted, MAX_NAME) or stem, f"{stem}-{session_id[:4]}", f"{stem}-{session_id}")
+        self.rename(session_id, next(name for name in names if not self._is_taken(name, session)))
 
     def discard_if_unused(self, session_id: str) -> None:
         for session in self._select("id = ? and updated is null", session_id):
@@ -167,6 +170,16 @@ class Sessions(Table):
         """One session. What it spent stays in the ledger."""
         self._change(session.id, paused="stopped")
         self._db.execute("delete from sessions where id = ?", (session.id,))
+        for fork in self._select(
+            "fork_point is not null order by created"
+        ):  # A fork inherits the events that it shares.
+            inherit = "update events set session_id = ?2 where session_id = ?3 and id in (select id from path)"
+            self._db.execute(f"{ANCESTRY} {inherit}", (fork.fork_point, fork.id, session.id))
+        self._db.execute(
+            "insert into search (search, rowid, text)"
+            " select 'delete', id, search_text(body) from events where session_id = ?",
+            (session.id,),
+        )
         self._db.execute("delete from events where session_id = ?", (session.id,))
         self._touch(session.id, "inbox")
 

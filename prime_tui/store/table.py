@@ -4,6 +4,14 @@ import sqlite3
 
 from prime_tui.store.feed import Change, Topic
 
+ANCESTRY = """
+    with recursive path (id, parent_id) as (
+        select id, parent_id from events where id = ?1
+        union all select e.id, e.parent_id from events e join path on e.id = path.parent_id
+    )
+"""
+"""The start of a query in which `path` is the event ?1 and all before it."""
+
 
 class Changes:
     def __init__(self, connection: sqlite3.Connection) -> None:

@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from prime_tui.store.branches import Branches
 from prime_tui.store.drafts import Drafts
 from prime_tui.store.event_log import EventLog
 from prime_tui.store.history import PromptHistory
@@ -10,10 +11,12 @@ from prime_tui.store.jobs import Jobs
 from prime_tui.store.ledger import Ledger
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.outcomes import Outcomes
+from prime_tui.store.search import Search
 from prime_tui.store.sessions import Sessions
 from prime_tui.store.table import Changes
 from prime_tui.store.trees import Trees
 from prime_tui.store.visits import Visits
+from prime_tui.store.windows import Windows
 
 
 class Tables:
@@ -28,4 +31,7 @@ class Tables:
         self.drafts = Drafts(connection, changes)
         self.outcomes = Outcomes(connection, changes)
         self.visits = Visits(connection, changes)
+        self.branches = Branches(connection, changes)
+        self.search = Search(connection, changes)
+        self.windows = Windows(connection, changes)
         self.history = PromptHistory(connection, changes)

@@ -2,18 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from rich.text import Text
-
 from prime_tui.api import Session
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import plural
-from prime_tui.ui.screens.dialogs import Ask, Confirm, Page
-from prime_tui.ui.style import MUTED, diff_text
+from prime_tui.ui.screens.dialogs import Ask, Confirm, diff_page
 
 if TYPE_CHECKING:
     from prime_tui.ui.app import PrimeApp
-
-_MAX_DIFF = 300_000
 
 
 class AgentActions:
@@ -52,11 +47,7 @@ class AgentActions:
             await self._session.tree.delete()
 
     async def diff(self) -> None:
-        diff = await self._session.tree.diff()
-        note = "Nothing to merge." if not diff else "\nThe rest is too long to show." if len(diff) > _MAX_DIFF else ""
-        await self._app.push_screen(
-            Page(f"Changes of {self._info.name}", diff_text(diff[:_MAX_DIFF]), Text(note, MUTED))
-        )
+        await self._app.push_screen(diff_page(f"Changes of {self._info.name}", await self._session.tree.diff()))
 
     async def merge(self) -> None:
         files = (await self._session.tree.diff()).count("\ndiff --git ") + 1

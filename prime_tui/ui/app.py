@@ -25,8 +25,10 @@ from prime_tui.ui.palette import Actions
 from prime_tui.ui.screens.agents import AgentsScreen
 from prime_tui.ui.screens.chat import ChatScreen, Place
 from prime_tui.ui.screens.login import Login
+from prime_tui.ui.slash.past import browse_tree
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
-from prime_tui.ui.transcript.view import PAGE
+from prime_tui.ui.transcript.view import PAGE, Bookmark
+from prime_tui.ui.widgets.prompt import Unsent
 
 log = logging.getLogger(__name__)
 # A stalled connection fills the terminal's buffer. With a bounded queue, drawing would then block every agent.
@@ -44,6 +46,7 @@ class Start:
     files: list[Path] = field(default_factory=list)
     options: Options = Options()
     is_return: bool = False
+    at: int | None = None
     lists_agents: bool = False
 
 
@@ -136,12 +139,18 @@ class PrimeApp(App[None]):
     def chat(self) -> ChatScreen | None:
         return self._main if isinstance(self._main, ChatScreen) else None
 
-    async def open_chat(self, session: Session) -> None:
+    async def open_chat(self, session: Session, at: int | None = None) -> None:
+        """`at` is an event to show. One that is on another branch is shown in /tree."""
         left_at = self._places.get(session.id)
+        around = await session.past.around(at, PAGE) if at else []
+        if at and around:
+            left_at = Place(left_at.prompt if left_at else Unsent("", {}), Bookmark.at(around, at))
         seen = left_at.transcript.events if left_at else []
         view = await (session.view(after=seen[-1].id) if seen else session.view(limit=PAGE))
         await self._switch(ChatScreen(session, view, await session.setup(), left_at))
         self.last_chat = view.info
+        if at and not around and self.chat:
+            self.in_order(browse_tree(self.chat, at))
         self.follow_tree(session.root_id)
 
     async def open_agents(self, parent_id: str | None, selected: str | None = None) -> None:
@@ -200,7 +209,7 @@ class PrimeApp(App[None]):
 
     async def _open_first(self, session: Session) -> None:
         digest = await session.digest() if self._start.is_return else None
-        await self.open_chat(session)
+        await self.open_chat(session, self._start.at)
         if digest and self.chat:
             self.chat.show_digest(digest)
             self.in_order(session.attach())

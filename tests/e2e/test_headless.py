@@ -92,6 +92,7 @@ async def test_a_signal_ends_the_run_with_its_status_and_a_result_line(command, 
         (["-p"], "needs a prompt"),
         (["lsit"], "Did you mean `prime-tui list`?"),
         (["list", "--jsno"], "Did you mean --json?"),
+        (["send", "nobody", "hi"], "There is no session"),
         (["hello there"], "needs a terminal"),
     ],
 )

@@ -62,3 +62,11 @@ async def test_agents_opens_the_list(terminal, command, model):
     await screen.shows("Agents", "some-work")
     screen.type("\r")
     await screen.shows("project ▸ some-work")
+
+
+async def test_the_terminal_is_put_back_if_the_app_is_killed(terminal):
+    screen = terminal()
+    await screen.shows("enter send")
+    psutil.Process(screen.process.pid).children()[0].kill()
+    await screen.shows("prime-tui was killed")
+    assert await screen.exit_code() == 137

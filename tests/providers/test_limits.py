@@ -145,8 +145,9 @@ async def test_the_window_is_asked_of_the_server_and_never_overrun(session, mode
     model.will("ok")
     await ask(session)
     assert (await session.info()).context_window == 4096
-    result = await ask(session, "word " * 5000)
-    assert (result.exit_code, len(model.requests)) == (1, 1)
+    model.otherwise = lambda _: "ok"
+    assert (await ask(session, "word " * 5000)).outcome == "done"
+    assert max(seen.tokens for seen in model.requests) < 4096
 
 
 async def test_a_server_that_cuts_the_prompt_silently_is_noticed(session, model, ask):

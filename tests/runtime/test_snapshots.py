@@ -213,3 +213,50 @@ async def test_the_least_recently_used_kernel_goes_first_when_there_are_too_many
     pids = [(await run(code, on=each)).output for each in (first, second, first, third)]
     await until(lambda: is_gone(pids[1]))
     assert (is_gone(pids[0]), is_gone(pids[3])) == (False, False)
+
+
+async def test_cached_functions_come_back_and_cycles_or_depth_cost_only_themselves(run, reload, session):
+    await run("""
+import functools, math, sys
+@functools.lru_cache(maxsize=7)
+def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
+class Node:
+    def __init__(self, n): self.n, self.near = n, set()
+    def __hash__(self): return hash(self.n)
+    def __setstate__(self, state): vars(self).update(state, pi=math.pi)
+    @functools.cached_property
+    def double(self): return 2 * self.n
+a, b, alone, chain = Node(1), Node(2), Node(3), None
+a.near.add(b); b.near.add(a)
+sys.setrecursionlimit(10**6)
+for _ in range(100_000): chain = [chain]
+""")
+    await reload()
+    assert (
+        await run("fib(20), fib.cache_info().maxsize, alone.double, alone.pi > 3, 'a' in dir()")
+    ).output == "(6765, 7, 6, True, False)"
+    assert "chain (RecursionError" in await told(session)
+
+
+async def test_a_restore_does_not_run_a_project_scripts_commands_again(run, reload, project):
+    (project / "script.py").write_text("import subprocess; subprocess.run('echo ran >> log', shell=True)")
+    await run("import script")
+    await reload()
+    await run("1")
+    assert (project / "log").read_text() == "ran\n"
+
+
+async def test_what_a_background_task_did_after_the_last_cell_is_saved_on_leaving(run, reload, session, home, project):
+    await run("""
+import asyncio, os
+found = []
+async def later():
+    while not os.path.exists("go"): await asyncio.sleep(0.01)
+    found.append(1); open("done", "w").close()
+_ = asyncio.ensure_future(later())
+""")
+    await until(lambda: snapshots(home, session))
+    (project / "go").touch()
+    await until((project / "done").exists)
+    await reload()
+    assert (await run("found")).output == "[1]"

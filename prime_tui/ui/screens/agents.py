@@ -49,7 +49,7 @@ class AgentsScreen(Screen[None]):
         Binding("right", "into", "List its children", priority=True),
         Binding("left", "up", "Go up a level", priority=True),
         Binding("escape", "back", "Return to the chat", priority=True),
-        Binding("slash", "search", "Search names, tasks and last words", priority=True),
+        Binding("slash", "search", "Search names and conversations", priority=True),
         Binding("t", "unfold", "Unfold or fold the whole tree", priority=True),
         Binding("a", "all_projects", "Show this project or all", priority=True),
         Binding("n", "new", "Start a new session", priority=True),
@@ -130,7 +130,9 @@ class AgentsScreen(Screen[None]):
 
     async def action_open(self) -> None:
         if row := self.rows.selected:
-            await self.app.attempt(self.app.open_chat(self.app.client.session(row.info)))
+            await self.app.attempt(
+                self.app.open_chat(self.app.client.session(row.info), row.hit.event.id if row.hit else None)
+            )
 
     async def action_into(self) -> None:
         if (row := self.rows.selected) and row.children:

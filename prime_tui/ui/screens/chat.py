@@ -247,7 +247,11 @@ class ChatScreen(Screen[None]):
         with self.session.changes() as changes:
             while True:
                 known = self.transcript.events[-1].id if self.transcript.events else 0
-                self._show(await self.session.view(after=known, limit=WINDOW if self.transcript.is_following else -1))
+                view = await self.session.view(after=known, limit=WINDOW if self.transcript.is_following else -1)
+                if view.info.branch_id != self.view.info.branch_id:
+                    view = await self.session.view(limit=WINDOW)
+                    self.transcript.clear()
+                self._show(view)
                 await asyncio.sleep(_FRAME_SECONDS)
                 # What children are doing is not announced here, and is worth one look a second.
                 is_live = self.view.info.state == "running" or any(

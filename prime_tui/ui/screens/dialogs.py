@@ -13,11 +13,12 @@ from textual.screen import ModalScreen, Screen
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
-from prime_tui.ui.style import ERROR, MUTED, line, literal
+from prime_tui.ui.style import ERROR, MUTED, diff_text, line, literal
 from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
 
 T = TypeVar("T")
 _MAX_SHOWN = 200
+_MAX_DIFF = 300_000
 
 
 class Dialog(ModalScreen[T | None]):
@@ -206,3 +207,8 @@ class Confirm(Dialog[bool]):
 
     def action_agree(self) -> None:
         self.answer(True)
+
+
+def diff_page(title: str, diff: str) -> Page:
+    note = "No changes." if not diff else "\nThe rest is too long to show." if len(diff) > _MAX_DIFF else ""
+    return Page(title, diff_text(diff[:_MAX_DIFF]), Text(note, MUTED))

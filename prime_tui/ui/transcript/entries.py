@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from prime_tui import events as ev
 from prime_tui.agent.tool import code_in
-from prime_tui.text import one_line
-from prime_tui.ui.style import ERROR, MUTED, WARNING
+from prime_tui.text import one_line, plural, tokens
+from prime_tui.ui.style import ACCENT, ERROR, MUTED, WARNING
 
 _PIECE_CHARACTERS = 1500
 _FENCE_LINES = 80
@@ -97,6 +97,12 @@ def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draf
             is_done = body.outcome == "done"
             headline = f"{body.name} {'answered' if is_done else 'did not finish'}: {one_line(body.text, 120)}"
             yield Remark("◆", headline, MUTED if is_done else WARNING, body.text)
+        case ev.Compacted():
+            told = [body.summary, body.state, *(f"› {quote.text}" for quote in body.user_words)]
+            headline = f"compacted at {tokens(body.tokens_before)} tokens: {plural(body.folded, 'event')} above folded"
+            yield Remark("≡", headline, ACCENT, "\n\n".join(filter(None, told)))
+        case ev.SideAnswer():
+            yield Remark("?", f"btw: {body.question}", ACCENT, body.text, is_open=True)
         case ev.ShellRan():
             status = "" if body.exit_code == 0 else f"  (exit {body.exit_code})"
             yield Remark("!", body.command + status, WARNING if status else "", body.output, is_open=True)

@@ -47,6 +47,14 @@ class Bookmark:
     expands_all: bool
     toggled: set[Key]
 
+    @classmethod
+    def at(cls, events: list[Event], event_id: int) -> "Bookmark":
+        """With that event at the top, expanded. A cell's result is shown by the reply that made the call."""
+        index = next(place for place, event in enumerate(events) if event.id == event_id)
+        keys = list(entries_of(events[max(0, index - PAGE) : index + 1], [], None)) or [(event_id, 0)]
+        own = {key for key in keys if key[0] == keys[-1][0]}
+        return cls(events, min(len(events), index + PAGE), (min(own), 0), False, own)
+
 
 class Transcript(ScrollView, can_focus=False):
     """Takes the focus only while the user walks through its cells."""

@@ -33,6 +33,8 @@ def glyph_of(row: AgentRow) -> tuple[str, str]:
 
 def activity_of(row: AgentRow) -> str:
     info = row.info
+    if row.hit:
+        return row.hit.line
     if info.needs_user or info.paused:
         return info.needs_user or info.paused or ""
     if row.needing_below:

@@ -1,0 +1,149 @@
+"""Folding the older part of a conversation into a summary. It is a step in a run, which goes on whatever happens."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from prime_tui.agent.journal import Journal
+from prime_tui.agent.model import Model
+from prime_tui.agent.request import wording
+from prime_tui.agent.summary import ASSUMED_WINDOW, summarise
+from prime_tui.agent.transcript import STANDING_TOPICS, clipped, role_and_text
+from prime_tui.config import CompactionConfig
+from prime_tui.errors import PrimeError
+from prime_tui.events import AssistantMessage, CellResult, Compacted, Event, Notice, Quote, Task, UserMessage
+from prime_tui.providers.types import CHARACTERS_PER_TOKEN, TOKENS_PER_IMAGE, ModelSpec, Request
+from prime_tui.store import StoreError
+
+# Shares of the window, and the most that each may be. Together they leave over half of it free.
+_KEPT = (0.2, 40_000)
+_SUMMARY = (0.1, 8000)
+_USER_WORDS = (0.12, 20_000)
+_STATE = (0.04, 2000)
+_FULL = 0.95
+
+
+class Surroundings(Protocol):
+    """What compaction needs from the runtime."""
+
+    @property
+    def compaction_config(self) -> CompactionConfig: ...
+
+    @property
+    def aside_model(self) -> str | None: ...
+
+    async def live_state(self) -> list[str]:
+        """A line each for children, jobs and the kernel's names, as they are now."""
+
+    def after_compaction(self) -> None: ...
+
+
+class Compactor:
+    def __init__(self, journal: Journal, model: Model, surroundings: Surroundings) -> None:
+        self._journal = journal
+        self._model = model
+        self._surroundings = surroundings
+        self._not_before = 0
+        """After a failed summary, the size at which it is worth trying again."""
+
+    def is_due(self, model: ModelSpec, request: Request) -> bool:
+        window, events = model.context_window, self._journal.events
+        is_fresh = bool(events) and isinstance(events[-1].body, Compacted)
+        threshold = self._surroundings.compaction_config.threshold
+        return bool(window and not is_fresh and request.estimated_input >= max(threshold * window, self._not_before))
+
+    async def compact(
+        self, model: ModelSpec, size: int, *, instructions: str = "", is_asked: bool = False, must: bool = False
+    ) -> None:
+        journal, window = self._journal, model.context_window or ASSUMED_WINDOW
+
+        def share(part: tuple[float, int]) -> int:
+            return min(int(window * part[0]), part[1])
+
+        earlier = journal.last_compaction
+        events = [event for event in journal.events if not isinstance(event.body, Compacted)]
+        # Asked for, or with a window that is smaller than we thought, it must fold even a short conversation.
+        cut = _cut(events, min(share(_KEPT), size // 4) if is_asked or must else share(_KEPT))
+        folded, summary = events[:cut], earlier.summary if earlier else ""
+        if is_asked and not any(isinstance(event.body, AssistantMessage) for event in folded):
+            await journal.append(Notice("There is nothing to compact yet."))
+            return
+        try:
+            name = self._surroundings.aside_model or model.name
+            summary = await summarise(
+                self._model,
+                name,
+                folded,
+                earlier=summary,
+                tokens=share(_SUMMARY),
+                instructions=instructions,
+                progress=journal.live,
+            )
+        except StoreError:
+            raise
+        except PrimeError as error:
+            if not must and size < window * _FULL:
+                self._not_before = min(size + window // 20, int(window * _FULL))
+                await journal.append(Notice(f"Compaction was skipped: {error}", "warning"))
+                return
+            await journal.append(Notice(f"Older events were dropped without a summary: {error}", "warning"))
+            span = f"{folded[0].id} to {folded[-1].id}" if folded else "before this"
+            summary = clipped(
+                f"{summary}\n\nEvents {span} could not be summarised. Read them in history.", share(_SUMMARY) * 4
+            )
+        state = await self._surroundings.live_state()
+        self._not_before = 0
+        await journal.append(
+            Compacted(
+                summary=summary.strip(),
+                kept_from=events[cut].id if cut < len(events) else None,
+                standing=tuple(note for topic in STANDING_TOPICS if (note := journal.last_note(topic))),
+                user_words=_user_words(earlier, folded, share(_USER_WORDS) * CHARACTERS_PER_TOKEN),
+                state="\n".join(clipped(line, share(_STATE) * CHARACTERS_PER_TOKEN // len(state)) for line in state),
+                folded=len(folded),
+                tokens_before=size,
+                is_mid_run=journal.awaits_reply,
+            ),
+            context_tokens=0,
+        )
+        self._surroundings.after_compaction()
+
+
+def _cut(events: Sequence[Event], budget: int) -> int:
+    """Where what is kept begins: as early as the budget allows, and never between a call and its result."""
+    cut, tokens, open_results = len(events), 0, False
+    for index in reversed(range(len(events))):
+        body = events[index].body
+        found = role_and_text(body)
+        tokens += len(found[1].encode()) // CHARACTERS_PER_TOKEN + 10 if found else 0
+        tokens += TOKENS_PER_IMAGE * len(getattr(body, "images", ()))
+        if tokens > budget:
+            break
+        if isinstance(body, CellResult | AssistantMessage):
+            open_results = isinstance(body, CellResult)
+        if not open_results:
+            cut = index
+    return cut
+
+
+def _user_words(earlier: Compacted | None, folded: Sequence[Event], characters: int) -> tuple[Quote, ...]:
+    """The first thing that was asked, and as many of the latest as fit."""
+    said = [Quote(e.id, wording(e.body)) for e in folded if isinstance(e.body, UserMessage | Task)]
+    quotes = [*(earlier.user_words if earlier else ()), *said]
+
+    def fitted(quote: Quote, room: int) -> Quote:
+        if len(quote.text) <= room:
+            return quote
+        return Quote(
+            quote.event_id, f"{clipped(quote.text, max(room - 80, 40))}\n[Whole: await history.get({quote.event_id})]"
+        )
+
+    if not quotes:
+        return ()
+    first, recent = fitted(quotes[0], characters // 2 if quotes[1:] else characters), list[Quote]()
+    room = characters - len(first.text)
+    for quote in reversed(quotes[1:]):
+        if recent and len(quote.text) > room:
+            break
+        recent.insert(0, fitted(quote, room))
+        room -= len(recent[0].text) + 20
+    return (first, *recent)

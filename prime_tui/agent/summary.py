@@ -1,0 +1,101 @@
+"""Summarising events of any length, in chunks that fit the model that reads them."""
+
+import contextlib
+from collections.abc import Sequence
+
+from prime_tui.agent.model import Model, Progress, Reconsider
+from prime_tui.agent.prompts import prompt
+from prime_tui.agent.transcript import clipped, role_and_text
+from prime_tui.errors import PrimeError
+from prime_tui.events import Event, Text
+from prime_tui.providers.errors import ProviderError
+from prime_tui.providers.types import Delta, ModelSpec, Request, UserTurn, estimate_tokens
+
+ASSUMED_WINDOW = 100_000
+_MAX_OVERFLOWS = 3
+_ONE_EVENT = 6000
+
+
+class Unseen:
+    """A request whose reply is not part of the conversation. Only what it waits for is shown, under a label."""
+
+    def __init__(self, progress: Progress | None = None, label: str = "") -> None:
+        self._progress = progress
+        self._label = label
+
+    def begin(self, activity: str, until: float | None = None) -> None:
+        if self._progress:
+            self._progress.begin(f"{self._label}: {activity}", until)
+
+    def add(self, delta: Delta) -> None:
+        pass
+
+
+async def ask_once(
+    model: Model,
+    spec: ModelSpec,
+    system: str,
+    text: str,
+    *,
+    purpose: str,
+    progress: Progress,
+    max_tokens: int | None = None,
+) -> str:
+    turn = UserTurn((Text(text),))
+    request = Request(
+        system, (turn,), max_tokens=max_tokens, estimated_input=estimate_tokens(turn, UserTurn((Text(system),)))
+    )
+    reply = await model.complete(spec, request, purpose, progress)
+    answer = "\n\n".join(block.text for block in reply.blocks if isinstance(block, Text)).strip()
+    if not answer or reply.stop == "refusal":
+        raise PrimeError(f"{spec.name} gave no answer.")
+    return answer
+
+
+async def summarise(
+    model: Model,
+    name: str,
+    events: Sequence[Event],
+    *,
+    earlier: str,
+    tokens: int,
+    instructions: str,
+    progress: Progress | None,
+) -> str:
+    """Each chunk is folded into the notes so far."""
+    lines = [
+        f"[{event.id}] {found[0]}: {clipped(found[1], _ONE_EVENT)}"
+        for event in events
+        if (found := role_and_text(event.body))
+    ]
+    rest, notes, overflows = "\n\n".join(lines), earlier, 0
+    while rest:
+        spec = await model.describe(name)
+        window = spec.context_window or ASSUMED_WINDOW
+        length = min(tokens, window // 6)
+        notes = clipped(notes, length * 4)
+        wishes = f"\nThe user adds: {instructions}" if instructions else ""
+        system = prompt("summarise", words=length // 2, instructions=wishes)
+        # Two bytes a token leaves room for dense text, which an estimate of four would not.
+        chunk = rest.encode()[: max(500, (window - 2 * length - 400) * 2 >> overflows)].decode(errors="ignore")
+        text = f"Earlier notes:\n{notes or '(none)'}\n\nTranscript:\n{chunk}"
+        try:
+            with contextlib.suppress(Reconsider):
+                cap = min(
+                    max(length, window // 4), spec.max_output_tokens or 16_000, 16_000
+                )  # Thinking needs room too.
+                notes = await ask_once(
+                    model,
+                    spec,
+                    system,
+                    text,
+                    purpose="summary",
+                    progress=Unseen(progress, "summarising"),
+                    max_tokens=cap,
+                )
+                rest = rest[len(chunk) :]
+        except ProviderError as error:
+            overflows += 1
+            if error.kind != "overflow" or overflows > _MAX_OVERFLOWS:
+                raise
+    return clipped(notes, tokens * 4)

@@ -1,0 +1,178 @@
+"""A session's past: its tree of events, moving within it, forks, and what its prompts changed."""
+
+import time
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, replace
+
+from prime_tui.commands import MoveTo
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.events import BranchLeft, Event, Notice, UserMessage
+from prime_tui.kernel.snapshots import Snapshots
+from prime_tui.runtime import rewind
+from prime_tui.runtime.checkpoints import Checkpoints
+from prime_tui.runtime.git import GitError
+from prime_tui.runtime.services import Services
+from prime_tui.runtime.setup import Setup
+from prime_tui.store import Tables
+from prime_tui.store.branches import EventTree
+from prime_tui.store.sessions import SessionInfo
+from prime_tui.text import one_line
+
+_OWNER_CHECK_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class MovePreview:
+    file_changes: list[str]
+    why_not_files: str | None
+    has_variables: bool
+    stops: list[str]
+    """The children and jobs that were started after that point, and are still going."""
+
+
+class Past:
+    def __init__(
+        self,
+        services: Services,
+        info: SessionInfo,
+        command: Callable[[MoveTo], Awaitable[None]],
+        setup: Callable[[], Awaitable[Setup]],
+    ) -> None:
+        self._home = services.home
+        self._store = services.store
+        self._id = info.id
+        self._command = command
+        self._setup = setup
+
+    async def tree(self, types: Collection[str] | None = None) -> EventTree:
+        return await self._store.read(lambda db: db.branches.tree(db.sessions.get(self._id), types))
+
+    async def find(self, text: str) -> set[int]:
+        def read(db: Tables) -> set[int]:
+            info = db.sessions.get(self._id)
+            return {
+                hit.event.id
+                for hit in db.search.find(
+                    text, limit=500, below=info.lineage, also=db.branches.ancestry(info.fork_point)
+                )
+            }
+
+        return await self._store.read(read)
+
+    async def around(self, event_id: int, before: int) -> list[Event]:
+        """The branch from a little before an event on. Empty if the event is not on it."""
+
+        def read(db: Tables) -> list[Event]:
+            later = db.events.branch(self._id, after=event_id - 1)
+            return (
+                db.events.ending_at(later[0].parent_id, limit=before) + later
+                if later and later[0].id == event_id
+                else []
+            )
+
+        return await self._store.read(read)
+
+    async def label(self, event_id: int, text: str) -> None:
+        await self._store.write(lambda db: db.branches.label(self._own(db, event_id).id, one_line(text, 80)))
+
+    async def preview(self, event_id: int) -> MovePreview:
+        checkpoints = await self._checkpoints()
+
+        def read(db: Tables) -> tuple[list[str], list[str]]:
+            info, event = db.sessions.get(self._id), self._own(db, event_id)
+            children = [
+                each.name
+                for each in rewind.started_after(db, info, event)
+                if each.owes_outcome or each.state == "running"
+            ]
+            jobs = [f"job {job.id}" for job in db.jobs.live(self._id) if job.started > event.time]
+            return children + jobs, rewind.others_at_work(db, info, event, checkpoints.root)
+
+        stops, busy = await self._store.read(read)
+        changes, why_not = [], f"{', '.join(busy)} is at work in that directory" if busy else None
+        try:
+            if event_id not in await checkpoints.kept():
+                why_not = "no checkpoint of that moment is kept"
+            elif not busy:
+                changes = await checkpoints.changes_to_restore(event_id)
+        except GitError as error:
+            why_not = str(error)
+        return MovePreview(changes, why_not, Snapshots(self._home.session_dir(self._id)).is_pinned(event_id), stops)
+
+    async def move(self, move: MoveTo) -> None:
+        """Interrupts the agent, and returns when the move is done. Nothing that was spent is refunded."""
+
+        def state(db: Tables) -> tuple[bool, SessionInfo, Notice | None]:
+            info = db.sessions.get(self._id)
+            is_pending = any(item.body == move for item in db.inbox.pending(self._id)) and bool(
+                db.trees.owner(info.root_id)
+            )
+            return is_pending, info, db.events.last(self._id, Notice)
+
+        _, before = await self._store.read(lambda db: (self._own(db, move.event), db.sessions.get(self._id)))
+        with self._store.feed.subscribe("inbox", sessions=[self._id]) as changes:
+            await self._command(move)
+            while (now := await self._store.read(state))[0]:
+                await changes.next(_OWNER_CHECK_SECONDS)
+        if now[1].branch_id == before.branch_id:
+            raise PrimeError(
+                now[2].text if now[2] else "The move is saved, and happens when the session next has an owner."
+            )
+
+    async def way_back(self) -> MoveTo:
+        """The move that undoes the last one."""
+
+        def read(db: Tables) -> MoveTo:
+            if (left := db.events.last(self._id, BranchLeft)) is None:
+                raise UsageError("There is no move to undo.")
+            return MoveTo(db.events.last_id(self._id, BranchLeft), left.files, left.variables)
+
+        return await self._store.read(read)
+
+    async def fork(self, event_id: int | None = None, name: str | None = None) -> SessionInfo:
+        """A new root that shares this session's events up to a point, or all of them. Nothing is copied."""
+
+        def create(db: Tables) -> SessionInfo:
+            old = db.sessions.get(self._id)
+            point = db.branches.leaf(old) if event_id is None else rewind.leaf_for(self._own(db, event_id))
+            made = db.sessions.create(cwd=old.cwd, project=old.project, model=old.model, thinking=old.thinking)
+            settings = db.trees.settings(old.root_id)
+            db.trees.save_settings(made, replace(settings, context=None) if old.parent_id else settings)
+            db.trees.set_limits(made, db.trees.limits(old.root_id))
+            db.branches.fork(made, point)
+            db.sessions.rename(made, name) if name else db.sessions.name_after(made, f"fork {old.name}")
+            db.sessions.update(made, updated=time.time(), task=old.task)
+            db.events.append(made, Notice(f"Forked from {old.name}. Its children and jobs stay with it."))
+            return db.sessions.get(made)
+
+        made = await self._store.write(create)
+        source = Snapshots(self._home.session_dir(self._id))
+        key = next(iter(source.saved()), 0) if event_id is None else made.fork_point or 0
+        Snapshots(self._home.session_dir(made.id)).start_from(source, event_id, key)
+        return made
+
+    async def diff(self, prompt_id: int | None = None, *, whole: bool = False) -> str:
+        """What changed from a prompt, the last by default, until the next. `whole` is from the first until now."""
+        checkpoints, tree = await self._checkpoints(), await self.tree([UserMessage.tag])
+        on_branch = set(await self._store.read(lambda db: db.branches.ancestry(tree.leaf_id)))
+        prompts = [
+            each for each, event in tree.events.items() if each in on_branch and isinstance(event.body, UserMessage)
+        ]
+        kept = set(await checkpoints.kept())
+        since = prompt_id or next(iter(prompts if whole else reversed(prompts)), None)
+        if since not in kept or since is None:
+            raise UsageError("No checkpoint of that prompt is kept.")
+        if since not in prompts:
+            raise UsageError("That prompt is on another branch. Move there first.")
+        until = None if whole else next((each for each in prompts if each > since and each in kept), None)
+        return await checkpoints.diff(since, until)
+
+    async def _checkpoints(self) -> Checkpoints:
+        info = await self._store.read(lambda db: db.sessions.get(self._id))
+        return Checkpoints(self._home, info.cwd, (await self._setup()).config.checkpoints)
+
+    def _own(self, db: Tables, event_id: int) -> Event:
+        event = db.events.get(event_id)
+        if event.session_id != self._id and event_id not in db.branches.ancestry(db.sessions.get(self._id).fork_point):
+            raise UsageError(f"Event {event_id} belongs to another session.")
+        return event

@@ -1,0 +1,76 @@
+"""`search`, `export` and `import`."""
+
+import argparse
+import json
+import os
+import sys
+
+from prime_tui.api import Client
+from prime_tui.cli.listings import print_table
+from prime_tui.errors import UsageError
+from prime_tui.paths import Home, absolute, missing_path
+from prime_tui.text import plural
+
+_PROGRESS_EVERY = 5000
+
+
+async def search(home: Home, arguments: argparse.Namespace) -> int:
+    if not (text := " ".join([*arguments.words, *arguments.literal]).strip()):
+        raise UsageError("Say what to search for.")
+    async with Client.open(home, runs_agents=False) as client:
+        hits = await client.search(text, max(1, arguments.limit))
+    if arguments.json:
+        records = [
+            {"session": info.id, "name": info.name, "event": hit.event.id, "time": hit.event.time, "line": hit.line}
+            for info, hit in hits
+        ]
+        print(json.dumps(records, indent=2))
+    elif hits:
+        print_table(
+            ("SESSION", "EVENT", "LINE"), [(info.name, str(hit.event.id), hit.line[:100]) for info, hit in hits]
+        )
+        print(f"To open one: prime-tui attach {hits[0][0].id} --at {hits[0][1].event.id}", file=sys.stderr)
+    else:
+        print("Nothing matches.", file=sys.stderr)
+    return 0
+
+
+async def export(home: Home, arguments: argparse.Namespace) -> int:
+    from prime_tui.interop import bundle, documents, jsonl
+
+    writers = {"jsonl": jsonl.write, "md": documents.markdown, "html": documents.page}
+    target = absolute(arguments.output) if arguments.output else None
+    write = writers.get(arguments.format or (target.suffix[1:].lower() if target else ""), jsonl.write)
+    async with Client.open(home, runs_agents=False) as client:
+        info = await (await client.resume(arguments.session)).info()
+        agents = await client.transact(lambda db: bundle.read_bundle(db, info), writes=False)
+    if target is None:
+        sys.stdout.buffer.writelines(piece.encode() for piece in write(agents))
+        return 0
+    if not target.parent.is_dir():
+        raise missing_path("The directory", target.parent)
+    try:
+        with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:  # noqa: ASYNC230
+            file.writelines(write(agents))
+    except OSError as error:
+        raise UsageError(f"Cannot write {target}: {error.strerror}.") from None
+    return 0
+
+
+async def import_session(home: Home, arguments: argparse.Namespace) -> int:
+    from prime_tui.interop.importing import import_file
+
+    def show(done: int, total: int) -> None:
+        if done % _PROGRESS_EVERY == 0:
+            print(f"{done:,} of {total:,} events", file=sys.stderr, flush=True)
+
+    async with Client.open(home, runs_agents=False) as client:
+        result = await import_file(client, absolute(arguments.file), arguments.name, show)
+    what = f"Imported {plural(result.events, 'event')}" if result.events else "It was imported before"
+    skipped = f" Skipped {plural(result.skipped, 'line')}, torn or of an unknown kind." if result.skipped else ""
+    print(f"{what}, as {result.session.name}.{skipped}", file=sys.stderr)
+    print(result.session.id)
+    return 0
+
+
+COMMANDS = {"search": search, "export": export, "import": import_session}

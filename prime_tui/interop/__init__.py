@@ -1,0 +1,1 @@
+"""Sessions into and out of files."""

@@ -1,0 +1,121 @@
+"""A tree of sessions apart from any store: what every importer makes and every exporter reads."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar
+
+from prime_tui.config import Limits
+from prime_tui.events import CellResult, Compacted, Event, Quote, ThinkingLevel
+from prime_tui.paths import project_root
+from prime_tui.store import Tables
+from prime_tui.store.ledger import Entry
+from prime_tui.store.sessions import SessionInfo
+from prime_tui.store.trees import TreeSettings
+
+
+@dataclass(frozen=True)
+class Header:
+    tag: ClassVar[str] = "agent"
+    id: str
+    parent: str | None
+    name: str
+    cwd: str
+    model: str
+    thinking: ThinkingLevel
+    created: float
+    updated: float
+    leaf: int | None
+    task: str = ""
+    last_words: str = ""
+
+
+@dataclass
+class Agent:
+    header: Header
+    events: list[Event] = field(default_factory=list)
+    """Of every branch, each after its parent."""
+    labels: dict[int, str] = field(default_factory=dict)
+    usage: list[Entry] = field(default_factory=list)
+
+    @property
+    def branch(self) -> list[Event]:
+        by_id, events, cursor = {event.id: event for event in self.events}, [], self.header.leaf
+        while cursor is not None and cursor in by_id:
+            events.append(by_id[cursor])
+            cursor = by_id[cursor].parent_id
+        return events[::-1]
+
+
+def read_bundle(db: Tables, top: SessionInfo) -> list[Agent]:
+    """Parents first."""
+    agents = []
+    for info in sorted(db.sessions.subtree(top), key=lambda each: (each.depth, each.created, each.id)):
+        tree, parent = db.branches.tree(info, None), None if info.id == top.id else info.parent_id
+        times = (info.created, info.updated or info.created)
+        header = Header(
+            info.id,
+            parent,
+            info.name,
+            info.cwd,
+            info.model,
+            info.thinking,
+            *times,
+            tree.leaf_id,
+            info.task,
+            info.last_words,
+        )
+        events = [replace(event, session_id=info.id) for event in tree.events.values()]
+        agents.append(Agent(header, events, tree.labels, db.usage.entries(info.id)))
+    return agents
+
+
+def write_bundle(
+    db: Tables,
+    agents: list[Agent],
+    settings: TreeSettings,
+    limits: Limits,
+    name: str | None,
+    on_event: Callable[[], None],
+) -> SessionInfo:
+    for agent in agents:
+        header = agent.header
+        parent = db.sessions.get(header.parent) if header.parent else None
+        cwd = header.cwd if os.path.isdir(header.cwd) else parent.cwd if parent else os.getcwd()
+        project = parent.project if parent else str(project_root(Path(cwd)))
+        db.sessions.create(
+            cwd=cwd, project=project, model=header.model, thinking=header.thinking, parent=parent, session_id=header.id
+        )
+        if parent is None:
+            db.trees.save_settings(header.id, settings)
+            db.trees.set_limits(header.id, limits)
+        else:
+            db.trees.count_spawn(parent.root_id)
+        if name and parent is None:
+            db.sessions.rename(header.id, name)
+        else:
+            db.sessions.name_like(header.id, header.name or "imported")
+        db.sessions.update(
+            header.id, created=header.created, updated=header.updated, task=header.task, last_words=header.last_words
+        )
+
+    # In the order that they happened, across agents, as in the store that they came from.
+    ids: dict[tuple[str, int | None], int] = {}
+    for event in sorted((event for agent in agents for event in agent.events), key=lambda event: event.id):
+        body, owner = event.body, event.session_id
+        if isinstance(body, Compacted):
+            quotes = tuple(Quote(ids.get((owner, each.event_id), 0), each.text) for each in body.user_words)
+            body = replace(body, kept_from=ids.get((owner, body.kept_from)), user_words=quotes)
+        elif isinstance(body, CellResult):
+            body = replace(body, spill=None)  # A file must not be able to name another for `history` to read.
+        ids[owner, event.id] = db.events.insert(owner, ids.get((owner, event.parent_id)), event.time, body)
+        on_event()
+    for agent in agents:
+        session = db.sessions.get(agent.header.id)
+        db.branches.move(session.id, ids.get((session.id, agent.header.leaf)))
+        for event_id, text in agent.labels.items():
+            db.branches.label(ids[session.id, event_id], text)
+        for entry in agent.usage:
+            db.usage.add(session, entry)
+    return db.sessions.get(agents[0].header.id)

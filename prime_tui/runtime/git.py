@@ -1,0 +1,47 @@
+"""Running git with a deadline, and without the user's hooks."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+
+from prime_tui.errors import PrimeError
+from prime_tui.text import one_line
+
+_AUTHOR = {f"GIT_{who}_{what}": "prime-tui" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_OPTIONS = ("-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false")
+_SECONDS = 100
+
+
+class GitError(PrimeError):
+    pass
+
+
+async def run_git(cwd: str, *words: str, variables: Mapping[str, str] | None = None, data: bytes = b"") -> bytes:
+    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    pipe = asyncio.subprocess.PIPE
+    try:
+        process = await asyncio.create_subprocess_exec(
+            "git",
+            *_OPTIONS,
+            *words,
+            cwd=cwd,
+            env=environment | _AUTHOR | dict(variables or {}),
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+        )
+    except OSError as error:
+        raise GitError(f"Cannot run git: {error}.") from None
+    try:
+        async with asyncio.timeout(_SECONDS):
+            output, errors = await process.communicate(data)
+    except TimeoutError:
+        raise GitError(f"git {words[0]} took over {_SECONDS} s.") from None
+    finally:
+        if process.returncode is None:
+            process.terminate()
+            await process.wait()
+    if process.returncode:
+        raise GitError(f"git {words[0]}: {one_line(errors.decode(errors='replace'), 400)}")
+    return output

@@ -1,0 +1,188 @@
+"""Marking each prompt, and going back to one: the conversation, and by choice the files and the variables."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+from prime_tui.agent.journal import Journal
+from prime_tui.agent.summary import summarise
+from prime_tui.agent.workbench import Workbench
+from prime_tui.commands import MoveTo
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.events import AssistantMessage, BranchLeft, ChildEnded, Event, JobEnded, Note, Notice, UserMessage
+from prime_tui.runtime import family
+from prime_tui.runtime.checkpoints import Checkpoints
+from prime_tui.runtime.door import Door
+from prime_tui.runtime.git import GitError
+from prime_tui.runtime.jobs import JobRunner
+from prime_tui.runtime.services import Services
+from prime_tui.runtime.site import SessionSite
+from prime_tui.store import Tables
+from prime_tui.store.sessions import SessionInfo
+
+_SUMMARY_TOKENS = 1000
+_STOP_SECONDS = 15
+
+
+def leaf_for(event: Event) -> int | None:
+    """Going back to a prompt means to just before it, so that it can be said differently."""
+    return event.parent_id if isinstance(event.body, UserMessage) else event.id
+
+
+def started_after(db: Tables, session: SessionInfo, event: Event) -> list[SessionInfo]:
+    return [child for child in db.sessions.children(session.id) if child.created > event.time]
+
+
+def others_at_work(db: Tables, session: SessionInfo, event: Event, root: Path) -> list[str]:
+    """The agents that run in a directory, apart from those that a move stops."""
+    stopped = {child.id for child in started_after(db, session, event)}
+    return [
+        each.name
+        for each in db.sessions.active()
+        if each.state == "running" and each.id != session.id and Path(each.cwd).is_relative_to(root)
+        if not stopped & {*each.ancestors, each.id}
+    ]
+
+
+class Rewinder:
+    def __init__(
+        self, services: Services, site: SessionSite, journal: Journal, workbench: Workbench, jobs: JobRunner, door: Door
+    ) -> None:
+        self._services = services
+        self._store = services.store
+        self._site = site
+        self._journal = journal
+        self._workbench = workbench
+        self._jobs = jobs
+        self._door = door
+        self._id = site.session.id
+        self._marked = 0
+        self.marking: asyncio.Task[None] | None = None
+        self._is_off = False
+
+    def mark_new_prompts(self) -> None:
+        """In the background, while the model is writing."""
+        fresh = []
+        for event in reversed(self._journal.events):
+            if event.id <= self._marked or isinstance(event.body, AssistantMessage):
+                break
+            fresh += [event.id] if isinstance(event.body, UserMessage) else []
+        if fresh:
+            self._marked = fresh[0]
+            self.marking = self._services.spawn(self._mark(fresh, self.marking))
+
+    async def marked(self) -> None:
+        """No cell may run before the mark of its prompt is taken."""
+        if self.marking and not self.marking.done():
+            self._journal.live.begin("saving a checkpoint")
+            await asyncio.wait([self.marking])
+
+    async def move(self, move: MoveTo) -> None:
+        await self._site.reload()
+        await self.marked()
+        session, checkpoints = self._site.session, self._checkpoints
+        target = await self._store.read(lambda db: db.events.get(move.event))
+        if move.files:
+            if busy := await self._store.read(lambda db: others_at_work(db, session, target, checkpoints.root)):
+                raise UsageError(f"Nothing was changed, because {', '.join(busy)} is at work in that directory.")
+            if target.id not in await checkpoints.kept():
+                raise UsageError("Nothing was changed, because the files of that moment are no longer kept.")
+        if move.variables and not self._workbench.snapshots.is_pinned(target.id):
+            raise UsageError("Nothing was changed, because the variables of that moment are no longer kept.")
+
+        await self._stop_later_work(session, target)
+        summary = await self._summary(session, target) if move.summarises else ""
+        # The way back is itself a point with files and variables, which is what makes a rewind undoable.
+        left = await self._journal.append(BranchLeft(move.files, move.variables))
+        await self._workbench.pin(left, sparing=target.id)
+        if move.files:
+            await checkpoints.take(left, sparing=target.id)
+            await checkpoints.restore(target.id)
+
+        facts = [
+            "The user has moved this conversation to an earlier or different point.",
+            "The files are as they were then." if move.files else "Files may have changed since.",
+            "" if move.variables else "The kernel's variables were not moved with it.",
+            summary and f"What happened on the branch that was left:\n{summary}",
+        ]
+        parts = [
+            word
+            for word, chosen in (("files", move.files), ("variables", move.variables), ("a summary", summary))
+            if chosen
+        ]
+        note = Note(
+            "branch", "\n".join(filter(None, facts)), "moved here" + f", with {' and '.join(parts)}" * bool(parts)
+        )
+
+        def switch(db: Tables) -> int:
+            db.branches.move(self._id, leaf_for(target))
+            db.sessions.update(self._id, context_tokens=0, needs_user=None)
+            return db.events.append(self._id, note)
+
+        arrived = await self._store.write(switch)
+        if move.variables:
+            await self._workbench.go_back_to(target.id, as_of=arrived)
+
+    @property
+    def _checkpoints(self) -> Checkpoints:
+        return Checkpoints(self._services.home, self._site.session.cwd, self._site.setup.config.checkpoints)
+
+    async def _mark(self, prompts: list[int], previous: asyncio.Task[None] | None) -> None:
+        if previous:
+            await asyncio.wait([previous])
+        for event_id in prompts:
+            await self._workbench.pin(event_id)
+            try:
+                if self._site.setup.config.checkpoints.enabled and not self._is_off:
+                    await self._checkpoints.take(event_id)
+            except GitError as error:
+                self._is_off = True
+                await self._warn(f"File checkpoints are off: {error}")
+
+    async def _warn(self, text: str) -> None:
+        await self._store.write(lambda db: db.events.append(self._id, Notice(text, "warning")))
+
+    async def _stop_later_work(self, session: SessionInfo, target: Event) -> None:
+        def stop_children(db: Tables) -> list[str]:
+            children = started_after(db, session, target)
+            for child in children:
+                family.stop(db, child)
+            return [child.id for child in children]
+
+        def is_going(db: Tables) -> bool:
+            agents = [each for child in db.sessions.some(children) for each in db.sessions.subtree(child)]
+            return any(each.state == "running" or db.jobs.live(each.id) for each in agents)
+
+        def forget(db: Tables) -> None:
+            for item in db.inbox.pending(self._id):
+                body = item.body
+                if (isinstance(body, ChildEnded) and body.child in children) or (
+                    isinstance(body, JobEnded) and body.job in jobs
+                ):
+                    db.inbox.remove(item)
+
+        children = await self._store.write(stop_children)
+        jobs = [
+            job.id for job in await self._store.read(lambda db: db.jobs.live(self._id)) if job.started > target.time
+        ]
+        await asyncio.gather(*(self._jobs.kill(job, wakes_agent=False) for job in jobs))
+        with self._store.feed.subscribe("session", "jobs") as changes, contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_STOP_SECONDS):
+                while await self._store.read(is_going):
+                    await changes.next()
+        await self._store.write(forget)
+
+    async def _summary(self, session: SessionInfo, target: Event) -> str:
+        def left_behind(db: Tables) -> list[Event]:
+            shared = set(db.branches.ancestry(leaf_for(target)))
+            common = next((each for each in db.branches.ancestry(db.branches.leaf(session)) if each in shared), 0)
+            return db.events.branch(self._id, after=common)
+
+        name = self._site.setup.config.aside_model or session.model
+        events = await self._store.read(left_behind)
+        try:
+            return await summarise(
+                self._door, name, events, earlier="", tokens=_SUMMARY_TOKENS, instructions="", progress=None
+            )
+        except PrimeError as error:
+            raise PrimeError(f"Nothing was moved, because the summary failed: {error}") from error

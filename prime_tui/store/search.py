@@ -1,0 +1,95 @@
+"""Full-text search over events. What the user types is always data, never FTS syntax."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from prime_tui.events import Event
+from prime_tui.store.event_log import event_from
+from prime_tui.store.table import Table
+from prime_tui.text import one_line
+
+# These scripts put no spaces between words, so each character is indexed as one, and matched as a phrase.
+_UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff])")
+_WORD = re.compile(r"[^\W_]+")
+_SEARCHED_KEYS = ("text", "output", "command", "summary", "question", "tail")
+_SCANNED_EVENTS = 100_000
+
+
+@dataclass(frozen=True)
+class Hit:
+    event: Event
+    line: str
+
+
+def search_text(body: str) -> str:
+    """The SQL function that says what is indexed for a stored event."""
+    try:
+        return _UNSPACED.sub(r" \1 ", _text_in(json.loads(body)))
+    except ValueError:
+        return ""
+
+
+def _text_in(plain: dict[str, object]) -> str:
+    # An answer is in its message already, and the standing notes are the same in every session.
+    if plain.get("outcome") == "done" and plain.get("type") == "run_ended":
+        return ""
+    if plain.get("type") == "note" and not plain.get("wants_reply") and plain.get("topic") != "branch":
+        return ""
+    parts = [str(plain[key]) for key in _SEARCHED_KEYS if plain.get(key)]
+    if isinstance(arguments := plain.get("arguments"), str):
+        try:
+            parts += map(str, json.loads(arguments, strict=False).values())
+        except (ValueError, AttributeError, RecursionError):
+            parts.append(arguments)
+    for key in ("blocks", "files"):
+        if isinstance(inner := plain.get(key), list):
+            parts += map(_text_in, inner)
+    return "\n".join(parts)
+
+
+def matching_line(text: str, query: str) -> str:
+    words = [query.lower().strip(), *query.lower().split(), *_WORD.findall(query.lower())]
+    lines = text.split("\n")
+    for word in words:
+        for line in lines:
+            if (place := line.lower().find(word)) >= 0:
+                return one_line(line[max(0, place - 60) :])
+    return one_line(text)
+
+
+class Search(Table):
+    def find(
+        self, query: str, *, limit: int, below: str = "", project: str | None = None, also: list[int] | None = None
+    ) -> list[Hit]:
+        """Newest first. `below` is a lineage; the events in `also` count as inside it."""
+        query = query.encode(errors="replace").decode().replace("\0", " ")[:500]
+        terms = (_WORD.findall(_UNSPACED.sub(r" \1 ", term)) for term in query.split())
+        if match := " ".join(f'"{" ".join(words)}"*' for words in terms if words):
+            source, order = "search cross join events e on e.id = search.rowid", "search.rowid"
+            condition, wanted = "search match ?1", match
+        else:  # Only punctuation, which no tokenizer keeps.
+            source, order, wanted = "events e", "e.id", query.strip()
+            condition = f"e.id > (select max(id) from events) - {_SCANNED_EVENTS} and instr(search_text(e.body), ?1)"
+        if not wanted:
+            return []
+        rows = self._db.execute(
+            f"""
+            select e.* from {source} cross join sessions s on s.id = e.session_id
+            where {condition} and coalesce(s.project = ?3, 1)
+              and ((s.lineage >= ?2 and s.lineage < ?2 || 'g') or e.id in (select value from json_each(?4)))
+            order by {order} desc limit ?5
+            """,
+            (wanted, below, project, json.dumps(also or []), limit),
+        )
+        return [Hit(event_from(row), matching_line(_text_in(json.loads(row["body"])), query)) for row in rows]
+
+    def spilled(self, below: str) -> list[Event]:
+        """The cells whose whole output is in a file, and so not in the index. Newest first."""
+        rows = self._db.execute(
+            "select e.* from sessions s cross join events e on e.session_id = s.id and e.type = 'cell_result'"
+            " where s.lineage >= ?1 and s.lineage < ?1 || 'g'"
+            " and json_extract(e.body, '$.spill') is not null order by e.id desc",
+            (below,),
+        )
+        return [event_from(row) for row in rows]

@@ -1,0 +1,92 @@
+"""Commands about a session's past."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from prime_tui.commands import Btw, MoveTo
+from prime_tui.errors import UsageError
+from prime_tui.events import Compact, Event, UserMessage
+from prime_tui.text import one_line
+from prime_tui.ui.screens.dialogs import Ask, Wait, diff_page
+from prime_tui.ui.screens.tree import MoveScreen, TreeScreen, Verb, describe
+from prime_tui.ui.slash.registry import slash
+
+if TYPE_CHECKING:
+    from prime_tui.ui.screens.chat import ChatScreen
+
+
+async def browse_tree(chat: ChatScreen, at: int | None = None, verb: Verb = "move") -> None:
+    past, app = chat.session.past, chat.app
+    while chosen := await TreeScreen(chat.session, at, verb).ask(app):
+        at = chosen.event.id
+        match chosen.verb:
+            case "label":
+                if (text := await Ask("Label", "Empty removes it.", value=chosen.label).ask(app)) is not None:
+                    await past.label(at, text)
+            case "diff":
+                await diff_page("What that prompt changed", await past.diff(at)).ask(app)
+            case "fork":
+                await app.open_chat(app.client.session(await past.fork(at)))
+                return _offer_again(app.chat, chosen.event)
+            case "move":
+                if await _move(chat, f"Go to: {one_line(describe(chosen.event.body)[1], 60)}", MoveTo(at)):
+                    return _offer_again(chat, chosen.event)
+    return None
+
+
+def _offer_again(chat: ChatScreen | None, event: Event) -> None:
+    if chat and isinstance(event.body, UserMessage):
+        chat.composer.give_back(event.body.text)
+
+
+async def _move(chat: ChatScreen, title: str, proposal: MoveTo) -> bool:
+    past = chat.session.past
+    move = await MoveScreen(title, proposal, await past.preview(proposal.event)).ask(chat.app)
+    if move and isinstance(outcome := await Wait("Moving…", lambda: past.move(move)).ask(chat.app), Exception):
+        raise outcome
+    return move is not None
+
+
+@slash("/tree", "browse every branch, and go on from any point")
+async def tree(chat: ChatScreen, _: str) -> None:
+    await browse_tree(chat)
+
+
+@slash("/rewind", "go back to a prompt, with its files and variables")
+async def rewind(chat: ChatScreen, _: str) -> None:
+    prompts = (event.id for event in reversed(chat.transcript.events) if isinstance(event.body, UserMessage))
+    await browse_tree(chat, next(prompts, None))
+
+
+@slash("/undo", "undo the last rewind or move")
+async def undo(chat: ChatScreen, _: str) -> None:
+    await _move(chat, "Undo the last move", await chat.session.past.way_back())
+
+
+@slash("/fork", "start a new session from an earlier point")
+async def fork(chat: ChatScreen, _: str) -> None:
+    await browse_tree(chat, verb="fork")
+
+
+@slash("/clone [NAME]", "start a new session from here")
+async def clone(chat: ChatScreen, name: str) -> None:
+    await chat.app.open_chat(chat.app.client.session(await chat.session.past.fork(name=name or None)))
+
+
+@slash("/diff [all]", "what the last prompt, or the session, changed", lambda _: ["all"])
+async def diff(chat: ChatScreen, scope: str) -> None:
+    if scope not in ("", "all"):
+        raise UsageError("Write it as /diff, or /diff all")
+    changes = await chat.session.past.diff(whole=bool(scope))
+    await chat.app.push_screen(diff_page(f"Changes since the {'first' if scope else 'last'} prompt", changes))
+
+
+@slash("/compact [INSTRUCTIONS]", "fold the older conversation into a summary")
+async def compact(chat: ChatScreen, instructions: str) -> None:
+    await chat.session.command(Compact(instructions))
+
+
+@slash("/btw QUESTION", "ask on the side, without disturbing the agent")
+async def btw(chat: ChatScreen, question: str) -> None:
+    await chat.session.command(Btw(question))
