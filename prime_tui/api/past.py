@@ -1,12 +1,13 @@
 """A session's past: its tree of events, moving within it, forks, and what its prompts changed."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, replace
 
 from prime_tui.commands import MoveTo
 from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import BranchLeft, Event, Notice, UserMessage
+from prime_tui.events import BranchLeft, CellResult, Event, Notice, UserMessage
 from prime_tui.kernel.snapshots import Snapshots
 from prime_tui.runtime import rewind
 from prime_tui.runtime.checkpoints import Checkpoints
@@ -19,6 +20,7 @@ from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import one_line
 
 _OWNER_CHECK_SECONDS = 1
+_SAVE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -145,8 +147,10 @@ class Past:
             db.events.append(made, Notice(f"Forked from {old.name}. Its children and jobs stay with it."))
             return db.sessions.get(made)
 
-        made = await self._store.write(create)
         source = Snapshots(self._home.session_dir(self._id))
+        if event_id is None:
+            await self._until_saved(source)
+        made = await self._store.write(create)
         key = next(iter(source.saved()), 0) if event_id is None else made.fork_point or 0
         Snapshots(self._home.session_dir(made.id)).start_from(source, event_id, key)
         return made
@@ -166,6 +170,15 @@ class Past:
             raise UsageError("That prompt is on another branch. Move there first.")
         until = None if whole else next((each for each in prompts if each > since and each in kept), None)
         return await checkpoints.diff(since, until)
+
+    async def _until_saved(self, snapshots: Snapshots) -> None:
+        """The last cell's snapshot may be on its way. If it does not come, the clone's model is told how old its is."""
+        last, info = await self._store.read(
+            lambda db: (db.events.last_id(self._id, CellResult), db.sessions.get(self._id))
+        )
+        deadline = time.monotonic() + _SAVE_SECONDS
+        while info.state == "idle" and max(snapshots.saved(), default=0) < last and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
 
     async def _checkpoints(self) -> Checkpoints:
         info = await self._store.read(lambda db: db.sessions.get(self._id))

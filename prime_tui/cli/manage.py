@@ -16,7 +16,7 @@ from prime_tui.api import Client
 from prime_tui.api.backup import restore_backup, write_backup
 from prime_tui.codec import to_plain
 from prime_tui.commands import parse_command
-from prime_tui.errors import PrimeError
+from prime_tui.errors import PrimeError, UsageError
 from prime_tui.paths import Home, absolute
 from prime_tui.store import Store
 from prime_tui.store.doorbell import Doorbell

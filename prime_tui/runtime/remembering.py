@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from pathlib import Path
 
-from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Reconsider
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.request import build_request
@@ -24,10 +23,9 @@ _MAX_HITS = 500
 
 
 class Remembering:
-    def __init__(self, services: Services, site: SessionSite, journal: Journal, door: Door) -> None:
+    def __init__(self, services: Services, site: SessionSite, door: Door) -> None:
         self._store = services.store
         self._site = site
-        self._journal = journal
         self._door = door
 
     @property
@@ -73,12 +71,12 @@ class Remembering:
             hits = db.search.find(
                 text, limit=limit + 1, below=session.lineage, also=db.branches.ancestry(session.fork_point)
             )
-            return hits, db.search.spilled(session.lineage), self._names(db)
+            asking = db.events.last_id(session.id, AssistantMessage)  # It holds the words searched for, and is no news.
+            return [hit for hit in hits if hit.event.id != asking], db.search.spilled(session.lineage), self._names(db)
 
         hits, spilled, names = await self._store.read(read)
         found = {hit.event.id: hit for hit in [*await asyncio.to_thread(_in_spills, spilled, text), *hits]}
-        asking = self._journal.last_reply  # It holds the words that are searched for, and is no news.
-        newest = [hit for _, hit in sorted(found.items(), reverse=True) if hit.event.body != asking][:limit]
+        newest = [hit for _, hit in sorted(found.items(), reverse=True)][:limit]
         return [_brief(hit.event, names) | {"line": hit.line} for hit in newest]
 
     async def _get(self, event_id: int) -> object:

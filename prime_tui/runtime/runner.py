@@ -59,7 +59,7 @@ class Runner:
         self._jobs = JobRunner(services, site)
         self._journal = Journal(services.store, session, LiveDraft(session.id, services.drafts), services.patiently)
         self._door = door = Door(services, site, turnstile)
-        remembering = Remembering(services, site, self._journal, door)
+        remembering = Remembering(services, site, door)
         host_calls = {
             **remembering.host_calls,
             **self._jobs.host_calls,
