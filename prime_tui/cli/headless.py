@@ -39,7 +39,7 @@ class _Run:
         async with Client.open(home, runs_agents=False) as client:
             work = asyncio.create_task(self._work(client))
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if signal.getsignal(number) != signal.SIG_IGN:
+                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
                     asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number, work)
             await asyncio.wait([work])
             result = await self._stopped() if work.cancelled() else work.result()

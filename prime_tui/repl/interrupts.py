@@ -58,6 +58,9 @@ class Interrupts:
 
 
 def _is_in_a_cell(frame: FrameType | None) -> bool:
-    while frame and not frame.f_code.co_filename.startswith("<cell"):
+    """Under a cell's top level: IPython calls functions of cells too, as when it formats their exceptions."""
+    while frame and not (
+        frame.f_code.co_filename.startswith("<cell") and frame.f_code.co_name.startswith(("<module", "<cell"))
+    ):
         frame = frame.f_back
     return frame is not None

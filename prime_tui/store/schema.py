@@ -3,8 +3,10 @@
 import contextlib
 import os
 import sqlite3
+import weakref
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -19,8 +21,26 @@ _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "afpfs", "afs", "9p", "ceph", "lu
 _NETWORK_FUSE = ("fuse.sshfs", "fuse.glusterfs", "fuse.rclone")
 
 
+class _Connection(sqlite3.Connection):
+    """A query that an exception has cut short lives on in its traceback, and would pin later reads to the past."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._cursors: weakref.WeakSet[sqlite3.Cursor] = weakref.WeakSet()
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        cursor = super().execute(sql, parameters)
+        self._cursors.add(cursor)
+        return cursor
+
+    def rollback(self) -> None:
+        for cursor in list(self._cursors):
+            cursor.close()
+        super().rollback()
+
+
 def connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, factory=_Connection)
     connection.create_function("search_text", 1, search_text, deterministic=True)
     connection.row_factory = sqlite3.Row
     connection.executescript(

@@ -100,6 +100,16 @@ async def test_cancellation_and_failure_neither_lock_the_store_nor_undo_other_wr
     assert [event.body.text for event in events] == [f"{n}" for n in range(60) if n % 5 for _ in range(2)]
 
 
+async def test_a_read_that_fails_half_way_does_not_pin_later_reads_to_the_past(store):
+    session_id = await store.write(new_session)
+    await store.write(lambda db: [db.events.append(session_id, Notice("a")) for _ in range(5)])
+    await store._writer.call(lambda connection: connection.execute("update events set body = '{' where id = 2"))
+    with pytest.raises(ValueError, match="Expecting") as kept_traceback:
+        await store.read(lambda db: db.events.in_tree(session_id, after=0))
+    await store.write(lambda db: db.sessions.rename(session_id, "fresh"))
+    assert (await store.read(lambda db: db.sessions.get(session_id))).name == "fresh", kept_traceback
+
+
 async def test_a_commit_elsewhere_rings_at_once(store, monkeypatch):
     monkeypatch.setattr("prime_tui.store.database._POLL_SECONDS", 3600)
     async with Store.open(store.path.parent) as other:
