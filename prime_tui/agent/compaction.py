@@ -20,6 +20,8 @@ _SUMMARY = (0.1, 8000)
 _USER_WORDS = (0.12, 20_000)
 _STATE = (0.04, 2000)
 _FULL = 0.95
+_UNREAD = 0.5
+"""A prompt that the model has not yet read is kept whole, up to this share."""
 
 
 class Surroundings(Protocol):
@@ -49,6 +51,9 @@ class Compactor:
         window, events = model.context_window, self._journal.events
         is_fresh = bool(events) and isinstance(events[-1].body, Compacted)
         threshold = self._surroundings.compaction_config.threshold
+        if window and is_fresh and request.estimated_input >= threshold * window:
+            # What is left cannot be folded, so doing it again at every step would gain nothing.
+            self._not_before = request.estimated_input + window // 10
         return bool(window and not is_fresh and request.estimated_input >= max(threshold * window, self._not_before))
 
     async def compact(
@@ -63,9 +68,14 @@ class Compactor:
         events = [event for event in journal.events if not isinstance(event.body, Compacted)]
         # Asked for, or with a window that is smaller than we thought, it must fold even a short conversation.
         cut = _cut(events, min(share(_KEPT), size // 4) if is_asked or must else share(_KEPT))
+        if (unread := _unread_from(events)) < cut and sum(map(_tokens, events[unread:])) <= window * _UNREAD:
+            cut = unread
         folded, summary = events[:cut], earlier.summary if earlier else ""
         if is_asked and not any(isinstance(event.body, AssistantMessage) for event in folded):
             await journal.append(Notice("There is nothing to compact yet."))
+            return
+        if not any(role_and_text(event.body) for event in folded):
+            self._not_before = size + window // 10
             return
         try:
             name = self._surroundings.aside_model or model.name
@@ -113,9 +123,7 @@ def _cut(events: Sequence[Event], budget: int) -> int:
     cut, tokens, open_results = len(events), 0, False
     for index in reversed(range(len(events))):
         body = events[index].body
-        found = role_and_text(body)
-        tokens += len(found[1].encode()) // CHARACTERS_PER_TOKEN + 10 if found else 0
-        tokens += TOKENS_PER_IMAGE * len(getattr(body, "images", ()))
+        tokens += _tokens(events[index])
         if tokens > budget:
             break
         if isinstance(body, CellResult | AssistantMessage):
@@ -123,6 +131,17 @@ def _cut(events: Sequence[Event], budget: int) -> int:
         if not open_results:
             cut = index
     return cut
+
+
+def _unread_from(events: Sequence[Event]) -> int:
+    replies = (index + 1 for index, event in enumerate(events) if isinstance(event.body, AssistantMessage | CellResult))
+    return max(replies, default=0)
+
+
+def _tokens(event: Event) -> int:
+    found = role_and_text(event.body)
+    text = len(found[1].encode()) // CHARACTERS_PER_TOKEN + 10 if found else 0
+    return text + TOKENS_PER_IMAGE * len(getattr(event.body, "images", ()))
 
 
 def _user_words(earlier: Compacted | None, folded: Sequence[Event], characters: int) -> tuple[Quote, ...]:

@@ -60,6 +60,7 @@ class Workbench:
         self._last_cell = self._saved_cell = 0
         self._watcher: asyncio.Task[None] | None = None
         self._saver: asyncio.Task[None] | None = None
+        self._pinning: set[asyncio.Task[None]] = set()
         self._is_steered = False
 
     @property
@@ -124,13 +125,26 @@ class Workbench:
             return json.loads(output.rpartition("\n")[2]) if succeeded else None
         return None
 
-    async def pin(self, event_id: int, sparing: int | None = None) -> None:
-        """Keep the kernel's present state as that of an event, for a rewind."""
+    async def pin(self, event_id: int, sparing: int | None = None, *, wait: bool = False) -> None:
+        """Keep the kernel's present state as that of an event, for a rewind. No cell waits for the save."""
         async with self._turn:
-            if self._last_cell and self._last_cell not in self.snapshots.saved():
-                await self._save(wait=True)
-            if not self._last_cell or self._last_cell in self.snapshots.saved():
-                self.snapshots.pin(event_id, self._site.kernel_config, sparing)
+            key = self._last_cell or max(self.snapshots.saved(), default=0)
+            if self._last_cell and key not in self.snapshots.saved() and (wait or self._saved_cell != key):
+                await self._save(wait=wait)
+        if not key or key in self.snapshots.saved():
+            self.snapshots.pin(event_id, key, self._site.kernel_config, sparing)
+        elif self._saved_cell == key:
+            self._pinning.add(task := asyncio.create_task(self._pin_once_saved(event_id, key)))
+            task.add_done_callback(self._pinning.discard)
+
+    async def _pin_once_saved(self, event_id: int, key: int) -> None:
+        config = self._site.kernel_config
+        deadline = time.monotonic() + config.snapshot_timeout
+        while key not in self.snapshots.saved():
+            if self._kernel is None or time.monotonic() > deadline:
+                return
+            await asyncio.sleep(0.02)
+        self.snapshots.pin(event_id, key, config)
 
     async def go_back_to(self, event_id: int, as_of: int) -> None:
         await self.close(keeps_state=False)

@@ -1,6 +1,8 @@
 """A session's past: its tree of events, moving within it, forks, and what its prompts changed."""
 
 import asyncio
+import contextlib
+import os
 import time
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, replace
@@ -9,6 +11,7 @@ from prime_tui.commands import MoveTo
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import BranchLeft, CellResult, Event, Notice, UserMessage
 from prime_tui.kernel.snapshots import Snapshots
+from prime_tui.paths import private_dir
 from prime_tui.runtime import rewind
 from prime_tui.runtime.checkpoints import Checkpoints
 from prime_tui.runtime.git import GitError
@@ -153,6 +156,10 @@ class Past:
         made = await self._store.write(create)
         key = next(iter(source.saved()), 0) if event_id is None else made.fork_point or 0
         Snapshots(self._home.session_dir(made.id)).start_from(source, event_id, key)
+        old, new = self._home.session_dir(self._id), self._home.session_dir(made.id)
+        for path in (*old.glob("output-*.txt"), *old.glob("dropped/*")):
+            with contextlib.suppress(OSError):
+                os.link(path, private_dir(new / path.parent.relative_to(old)) / path.name)
         return made
 
     async def diff(self, prompt_id: int | None = None, *, whole: bool = False) -> str:
@@ -163,13 +170,16 @@ class Past:
             each for each, event in tree.events.items() if each in on_branch and isinstance(event.body, UserMessage)
         ]
         kept = set(await checkpoints.kept())
-        since = prompt_id or next(iter(prompts if whole else reversed(prompts)), None)
+        since = prompt_id or next((each for each in prompts if each in kept) if whole else reversed(prompts), None)
         if since not in kept or since is None:
             raise UsageError("No checkpoint of that prompt is kept.")
         if since not in prompts:
             raise UsageError("That prompt is on another branch. Move there first.")
         until = None if whole else next((each for each in prompts if each > since and each in kept), None)
-        return await checkpoints.diff(since, until)
+        changes = await checkpoints.diff(since, until)
+        if whole and since != prompts[0]:
+            return f"Only since prompt {prompts.index(since) + 1}: earlier checkpoints are no longer kept.\n{changes}"
+        return changes
 
     async def _until_saved(self, snapshots: Snapshots) -> None:
         """The last cell's snapshot may be on its way. If it does not come, the clone's model is told how old its is."""

@@ -69,12 +69,12 @@ class Snapshots:
         for path in self._folder.glob(f"*{snapshot.SUFFIX}"):
             path.unlink(missing_ok=True)
 
-    def pin(self, event_id: int, config: KernelConfig, sparing: int | None = None) -> None:
-        """Keep the latest snapshot as the state at an event. An empty file stands for an empty kernel."""
+    def pin(self, event_id: int, key: int, config: KernelConfig, sparing: int | None = None) -> None:
+        """Keep a snapshot as the state at an event. Key 0, and an empty file, stand for an empty kernel."""
         with contextlib.suppress(OSError):
             pinned = private_dir(self._pins) / str(event_id)
-            if latest := self.saved()[:1]:
-                os.link(self._folder / f"{latest[0]}{snapshot.SUFFIX}", pinned)
+            if key:
+                os.link(self._folder / f"{key}{snapshot.SUFFIX}", pinned)
             else:
                 pinned.touch(0o600)
             sizes: dict[int, int] = {}

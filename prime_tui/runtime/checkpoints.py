@@ -18,6 +18,7 @@ MAX_FILES = 100_000
 MAX_FILE_BYTES = 20_000_000
 _ALWAYS_IGNORED = ".venv/\nnode_modules/\n__pycache__/\n"
 _REFS = "refs/checkpoints"
+_LEFT_OUT = "refs/left-out"
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-color")
 
 
@@ -30,8 +31,11 @@ class Checkpoints:
 
     async def take(self, event_id: int, sparing: int | None = None) -> None:
         """`sparing` is one that is about to be used, and must not be pruned for this one's sake."""
-        async with self._files_now() as (_, tree):
-            await self._git("update-ref", f"{_REFS}/{event_id}", tree)
+        async with self._files_now() as (index, tree):
+            others = await self._run("ls-files", "-z", "--others", "--directory", "--no-empty-directory", index=index)
+            left_out = (await self._run("hash-object", "-w", "--stdin", data=others)).decode().strip()
+            updates = f"update {_REFS}/{event_id} {tree}\nupdate {_LEFT_OUT}/{event_id} {left_out}\n"
+            await self._run("update-ref", "--stdin", data=updates.encode())
         await self._prune(sparing)
 
     async def kept(self) -> list[int]:
@@ -48,19 +52,51 @@ class Checkpoints:
             return await self._git(*_DIFF, "-p", f"{_REFS}/{since}", tree)
 
     async def changes_to_restore(self, event_id: int) -> list[str]:
+        """Raises GitError if restoring would destroy something that no checkpoint holds."""
         verbs = {"A": "bring back", "D": "delete"}
-        async with self._files_now() as (_, tree):
-            rows = await self._git(*_DIFF, "--name-status", tree, f"{_REFS}/{event_id}")
+        async with self._files_now() as (index, tree):
+            rows = await self._git(
+                *_DIFF, "--name-status", await self._to_replace(index, tree, event_id), f"{_REFS}/{event_id}"
+            )
         return [f"{verbs.get(row[0], 'revert')} {row[2:]}" for row in rows.splitlines()]
 
     async def restore(self, event_id: int) -> None:
         async with self._files_now() as (index, tree):
-            target = f"{_REFS}/{event_id}"
-            added = (await self._git(*_DIFF, "--diff-filter=A", "--name-only", "-z", tree, target)).split("\0")
-            # Such a file is ignored now, or too large, so nothing could bring it back.
-            if clashes := [name for name in added if name and (self.root / name).is_file()]:
-                raise GitError(f"it would overwrite files that no checkpoint holds: {', '.join(clashes[:5])}")
-            await self._git("read-tree", "-m", "-u", tree, target, index=index)
+            replaced = await self._to_replace(index, tree, event_id)
+            await self._git("read-tree", "-m", "-u", replaced, f"{_REFS}/{event_id}", index=index)
+
+    async def _to_replace(self, index: str, tree: str, event_id: int) -> str:
+        """The present tree, less the files that the checkpoint left out: their absence from it means nothing."""
+        target = f"{_REFS}/{event_id}"
+
+        async def differing(kind: str) -> list[str]:
+            return _names(await self._run(*_DIFF, f"--diff-filter={kind}", "--name-only", "-z", tree, target))
+
+        left_out = set(_names(await self._run("cat-file", "blob", f"{_LEFT_OUT}/{event_id}")))
+        doomed = set(await differing("D"))
+        spared = {name for name in doomed if left_out & {name, *(f"{folder}/" for folder in Path(name).parents)}}
+        for name in await differing("A"):
+            path = self.root / name
+            in_the_way = [
+                *(path.rglob("*") if path.is_dir() and not path.is_symlink() else [path]),
+                *path.parents[: len(Path(name).parts) - 1],
+            ]
+            for each in (each for each in in_the_way if each.is_symlink() or each.is_file()):
+                found = str(each.relative_to(self.root))
+                is_same = each == path and await self._run("cat-file", "blob", f"{target}:{name}") == _start_of(each)
+                if found not in doomed - spared and not is_same:
+                    raise GitError(f"it would overwrite {found}, which no checkpoint holds")
+        if not spared:
+            return tree
+        await self._run(
+            "update-index",
+            "--force-remove",
+            "-z",
+            "--stdin",
+            index=index,
+            data=b"\0".join(map(os.fsencode, spared)) + b"\0",
+        )
+        return await self._git("write-tree", index=index)
 
     @contextlib.asynccontextmanager
     async def _files_now(self) -> AsyncIterator[tuple[str, str]]:
@@ -142,7 +178,9 @@ class Checkpoints:
             # Well below the limit, so that this is seldom needed.
             doomed = kept[: len(kept) // 2] if is_too_large else kept[: -max(1, self._config.keep * 4 // 5)]
             await self._run(
-                "update-ref", "--stdin", data="".join(f"delete {_REFS}/{each}\n" for each in doomed).encode()
+                "update-ref",
+                "--stdin",
+                data="".join(f"delete {refs}/{each}\n" for each in doomed for refs in (_REFS, _LEFT_OUT)).encode(),
             )
             await self._git("prune", "--expire=1.minute.ago")
 
@@ -154,3 +192,15 @@ class Checkpoints:
             {"GIT_INDEX_FILE": index} if index else {}
         )
         return await run_git(str(self.root), *words, variables=variables, data=data)
+
+
+def _names(listing: bytes) -> list[str]:
+    return [os.fsdecode(name) for name in listing.split(b"\0") if name]
+
+
+def _start_of(path: Path) -> bytes | None:
+    """Enough to compare it with anything that a checkpoint can hold."""
+    if path.is_symlink():
+        return None
+    with path.open("rb") as file:
+        return file.read(MAX_FILE_BYTES + 1)

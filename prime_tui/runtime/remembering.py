@@ -68,14 +68,19 @@ class Remembering:
         session, limit = self._site.session, min(max(limit, 1), _MAX_HITS)
 
         def read(db: Tables) -> tuple[list[Hit], list[Event], dict[str, str]]:
-            hits = db.search.find(
-                text, limit=limit + 1, below=session.lineage, also=db.branches.ancestry(session.fork_point)
-            )
+            inherited = db.branches.ancestry(session.fork_point)
+            hits = db.search.find(text, limit=limit + 1, below=session.lineage, also=inherited)
             asking = db.events.last_id(session.id, AssistantMessage)  # It holds the words searched for, and is no news.
-            return [hit for hit in hits if hit.event.id != asking], db.search.spilled(session.lineage), self._names(db)
+            return (
+                [hit for hit in hits if hit.event.id != asking and role_and_text(hit.event.body)],
+                db.search.spilled(session.lineage, inherited),
+                self._names(db),
+            )
 
         hits, spilled, names = await self._store.read(read)
-        found = {hit.event.id: hit for hit in [*await asyncio.to_thread(_in_spills, spilled, text), *hits]}
+        found = {
+            hit.event.id: hit for hit in [*await asyncio.to_thread(_in_spills, spilled, text, self._site.folder), *hits]
+        }
         newest = [hit for _, hit in sorted(found.items(), reverse=True)][:limit]
         return [_brief(hit.event, names) | {"line": hit.line} for hit in newest]
 
@@ -84,9 +89,11 @@ class Remembering:
             event, names = db.events.get(event_id), self._names(db)
             if event.session_id not in names and event_id not in db.branches.ancestry(self._site.session.fork_point):
                 raise UsageError(f"Event {event_id} is not yours, nor a descendant's.")
+            if role_and_text(event.body) is None:
+                raise UsageError(f"Event {event_id} is not part of the conversation.")
             return event, names
 
-        return await asyncio.to_thread(_whole, *await self._store.read(read))
+        return await asyncio.to_thread(_whole, *await self._store.read(read), self._site.folder)
 
     async def _events(self, start: int, stop: int | None, agent: str | None) -> object:
         def read(db: Tables) -> tuple[list[Event], dict[str, str]]:
@@ -98,7 +105,7 @@ class Remembering:
 
         events, names = await self._store.read(read)
         wanted = [event for event in events if (stop is None or event.id < stop) and role_and_text(event.body)]
-        return await asyncio.to_thread(lambda: [_whole(event, names) for event in wanted])
+        return await asyncio.to_thread(lambda: [_whole(event, names, self._site.folder) for event in wanted])
 
     async def _compact(self, instructions: str) -> str:
         await self._store.write(lambda db: db.inbox.put(self._site.session.id, "quiet", Compact(instructions)))
@@ -125,22 +132,24 @@ def _brief(event: Event, names: dict[str, str]) -> dict[str, object]:
     }
 
 
-def _whole(event: Event, names: dict[str, str]) -> dict[str, object]:
-    text = _spilled_text(event) or (role_and_text(event.body) or ("", getattr(event.body, "text", "")))[1]
+def _whole(event: Event, names: dict[str, str], folder: Path) -> dict[str, object]:
+    text = _spilled_text(event, folder) or (role_and_text(event.body) or ("", ""))[1]
     return _brief(event, names) | {"text": text}
 
 
-def _spilled_text(event: Event) -> str:
+def _spilled_text(event: Event, folder: Path) -> str:
     if isinstance(event.body, CellResult) and event.body.spill:
-        with contextlib.suppress(OSError):
-            return printable(Path(event.body.spill).read_text(encoding="utf-8", errors="replace"))
+        # A fork has its own link to the file, which outlives the session that wrote it.
+        for path in (Path(event.body.spill), folder / Path(event.body.spill).name):
+            with contextlib.suppress(OSError):
+                return printable(path.read_text(encoding="utf-8", errors="replace"))
     return ""
 
 
-def _in_spills(events: list[Event], query: str) -> list[Hit]:
+def _in_spills(events: list[Event], query: str, folder: Path) -> list[Hit]:
     words, hits = query.lower().split(), []
     for event in events if words else ():
-        text = _spilled_text(event)
+        text = _spilled_text(event, folder)
         lowered = text.lower()
         if all(word in lowered for word in words):
             place = lowered.find(query.lower().strip()) if query.lower().strip() in lowered else lowered.find(words[0])

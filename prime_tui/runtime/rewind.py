@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+from collections.abc import Coroutine
 from pathlib import Path
+from typing import Any
 
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.summary import summarise
 from prime_tui.agent.workbench import Workbench
-from prime_tui.commands import MoveTo
+from prime_tui.commands import Interrupt, MoveTo, Stop
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import AssistantMessage, BranchLeft, ChildEnded, Event, JobEnded, Note, Notice, UserMessage
 from prime_tui.runtime import family
@@ -87,14 +89,15 @@ class Rewinder:
                 raise UsageError(f"Nothing was changed, because {', '.join(busy)} is at work in that directory.")
             if target.id not in await checkpoints.kept():
                 raise UsageError("Nothing was changed, because the files of that moment are no longer kept.")
+            await checkpoints.changes_to_restore(target.id)  # It refuses now what it would refuse half way.
         if move.variables and not self._workbench.snapshots.is_pinned(target.id):
             raise UsageError("Nothing was changed, because the variables of that moment are no longer kept.")
 
+        summary = await self._unless_interrupted(self._summary(session, target)) if move.summarises else ""
         await self._stop_later_work(session, target)
-        summary = await self._summary(session, target) if move.summarises else ""
         # The way back is itself a point with files and variables, which is what makes a rewind undoable.
         left = await self._journal.append(BranchLeft(move.files, move.variables))
-        await self._workbench.pin(left, sparing=target.id)
+        await self._workbench.pin(left, sparing=target.id, wait=True)
         if move.files:
             await checkpoints.take(left, sparing=target.id)
             await checkpoints.restore(target.id)
@@ -171,6 +174,25 @@ class Rewinder:
                 while await self._store.read(is_going):
                     await changes.next()
         await self._store.write(forget)
+
+    async def _unless_interrupted(self, work: Coroutine[Any, Any, str]) -> str:
+        """A move holds back every other command, so it must itself look for one that calls it off."""
+
+        def is_called_off(db: Tables) -> bool:
+            return any(
+                isinstance(item.body, Interrupt | Stop) and item.lane == "control"
+                for item in db.inbox.pending(self._id)
+            )
+
+        task = asyncio.create_task(work)
+        try:
+            while not task.done():
+                if await self._store.read(is_called_off):
+                    raise PrimeError("The move was called off.")
+                await asyncio.wait([task], timeout=0.1)
+            return task.result()
+        finally:
+            task.cancel()
 
     async def _summary(self, session: SessionInfo, target: Event) -> str:
         def left_behind(db: Tables) -> list[Event]:

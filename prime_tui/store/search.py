@@ -84,12 +84,15 @@ class Search(Table):
         )
         return [Hit(event_from(row), matching_line(_text_in(json.loads(row["body"])), query)) for row in rows]
 
-    def spilled(self, below: str) -> list[Event]:
+    def spilled(self, below: str, also: list[int]) -> list[Event]:
         """The cells whose whole output is in a file, and so not in the index. Newest first."""
         rows = self._db.execute(
-            "select e.* from sessions s cross join events e on e.session_id = s.id and e.type = 'cell_result'"
-            " where s.lineage >= ?1 and s.lineage < ?1 || 'g'"
-            " and json_extract(e.body, '$.spill') is not null order by e.id desc",
-            (below,),
+            """
+            select * from events where json_extract(body, '$.spill') is not null and id in (
+                select e.id from sessions s cross join events e on e.session_id = s.id and e.type = 'cell_result'
+                where s.lineage >= ?1 and s.lineage < ?1 || 'g' union select value from json_each(?2)
+            ) order by id desc
+            """,
+            (below, json.dumps(also)),
         )
         return [event_from(row) for row in rows]

@@ -219,3 +219,20 @@ async def test_no_sequence_of_actions_builds_a_request_that_a_provider_rejects(s
         True,
         True,
     )
+
+
+async def test_a_long_prompt_is_read_whole_before_it_can_be_folded(session, model, ask, configure):
+    configure({"providers.chat.context_window": 8000})
+    model.otherwise = lambda seen: "notes" if is_summary(seen) else "word " * 700
+    for _ in range(5):
+        await ask(session)
+    await ask(session, long := " ".join(map(str, range(2000))))
+    assert (len(await bodies(session, Compacted)), long in model.last.said) == (1, True)
+
+
+async def test_what_cannot_be_folded_is_not_compacted_at_every_step(session, model, ask, configure, project):
+    configure({"providers.chat.context_window": 8000})
+    (project / "AGENTS.md").write_text("rule " * 4800)
+    model.otherwise = steps(8, [], size=10)
+    assert (await ask(session)).text == "finished"
+    assert len(await bodies(session, Compacted)) <= 1

@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 
 import pytest
@@ -18,13 +19,14 @@ async def prompt_id(session, index):
     return [event.id for event in (await session.view()).events if isinstance(event.body, UserMessage)][index]
 
 
-async def test_a_rewind_restores_files_and_variables_by_choice_and_can_be_undone(run, session, project):
+async def test_a_rewind_restores_files_and_variables_by_choice_and_can_be_undone(run, session, project, home):
     (project / ".git").rmdir()
     (project / ".gitignore").write_text("build\n")
     (project / "kept.txt").write_bytes(b"one\r\n")
     await run("x = 1")
     await run("x = 2\n!rm kept.txt; echo new > new.txt; echo out > build")
     second = await prompt_id(session, 1)
+    await until(lambda: list(home.data_dir.glob(f"sessions/*/snapshots/pinned/{second}")))
     assert "+new" in await session.past.diff()
     assert await session.past.diff(await prompt_id(session, 0)) == ""
     preview = await session.past.preview(second)
@@ -113,6 +115,7 @@ async def test_a_huge_directory_or_no_git_turns_checkpoints_off_with_one_notice(
 async def test_a_fork_shares_events_without_copying_and_outlives_its_origin(run, session, client, model):
     await run("x = 'shared'")
     await run("x = 'later'")
+    await until(lambda: len(list(client.home.data_dir.glob("sessions/*/snapshots/pinned/*"))) == 2)
     count = await client._store.read(lambda db: db.events.latest_id())
     fork = client.session(await session.past.fork(await prompt_id(session, 1)))
     clone = client.session(await session.past.fork(name="twin"))
@@ -125,3 +128,42 @@ async def test_a_fork_shares_events_without_copying_and_outlives_its_origin(run,
     assert len(await bodies(clone, UserMessage)) == 3
     await clone.tree.delete()
     assert (await client.search("shared"), await client._store.check_integrity()) == ([], [])
+
+
+async def test_a_rewind_never_deletes_what_its_checkpoint_left_out(run, session, project):
+    (project / ".gitignore").write_text(".env\n")
+    (project / ".env").write_text("mine")
+    await run("!echo data > .gitignore; mkdir data; echo x > data/x")
+    await session.past.move(MoveTo(await prompt_id(session, 0), files=True))
+    assert ((project / ".env").read_text(), (project / ".gitignore").read_text()) == ("mine", ".env\n")
+    await session.past.move(await session.past.way_back())
+    assert ((project / "data/x").exists(), (project / ".env").exists()) == (True, True)
+
+
+async def test_a_rewind_that_would_destroy_an_ignored_file_is_refused_before_anything_happens(run, session, project):
+    (project / ".gitignore").write_text("*.db\n")
+    (project / "out").write_text("a file")
+    await run("!rm out; mkdir out; echo x > out/precious.db; echo y > out/y")
+    target = await prompt_id(session, 0)
+    assert "out/precious.db" in (await session.past.preview(target)).why_not_files
+    with pytest.raises(PrimeError, match="no checkpoint holds"):
+        await session.past.move(MoveTo(target, files=True))
+    with pytest.raises(PrimeError, match="no move to undo"):
+        await session.past.way_back()
+
+
+async def test_an_interrupt_calls_off_a_move_that_waits_for_its_summary(run, session, model):
+    await run("1")
+    model.will(Say("slow", gate=(gate := Gate())))
+    moving = asyncio.create_task(session.past.move(MoveTo(await prompt_id(session, 0), summarises=True)))
+    await until(gate.reached.is_set)
+    await session.interrupt()
+    with pytest.raises(PrimeError, match="called off"):
+        await moving
+
+
+async def test_a_fork_keeps_whole_output_after_its_origin_is_deleted(run, session, client):
+    await run("print('x\\n' * 20_000 + 'ok' + 'api' + '\\nx' * 20_000)")
+    clone = client.session(await session.past.fork())
+    await session.tree.delete()
+    assert (await run("(await history.search('okapi'))[0].line", on=clone)).output == "'okapi'"

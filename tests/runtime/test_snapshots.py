@@ -124,19 +124,18 @@ async def test_a_damaged_snapshot_falls_back_to_the_one_before(run, reload, sess
     assert older.stat().st_mode & 0o077 == 0
 
 
-async def test_saving_is_bounded_in_size_and_time_and_no_cell_waits_for_it(
-    run, reload, session, configure, project, home
-):
-    configure({"kernel.snapshot_limit_mb": 1, "kernel.snapshot_timeout": 15})
+async def test_saving_is_bounded_in_size_and_no_cell_waits_for_it(run, reload, session, configure, project, home):
+    configure({"kernel.snapshot_limit_mb": 1, "kernel.snapshot_timeout": 600})
     await run("""
 import os, time
 class Slow:
-    def __reduce__(self): open("saving", "w").close(); time.sleep(600)
+    def __reduce__(self): open("saving", "w").close(); [time.sleep(0.01) for _ in iter(lambda: os.path.exists("go"), True)]; raise TypeError("slow")
 small, huge, slow = 1, b"x" * 2_000_000, Slow()
 """)
     await until((project / "saving").exists)
     assert (await run("del slow; small")).output == "1"
     assert snapshots(home, session) == []
+    (project / "go").touch()
     await until(lambda: snapshots(home, session))
     await reload()
     await run("small")
@@ -260,3 +259,10 @@ _ = asyncio.ensure_future(later())
     await until((project / "done").exists)
     await reload()
     assert (await run("found")).output == "[1]"
+
+
+async def test_a_value_that_is_too_slow_to_save_costs_only_itself(run, reload, session, configure):
+    configure({"kernel.snapshot_timeout": 6})
+    await run("import time\nclass Slow:\n    def __reduce__(self): time.sleep(600)\nslow, small = Slow(), 1")
+    await reload()
+    assert ((await run("small")).output, "slow (it is too slow to save)" in await told(session)) == ("1", True)

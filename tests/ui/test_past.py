@@ -8,11 +8,14 @@ async def say(user, model, text, *replies):
     await user.sees(replies[-1], "enter send")
 
 
-async def test_a_rewind_from_the_keyboard_brings_back_a_deleted_file_and_an_old_value(user, model, project, configure):
+async def test_a_rewind_from_the_keyboard_brings_back_a_deleted_file_and_an_old_value(
+    user, model, project, configure, home
+):
     configure({"checkpoints.enabled": True})
     (project / "precious.txt").write_text("gold")
     await say(user, model, "set it", cell("x = 'old'"), "it is set")
     await say(user, model, "wreck it", cell("x = 'new'\n!rm precious.txt"), "it is wrecked")
+    await until(lambda: len(list(home.data_dir.glob("sessions/*/snapshots/pinned/*"))) == 2)
     await user.type("/diff", "enter")
     await user.sees("-gold")
     await user.press("escape")

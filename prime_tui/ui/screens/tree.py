@@ -146,7 +146,14 @@ class TreeScreen(Dialog[Chosen]):
             shown &= await past.find(wanted) | {
                 each for each, text in tree.labels.items() if wanted.lower() in text.lower()
             }
-        rows = outline(tree, shown)[-_MAX_ROWS:]
+        every = outline(tree, shown)
+        end = max(
+            _MAX_ROWS,
+            next((place + _MAX_ROWS // 2 for place, row in enumerate(every) if row[0] == self._at), len(every)),
+        )
+        rows = every[end - _MAX_ROWS : end]
+        if len(rows) < len(every):
+            self.notify(f"Showing {len(rows):,} of {len(every):,} rows. Search finds the rest.")
         here = tree.leaf_id
         while here is not None and here not in shown:
             here = tree.parents.get(here)
@@ -212,7 +219,7 @@ class MoveScreen(Dialog[MoveTo]):
             option(
                 "variables",
                 "Variables: "
-                + ("all as they were then" if preview.has_variables else "no snapshot of that moment is kept"),
+                + ("as they were then" if preview.has_variables else "no snapshot of that moment is kept"),
             ),
             option("summarises", "Bring a summary of the branch that you leave"),
             line(f"This stops {', '.join(preview.stops)}." if preview.stops else "", WARNING),

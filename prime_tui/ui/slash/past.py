@@ -43,9 +43,14 @@ def _offer_again(chat: ChatScreen | None, event: Event) -> None:
 async def _move(chat: ChatScreen, title: str, proposal: MoveTo) -> bool:
     past = chat.session.past
     move = await MoveScreen(title, proposal, await past.preview(proposal.event)).ask(chat.app)
-    if move and isinstance(outcome := await Wait("Moving…", lambda: past.move(move)).ask(chat.app), Exception):
+    if move is None:
+        return False
+    outcome = await Wait("Moving…", lambda: past.move(move)).ask(chat.app)
+    if outcome is None:
+        await chat.session.interrupt()
+    if isinstance(outcome, Exception):
         raise outcome
-    return move is not None
+    return outcome is not None
 
 
 @slash("/tree", "browse every branch, and go on from any point")
