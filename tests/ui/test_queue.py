@@ -24,6 +24,21 @@ async def test_enter_steers_and_tab_queues_prompts_and_commands(user, model, gat
     await user.no_longer_sees("─ queue")
 
 
+async def test_tab_queues_behind_a_prompt_that_the_screen_has_not_caught_up_with(user, model):
+    model.will(Say("half way through", gate=(gate := Gate())))
+    model.otherwise = lambda seen: f"answer to {seen.news}"
+    prompt = user.chat.prompt
+    prompt.fill("start")
+    prompt.action_submit()
+    prompt.fill("later on")
+    prompt.action_complete_or_queue()
+    await user.sees("half way", "later   later on")
+    gate.open()
+    await user.sees("answer to later on", "enter send")
+    await user.type("unfinished", "tab")
+    assert prompt.text == "unfinished"
+
+
 async def test_escape_interrupts_and_keeps_the_queue_until_enter(user, model, gate):
     await user.type("kept", "tab")
     await user.press("escape")

@@ -9,6 +9,7 @@ from textual.containers import VerticalGroup
 
 from prime_tui.api import Session, View
 from prime_tui.errors import PrimeError
+from prime_tui.events import RunEnded, ShellRan
 from prime_tui.store.inbox import InboxItem
 from prime_tui.ui.sending import rewritten
 from prime_tui.ui.widgets.bar import Hint
@@ -45,6 +46,8 @@ class Composer(VerticalGroup):
         self.queue.show(view.queue, view.info.queue_held)
         self.prompt.leaves_upward = bool(view.queue) and not self.queue.editing
         self.prompt.can_queue = view.info.state == "running" or bool(view.queue) or bool(view.jobs)
+        if self.prompt.can_queue or any(isinstance(event.body, RunEnded | ShellRan) for event in view.events):
+            self.prompt.is_starting_work = False
         if had_focus and not view.queue:
             self.prompt.focus()
 
@@ -63,6 +66,7 @@ class Composer(VerticalGroup):
 
     def give_back(self, text: str) -> None:
         """Text that could not be sent is never lost, nor is what has been typed since."""
+        self.prompt.is_starting_work = False
         self.prompt.fill("\n".join(filter(None, [text, self.prompt.text])))
 
     def on_key(self, event: events.Key) -> None:

@@ -62,6 +62,8 @@ class Prompt(TextArea):
         self.past: list[str] = []
         """Newest first."""
         self.can_queue = False
+        self.is_starting_work = False
+        """Something was sent that the screen does not show running yet. A quick Tab queues behind it."""
         self.leaves_upward = False
         self._completions = completions
         self._recalled = -1
@@ -129,6 +131,8 @@ class Prompt(TextArea):
         text = self.full_text.strip()
         self.fill("")
         self._recalled = -1
+        if text and not text.startswith("/") and not self.can_queue:
+            self.is_starting_work = True
         if text:
             self.past = [text, *(each for each in self.past if each != text)]
         self.post_message(self.Submitted(text, queued))
@@ -140,7 +144,7 @@ class Prompt(TextArea):
                 return
         if self._completions.offer:
             self._accept()
-        elif self.can_queue and self.text.strip():
+        elif (self.can_queue or self.is_starting_work) and self.text.strip():
             self.action_submit(queued=True)
 
     def action_new_line(self) -> None:
