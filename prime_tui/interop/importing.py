@@ -15,7 +15,7 @@ from prime_tui.interop import jsonl, pi
 from prime_tui.interop.bundle import Agent, write_bundle
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
-from prime_tui.text import read_text
+from prime_tui.text import plural, read_text
 
 MAX_BYTES = 1_000_000_000
 
@@ -62,7 +62,8 @@ def _parse(path: Path, model: str | None) -> tuple[list[Agent], int]:
             pi.read(first, records, model or "") if first["type"] == pi.FORMAT else jsonl.read(first, records)
         )
         if not any(agent.events for agent in agents):
-            raise UsageError("it holds no conversation")
+            damage = f", only {plural(skipped, 'line')} damaged or of an unknown kind" if skipped else ""
+            raise UsageError(f"it holds no conversation{damage}")
     except UsageError as error:
         raise UsageError(f"Cannot import {path}: {error}.") from None
     return agents, skipped

@@ -41,8 +41,8 @@ def write(agents: list[Agent]) -> Iterator[str]:
 
 def read(first: dict[str, Any], records: Iterable[dict[str, Any]]) -> tuple[list[Agent], int]:
     """The agents, and how many lines were skipped."""
-    if first.get("version") != VERSION:
-        raise UsageError("it was written by a newer prime-tui")
+    if (version := first.get("version")) != VERSION:
+        raise UsageError(f"its format version is {version!r}, and this prime-tui reads {VERSION}; try a newer one")
     agents: list[Agent] = []
     agent: Agent | None = None
     known: dict[int | None, int | None] = {}

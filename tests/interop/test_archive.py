@@ -100,6 +100,15 @@ async def test_a_file_that_is_no_session_is_refused_by_name(client, project, con
         await import_file(client, project / "odd.jsonl")
 
 
+@pytest.mark.parametrize(
+    ("version", "cause"), [(jsonl.VERSION, "only 2 lines damaged"), (99, "its format version is 99")]
+)
+async def test_an_export_that_cannot_be_read_is_refused_with_the_cause(client, project, version, cause):
+    (project / "odd.jsonl").write_text(json.dumps({"type": jsonl.FORMAT, "version": version}) + "\n{torn\n[1]\n")
+    with pytest.raises(UsageError, match=cause):
+        await import_file(client, project / "odd.jsonl")
+
+
 @pytest.fixture
 async def agents(client, session, model, ask):
     model.otherwise = cast(root=[spawn("kid"), cell(f"print({HOSTILE!r} * 40)", text=HOSTILE)])
