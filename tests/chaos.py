@@ -146,7 +146,7 @@ class Chaos:
             assert [text for text in (*self.acknowledged, *sent) if text not in texts] == [], "lost"
             assert [text for text, count in texts.items() if count > 1] == [], "doubled"
             assert len(ran) == len(set(ran)), "a cell ran twice"
-            assert self.model.rejections == []
+            assert self.model.rejections == [], self.model.rejections
 
             requests, exact = db.execute(
                 "select count(*), total((input + output) * (not estimated)) from usage"

@@ -106,7 +106,10 @@ class _Handler(BaseHTTPRequestHandler):
         self._json(200, pages[path]) if path in pages else self._fail(Fail(404, "Not found"))
 
     def do_POST(self):
-        model, raw = self.server.model, self.rfile.read(int(self.headers["content-length"]))
+        length = int(self.headers["content-length"])
+        model, raw = self.server.model, self.rfile.read(length)
+        if len(raw) < length:  # The client was killed while sending, which is not a malformed request.
+            return
         if not self._is_authorised():
             return
         if self.path not in APIS:
