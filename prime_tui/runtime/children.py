@@ -1,6 +1,5 @@
 """The host's side of `rlm`: starting children, and taking their outcomes."""
 
-import asyncio
 import contextlib
 import os
 import shutil
@@ -23,6 +22,7 @@ from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import VALUES_FILE, SessionSite
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionGone, SessionInfo, Worktree, new_id
+from prime_tui.tasks import shielded
 from prime_tui.text import one_line
 
 
@@ -67,7 +67,7 @@ class Children:
         parent = await self._store.read(self._check_limits)
         model = await self._check_model(checked.model or self._site.setup.config.child_model or parent.model)
         # Shielded, or an interrupt could leave a worktree that belongs to nobody.
-        return await asyncio.shield(self._admit(checked, model))
+        return await shielded(self._admit(checked, model))
 
     def _check_limits(self, db: Tables) -> SessionInfo:
         parent = db.sessions.get(self._id)
@@ -171,7 +171,7 @@ class Children:
 
     async def _merge(self, child: str) -> str:
         found = await self._store.read(lambda db: self._own_child(db, child))
-        return await asyncio.shield(merging.merge_into_parent(self._services, found.id))
+        return await shielded(merging.merge_into_parent(self._services, found.id))
 
     async def _delete(self, child: str) -> str:
         def mark(db: Tables) -> SessionInfo:

@@ -20,6 +20,7 @@ from prime_tui.runtime.services import Services, cancel_and_wait
 from prime_tui.runtime.site import SessionSite
 from prime_tui.store import Tables
 from prime_tui.store.jobs import Job, JobKind
+from prime_tui.tasks import shielded
 
 _CHECK_SECONDS = 2.0
 
@@ -81,7 +82,7 @@ class JobRunner:
         self, command: str, kind: JobKind, cwd: str, environment: Mapping[str, str], timeout: float | None = None
     ) -> Job:
         # Shielded, or an interrupt could leave a job that is recorded but never watched.
-        return await asyncio.shield(self._start(command, kind, cwd, environment, timeout))
+        return await shielded(self._start(command, kind, cwd, environment, timeout))
 
     async def finished(self, job_id: int) -> None:
         if (live := self._live.get(job_id)) and live.watcher:

@@ -23,6 +23,7 @@ from prime_tui.store.doorbell import Doorbell
 from prime_tui.store.feed import Change, Feed
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.tables import Tables
+from prime_tui.tasks import shielded
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -83,7 +84,7 @@ class Store:
         """
         commit = asyncio.ensure_future(self._commit(transaction, durable))
         try:
-            return await asyncio.shield(commit)
+            return await shielded(commit)
         except asyncio.CancelledError:
             await asyncio.wait([commit])
             raise

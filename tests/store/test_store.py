@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import gc
 import os
 import sqlite3
 from types import SimpleNamespace
@@ -98,6 +99,21 @@ async def test_cancellation_and_failure_neither_lock_the_store_nor_undo_other_wr
     await asyncio.gather(*tasks, return_exceptions=True)
     events = await store.read(lambda db: db.events.branch(session_id))
     assert [event.body.text for event in events] == [f"{n}" for n in range(60) if n % 5 for _ in range(2)]
+
+
+async def test_a_write_refused_after_its_caller_was_cancelled_is_not_logged(store, caplog):
+    def refuse(db):
+        raise UsageError("no")
+
+    task = asyncio.create_task(store.write(refuse))
+    await asyncio.sleep(0)
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled()
+    del task
+    await store.write(new_session)
+    gc.collect()
+    assert caplog.records == []
 
 
 async def test_a_read_that_fails_half_way_does_not_pin_later_reads_to_the_past(store):
