@@ -1,3 +1,5 @@
+import asyncio
+
 from textual import events
 from textual._xterm_parser import XTermParser
 
@@ -47,6 +49,21 @@ async def test_history_is_walked_with_arrows_searched_and_kept(user, model, clie
     await user.no_longer_sees("Earlier prompts")
     await until(lambda: user.chat.prompt.text == "first thing")
     assert await client.prompt_history() == ["second thing", "first thing"]
+
+
+async def test_a_prompt_sent_while_history_loads_stays_in_it(launch, session, client, model, monkeypatch):
+    loaded = asyncio.Event()
+
+    async def slow_history():
+        await loaded.wait()
+        return ["old"]
+
+    monkeypatch.setattr(client, "prompt_history", slow_history)
+    model.will("ok")
+    user = await launch(session=session)
+    await user.type("new", "enter")
+    loaded.set()
+    await until(lambda: user.chat.prompt.past == ["new", "old"])
 
 
 async def test_commands_their_arguments_and_files_are_completed(user, session, project, model):

@@ -260,7 +260,8 @@ class ChatScreen(Screen[None]):
                 await changes.next(OWNER_CHECK_SECONDS if is_live else None)
 
     async def _warm_up(self) -> None:
-        self.prompt.past += await self.app.client.prompt_history()
+        stored = await self.app.client.prompt_history()  # Prompts may be sent meanwhile.
+        self.prompt.past = list(dict.fromkeys([*self.prompt.past, *stored]))
         with contextlib.suppress(PrimeError):  # The first prompt will report it, in the conversation.
             self._window = (await self.app.client.models.describe(self.view.info.model, self.setup)).context_window
         self._refresh_bars()
