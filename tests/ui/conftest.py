@@ -22,7 +22,13 @@ class User:
     @property
     def screen(self):
         with self.app._context():
-            return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+            screen = self.app.screen
+        try:
+            strips = screen._compositor.render_strips()
+        except KeyError:  # A widget was removed, and the layout that forgets it has not run yet.
+            screen._compositor.reflow(screen, screen.size)
+            strips = screen._compositor.render_strips()
+        return "\n".join(strip.text for strip in strips)
 
     async def press(self, *keys):
         with self.app._context():
