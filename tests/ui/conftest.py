@@ -23,10 +23,9 @@ class User:
     def screen(self):
         with self.app._context():
             screen = self.app.screen
-        try:
-            strips = screen._compositor.render_strips()
-        except KeyError:  # A widget was removed, and the layout that forgets it has not run yet.
-            screen._compositor.reflow(screen, screen.size)
+            # Textual paints only after a layout. Before one, the compositor may still hold a removed widget.
+            if not all(widget.is_attached for widget in screen._compositor.visible_widgets):
+                screen._refresh_layout()
             strips = screen._compositor.render_strips()
         return "\n".join(strip.text for strip in strips)
 
