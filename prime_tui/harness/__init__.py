@@ -1,0 +1,1 @@
+"""The Continual Harness: entries, refinements, the guard and skills."""
