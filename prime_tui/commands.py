@@ -5,6 +5,7 @@ from typing import ClassVar, get_args
 
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import Compact, ThinkingLevel
+from prime_tui.lessons import Scope
 
 THINKING_LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
 
@@ -103,7 +104,19 @@ class MoveTo:
         return "/tree"
 
 
-Command = Btw | MoveTo | Interrupt | Stop | Delete | SetModel | SetThinking | RestartKernel | KillJob | RunShell
+@dataclass(frozen=True)
+class Refine:
+    tag: ClassVar[str] = "refine"
+    instructions: str = ""
+    scope: Scope = "session"
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, ["/refine", f"--{self.scope}" * (self.scope != "session"), self.instructions]))
+
+
+Command = (
+    Refine | Btw | MoveTo | Interrupt | Stop | Delete | SetModel | SetThinking | RestartKernel | KillJob | RunShell
+)
 
 
 def thinking_level(word: str) -> ThinkingLevel:
@@ -122,6 +135,10 @@ def parse_command(line: str) -> Command | Compact | None:
             return Interrupt()
         case ["/compact", *_]:
             return Compact(line.strip().removeprefix("/compact").strip())
+        case ["/refine", "--project" | "--global" as flag, *_]:
+            return Refine(line.partition(flag)[2].strip(), "global" if flag == "--global" else "project")
+        case ["/refine", *_]:
+            return Refine(line.strip().removeprefix("/refine").strip())
         case ["/btw", _, *_]:
             return Btw(line.strip().removeprefix("/btw").strip())
         case ["/stop"]:

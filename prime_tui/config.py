@@ -139,6 +139,16 @@ class CheckpointConfig:
 
 
 @dataclass(frozen=True)
+class RefineConfig:
+    review: Literal["risky", "all", "none"] = "risky"
+    model_review: bool = True
+    after_failures: Count | None = None
+    """Refine unasked after this many failed cells in a row."""
+    before_compaction: bool = False
+    context_tokens: Count = 2000
+
+
+@dataclass(frozen=True)
 class Config:
     model: str | None = None
     child_model: str | None = None
@@ -154,6 +164,7 @@ class Config:
     retry: RetryConfig = RetryConfig()
     compaction: CompactionConfig = CompactionConfig()
     checkpoints: CheckpointConfig = CheckpointConfig()
+    refine: RefineConfig = RefineConfig()
     limits: Limits = Limits()
     worktree: WorktreeConfig = WorktreeConfig()
 

@@ -150,6 +150,8 @@ class Task:
     text: str
     surroundings: str = ""
     """What else the child is told: the variables it was given, its worktree, its limits."""
+    spec: int | None = None
+    """The subagent entry that it follows."""
 
 
 @dataclass(frozen=True)
@@ -205,6 +207,48 @@ class Compacted:
     tokens_before: int = 0
     is_mid_run: bool = False
     """What it folded was still waiting for a reply."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    entry: int
+    version: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """The harness entries that join the context here. After a compaction they are chosen anew."""
+
+    tag: ClassVar[str] = "recalled"
+    entries: tuple[Shown, ...]
+    retired: tuple[int, ...] = ()
+    """Entries shown earlier that are no longer in force."""
+    hidden: int = 0
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    """A person has taken back lessons that this session met. Requests start a new prefix without them."""
+
+    tag: ClassVar[str] = "withdrawn"
+    names: tuple[str, ...]
+    versions: tuple[int, ...]
+    since: int
+    """The event at which it first met one. Summaries of anything after that are written again."""
+    left_out: tuple[int, ...] = ()
+    """The replies whose cells wrote or read one, and the summaries of other branches."""
+
+
+@dataclass(frozen=True)
+class Refined:
+    """What became of a refinement, for the user. The model never sees it."""
+
+    tag: ClassVar[str] = "refined"
+    refinement: int
+    status: Literal["planning", "nothing", "failed", "held", "applied", "rejected", "rolled_back"]
+    text: str
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -288,6 +332,9 @@ Body = (
     | Compacted
     | BranchLeft
     | SideAnswer
+    | Recalled
+    | Withdrawn
+    | Refined
 )
 
 

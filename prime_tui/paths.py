@@ -1,5 +1,6 @@
 """Where prime-tui keeps its files, and how it checks and writes them."""
 
+import contextlib
 import os
 import tempfile
 from dataclasses import dataclass
@@ -38,6 +39,10 @@ class Home:
     @property
     def themes_dir(self) -> Path:
         return self.config_dir / "themes"
+
+    @property
+    def skills_dir(self) -> Path:
+        return self.config_dir / "skills"
 
     @property
     def log_file(self) -> Path:
@@ -109,6 +114,18 @@ def existing_dir(path: str | Path) -> Path:
 def project_root(directory: Path) -> Path:
     """The top of the repository around a directory, or the directory itself."""
     return next((folder for folder in (directory, *directory.parents) if (folder / ".git").exists()), directory)
+
+
+def repository_of(project: str | Path) -> str:
+    """One name for a checkout and all its git worktrees, under which they share lessons and trust."""
+    with contextlib.suppress(OSError, ValueError):
+        private = Path(project, Path(project, ".git").read_text().removeprefix("gitdir:").strip())
+        # The repository must name this folder in turn, or any download could claim a trusted project's name.
+        if (private / (private / "gitdir").read_text().strip()).resolve() == Path(project, ".git").resolve():
+            shared = (private / (private / "commondir").read_text().strip()).resolve()
+            if private.resolve().parent.parent == shared:
+                return str(shared.parent if shared.name == ".git" else shared)
+    return str(project)
 
 
 def shorten(path: str | Path) -> str:

@@ -1,5 +1,7 @@
 """Text from outside: decoding it, making it safe to show, and wording amounts."""
 
+import contextlib
+import datetime
 import re
 from pathlib import Path
 
@@ -93,6 +95,19 @@ def parse_duration(word: str) -> float:
         raise UsageError(f"{word!r} is not a duration such as 90s, 15m, 12h or 30d.")
     scales = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
     return sum(float(number) * scales[unit] for number, unit in re.findall(r"([\d.]+) ?(\w)", word))
+
+
+def parse_past(word: str) -> float:
+    """A moment, from how long ago it was, or from a local time or date."""
+    now, word = datetime.datetime.now(), word.strip()
+    with contextlib.suppress(UsageError):
+        return now.timestamp() - parse_duration(word.removesuffix("ago"))
+    with contextlib.suppress(ValueError, OverflowError):
+        if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", word):
+            moment = datetime.datetime.combine(now, datetime.time(*map(int, word.split(":"))))  # type: ignore[arg-type]
+            return (moment - datetime.timedelta(days=moment > now)).timestamp()
+        return datetime.datetime.fromisoformat(word).timestamp()
+    raise UsageError(f"{word!r} is not a time such as 2h (ago), 14:30, 2026-12-24 or 2026-12-24T14:30.")
 
 
 def slug(text: str) -> str:

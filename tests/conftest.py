@@ -13,6 +13,7 @@ from prime_tui.paths import Home
 from tests.support import bodies, cell
 from tests.support.server import ScriptedModel
 
+UV_CACHE = os.environ.get("UV_CACHE_DIR", os.path.expanduser("~/.cache/uv"))
 CONFIG = """\
 model = "chat/main"
 
@@ -34,6 +35,9 @@ api_key_env = "SCRIPTED_KEY"
 [checkpoints]
 enabled = false
 
+[refine]
+model_review = false
+
 [retry]
 first_delay = 0.01
 """
@@ -41,13 +45,15 @@ first_delay = 0.01
 
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
-    """No test may find a real key, a real store, or the developer's terminal."""
+    """No test may find a real key, a real store, real skills, or the developer's terminal."""
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC", "OPENAI", "OPENROUTER", "CONDA", "TMUX", "SSH_", "XDG_", "MPL")):
             monkeypatch.delenv(name)
     for name in ("VIRTUAL_ENV", "PYTHONPATH", "DISPLAY", "WAYLAND_DISPLAY", "NO_COLOR", "VISUAL"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PRIME_TUI_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("UV_CACHE_DIR", UV_CACHE)
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
 

@@ -1,16 +1,30 @@
 """Folding the older part of a conversation into a summary. It is a step in a run, which goes on whatever happens."""
 
+import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from prime_tui.agent.journal import Journal
-from prime_tui.agent.model import Model
+from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.request import wording
 from prime_tui.agent.summary import ASSUMED_WINDOW, summarise
 from prime_tui.agent.transcript import STANDING_TOPICS, clipped, role_and_text
+from prime_tui.agent.unlearning import without_withdrawn
 from prime_tui.config import CompactionConfig
 from prime_tui.errors import PrimeError
-from prime_tui.events import AssistantMessage, CellResult, Compacted, Event, Notice, Quote, Task, UserMessage
+from prime_tui.events import (
+    AssistantMessage,
+    CellResult,
+    Compacted,
+    Event,
+    Notice,
+    Quote,
+    Recalled,
+    Task,
+    UserMessage,
+    Withdrawn,
+)
 from prime_tui.providers.types import CHARACTERS_PER_TOKEN, TOKENS_PER_IMAGE, ModelSpec, Request
 from prime_tui.store import StoreError
 
@@ -36,7 +50,7 @@ class Surroundings(Protocol):
     async def live_state(self) -> list[str]:
         """A line each for children, jobs and the kernel's names, as they are now."""
 
-    def after_compaction(self) -> None: ...
+    async def after_compaction(self) -> None: ...
 
 
 class Compactor:
@@ -49,7 +63,9 @@ class Compactor:
 
     def is_due(self, model: ModelSpec, request: Request) -> bool:
         window, events = model.context_window, self._journal.events
-        is_fresh = bool(events) and isinstance(events[-1].body, Compacted)
+        is_fresh = isinstance(
+            next((e.body for e in reversed(events) if not isinstance(e.body, Recalled)), None), Compacted
+        )
         threshold = self._surroundings.compaction_config.threshold
         if window and is_fresh and request.estimated_input >= threshold * window:
             # What is left cannot be folded, so doing it again at every step would gain nothing.
@@ -61,11 +77,9 @@ class Compactor:
     ) -> None:
         journal, window = self._journal, model.context_window or ASSUMED_WINDOW
 
-        def share(part: tuple[float, int]) -> int:
-            return min(int(window * part[0]), part[1])
-
+        share = functools.partial(_share, model=model)
         earlier = journal.last_compaction
-        events = [event for event in journal.events if not isinstance(event.body, Compacted)]
+        events = [event for event in without_withdrawn(journal.events) if not isinstance(event.body, Compacted)]
         # Asked for, or with a window that is smaller than we thought, it must fold even a short conversation.
         cut = _cut(events, min(share(_KEPT), size // 4) if is_asked or must else share(_KEPT))
         if (unread := _unread_from(events)) < cut and sum(map(_tokens, events[unread:])) <= window * _UNREAD:
@@ -96,10 +110,7 @@ class Compactor:
                 await journal.append(Notice(f"Compaction was skipped: {error}", "warning"))
                 return
             await journal.append(Notice(f"Older events were dropped without a summary: {error}", "warning"))
-            span = f"{folded[0].id} to {folded[-1].id}" if folded else "before this"
-            summary = clipped(
-                f"{summary}\n\nEvents {span} could not be summarised. Read them in history.", share(_SUMMARY) * 4
-            )
+            summary = clipped(_with_a_gap(summary, folded), share(_SUMMARY) * 4)
         state = await self._surroundings.live_state()
         self._not_before = 0
         await journal.append(
@@ -115,7 +126,56 @@ class Compactor:
             ),
             context_tokens=0,
         )
-        self._surroundings.after_compaction()
+        await self._surroundings.after_compaction()
+
+    async def forget_withdrawn(self) -> None:
+        """If the summary covers a time when a withdrawn lesson was known, write it again from the last clean one."""
+        journal = self._journal
+        last = next((event for event in reversed(journal.events) if isinstance(event.body, Compacted)), None)
+        if last is None or not isinstance(last.body, Compacted):
+            return
+        kept_from = last.body.kept_from or last.id
+        since = min(
+            (e.body.since for e in journal.events if e.id > last.id and isinstance(e.body, Withdrawn)),
+            default=kept_from,
+        )
+        if since >= kept_from:
+            return
+        events = await journal.from_context_at(since)
+        # A summary from before that may itself have seen a lesson that was withdrawn since.
+        while (earliest := min(e.body.since for e in events if isinstance(e.body, Withdrawn))) < since:
+            events = await journal.from_context_at(since := earliest)
+        clean = next((e.body.summary for e in reversed(events) if e.id <= since and isinstance(e.body, Compacted)), "")
+        folded = [e for e in without_withdrawn(events) if e.id < kept_from and not isinstance(e.body, Compacted)]
+        names = "; ".join(name for e in events if isinstance(e.body, Withdrawn) for name in e.body.names)
+        model = await self._model.describe(journal.session.model)
+        try:
+            summary = await summarise(
+                self._model,
+                self._surroundings.aside_model or model.name,
+                folded,
+                earlier=clean,
+                tokens=_share(_SUMMARY, model),
+                instructions=f"Leave out these withdrawn lessons, and any advice that rests on them: {names}.",
+                progress=journal.live,
+            )
+        except StoreError:
+            raise
+        except PrimeError as error:
+            await journal.append(Notice(f"A summary that saw a withdrawn lesson was dropped: {error}", "warning"))
+            summary = _with_a_gap(clean, folded)
+        rebuilt = replace(last.body, summary=summary.strip(), kept_from=kept_from, is_mid_run=journal.awaits_reply)
+        await journal.append(rebuilt, context_tokens=0)
+        raise Reconsider  # The new prefix has yet to be given its entries.
+
+
+def _share(part: tuple[float, int], model: ModelSpec) -> int:
+    return min(int((model.context_window or ASSUMED_WINDOW) * part[0]), part[1])
+
+
+def _with_a_gap(summary: str, folded: Sequence[Event]) -> str:
+    span = f"{folded[0].id} to {folded[-1].id}" if folded else "before this"
+    return f"{summary}\n\nEvents {span} could not be summarised. Read them in history."
 
 
 def _cut(events: Sequence[Event], budget: int) -> int:

@@ -46,6 +46,7 @@ class Journal:
         """A steer from the user was waiting when the store was last read."""
         self.is_suspending = False
         """The run is being cancelled because its owner is leaving, and will go on under the next."""
+        self.harness_revision = 0
         self.live = live
         self._store = store
         self._patiently = patiently
@@ -105,7 +106,7 @@ class Journal:
         session_id, branch_id, known = self.session.id, self.session.branch_id, self.events[-1].id if self.events else 0
 
         def read(db: Tables) -> tuple[SessionInfo, list[Event], list[InboxItem]]:
-            session = db.sessions.get(session_id)
+            session, self.harness_revision = db.sessions.get(session_id), db.refinements.revision()
             fresh = db.events.branch(session_id, after=known) if known and session.branch_id == branch_id else None
             if fresh is None or any(isinstance(event.body, Compacted) for event in fresh):
                 return session, db.events.context(session_id), db.inbox.pending(session_id)
@@ -116,6 +117,13 @@ class Journal:
         due = deliverable(self.session, pending)
         self.is_steered = any(map(is_user_steer, due))
         return due
+
+    async def from_context_at(self, event_id: int) -> list[Event]:
+        """The context as it was at an earlier event, and all of the branch since."""
+        session_id = self.session.id
+        return await self._store.read(
+            lambda db: db.events.context_at(event_id) + db.events.branch(session_id, after=event_id)
+        )
 
     async def append(self, *bodies: Body, **changes: Unpack[SessionChanges]) -> int:
         """Returns the id of the last event."""

@@ -30,8 +30,9 @@ class Hooks:
     """Where the runtime meets the loop."""
 
     after_delivery: Callable[[], None]
+    before_turn: Callable[[], Awaitable[None]]
     before_cells: Callable[[], Awaitable[None]]
-    after_cells: Callable[[], None]
+    after_cells: Callable[[], Awaitable[None]]
 
 
 class Agent:
@@ -63,7 +64,9 @@ class Agent:
                 return journal.last_reply.text if journal.last_reply else ""
             if await self._workbench.revive():
                 continue
+            await self._hooks.before_turn()
             try:
+                await self._compactor.forget_withdrawn()
                 reply = await self._ask()
             except Reconsider:
                 continue
@@ -78,8 +81,8 @@ class Agent:
             if reply.calls:
                 await self._hooks.before_cells()
                 await self._run_cells(reply.calls)
-                self._hooks.after_cells()
                 await self._break_repetition()
+                await self._hooks.after_cells()
 
     async def answer_open_calls(self, status: CellStatus, why: str) -> None:
         await self._journal.refresh()

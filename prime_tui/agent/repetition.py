@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from prime_tui.agent.tool import code_in
-from prime_tui.events import AssistantMessage, CellResult, Event, Note
+from prime_tui.events import AssistantMessage, CellResult, Event, Note, Recalled, Refined
 
 # A cell that takes longer may be polling, where the same output again is news.
 _QUICK_SECONDS = 1.0
@@ -23,7 +23,7 @@ def repeated_cells(events: Sequence[Event]) -> int:
                     break
                 steps.append(step)
                 outputs = []
-            case Note(topic="repeating"):
+            case Note(topic="repeating" | "refinement") | Recalled() | Refined():
                 continue
             case _:
                 break

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.tool import TOOL
+from prime_tui.agent.unlearning import without_withdrawn
 from prime_tui.events import (
     AgentMessage,
     AssistantMessage,
@@ -22,6 +23,7 @@ from prime_tui.events import (
     Image,
     JobEnded,
     Note,
+    Recalled,
     Spoken,
     Task,
     Text,
@@ -29,6 +31,7 @@ from prime_tui.events import (
     ThinkingLevel,
     ToolCall,
     UserMessage,
+    Withdrawn,
 )
 from prime_tui.providers.types import (
     CHARACTERS_PER_TOKEN,
@@ -48,6 +51,7 @@ _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 def build_request(events: Sequence[Event], model: ModelSpec, thinking: ThinkingLevel, cache_key: str) -> Request:
+    events = without_withdrawn(events)
     builder = _Builder(events, model)
     if folded := next((event.body for event in reversed(events) if isinstance(event.body, Compacted)), None):
         builder.start_with(folded)
@@ -96,6 +100,17 @@ def _child_report(end: ChildEnded) -> str:
     return "\n".join(lines)
 
 
+def _lessons(recalled: Recalled) -> str:
+    retired = ", ".join(f"e{entry}" for entry in recalled.retired)
+    lines = [
+        prompt("recalled") if recalled.entries else "",
+        *(each.text for each in recalled.entries),
+        f"These saved lessons no longer hold: {retired}." if retired else "",
+        f"{recalled.hidden:,} more can be found with rlm.harness.search(text)." if recalled.hidden else "",
+    ]
+    return "\n\n".join(filter(None, lines))
+
+
 def _from_harness(text: str) -> str:
     # What it quotes must not be able to close the tag and go on as the user.
     return "<harness>\n" + re.sub(r"(?i)</\s*harness", "&lt;/harness", text.strip()) + "\n</harness>"
@@ -112,14 +127,15 @@ class _Builder:
         self._call_ids: set[str] = set()
         self._results: dict[str, ResultTurn] = {}
         self._after_results: list[Turn] = []
-        self._thinking_from = self._images_from = self._last_repair = 0
+        self._thinking_from = self._images_from = self._last_repair = self._compacted_at = 0
         last_reply = 0
         for event in events:
             if isinstance(event.body, AssistantMessage):
                 last_reply = event.id
-            elif isinstance(event.body, Compacted):
+            elif isinstance(event.body, Compacted | Withdrawn):
                 # Thinking is bound to the conversation before it, which is no longer the same.
                 self._last_repair = self._thinking_from = event.id
+                self._compacted_at = event.id if isinstance(event.body, Compacted) else self._compacted_at
             elif isinstance(event.body, ContextRepaired):
                 self._last_repair = event.id
                 if event.body.without == "thinking":
@@ -147,7 +163,14 @@ class _Builder:
             if result := self._results.get(body.call_id):
                 text, images = self._with_images(event.id, body.output or "(no output)", body.images)
                 self._results[body.call_id] = ResultTurn(result.call_id, text, images, body.status != "ok")
-        elif isinstance(body, Spoken) and not (event.id < self._last_repair and body in self._standing):
+        elif isinstance(body, Withdrawn):
+            self._after_results.append(
+                UserTurn((Text(_from_harness(prompt("withdrawn", names="; ".join(body.names)))),))
+            )
+        elif isinstance(body, Recalled):
+            if event.id > self._compacted_at and (body.entries or body.retired):
+                self._after_results.append(UserTurn((Text(_from_harness(_lessons(body))),)))
+        elif isinstance(body, Spoken) and not (event.id < self._compacted_at and body in self._standing):
             images = body.images if isinstance(body, UserMessage) else ()
             text, images = self._with_images(event.id, wording(body), images)
             self._after_results.append(UserTurn((*images, Text(text if text.strip() else "(empty message)"))))

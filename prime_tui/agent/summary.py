@@ -16,6 +16,10 @@ _MAX_OVERFLOWS = 3
 _ONE_EVENT = 6000
 
 
+class NoAnswer(PrimeError):
+    pass
+
+
 class Unseen:
     """A request whose reply is not part of the conversation. Only what it waits for is shown, under a label."""
 
@@ -48,7 +52,7 @@ async def ask_once(
     reply = await model.complete(spec, request, purpose, progress)
     answer = "\n\n".join(block.text for block in reply.blocks if isinstance(block, Text)).strip()
     if not answer or reply.stop == "refusal":
-        raise PrimeError(f"{spec.name} gave no answer.")
+        raise NoAnswer(f"{spec.name} gave no answer.")
     return answer
 
 

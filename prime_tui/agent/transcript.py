@@ -1,8 +1,9 @@
 """Events as plain text: for summaries, for `history`, and for other agents to read."""
 
+from prime_tui.agent.prompts import prompt
 from prime_tui.agent.request import wording
 from prime_tui.agent.tool import code_in
-from prime_tui.events import AssistantMessage, Body, CellResult, Compacted, Note, Spoken, UserMessage
+from prime_tui.events import AssistantMessage, Body, CellResult, Compacted, Note, Spoken, UserMessage, Withdrawn
 
 
 def role_and_text(body: Body) -> tuple[str, str] | None:
@@ -11,6 +12,8 @@ def role_and_text(body: Body) -> tuple[str, str] | None:
         return "assistant", "\n".join(filter(None, [body.text, *(code_in(call.arguments) for call in body.calls)]))
     if isinstance(body, CellResult):
         return "output", body.output
+    if isinstance(body, Withdrawn):
+        return "harness", prompt("withdrawn", names="; ".join(body.names))
     if isinstance(body, Compacted):
         return "summary", body.summary
     if isinstance(body, Spoken) and not (isinstance(body, Note) and body.topic in STANDING_TOPICS):

@@ -46,12 +46,18 @@ class Site(Protocol):
 
 class Workbench:
     def __init__(
-        self, site: Site, journal: Journal, host_calls: HostCalls, tell_model: Callable[[Note], Awaitable[None]]
+        self,
+        site: Site,
+        journal: Journal,
+        host_calls: HostCalls,
+        tell_model: Callable[[Note], Awaitable[None]],
+        skills: Callable[[], Awaitable[dict[str, int]]],
     ) -> None:
         self._site = site
         self._journal = journal
         self._host_calls = host_calls
         self._tell_model = tell_model
+        self._skills = skills
         self.snapshots = Snapshots(site.folder)
         self._kernel: Kernel | None = None
         self._cell: Cell | None = None
@@ -104,6 +110,7 @@ class Workbench:
                     self._adopt(await self._site.start_kernel(self._host_calls))
                 kernel = self._kernel
                 assert kernel
+                await kernel.offer_skills(await self._skills())
                 live.begin(RUNNING_A_CELL, call_id=call_id)
                 await kernel.run(cell)
             finally:
@@ -179,6 +186,7 @@ class Workbench:
     async def _restore(self, key: int) -> Restored | str:
         kernel = await self._site.start_kernel(self._host_calls)
         try:
+            await kernel.offer_skills(await self._skills())
             restored = await self.snapshots.restore(kernel, key, self._site.kernel_config)
             if isinstance(restored, Restored):
                 self._last_cell = self._saved_cell = 0

@@ -9,20 +9,22 @@ from pathlib import Path
 from typing import TypeVar
 
 from prime_tui.api.alerts import Alert, follow_alerts
+from prime_tui.api.harness import Harness
 from prime_tui.api.models import Models
 from prime_tui.api.session import Session
+from prime_tui.api.trust import needing_trust, set_trust
 from prime_tui.codec import ShapeError, from_plain, to_plain
-from prime_tui.config import PROJECT_CONFIG, Limits
+from prime_tui.config import Limits
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import ModelChanged, Notice, ThinkingLevel
 from prime_tui.kernel.environment import find_python, storable_environment
-from prime_tui.paths import Home, existing_dir, project_root
+from prime_tui.paths import Home, existing_dir, project_root, repository_of
 from prime_tui.runtime import budget, unattended
 from prime_tui.runtime.context_file import check_context
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
 from prime_tui.store import Tables
-from prime_tui.store.feed import Subscription
+from prime_tui.store.feed import Subscription, Topic
 from prime_tui.store.roster import Roster, RosterQuery, read_roster
 from prime_tui.store.search import Hit
 from prime_tui.store.sessions import SessionGone, SessionInfo
@@ -46,6 +48,7 @@ class Options:
     thinking: ThinkingLevel | None = None
     python: str | None = None
     trust_project: bool = False
+    no_harness: bool = False
     context: str | None = None
     max_depth: int | None = None
     max_agents: int | None = None
@@ -88,7 +91,9 @@ class Client:
     def setup_in(home: Home, cwd: str | Path = ".", options: Options | None = None) -> Setup:
         """What a new session in this directory would run with. Raises UsageError for a bad flag or config."""
         options, folder = options or Options(), existing_dir(cwd)
-        setup = Setup.load(home, TreeSettings(trust_project=options.trust_project), project_root(folder))
+        setup = Setup.load(
+            home, TreeSettings(trust_project=options.trust_project, no_harness=options.no_harness), project_root(folder)
+        )
         settings = replace(
             setup.settings,
             python=find_python(folder, options.python or setup.config.kernel.python, os.environ),
@@ -100,7 +105,12 @@ class Client:
     async def create(self, cwd: str | Path = ".", options: Options | None = None) -> Session:
         """A new root session. It is listed, and kept, once something has been sent to it."""
         options, folder = options or Options(), existing_dir(cwd)
-        setup, project = self.setup_in(self.home, folder, options), project_root(folder)
+        project = project_root(folder)
+        options = replace(options, trust_project=options.trust_project or bool(await self.trust_in(project)))
+        setup, unused = (
+            self.setup_in(self.home, folder, options),
+            [] if options.trust_project else needing_trust(self.home, project),
+        )
         model = options.model or setup.credentials.default_model()
         if model is None:
             raise NoModel
@@ -113,8 +123,9 @@ class Client:
             db.trees.set_limits(session_id, options.applied_to(setup.config.limits))
             if options.name is not None:
                 db.sessions.rename(session_id, options.name)
-            if not options.trust_project and (project / PROJECT_CONFIG).exists():
-                db.events.append(session_id, Notice(f"{PROJECT_CONFIG} is ignored without --trust-project.", "warning"))
+            if unused:
+                warning = f"Ignored without /trust or --trust-project: {', '.join(unused)}."
+                db.events.append(session_id, Notice(warning, "warning"))
             return db.sessions.get(session_id)
 
         session = await self._store.write(create, durable=False)
@@ -155,6 +166,17 @@ class Client:
     def session(self, info: SessionInfo) -> Session:
         return Session(self._owner, info)
 
+    def harness(self, cwd: str | Path = ".") -> Harness:
+        """What has been learned for this directory's project, or for all. A session has its own too."""
+        return Harness(self._owner.services, str(project_root(existing_dir(cwd))))
+
+    async def trust_in(self, checkout: str | Path) -> bool | None:
+        """The user's answer for a project, or None if they have not been asked."""
+        return await self._store.read(lambda db: db.projects.is_trusted(repository_of(checkout)))
+
+    async def set_trust(self, checkout: str | Path, is_trusted: bool) -> None:
+        await self._store.write(lambda db: set_trust(db, str(checkout), is_trusted))
+
     async def search(self, text: str, limit: int = 50) -> list[tuple[SessionInfo, Hit]]:
         """Over every session, newest first."""
         return await self._store.read(
@@ -169,9 +191,9 @@ class Client:
         """`including` stays in the list even when it has moved past the limit."""
         return await self._store.read(lambda db: read_roster(db, query, including))
 
-    def changes(self) -> contextlib.AbstractContextManager[Subscription]:
+    def changes(self, *topics: Topic) -> contextlib.AbstractContextManager[Subscription]:
         """Says when any session has changed."""
-        return self._store.feed.subscribe()
+        return self._store.feed.subscribe(*topics)
 
     def alerts(self) -> AsyncIterator[list[Alert]]:
         return follow_alerts(self._store)
@@ -231,7 +253,17 @@ class Client:
             raise UsageError(
                 f"{session.name} is open in process {pid}. Leave it there before changing where or on what it works."
             )
-        settings = replace(settings, trust_project=settings.trust_project or options.trust_project)
+        is_moving = folder and repository_of(project_root(folder)) != repository_of(session.project)
+        is_trusted = (
+            db.projects.is_trusted(repository_of(project_root(folder)))
+            if folder and is_moving
+            else settings.trust_project
+        )
+        settings = replace(
+            settings,
+            trust_project=bool(is_trusted or options.trust_project),
+            no_harness=settings.no_harness or options.no_harness,
+        )
         config = Setup.load(self.home, settings, project_root(folder) if folder else session.project).config
         if folder:
             db.sessions.update(session.id, cwd=str(folder), project=str(project_root(folder)))

@@ -11,16 +11,19 @@ from typing import Literal, TypeVar
 from prime_tui import commands
 from prime_tui.agent.prompts import prompt
 from prime_tui.api.digest import Digest, read_digest
+from prime_tui.api.harness import Harness
 from prime_tui.api.past import Past
 from prime_tui.api.queue import Queue
 from prime_tui.api.tree import TreeControls
 from prime_tui.config import Limits
-from prime_tui.errors import PrimeError
+from prime_tui.errors import PrimeError, UsageError, suggest
 from prime_tui.events import Compact, Draft, Event, Note, Outcome, RunEnded, UserMessage
+from prime_tui.lessons import python_name
 from prime_tui.providers.catalog import find_endpoint
 from prime_tui.runtime import family, job_logs, ssh_agent
 from prime_tui.runtime.attachments import compose
 from prime_tui.runtime.owner import Owner
+from prime_tui.runtime.recall import skill_asked_for
 from prime_tui.runtime.setup import Setup
 from prime_tui.store import StoreError, Tables
 from prime_tui.store.feed import Subscription
@@ -80,6 +83,7 @@ class Session:
         self.queue = Queue(info.id, self._address)
         self.tree = TreeControls(owner.services, info, self._address)
         self.past = Past(owner.services, info, self.command, self.setup)
+        self.harness = Harness(owner.services, info.project, info.id)
         self._owner = owner
         self._store = owner.services.store
         self._followed_to: int | None = None
@@ -97,6 +101,10 @@ class Session:
     async def compose(self, text: str, files: Iterable[str | Path] = ()) -> UserMessage:
         """A message with the given files, and those that the text @mentions."""
         info, setup = await self.info(), await self.setup()
+        if name := skill_asked_for(text):
+            names = [each.name for each in await self.harness.skills() if each.is_in_force]
+            if python_name(name) not in map(python_name, names):
+                raise UsageError(f"There is no skill {name!r} in force.{suggest(name, names)} /skills says why.")
         return await asyncio.to_thread(compose, text, Path(info.cwd), files, setup.secrets)
 
     async def prompt(self, text: str | UserMessage, mode: Mode = "steer", *, releases_queue: bool = True) -> None:
@@ -281,7 +289,7 @@ class Session:
                 db.sessions.update(self.id, updated=time.time(), queue_held=passes_queue)
                 if lane == "steer" or info.paused == "stopped":
                     family.unpause(db, info)
-            elif isinstance(body, commands.RunShell | commands.Btw):
+            elif isinstance(body, commands.RunShell | commands.Btw | commands.Refine):
                 db.sessions.update(self.id, updated=time.time())
             elif isinstance(body, commands.Interrupt | commands.MoveTo) and lane == "control":
                 # Here rather than in the owner, so that a prompt sent straight afterwards lifts the hold.

@@ -3,11 +3,12 @@
 import argparse
 import itertools
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 from prime_tui.commands import THINKING_LEVELS, thinking_level
 from prime_tui.errors import UsageError, nearest, suggest
-from prime_tui.text import parse_amount, parse_duration
+from prime_tui.lessons import Kind, Scope
+from prime_tui.text import parse_amount, parse_duration, parse_past
 
 SUBCOMMANDS = {
     "agents": "open the Agents View",
@@ -27,8 +28,28 @@ SUBCOMMANDS = {
     "search": "search every session",
     "export": "write a session and its descendants to a file",
     "import": "read a session of prime-tui, Prime Agent or pi",
+    "harness": "review, edit and roll back what agents have learned",
+    "skills": "list the skills, and their problems",
+    "trust": "let this project's config and skills be used",
     "models": "list the models that can be used",
     "login": "add a key or a local server",
+}
+VERBS = {
+    "harness": {
+        "list": "the entries in force",
+        "log": "refinements, those that are held first",
+        "show": "a refinement or an entry, with its diff, findings, evidence and outcome",
+        "approve": "put held edits in force",
+        "reject": "turn held edits down",
+        "rollback": "take back refinements, or all since a time",
+        "blame": "the sessions, turns and later refinements that something shaped",
+        "add": "write an entry of your own",
+        "edit": "change an entry in force",
+        "promote": "widen an entry's scope",
+        "remove": "retire an entry",
+        "diff": "compare two versions",
+        "export": "write a skill as a standard folder",
+    },
 }
 WITH_A_SCREEN = ("agents", "attach", "login")
 MODES = ("text", "json")
@@ -55,6 +76,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(words: list[str]) -> argparse.Namespace:
+    if words and words[0] in VERBS:
+        return _parse_verb(words[0], words[1:])
     if words and words[0] in SUBCOMMANDS:
         return _subcommand_parser(words[0]).read(words[1:])
     arguments = _main_parser().read(words)
@@ -105,7 +128,8 @@ def _main_parser() -> _Parser:
     add("--thinking", type=thinking_level, metavar="LEVEL", help=", ".join(THINKING_LEVELS))
     add("--python", metavar="PATH", help="the kernel's interpreter")
     add("--cwd", metavar="DIR", help="work there; with -r, move the session there")
-    add("--trust-project", action="store_true", help="use the project's .prime-tui/config.toml")
+    add("--trust-project", action="store_true", help="use the project's config and skills in this tree")
+    add("--no-harness", action="store_true", help="use nothing that was learned, and learn nothing")
     add("--context", metavar="FILE", help="bind a file or folder to the kernel variable `context`")
     add("--max-depth", type=_amount(int), metavar="N", help="how deep children may nest (2)")
     add("--max-agents", type=_amount(int), metavar="N", help="how many agents the tree may ever have (1000)")
@@ -123,7 +147,7 @@ def _subcommand_parser(name: str) -> _Parser:
     add = parser.add_argument
     if name in ("attach", "send", "stop", "rename", "delete", "status", "export"):
         add("session", metavar="SESSION", nargs="?" if name == "status" else None, help="a name, an id or its start")
-    if name in ("list", "models", "status", "doctor", "search"):
+    if name in ("list", "models", "status", "doctor", "search", "skills"):
         add("--json", action="store_true", help="print JSON")
     match name:
         case "list":
@@ -147,8 +171,66 @@ def _subcommand_parser(name: str) -> _Parser:
         case "prune":
             add("--older-than", metavar="AGE", type=parse_duration, required=True, help="such as 30d or 12h")
             add("--dry-run", action="store_true", help="only list them")
+        case "skills":
+            add("--trust-project", action="store_true", help="as a run with this flag would find them")
+        case "trust":
+            add("--revoke", action="store_true", help="stop trusting it")
         case "doctor":
             add("--fix", action="store_true", help="remove leftovers")
         case "backup" | "restore":
             add("file", metavar="FILE")
     return parser
+
+
+def _parse_verb(command: str, words: list[str]) -> argparse.Namespace:
+    verbs = VERBS[command]
+    if not words or words[0] not in verbs:
+        if words and not words[0].startswith("-"):
+            hint = suggest(words[0], verbs) or f" See prime-tui {command} --help."
+            raise UsageError(f"There is no command `{command} {words[0]}`.{hint}")
+        listing = "commands:\n" + "\n".join(f"  {name:<12}{summary}" for name, summary in verbs.items())
+        _Parser(prog=f"prime-tui {command}", usage="%(prog)s COMMAND ...", epilog=listing).read(words)
+        raise UsageError(f"Say which of these: {', '.join(verbs)}. See prime-tui {command} --help.")
+    parser = _Parser(prog=f"prime-tui {command} {words[0]}", description=verbs[words[0]])
+    parser.set_defaults(command=command, verb=words[0])
+    _add_harness_arguments(parser, words[0])
+    return parser.read(words[1:])
+
+
+def _add_harness_arguments(parser: _Parser, verb: str) -> None:
+    add, ids = parser.add_argument, "r12 is a refinement, r12.2 its second edit, e7 an entry, e7.3 its third version"
+    parser.set_defaults(session=None)
+    if verb in ("approve", "reject", "rollback"):
+        add("ids", metavar="ID", nargs="*" if verb == "rollback" else "+", help=ids)
+    elif verb not in ("list", "log", "add"):
+        add("id", metavar="ID", help=ids)
+    if verb in ("list", "log", "show", "blame"):
+        add("--json", action="store_true", help="print JSON")
+    if verb in ("list", "add"):
+        add("--session", metavar="SESSION", help="as that session has them, with its own")
+    if verb in ("log", "rollback"):
+        add("--all", action="store_true", help="every project's")
+    if verb in ("reject", "rollback"):
+        add("--reason", default="", metavar="TEXT", help="given to the agent, and to later refinements")
+    if verb in ("list", "log"):
+        add("--search", default="", metavar="TEXT", help="only those with these words")
+    if verb in ("approve", "edit", "add"):
+        add("--title", required=verb == "add")
+        add("--content", metavar="TEXT", required=verb == "add")
+        add("--code", metavar="FILE", help="a skill's Python")
+    match verb:
+        case "approve":
+            add("--overwrite", action="store_true", help="even if the entry has changed since")
+        case "rollback":
+            add("--since", metavar="TIME", type=parse_past, help="such as 2h, 14:30 or 2026-12-24")
+            add("--with-later", action="store_true", help="and the refinements that blame finds")
+            add("--conflicts", choices=("keep", "restore"), help="keep later edits to an entry, or take them back too")
+        case "add":
+            add("kind", choices=get_args(Kind))
+            add("--scope", choices=get_args(Scope), help="by default the project, or the session if one is named")
+        case "promote":
+            add("--scope", choices=("project", "global"), help="by default the next wider")
+        case "diff":
+            add("other", metavar="ID")
+        case "export":
+            add("folder", metavar="DIR", help="the skill's folder is made inside it")

@@ -43,10 +43,12 @@ def run(words: list[str]) -> int:
 
 def _dispatch(home: Home, arguments: argparse.Namespace) -> int:
     if arguments.command and arguments.command not in grammar.WITH_A_SCREEN:
-        from prime_tui.cli import archive, listings, manage
+        from prime_tui.cli import archive, harness, listings, manage
 
         return asyncio.run(
-            {**listings.COMMANDS, **manage.COMMANDS, **archive.COMMANDS}[arguments.command](home, arguments)
+            {**listings.COMMANDS, **manage.COMMANDS, **archive.COMMANDS, **harness.COMMANDS}[arguments.command](
+                home, arguments
+            )
         )
     if arguments.command is None and arguments.version:
         from importlib.metadata import version

@@ -69,11 +69,11 @@ async def _start(client: Client, arguments: argparse.Namespace) -> Start:
         return Start(lists_agents=arguments.command == "agents")
     text, files = first_prompt(arguments)
     open_chat = functools.partial(open_session, client, arguments)
-    start = Start(text=text, files=files, options=options_from(arguments))
+    start = Start(text=text, files=files, options=options_from(arguments), reopen=open_chat)
     try:
         session = await open_chat()
     except NoModel:
-        return replace(start, after_login=open_chat)
+        return start
     if files:
         await session.compose(text, files)
     return replace(start, session=session, is_return=arguments.latest or arguments.resume is not None)

@@ -16,6 +16,7 @@ def options_from(arguments: argparse.Namespace) -> Options:
         thinking=arguments.thinking,
         python=str(absolute(arguments.python)) if "/" in (arguments.python or "") else arguments.python,
         trust_project=arguments.trust_project,
+        no_harness=arguments.no_harness,
         context=arguments.context,
         max_depth=arguments.max_depth,
         max_agents=arguments.max_agents,

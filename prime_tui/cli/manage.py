@@ -7,13 +7,13 @@ import json
 import os
 import re
 import signal
-import sys
 import time
 
 import psutil
 
 from prime_tui.api import Client
 from prime_tui.api.backup import restore_backup, write_backup
+from prime_tui.cli.listings import say
 from prime_tui.codec import to_plain
 from prime_tui.commands import parse_command
 from prime_tui.errors import PrimeError, UsageError
@@ -25,17 +25,13 @@ from prime_tui.text import one_line, plural, size
 _SHUTDOWN_SECONDS = 120
 
 
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
 async def send(home: Home, arguments: argparse.Namespace) -> int:
     text = " ".join([*arguments.words, *arguments.literal])
     async with Client.open(home, runs_agents=False) as client:
         session = await client.resume(arguments.session)
         if command := parse_command(text):
             await session.command(command, queued=arguments.follow_up)
-        elif re.fullmatch(r"/[\w:-]+(\s.*)?", text, re.DOTALL) and not os.path.exists(text.split()[0]):
+        elif re.fullmatch(r"/(?!skill:)[\w:-]+(\s.*)?", text, re.DOTALL) and not os.path.exists(text.split()[0]):
             raise UsageError(f"{text.split()[0]} is not a command that can be sent, or it lacks its argument.")
         else:
             await session.prompt(text, "follow_up" if arguments.follow_up else "steer")
@@ -43,7 +39,7 @@ async def send(home: Home, arguments: argparse.Namespace) -> int:
         root = [*view.ancestors, view.info][0]
         if root.needs_user and await session.owner_pid() is None:
             raise PrimeError(f"That is saved, but nothing is running it. {root.needs_user}")
-    _say(f"Sent to {view.info.name}." + (f" {view.pause.text}" if view.pause else ""))
+    say(f"Sent to {view.info.name}." + (f" {view.pause.text}" if view.pause else ""))
     return 0
 
 
@@ -52,7 +48,7 @@ async def stop(home: Home, arguments: argparse.Namespace) -> int:
         session = await client.resume(arguments.session)
         await session.tree.stop()
         await session.tree.until_stopped()
-        _say(f"Stopped {(await session.info()).name}.")
+        say(f"Stopped {(await session.info()).name}.")
     return 0
 
 
@@ -69,9 +65,9 @@ async def delete(home: Home, arguments: argparse.Namespace) -> int:
         if info.parent_id is None:
             session.run_here()  # Nothing of a deleted root is left to run, so it needs no background owner.
         await session.tree.delete()
-    _say(f"Deleted {info.name}" + (f" and its {plural(count - 1, 'descendant')}." if count > 1 else "."))
+    say(f"Deleted {info.name}" + (f" and its {plural(count - 1, 'descendant')}." if count > 1 else "."))
     if kept:
-        _say(f"Unmerged work is kept on: {', '.join(kept)}")
+        say(f"Unmerged work is kept on: {', '.join(kept)}")
     return 0
 
 
@@ -81,14 +77,14 @@ async def prune(home: Home, arguments: argparse.Namespace) -> int:
         for root in await client.unused_since(time.time() - arguments.older_than):
             session = client.session(root)
             if await session.tree.unmerged_branches():
-                _say(f"Kept {root.name}: it has unmerged work.")
+                say(f"Kept {root.name}: it has unmerged work.")
                 continue
             if not arguments.dry_run:
                 session.run_here()
                 await session.tree.delete()
             print(f"{root.id}  {root.name}", flush=True)
             removed += 1
-    _say(f"{'Would delete' if arguments.dry_run else 'Deleted'} {plural(removed, 'session')}.")
+    say(f"{'Would delete' if arguments.dry_run else 'Deleted'} {plural(removed, 'session')}.")
     return 0
 
 
@@ -112,8 +108,8 @@ async def status(home: Home, arguments: argparse.Namespace) -> int:
 
 async def serve(home: Home, _: argparse.Namespace) -> int:
     async with Client.open(home) as client:
-        with client.on_problem(lambda problem: _say(one_line(str(problem), 1000))):
-            _say(f"Serving {home.data_dir}.")
+        with client.on_problem(lambda problem: say(one_line(str(problem), 1000))):
+            say(f"Serving {home.data_dir}.")
             await client.serve()
     return 0
 
@@ -133,7 +129,7 @@ async def shutdown(home: Home, _: argparse.Namespace) -> int:
         if time.monotonic() > deadline:
             raise PrimeError(f"Still running after {_SHUTDOWN_SECONDS} s: {', '.join(map(str, alive))}.")
         await asyncio.sleep(0.05)
-    _say(
+    say(
         f"Ended {plural(len(others), 'process', 'processes')}. Open runs go on when addressed."
         if others
         else "Nothing was running."
@@ -151,7 +147,7 @@ async def backup(home: Home, arguments: argparse.Namespace) -> int:
     target = absolute(arguments.file)
     async with Store.open(home.data_dir) as store:
         await write_backup(home, store, target)
-    _say(f"Wrote {target} ({size(target.stat().st_size)}).")
+    say(f"Wrote {target} ({size(target.stat().st_size)}).")
     return 0
 
 
@@ -159,7 +155,7 @@ async def restore(home: Home, arguments: argparse.Namespace) -> int:
     restore_backup(home, absolute(arguments.file))
     async with Client.open(home, runs_agents=False) as client:
         await client.transact(lambda db: db.jobs.forget_processes(), writes=True)
-        _say(f"Restored {plural(len(await client.sessions()), 'session')} to {home.data_dir}.")
+        say(f"Restored {plural(len(await client.sessions()), 'session')} to {home.data_dir}.")
     return 0
 
 

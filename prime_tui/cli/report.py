@@ -17,6 +17,7 @@ from prime_tui.events import (
     JobEnded,
     Notice,
     Outcome,
+    Refined,
     RunEnded,
     Task,
 )
@@ -112,6 +113,8 @@ def _progress(event: Event, is_own: bool) -> list[str]:
             return [f"compacted {folded} events"]
         case JobEnded() as job:
             return [f"job {job.job} ended with exit code {job.exit_code}"]
+        case Refined(refinement, status, text, detail):
+            return [one_line(f"r{refinement} {text}" + f" ({detail})" * (status == "held"), 500)]
         case Notice(text) | ContextRepaired(reason=text):
             return [one_line(text, 500)]
     return []

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from prime_tui.config import Limits
-from prime_tui.events import CellResult, Compacted, Event, Quote, ThinkingLevel
+from prime_tui.events import CellResult, Compacted, Event, Quote, ThinkingLevel, Withdrawn
 from prime_tui.paths import project_root
 from prime_tui.store import Tables
 from prime_tui.store.ledger import Entry
@@ -107,6 +107,9 @@ def write_bundle(
         if isinstance(body, Compacted):
             quotes = tuple(Quote(ids.get((owner, each.event_id), 0), each.text) for each in body.user_words)
             body = replace(body, kept_from=ids.get((owner, body.kept_from)), user_words=quotes)
+        elif isinstance(body, Withdrawn):
+            left_out = tuple(ids.get((owner, each), 0) for each in body.left_out)
+            body = replace(body, since=ids.get((owner, body.since), 0), left_out=left_out)
         elif isinstance(body, CellResult):
             body = replace(body, spill=None)  # A file must not be able to name another for `history` to read.
         ids[owner, event.id] = db.events.insert(owner, ids.get((owner, event.parent_id)), event.time, body)

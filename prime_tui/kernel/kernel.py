@@ -74,6 +74,7 @@ class Kernel:
         self._is_ready: asyncio.Future[None] = asyncio.Future()
         self._execution: _Execution | None = None
         self._between_cells = ""
+        self._skills: dict[str, int] = {}
 
     @property
     def is_alive(self) -> bool:
@@ -133,6 +134,13 @@ class Kernel:
         cell = Cell(code, timeout, Output(_INVOKE_OUTPUT, self._spec.session_dir, self._spec.secrets), lambda _: None)
         await self._execute(cell, is_silent=True)
         return cell.status == "ok", cell.output.finish()
+
+    async def offer_skills(self, versions: dict[str, int]) -> None:
+        """Say which skills it may import, by module name. It drops any other that it has loaded."""
+        if versions != self._skills:
+            succeeded, output = await self.invoke("skills.offer", _START_SECONDS, versions=versions)
+            self._skills = versions if succeeded else self._skills
+            self.tell_next_cell(output)
 
     def tell_next_cell(self, text: str) -> None:
         self._between_cells += f"{text}\n" if text else ""

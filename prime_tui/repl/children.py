@@ -11,6 +11,7 @@ from typing import Any
 
 from . import bridge
 from . import context as contexts
+from .harness import Harness
 from .values import Record, Verbatim
 
 _PROGRESS_SECONDS = 0.1
@@ -66,7 +67,7 @@ class Child:
 class Rlm:
     """Child agents and plain model calls. All that they spend counts against one budget for the whole tree.
 
-    child = await rlm("task", name=, model=, thinking=, context={"df": df}, worktree=True, budget_tokens=)
+    child = await rlm("task", name=, model=, thinking=, spec=, context={"df": df}, worktree=True, budget_tokens=)
         Returns at once. The child is a whole agent with its own kernel, and knows nothing of your
         conversation: put all that it needs in the task. Each key of `context` becomes a variable in its
         kernel, without passing through any prompt. With worktree=True it edits its own copy of the
@@ -78,10 +79,12 @@ class Rlm:
         One reply each from a model with no tools and no history.
     await rlm.list_subagents(), rlm.child(name), await rlm.delete_subagent(child)
     await rlm.find_models(), await rlm.usage()
+    rlm.harness holds your notes, memories, skills and the subagent briefs that `spec` names.
     """
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
+        self.harness = Harness()
         self.last_map: list[str | QueryFailed | None] = []
 
     async def run(
@@ -91,6 +94,7 @@ class Rlm:
         name: str | None = None,
         model: str | None = None,
         thinking: str | None = None,
+        spec: str | Mapping[str, Any] | None = None,
         context: Mapping[str, Any] | None = None,
         worktree: bool = False,
         budget_tokens: int | None = None,
@@ -103,12 +107,13 @@ class Rlm:
             "name": name,
             "model": model,
             "thinking": thinking,
+            "spec": spec["id"] if isinstance(spec, Mapping) else spec,
             "worktree": worktree,
             "budget_tokens": budget_tokens,
         }
         try:
-            spec = {"task": task, "values_file": os.path.basename(path), "variables": variables, **options}
-            child = Child(**await bridge.call_slowly("a child to start", "child.start", spec=spec))
+            request = {"task": task, "values_file": os.path.basename(path), "variables": variables, **options}
+            child = Child(**await bridge.call_slowly("a child to start", "child.start", spec=request))
         finally:
             with contextlib.suppress(OSError):
                 os.unlink(path)

@@ -7,7 +7,21 @@ import os
 import sys
 from typing import Any
 
-from . import bridge, children, files, history, imports, memory, messages, packages, shell, snapshot, tracebacks
+from . import (
+    bridge,
+    children,
+    files,
+    harness,
+    history,
+    imports,
+    memory,
+    messages,
+    packages,
+    shell,
+    skills,
+    snapshot,
+    tracebacks,
+)
 from .interrupts import Interrupts
 from .output import CellOutput
 
@@ -20,12 +34,14 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
     tracebacks.install(ipython)
     shell.install(ipython)
     packages.install(ipython, options["uv"], options["packages"])
+    skills.install(options)
 
     def before_cell(info: Any) -> None:
         memory.note_use(info.raw_cell)
         output.begin_cell()
         interrupts.arm()
         imports.watcher.reload_changed()
+        skills.before_cell(info.raw_cell)
 
     def after_cell(result: Any) -> None:
         interrupts.disarm()
@@ -45,6 +61,7 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
         "bash": shell.bash,
         "history": history.History(),
         "compact": history.Compact(),
+        "refine": harness.Refine(),
         "recall": memory.recall,
         "edit": files.edit,
         "attach_image": files.attach_image,

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from prime_tui.config import Count
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import ChildEnded, Task, ThinkingLevel, Usage
 from prime_tui.kernel.calls import HostCalls, caller_is_listening
+from prime_tui.lessons import Kind, Version
 from prime_tui.paths import private_dir
 from prime_tui.providers import prices
 from prime_tui.runtime import budget, family, merging, worktrees
@@ -37,14 +39,18 @@ class ChildSpec:
     values_file: str
     """In the parent's folder. The host moves it, and never unpickles it."""
     variables: str
+    spec: str | None = None
 
 
 class Children:
-    def __init__(self, services: Services, site: SessionSite, door: Door) -> None:
+    def __init__(
+        self, services: Services, site: SessionSite, door: Door, entry: Callable[[Kind, str], Awaitable[Version]]
+    ) -> None:
         self._services = services
         self._store = services.store
         self._site = site
         self._door = door
+        self._entry = entry
         self._id = site.session.id
 
     @property
@@ -65,9 +71,11 @@ class Children:
         except ShapeError as error:
             raise UsageError(str(error)) from None
         parent = await self._store.read(self._check_limits)
-        model = await self._check_model(checked.model or self._site.setup.config.child_model or parent.model)
+        brief = await self._entry("subagent", checked.spec) if checked.spec else None
+        named = checked.model or (brief.lesson.model if brief else None)
+        model = await self._check_model(named or self._site.setup.config.child_model or parent.model)
         # Shielded, or an interrupt could leave a worktree that belongs to nobody.
-        return await shielded(self._admit(checked, model))
+        return await shielded(self._admit(checked, model, brief.entry if brief else None))
 
     def _check_limits(self, db: Tables) -> SessionInfo:
         parent = db.sessions.get(self._id)
@@ -92,7 +100,7 @@ class Children:
         budget.require_price(name, prices.cost(model, Usage(1)), has_dollar_limit)
         return name
 
-    async def _admit(self, spec: ChildSpec, model: str) -> object:
+    async def _admit(self, spec: ChildSpec, model: str, brief: int | None) -> object:
         child_id, cwd, worktree = new_id(), self._site.session.cwd, None
         folder = self._services.home.session_dir(child_id)
         try:
@@ -102,7 +110,7 @@ class Children:
                 branch = worktrees.branch_name(spec.name or spec.task, child_id)
                 async with self._services.git_lock:
                     worktree, cwd = await worktrees.create(cwd, self._services.home.worktree_dir(child_id), branch)
-            return await self._store.write(lambda db: self._create(db, child_id, spec, model, cwd, worktree))
+            return await self._store.write(lambda db: self._create(db, child_id, spec, model, cwd, worktree, brief))
         except Exception:
             shutil.rmtree(folder, ignore_errors=True)
             if worktree:
@@ -110,7 +118,14 @@ class Children:
             raise
 
     def _create(
-        self, db: Tables, child_id: str, spec: ChildSpec, model: str, cwd: str, worktree: Worktree | None
+        self,
+        db: Tables,
+        child_id: str,
+        spec: ChildSpec,
+        model: str,
+        cwd: str,
+        worktree: Worktree | None,
+        brief: int | None,
     ) -> object:
         parent, task = self._check_limits(db), self._site.secrets.redact(spec.task)
         db.trees.count_spawn(parent.root_id)
@@ -132,11 +147,14 @@ class Children:
         child = db.sessions.get(child_id)
         facts = [
             f"These variables are in your kernel: {spec.variables}." if spec.variables else "",
+            f"Work as the subagent entry e{brief} says." if brief else "",
             prompt("worktree", branch=worktree.branch) if worktree else "",
             f"You may spend {spec.budget_tokens:,} tokens." if spec.budget_tokens else "",
             "You cannot start children." if child.depth >= db.trees.limits(parent.root_id).max_depth else "",
         ]
-        db.inbox.put(child_id, "steer", Task(parent.name, child.name, task, "".join(f"\n{f}" for f in facts if f)))
+        db.inbox.put(
+            child_id, "steer", Task(parent.name, child.name, task, "".join(f"\n{f}" for f in facts if f), brief)
+        )
         return self._handle(db, child)
 
     async def _find(self, child: str) -> object:

@@ -141,6 +141,7 @@ def remove(db: Tables, session: SessionInfo) -> None:
     unread = [(agent, item.body) for agent in doomed for item in db.inbox.pending(agent.id)]
     for agent in reversed(doomed):
         db.sessions.delete(agent)
+        db.refinements.forget_session(agent.id)
     for agent, body in unread:
         if isinstance(body, AgentMessage) and body.role != "parent":
             for sender in db.sessions.some([body.sender]):

@@ -20,6 +20,7 @@ from prime_tui.errors import PrimeError
 from prime_tui.events import AssistantMessage, Note
 from prime_tui.runtime import family
 from prime_tui.runtime.door import Door
+from prime_tui.runtime.learner import Learner
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
 from prime_tui.store import Tables
@@ -49,13 +50,20 @@ class _Inventory:
 
 class Housekeeping:
     def __init__(
-        self, services: Services, site: SessionSite, journal: Journal, workbench: Workbench, door: Door
+        self,
+        services: Services,
+        site: SessionSite,
+        journal: Journal,
+        workbench: Workbench,
+        door: Door,
+        learner: Learner,
     ) -> None:
         self._services = services
         self._site = site
         self._journal = journal
         self._workbench = workbench
         self._door = door
+        self._learner = learner
         self._collected_at_bytes = 0
         self.collecting: asyncio.Task[None] | None = None
 
@@ -88,17 +96,23 @@ class Housekeeping:
         }
         return [f"{label}: {'; '.join(items)}." for label, items in lists.items() if items]
 
-    def after_compaction(self) -> None:
+    async def after_compaction(self) -> None:
+        self._start_collecting()
+        if self._site.setup.config.refine.before_compaction:  # It reads the whole events, not their summary.
+            await self._learner.refine_unasked("a compaction")
+
+    def _start_collecting(self) -> None:
         if self.collecting is None or self.collecting.done():
             self.collecting = self._services.spawn(self._collect())
 
-    def after_cells(self) -> None:
+    async def after_cells(self) -> None:
+        await self._learner.refine_if_failing(self._journal.events)
         with contextlib.suppress(psutil.Error):
             used = psutil.Process(pid).memory_info().rss if (pid := self._workbench.kernel_pid) else 0
             limit = self._site.kernel_config.collect_above_mb * 1_000_000
             if used > max(limit, self._collected_at_bytes * _GROWTH_BEFORE_ASKING_AGAIN):
                 self._collected_at_bytes = used
-                self.after_compaction()
+                self._start_collecting()
             self._collected_at_bytes = min(self._collected_at_bytes, used)
 
     async def _inventory(self) -> _Inventory:

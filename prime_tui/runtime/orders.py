@@ -5,10 +5,11 @@ import asyncio
 from prime_tui import commands
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.workbench import Workbench
-from prime_tui.errors import PrimeError
+from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import ModelChanged, Note, Notice
 from prime_tui.runtime import family
 from prime_tui.runtime.jobs import JobRunner
+from prime_tui.runtime.learner import ask_to_refine
 from prime_tui.runtime.remembering import Remembering
 from prime_tui.runtime.rewind import Rewinder
 from prime_tui.runtime.services import Services
@@ -53,7 +54,7 @@ class Orders:
             return
         if not await self._store.write(lambda db: self._consume(db, item)):
             return
-        if isinstance(item.body, commands.SetModel | commands.SetThinking):
+        if isinstance(item.body, commands.SetModel | commands.SetThinking | commands.Refine):
             return
         effect = self._services.spawn(self._carry_out(item))
         self._effects.add(effect)
@@ -72,6 +73,11 @@ class Orders:
             case commands.SetThinking(level):
                 db.sessions.update(self._id, thinking=level)
                 db.events.append(self._id, ModelChanged(session.model, level))
+            case commands.Refine() as order:
+                try:
+                    ask_to_refine(db, self._site.viewer(db), order, "/refine")
+                except UsageError as error:
+                    db.events.append(self._id, Notice(str(error), "error"))
             case commands.Stop() if item.lane == "later":
                 family.stop(db, session)
         return True

@@ -282,4 +282,4 @@ def _needs_an_owner(db: Tables, session: SessionInfo) -> bool:
         has_news = family.has_input(db, session) or family.is_ready_to_report(db, session)
     except ValueError:
         return session.paused != "stopped"  # A damaged row. Its runner will meet that too, and report it.
-    return has_news or not db.inbox.is_acknowledged(session.id)
+    return has_news or bool(db.refinements.unfinished(session.id)) or not db.inbox.is_acknowledged(session.id)

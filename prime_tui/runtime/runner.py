@@ -20,11 +20,14 @@ from prime_tui.runtime import family
 from prime_tui.runtime.budget import LimitReached
 from prime_tui.runtime.children import Children
 from prime_tui.runtime.door import Door, Turnstile
+from prime_tui.runtime.harness_calls import HarnessCalls
 from prime_tui.runtime.housekeeping import Housekeeping
 from prime_tui.runtime.jobs import JobRunner
+from prime_tui.runtime.learner import Learner
 from prime_tui.runtime.messaging import Messaging
 from prime_tui.runtime.orders import Orders
 from prime_tui.runtime.queries import Queries
+from prime_tui.runtime.recall import Recall
 from prime_tui.runtime.remembering import Remembering
 from prime_tui.runtime.rewind import Rewinder
 from prime_tui.runtime.services import Services, cancel_and_wait
@@ -60,17 +63,21 @@ class Runner:
         self._journal = Journal(services.store, session, LiveDraft(session.id, services.drafts), services.patiently)
         self._door = door = Door(services, site, turnstile)
         remembering = Remembering(services, site, door)
+        self._learner = learner = Learner(services, site, door)
+        self._recall = Recall(services, site, self._journal, door)
+        harness = HarnessCalls(services, site, learner)
         host_calls = {
+            **harness.host_calls,
             **remembering.host_calls,
             **self._jobs.host_calls,
-            **Children(services, site, door).host_calls,
+            **Children(services, site, door, harness.usable).host_calls,
             **Queries(services, site, door, self._journal.live).host_calls,
             **Messaging(services, site, keeper.address).host_calls,
         }
-        self._workbench = Workbench(site, self._journal, host_calls, self._tell_model)
-        self._housekeeping = housekeeping = Housekeeping(services, site, self._journal, self._workbench, door)
+        self._workbench = Workbench(site, self._journal, host_calls, self._tell_model, self._recall.skills)
+        self._housekeeping = housekeeping = Housekeeping(services, site, self._journal, self._workbench, door, learner)
         self._rewinder = rewinder = Rewinder(services, site, self._journal, self._workbench, self._jobs, door)
-        hooks = Hooks(rewinder.mark_new_prompts, rewinder.marked, housekeeping.after_cells)
+        hooks = Hooks(rewinder.mark_new_prompts, self._recall.before_turn, rewinder.marked, housekeeping.after_cells)
         self._agent = Agent(
             self._journal, door, site, self._workbench, Compactor(self._journal, door, housekeeping), hooks
         )
@@ -84,13 +91,16 @@ class Runner:
 
     @property
     def state(self) -> Loaded:
-        is_busy = self._is_working or self._has_mail or self._orders.is_busy or self._door.is_in_use
+        is_busy = (
+            self._is_working or self._has_mail or self._orders.is_busy or self._learner.is_busy or self._door.is_in_use
+        )
         return Loaded(self.id, None if is_busy or self._jobs.has_live() else self._used_at, self._workbench.kernel_pid)
 
     @property
     def has_work(self) -> bool:
         """Whether anything will happen without the user. What a waiting cell waits for speaks for itself."""
         is_moving = self._is_working and not (self._door.is_parked or self._workbench.is_waiting)
+        is_moving = is_moving or (self._learner.is_busy and not self._door.is_parked)
         return is_moving or self._has_mail or self._door.is_asking or self._jobs.has_live("task", "user")
 
     @property
@@ -110,7 +120,9 @@ class Runner:
         """A run that is under way is left open, for the next owner to go on with."""
         await cancel_and_wait(self._attending)
         self._journal.is_suspending = not (self._work and self._work.cancelling())
-        await cancel_and_wait(self._work, self._housekeeping.collecting, self._rewinder.marking)
+        await cancel_and_wait(
+            self._work, self._housekeeping.collecting, self._rewinder.marking, *self._learner.tasks.values()
+        )
         if for_good:
             await self._jobs.kill_all("detached")
         await asyncio.gather(self._jobs.close(), self._workbench.close(keeps_state=not for_good))
@@ -153,9 +165,16 @@ class Runner:
         await self._store.write(mark_loaded, durable=False)
 
     async def _look_at_inbox(self) -> None:
-        session, pending, is_acknowledged = await self._store.read(
-            lambda db: (db.sessions.get(self.id), db.inbox.pending(self.id), db.inbox.is_acknowledged(self.id))
+        session, pending, is_acknowledged, refinements = await self._store.read(
+            lambda db: (
+                db.sessions.get(self.id),
+                db.inbox.pending(self.id),
+                db.inbox.is_acknowledged(self.id),
+                db.refinements.unfinished(self.id),
+            )
         )
+        for refinement in refinements:
+            self._learner.wake(refinement.phase)
         if not is_acknowledged:
             await self._store.write(lambda db: db.inbox.acknowledge(self.id), durable=False)
         if control := next((item for item in pending if item.lane == "control"), None):
@@ -222,7 +241,10 @@ class Runner:
             self._site.check_directory()
             await self._set_up_worktree()
             self._services.spawn(self._warm_up())
-            return RunEnded("done", await self._agent.run())
+            await self._services.skill_watch.follow(self._site.last_viewer, must_look=True)
+            answer = await self._agent.run()
+            await self._services.skill_watch.follow(self._site.last_viewer, must_look=True)
+            return RunEnded("done", answer)
         except StoreError:
             raise
         except Exception as error:

@@ -11,6 +11,7 @@ from prime_tui.errors import PrimeError
 from prime_tui.kernel.launcher import Launchers
 from prime_tui.paths import Home
 from prime_tui.providers.catalog import Catalog
+from prime_tui.runtime.skill_watch import SkillWatch
 from prime_tui.store import Store, StoreError
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class Services:
         self.kernel_boots = asyncio.Semaphore(_KERNEL_BOOTS)
         self._problem_listeners: list[Callable[[PrimeError], None]] = []
         self._tasks: set[asyncio.Task[None]] = set()
+        self.skill_watch = SkillWatch(store, self.spawn)
         self.spawn(self.drafts.run())
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:

@@ -9,6 +9,7 @@ from prime_tui.config import KernelConfig
 from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
 from prime_tui.events import Note
+from prime_tui.harness.viewer import Viewer
 from prime_tui.kernel.calls import HostCalls
 from prime_tui.kernel.environment import find_python, kernel_environment
 from prime_tui.kernel.interpreter import KernelError
@@ -34,6 +35,7 @@ class SessionSite:
         self.folder = services.home.session_dir(session.id)
         self._services = services
         self._setup: Setup | None = None
+        self._checkout = session.project
         self._worktree: Worktree | None = None
         """The one that this session works in: its own, or an ancestor's."""
 
@@ -75,8 +77,17 @@ class SessionSite:
             return line, Setup.load(self._services.home, db.trees.settings(line[0].id), line[0].project)
 
         line, self._setup = await self._services.store.read(read)
+        self._checkout = line[0].project
         self.session = line[-1]
         self._worktree = next((each.worktree for each in reversed(line) if each.worktree), None)
+
+    def viewer(self, db: Tables) -> Viewer:
+        return Viewer.of_session(db, self._services.home, self.session.id)
+
+    @property
+    def last_viewer(self) -> Viewer:
+        """Its project and trust as of the last reload, without asking the store."""
+        return Viewer(self._services.home, self._checkout, self.setup.settings.trust_project)
 
     def check_directory(self) -> None:
         if not Path(self.session.cwd).is_dir():

@@ -87,7 +87,11 @@ def _abandoned(db: Tables) -> list[str]:
         pause = db.trees.pause(root_id)
         sessions = [each for each in db.sessions.with_work(root_id) if not each.paused]
         is_open = any(
-            each.cut_short or db.jobs.live(each.id) or family.is_ready_to_report(db, each) for each in sessions
+            each.cut_short
+            or db.jobs.live(each.id)
+            or db.refinements.unfinished(each.id)
+            or family.is_ready_to_report(db, each)
+            for each in sessions
         )
         return not (pause and pause.until is None) and (is_open or family.tree_has_input(db, root_id))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from prime_tui.codec import to_json
 from prime_tui.events import Event
 from prime_tui.store.event_log import event_from
+from prime_tui.store.feed import HARNESS
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.table import ANCESTRY, Table
 
@@ -25,6 +26,7 @@ class Branches(Table):
         """A new branch. The old one stays, pointing at where it ended."""
         self._update("sessions", session_id, branch_id=self._insert("branches", session_id=session_id, leaf_id=leaf_id))
         self._touch(session_id, "events")
+        self._touch(*HARNESS)  # A session's entries follow its branch.
 
     def fork(self, session_id: str, event_id: int | None) -> None:
         self._update("sessions", session_id, fork_point=event_id)
@@ -37,6 +39,22 @@ class Branches(Table):
     def ancestry(self, event_id: int | None) -> list[int]:
         """An event and all before it, newest first."""
         return [row[0] for row in self._db.execute(f"{ANCESTRY} select id from path", (event_id,))]
+
+    def holding(self, session: SessionInfo, event_ids: Collection[int]) -> set[int]:
+        """Those of the events that are on its branch."""
+        rows = (
+            self._db.execute(
+                """
+            with recursive path (id) as (
+                select ?1 union all select e.parent_id from events e join path using (id) where e.parent_id >= ?2
+            ) select id from path where id in (select value from json_each(?3))
+            """,
+                (self.leaf(session), min(event_ids), to_json(list(event_ids))),
+            )
+            if event_ids
+            else ()
+        )
+        return {row[0] for row in rows}
 
     def tree(self, session: SessionInfo, types: Collection[str] | None) -> EventTree:
         """`types` None is all."""

@@ -2,13 +2,14 @@
 
 import sqlite3
 import time
+from collections.abc import Iterable
 from typing import TypeVar
 
 from prime_tui.codec import from_json, to_json
 from prime_tui.errors import UsageError
 from prime_tui.events import Body, Compacted, Event
 from prime_tui.store.sessions import SessionGone
-from prime_tui.store.table import Table
+from prime_tui.store.table import ANCESTRY, Table
 
 B = TypeVar("B", bound=Body)
 _PAGE = 500
@@ -38,13 +39,16 @@ class EventLog(Table):
 
     def context(self, session_id: str) -> list[Event]:
         """The part of the branch that requests are built from: all since what the last compaction kept."""
+        return self.context_at(self._head(session_id)[1])
+
+    def context_at(self, event_id: int | None) -> list[Event]:
         events: list[Event] = []
-        page = self.branch(session_id, limit=_PAGE)
+        page = self.ending_at(event_id, limit=_PAGE)
         while page:
             events[:0] = page
             if last := next((event for event in reversed(page) if isinstance(event.body, Compacted)), None):
                 assert isinstance(last.body, Compacted)
-                return self.branch(session_id, after=(last.body.kept_from or last.id) - 1)
+                return self.ending_at(event_id, after=(last.body.kept_from or last.id) - 1)
             page = self.ending_at(page[0].parent_id, limit=_PAGE)
         return events
 
@@ -64,6 +68,33 @@ class EventLog(Table):
             select events.* from path cross join events using (id) order by id
             """,
             (event_id, after, limit),
+        )
+        return [event_from(row) for row in rows]
+
+    def all_of_type(self, session_id: str, kind: type[Body]) -> list[Event]:
+        """On the whole branch, oldest first."""
+        query = f"{ANCESTRY} select events.* from path cross join events using (id) where type = ?2 order by id"
+        return [event_from(row) for row in self._db.execute(query, (self._head(session_id)[1], kind.tag))]
+
+    def some(self, ids: Iterable[int]) -> list[Event]:
+        query = "select * from events where id in (select value from json_each(?)) order by id"
+        return [event_from(row) for row in self._db.execute(query, (to_json(list(ids)),))]
+
+    def replies_awaiting_cells(self, start: float, end: float) -> list[Event]:
+        """In any session, those whose cells may have been running at some time between two moments."""
+        rows = self._db.execute(
+            """
+            select e.* from sessions s cross join events e on e.id in (
+                select id from events where session_id = s.id and type = 'assistant_message' and time <= ?2
+                order by id desc limit 2
+            )
+            where (s.state = 'running' or s.updated >= ?1) and s.created <= ?2
+              and (select count(*) from json_each(e.body, '$.blocks') where json_extract(value, '$.type') = 'tool_call')
+                > (select count(*) from events where session_id = s.id and type = 'cell_result'
+                   and id > e.id and time < ?1)
+            order by e.id desc
+            """,
+            (start, end),
         )
         return [event_from(row) for row in rows]
 

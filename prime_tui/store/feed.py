@@ -5,12 +5,16 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-Topic = Literal["session", "events", "inbox", "draft", "jobs", "usage", "children"]
+Topic = Literal["session", "events", "inbox", "draft", "jobs", "usage", "children", "harness", "seen"]
 
 
 class Change(NamedTuple):
     session_id: str
     topic: Topic
+
+
+HARNESS = Change("", "harness")
+"""What is in force may have changed, for any session."""
 
 
 class Subscription:

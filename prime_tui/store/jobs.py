@@ -48,6 +48,13 @@ class Jobs(Table):
     def get(self, session_id: str, job_id: int) -> Job | None:
         return next(iter(self._select("id = ? and session_id = ?", job_id, session_id)), None)
 
+    def sessions_at_work(self, start: float, end: float) -> list[str]:
+        """Those with a job of the agent's that ran at some time between two moments."""
+        query = (
+            "select distinct session_id from jobs where kind != 'user' and started <= ?2 and coalesce(ended, ?1) >= ?1"
+        )
+        return [row[0] for row in self._db.execute(query, (start, end))]
+
     def live(self, session_id: str) -> list[Job]:
         return self._select("session_id = ? and ended is null order by id", session_id)
 

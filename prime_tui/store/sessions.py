@@ -205,6 +205,9 @@ class Sessions(Table):
         where = f"parent_id is null and updated is not null and {'project = ?1' if project else '?1 is null'}"
         return self._select(f"{where} order by updated desc limit ?2", project, limit)
 
+    def projects_of_roots(self) -> dict[str, str]:
+        return dict(self._db.execute("select id, project from sessions where parent_id is null").fetchall())
+
     def children(self, parent_id: str, limit: int = -1) -> list[SessionInfo]:
         """In the order they were started."""
         return self._select("parent_id = ? order by rowid limit ?", parent_id, limit)
@@ -252,7 +255,8 @@ class Sessions(Table):
     def roots_with_work(self) -> list[str]:
         rows = self._db.execute(
             "select distinct root_id from sessions where id in (select id from sessions where state = 'running'"
-            " union select session_id from inbox union select session_id from jobs where ended is null)"
+            " union select session_id from inbox union select session_id from jobs where ended is null"
+            " union select session_id from refinements where phase != 'closed')"
         )
         return [row[0] for row in rows]
 
@@ -267,7 +271,8 @@ class Sessions(Table):
         """Those that a new owner must look at."""
         return self._select(
             "root_id = ? and (state = 'running' or owes_outcome or id in (select session_id from inbox)"
-            " or id in (select session_id from jobs where ended is null))",
+            " or id in (select session_id from jobs where ended is null)"
+            " or id in (select session_id from refinements where phase != 'closed'))",
             root_id,
         )
 

@@ -5,12 +5,15 @@ import sqlite3
 from prime_tui.store.branches import Branches
 from prime_tui.store.drafts import Drafts
 from prime_tui.store.event_log import EventLog
+from prime_tui.store.exposures import Exposures
 from prime_tui.store.history import PromptHistory
 from prime_tui.store.inbox import Inbox
 from prime_tui.store.jobs import Jobs
 from prime_tui.store.ledger import Ledger
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.outcomes import Outcomes
+from prime_tui.store.projects import Projects
+from prime_tui.store.refinements import Refinements
 from prime_tui.store.search import Search
 from prime_tui.store.sessions import Sessions
 from prime_tui.store.table import Changes
@@ -35,3 +38,6 @@ class Tables:
         self.search = Search(connection, changes)
         self.windows = Windows(connection, changes)
         self.history = PromptHistory(connection, changes)
+        self.refinements = Refinements(connection, changes)
+        self.exposures = Exposures(connection, changes)
+        self.projects = Projects(connection, changes)

@@ -19,6 +19,8 @@ class TreeSettings:
     trust_project: bool = False
     context: str | None = None
     """The file or folder that the root's kernel binds to `context`."""
+    no_harness: bool = False
+    """Nothing learned is used, and nothing is learned."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Trees(Table):
         return {row[0]: pid for row in roots if (pid := self.owner(row[0]))}
 
     def is_settled(self, root_id: str) -> bool:
-        """No run, no input that could be delivered, no outcome on its way and no job that an agent waits for."""
+        """No run, no input that could be delivered, no outcome on its way, no awaited job and no open review."""
         row = self._db.execute(
             """
             select 1 from sessions s where root_id = ? and (
@@ -98,6 +100,7 @@ class Trees(Table):
                 or exists (select 1 from inbox where session_id = s.id and lane != 'quiet'
                            and (lane = 'control' or not (s.paused is not null or (from_user and s.queue_held))))
                 or exists (select 1 from jobs where session_id = s.id and ended is null and kind in ('task', 'user'))
+                or exists (select 1 from refinements where session_id = s.id and phase != 'closed')
             ) limit 1
             """,
             (root_id,),

@@ -16,18 +16,26 @@ from textual.notifications import SeverityLevel
 from textual.screen import ModalScreen, Screen
 
 from prime_tui.api import Client, Options, Session
+from prime_tui.api.harness import Harness
+from prime_tui.api.trust import needing_trust
 from prime_tui.config import Config
 from prime_tui.errors import PrimeError, UsageError, suggest
+from prime_tui.paths import shorten
+from prime_tui.store.refinements import Attention
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import printable
 from prime_tui.ui import clipboard
 from prime_tui.ui.palette import Actions
 from prime_tui.ui.screens.agents import AgentsScreen
 from prime_tui.ui.screens.chat import ChatScreen, Place
+from prime_tui.ui.screens.dialogs import Choose
 from prime_tui.ui.screens.login import Login
+from prime_tui.ui.screens.refinements import RefinementsScreen
 from prime_tui.ui.slash.past import browse_tree
+from prime_tui.ui.style import literal
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
 from prime_tui.ui.transcript.view import PAGE, Bookmark
+from prime_tui.ui.widgets.bar import Bar
 from prime_tui.ui.widgets.prompt import Unsent
 
 log = logging.getLogger(__name__)
@@ -41,7 +49,8 @@ class Start:
     """What to open: a session, the Agents View, or else the login steps and then, perhaps, a session."""
 
     session: Session | None = None
-    after_login: Callable[[], Awaitable[Session]] | None = None
+    reopen: Callable[[], Awaitable[Session]] | None = None
+    """Opens the session as the command line asks, once a login or the project's trust has changed how."""
     text: str = ""
     files: list[Path] = field(default_factory=list)
     options: Options = Options()
@@ -65,6 +74,9 @@ class PrimeApp(App[None]):
         self._start = start
         self.last_chat: SessionInfo | None = None
         self.lists_all_projects = False
+        self.attention = Attention()
+        self.reviewing: str | None = None
+        """The row to return to, after a look at its evidence."""
         self._main: Screen[None] | None = None
         self._places: dict[str, Place] = {}
         self._visited_roots: set[str] = set()
@@ -81,10 +93,12 @@ class PrimeApp(App[None]):
             signal.signal(signal.SIGCONT, signal.SIG_DFL)
         self.client.watch()
         self.perform(self._announce())
+        self.perform(self._count_refinements())
         for problem in self._theme_problems:
             self.report(problem)
         if self._start.session:
-            await self._open_first(self._start.session)
+            await self.open_chat(self._start.session, self._start.at)
+            self.in_order(self._begin(self._start.session))
         elif self._start.lists_agents:
             await self.open_agents(None)
         else:
@@ -152,6 +166,7 @@ class PrimeApp(App[None]):
         if at and not around and self.chat:
             self.in_order(browse_tree(self.chat, at))
         self.follow_tree(session.root_id)
+        await self.recount_refinements()
 
     async def open_agents(self, parent_id: str | None, selected: str | None = None) -> None:
         """The roots, or one agent's children."""
@@ -165,11 +180,31 @@ class PrimeApp(App[None]):
             await self.client.create(like.project if like and like.parent_id else like.cwd if like else ".", options)
         )
 
+    @property
+    def harness(self) -> Harness:
+        return self.client.session(self.last_chat).harness if self.last_chat else self.client.harness()
+
+    async def action_refinements(self) -> None:
+        selected, self.reviewing = self.reviewing, None
+        await self.push_screen(RefinementsScreen(self.harness, selected))
+
+    async def recount_refinements(self) -> None:
+        if (counts := await self.harness.attention(everywhere=self.lists_all_projects)) != self.attention:
+            self.attention = counts
+            for bar in (each for screen in self.screen_stack for each in screen.query(Bar)):
+                bar.refresh()
+
+    async def _count_refinements(self) -> None:
+        with self.client.changes("harness", "seen") as changes:
+            while True:
+                await self.recount_refinements()
+                await changes.next()
+
     async def _switch(self, screen: Screen[None]) -> None:
         if self.chat:
             self._places[self.chat.session.id] = self.chat.place()
             self.perform(self.chat.session.record_visit())
-        while isinstance(self.screen, ModalScreen):
+        while self._main and self.screen is not self._main:
             await self.pop_screen()
         self.has_closed_a_dialog = True  # Escape may be what brought the user here.
         await (self.switch_screen(screen) if self._main else self.push_screen(screen))
@@ -191,7 +226,7 @@ class PrimeApp(App[None]):
         self._visited_roots.add(root_id)
 
     def pop_screen(self) -> Any:
-        self.has_closed_a_dialog = isinstance(self.screen, ModalScreen)
+        self.has_closed_a_dialog = isinstance(self.screen, ModalScreen | RefinementsScreen)
         return super().pop_screen()
 
     async def record_visit(self) -> None:
@@ -207,9 +242,11 @@ class PrimeApp(App[None]):
         self.failure = self.client.explain(self._exception or RuntimeError("The screen failed."))
         self.exit(return_code=1)
 
-    async def _open_first(self, session: Session) -> None:
+    async def _begin(self, session: Session) -> None:
+        """What follows the first chat's opening."""
         digest = await session.digest() if self._start.is_return else None
-        await self.open_chat(session, self._start.at)
+        if await self._is_newly_trusted(session) and self._start.reopen:
+            await self.open_chat(session := await self._start.reopen(), self._start.at)
         if digest and self.chat:
             self.chat.show_digest(digest)
             self.in_order(session.attach())
@@ -222,13 +259,29 @@ class PrimeApp(App[None]):
         elif self._start.text and self.chat:
             self.chat.run_line(self._start.text)
 
+    async def _is_newly_trusted(self, session: Session) -> bool:
+        """Asks once for each project, and only where there is something to trust."""
+        project = (await session.info()).project
+        if (await session.setup()).settings.trust_project or await self.client.trust_in(project) is not None:
+            return False
+        if not (found := needing_trust(self.client.home, project)):
+            return False
+        note = (
+            f"It has {', '.join(found)}. These can instruct the agent and run code as you. /trust changes your answer."
+        )
+        answer = await Choose(f"Trust {shorten(project)}?", {"y": "trust it", "n": "do not"}, literal(note)).ask(self)
+        if answer:
+            await self.client.set_trust(project, answer == "y")
+        return answer == "y"
+
     async def _first_run(self) -> None:
-        after_login = self._start.after_login
+        after_login = self._start.reopen
         try:
             title = "Welcome to prime-tui. Connect a model to begin." if after_login else "Connect a model"
             self.saved_model = await Login(self, self.client).run(title)
             if self.saved_model and after_login:
-                await self._open_first(await after_login())
+                await self.open_chat(session := await after_login())
+                await self._begin(session)
                 return
         except Exception as error:
             self.failure = self.client.explain(error)

@@ -23,5 +23,5 @@ async def edit_text(app: App[Any], text: str) -> str:
             process = await asyncio.create_subprocess_shell(f"{command} {shlex.quote(str(path))}")
             status = await process.wait()
         if status:
-            raise PrimeError(f"{command} ended with status {status}, so the prompt is unchanged. Is $EDITOR right?")
+            raise PrimeError(f"{command} ended with status {status}, so the text is unchanged. Is $EDITOR right?")
         return read_text(path).rstrip("\n")

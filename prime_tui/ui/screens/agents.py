@@ -21,7 +21,7 @@ from prime_tui.runtime.owner import Unanswered
 from prime_tui.store.roster import Roster, RosterQuery
 from prime_tui.store.sessions import SessionGone
 from prime_tui.ui.agent_actions import AgentActions
-from prime_tui.ui.screens.help import keys_page
+from prime_tui.ui.screens.help import keys_of, keys_page
 from prime_tui.ui.sending import send_line
 from prime_tui.ui.slash import find_command
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
@@ -59,6 +59,7 @@ class AgentsScreen(Screen[None]):
         Binding("x,delete", "act('delete')", "Delete, with its descendants", priority=True),
         Binding("d", "act('diff')", "Show its worktree's changes", priority=True),
         Binding("m", "act('merge')", "Merge its worktree's changes", priority=True),
+        Binding("ctrl+l", "app.refinements", "Review refinements", priority=True),
         Binding("question_mark", "help", "List these keys", priority=True),
         Binding("ctrl+c", "cancel", show=False, priority=True),
     ]
@@ -96,7 +97,7 @@ class AgentsScreen(Screen[None]):
     def on_descendant_focus(self) -> None:
         self.query_one("#hints").refresh()
 
-    async def on_agent_rows_selected(self, event: AgentRows.Selected) -> None:
+    async def on_rows_selected(self, event: AgentRows.Selected) -> None:
         self._follow_selection()
         if event.is_near_end and self._roster.has_more:
             await self._ask(limit=self._query.limit + PAGE)
@@ -198,11 +199,6 @@ class AgentsScreen(Screen[None]):
             self.app.in_order(act(AgentActions(self.app, row.info)))
 
     def action_help(self) -> None:
-        keys = [
-            (self.app.get_key_display(b).partition(",")[0], b.description)
-            for b in self.BINDINGS
-            if isinstance(b, Binding) and b.show
-        ]
         states = [
             ("●", "running"),
             ("◐", "waiting for children or jobs"),
@@ -210,7 +206,7 @@ class AgentsScreen(Screen[None]):
             ("‖ ■", "paused, stopped"),
             ("○ ·", "idle, inactive"),
         ]
-        self.app.push_screen(keys_page({"Agents": keys, "States": states}))
+        self.app.push_screen(keys_page({"Agents": keys_of(self), "States": states}))
 
     @property
     def _project(self) -> str:
@@ -291,6 +287,7 @@ class AgentsScreen(Screen[None]):
             line(
                 f"{roster.needing} {'needs' if roster.needing == 1 else 'need'} you" if roster.needing else "", WARNING
             ),
+            frame.attention(self.app.attention),
             frame.spending(above.spend, above.limits) if above else Text(),
         ]
         return spread(frame.breadcrumb(["Agents", *names]), Text(" · ", MUTED).join(filter(None, facts)), width)
@@ -316,6 +313,7 @@ class AgentsScreen(Screen[None]):
             ("/", "search"),
             ("t", "fold" if self._query.unfolded else "unfold"),
             ("n", "new"),
+            ("ctrl+l", "refinements"),
             ("p", "resume" if row.info.paused else "pause") if row else None,
             ("s", "stop") if row else None,
             ("r", "rename") if row else None,

@@ -18,6 +18,7 @@ from prime_tui.api.digest import Digest
 from prime_tui.api.session import OWNER_CHECK_SECONDS
 from prime_tui.commands import parse_command
 from prime_tui.errors import PrimeError, UsageError
+from prime_tui.harness.skill_files import built_in_skills, standard_name
 from prime_tui.kernel.environment import describe_python
 from prime_tui.runtime.owner import Unanswered
 from prime_tui.runtime.setup import Setup
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 ESCAPE_GUARD_SECONDS = 0.4
 _SECOND_PRESS_SECONDS = 1.5
 _FRAME_SECONDS = 1 / 30
+_SKILLS_SECONDS = 0.3
 _EMPTY = "Say what you want done. @ attaches a file, ! runs a command, / lists commands."
 
 
@@ -64,6 +66,7 @@ class ChatScreen(Screen[None]):
         Binding("ctrl+end", "latest", "Scroll to the latest"),
         Binding("ctrl+g", "editor", "Write the prompt in $EDITOR"),
         Binding("ctrl+r", "history", "Search earlier prompts"),
+        Binding("ctrl+l", "app.refinements", "Review refinements"),
         Binding("pageup", "page(-1)", show=False),
         Binding("pagedown", "page(1)", show=False),
     ]
@@ -82,22 +85,27 @@ class ChatScreen(Screen[None]):
         self.prompt = self.composer.prompt
         self._python = describe_python(setup.settings.python, view.info.cwd)
         self._window: int | None = None
+        self._commands: dict[str, Choice] = {}
         self._closed_at = self._cancelled_at = 0.0
 
     def compose(self) -> ComposeResult:
         yield Bar(self._header, id="header")
         yield self.transcript
         yield Bar(self._shell_output, id="shell")
-        yield Bar(lambda width: frame.status(self.view, self.transcript.is_following, width), id="status")
+        yield Bar(
+            lambda width: frame.status(self.view, self.transcript.is_following, self.app.attention, width), id="status"
+        )
         yield self._digest
         yield self.composer
         yield Bar(lambda width: frame.strip(self.view, width), id="strip")
         yield Bar(lambda width: hint_line(self._hints(), width), id="hints")
 
     def on_mount(self) -> None:
-        commands = {n: Choice(f"/{n}", c.summary, not c.needs_argument) for n, c in sorted(COMMANDS.items())}
+        self._commands |= {n: Choice(f"/{n}", c.summary, not c.needs_argument) for n, c in sorted(COMMANDS.items())}
         self.prompt.completer = Completer(
-            Path(self.view.info.cwd), commands, lambda name: COMMANDS[name].choices(self) if name in COMMANDS else []
+            Path(self.view.info.cwd),
+            self._commands,
+            lambda name: COMMANDS[name].choices(self) if name in COMMANDS else [],
         )
         self._ticker = self.set_interval(SPINNER_SECONDS, self._tick, pause=True)
         if self._left_at:
@@ -106,6 +114,7 @@ class ChatScreen(Screen[None]):
         self._show(self.view)
         self.app.perform(self._follow_until_deleted(), owner=self)
         self.call_after_refresh(lambda: self.app.perform(self._warm_up(), owner=self))
+        self.call_after_refresh(lambda: self.app.perform(self._offer_skills(), owner=self))
         self.watch(self.transcript, "scroll_y", self._refresh_bars, init=False)
 
     def on_screen_resume(self) -> None:
@@ -265,6 +274,19 @@ class ChatScreen(Screen[None]):
         with contextlib.suppress(PrimeError):  # The first prompt will report it, in the conversation.
             self._window = (await self.app.client.models.describe(self.view.info.model, self.setup)).context_window
         self._refresh_bars()
+
+    async def _offer_skills(self) -> None:
+        with self.app.client.changes("harness") as changes, contextlib.suppress(SessionGone):
+            await self.session.harness.sync(watches=True)
+            while True:
+                skills = [each.lesson for each in await self.session.harness.entries() if each.lesson.kind == "skill"]
+                for name in [each for each in self._commands if each.startswith("skill:")]:
+                    del self._commands[name]
+                for lesson in [*built_in_skills(), *skills]:
+                    name = f"skill:{standard_name(lesson)}"
+                    self._commands[name] = Choice(f"/{name}", lesson.summary)
+                await changes.next()
+                await asyncio.sleep(_SKILLS_SECONDS)
 
     def _show(self, view: View) -> None:
         if view.info.model != self.view.info.model:

@@ -1,20 +1,25 @@
 """Small questions over whatever screen is open: pick one, type something, or wait."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from rich.console import RenderableType
 from rich.text import Text
+from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen, Screen
-from textual.widgets import Input, OptionList, Static
+from textual.widgets import Input, OptionList, Static, TextArea
 from textual.widgets.option_list import Option
 
+from prime_tui.ui.editor import edit_text
 from prime_tui.ui.style import ERROR, MUTED, diff_text, line, literal
 from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
+
+if TYPE_CHECKING:
+    from prime_tui.ui.app import PrimeApp
 
 T = TypeVar("T")
 _MAX_SHOWN = 200
@@ -207,6 +212,51 @@ class Confirm(Dialog[bool]):
 
     def action_agree(self) -> None:
         self.answer(True)
+
+
+class Choose(Dialog[str]):
+    """Something to read, and a key for each way to go on. Answers with the key."""
+
+    def __init__(self, title: str, choices: Mapping[str, str], *parts: RenderableType) -> None:
+        super().__init__(title, list(choices.items()))
+        self._choices = choices
+        self._parts = parts
+
+    def body(self) -> ComposeResult:
+        with VerticalScroll(id="page"):
+            yield from map(Static, self._parts)
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key in self._choices:
+            event.stop()
+            self.answer(event.key)
+
+
+class Write(Dialog[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "save", priority=True),
+        Binding("ctrl+g", "editor", priority=True),
+    ]
+    app: "PrimeApp"
+
+    def __init__(self, title: str, text: str, verb: str, error: str = "") -> None:
+        super().__init__(title, [("ctrl+s", verb), ("ctrl+g", "$EDITOR")])
+        self._area = TextArea(text, compact=True, id="lesson", highlight_cursor_line=False)
+        self._error = error
+
+    def body(self) -> ComposeResult:
+        yield self._area
+        if self._error:
+            yield Static(literal(self._error, ERROR), classes="note")
+
+    def action_save(self) -> None:
+        self.call_after_refresh(lambda: self.answer(self._area.text))  # Keys typed just before are still on their way.
+
+    def action_editor(self) -> None:
+        async def edit() -> None:
+            self._area.text = await edit_text(self.app, self._area.text)
+
+        self.app.perform(edit())
 
 
 def diff_page(title: str, diff: str) -> Page:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from rich.table import Table
 from rich.text import Text
+from textual.binding import Binding
+from textual.screen import Screen
 
 from prime_tui.ui.screens.dialogs import Page
 from prime_tui.ui.style import ACCENT
@@ -22,6 +24,8 @@ CHAT_KEYS: dict[str, Sequence[Hint]] = {
         ("ctrl+g", "write the prompt in $EDITOR"),
         ("@path", "attach a file or an image"),
         ("!command", "run it in your shell; the agent sees the output"),
+        ("/skill:NAME", "have the agent follow a skill"),
+        ("ctrl+l", "review, approve and roll back refinements"),
         ("ctrl+p", "command palette"),
         ("ctrl+q, ctrl+d", "leave; running work goes on"),
     ],
@@ -37,6 +41,11 @@ CHAT_KEYS: dict[str, Sequence[Hint]] = {
         ("shift+tab", "walk through cells: ↑↓ move, enter expands, c copies"),
     ],
 }
+
+
+def keys_of(screen: Screen[None]) -> list[Hint]:
+    shown = (each for each in screen.BINDINGS if isinstance(each, Binding) and each.show)
+    return [(screen.app.get_key_display(each.with_key(each.key.partition(",")[0])), each.description) for each in shown]
 
 
 def keys_page(sections: Mapping[str, Sequence[Hint]]) -> Page:

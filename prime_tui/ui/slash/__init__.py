@@ -1,6 +1,17 @@
 """Slash commands. To add one, write a function in the module it belongs to, under `@slash`."""
 
-from prime_tui.ui.slash import appearance, models, past, sessions, spending, work
+from prime_tui.ui.slash import appearance, learning, models, past, sessions, spending, work
 from prime_tui.ui.slash.registry import COMMANDS, SlashCommand, find_command
 
-__all__ = ["COMMANDS", "SlashCommand", "appearance", "find_command", "models", "past", "sessions", "spending", "work"]
+__all__ = [
+    "COMMANDS",
+    "SlashCommand",
+    "appearance",
+    "find_command",
+    "learning",
+    "models",
+    "past",
+    "sessions",
+    "spending",
+    "work",
+]

@@ -46,9 +46,13 @@ def slash(usage: str, summary: str, choices: Choices = lambda _: []) -> Callable
 
 
 def find_command(text: str) -> tuple[SlashCommand, str] | None:
-    """The command and its argument. None for text that only starts with a path, which is a prompt."""
+    """The command and its argument. None for text that only starts with a path or names a skill, which is a prompt."""
     found = re.match(r"/([\w:-]+)(?:\s+(.*))?$", text, re.DOTALL)
-    if found is None or (found[1] not in COMMANDS and found[2] and os.path.exists(f"/{found[1]}")):
+    if (
+        found is None
+        or text.startswith("/skill:")
+        or (found[1] not in COMMANDS and found[2] and os.path.exists(f"/{found[1]}"))
+    ):
         return None
     if found[1] not in COMMANDS:
         hint = suggest(f"/{found[1]}", (f"/{name}" for name in COMMANDS)) or " /help lists them."

@@ -12,6 +12,7 @@ from prime_tui.ui.style import ACCENT, ERROR, MUTED, WARNING
 _PIECE_CHARACTERS = 1500
 _FENCE_LINES = 80
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
+_REFINED = {"held": ("!", WARNING), "failed": ("✗", ERROR), "applied": ("◆", ACCENT), "rolled_back": ("↶", MUTED)}
 _REPAIRS = {"thinking": "earlier thinking", "old_images": "older images", "images": "images"}
 
 
@@ -101,6 +102,18 @@ def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draf
             told = [body.summary, body.state, *(f"› {quote.text}" for quote in body.user_words)]
             headline = f"compacted at {tokens(body.tokens_before)} tokens: {plural(body.folded, 'event')} above folded"
             yield Remark("≡", headline, ACCENT, "\n\n".join(filter(None, told)))
+        case ev.Refined():
+            glyph, style = _REFINED.get(body.status, ("◆", MUTED))
+            name = f"  r{body.refinement}" * (body.status not in ("planning", "nothing", "failed"))
+            yield Remark(glyph, body.text + name, style, body.detail, is_open=body.status == "held")
+        case ev.Recalled() if body.entries:
+            headline = (
+                f"given {plural(len(body.entries), 'entry', 'entries')}"
+                + f", {body.hidden} more to search" * bool(body.hidden)
+            )
+            yield Remark("◇", headline, detail="\n".join(each.text for each in body.entries))
+        case ev.Withdrawn():
+            yield Remark("↶", f"withdrawn: {'; '.join(body.names)}")
         case ev.SideAnswer():
             yield Remark("?", f"btw: {body.question}", ACCENT, body.text, is_open=True)
         case ev.ShellRan():

@@ -9,6 +9,7 @@ from rich.text import Text
 from prime_tui.api import View
 from prime_tui.config import Limits
 from prime_tui.store.ledger import Spend
+from prime_tui.store.refinements import Attention
 from prime_tui.text import dollars, duration, one_line, plural, tokens
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, clock, line, spinner, spread
 from prime_tui.ui.widgets.agent_rows import activity_of, glyph_of
@@ -51,9 +52,21 @@ def spending(spend: Spend, limits: Limits) -> Text:
     return line(" · ".join(filter(None, parts)), WARNING if used >= 0.8 else MUTED)
 
 
-def status(view: View, is_following: bool, width: int) -> Text:
+def attention(refinements: Attention) -> Text:
+    counts = [
+        line(f"{refinements.held} held" * bool(refinements.held), WARNING),
+        line(f"{refinements.unseen} new" * bool(refinements.unseen), ACCENT),
+    ]
+    return (
+        Text.assemble(("◆ ", MUTED), Text(", ").join(filter(None, counts)), (" (ctrl+l)", MUTED))
+        if any(counts)
+        else Text()
+    )
+
+
+def status(view: View, is_following: bool, refinements: Attention, width: int) -> Text:
     info, draft, now = view.info, view.draft, time.time()
-    right = line("" if is_following else "scrolled back · ctrl+end for the latest", MUTED)
+    right = attention(refinements) if is_following else line("scrolled back · ctrl+end for the latest", MUTED)
     if view.pause or info.paused == "paused":
         left = line(f"‖ {view.pause.text}" if view.pause else "‖ paused · enter goes on", WARNING)
     elif info.state == "running":

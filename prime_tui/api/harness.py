@@ -1,0 +1,293 @@
+"""Reviewing, editing and rolling back what agents have learned. Every change made here is a person's."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from prime_tui.errors import UsageError
+from prime_tui.events import Event
+from prime_tui.harness import blame, rollback, skill_sync, writes
+from prime_tui.harness.blame import Blame, Outcome
+from prime_tui.harness.rollback import Settlement, Step
+from prime_tui.harness.skill_files import built_in_skills, standard_files, standard_name
+from prime_tui.harness.skill_sync import SkillListing
+from prime_tui.harness.viewer import Viewer, in_force
+from prime_tui.lessons import Edit, Lesson, Reference, Refinement, Scope, Version
+from prime_tui.runtime.services import Services
+from prime_tui.store import Tables
+from prime_tui.store.refinements import Attention
+
+
+@dataclass(frozen=True)
+class Side:
+    """One end of a diff: a version, with the text of its files."""
+
+    version: Version
+    files: dict[str, str]
+
+
+@dataclass(frozen=True)
+class EditDetail:
+    before: Side | None
+    after: Side
+    overtaken_by: Version | None
+
+
+@dataclass(frozen=True)
+class Detail:
+    refinement: Refinement
+    session_name: str | None
+    edits: list[EditDetail]
+    evidence: dict[int, Event]
+    outcome: Outcome
+
+
+class Harness:
+    """As seen from a project, or from one of its sessions. An id is r12, r12.2, e7 or e7.3: see `Reference`."""
+
+    def __init__(self, services: Services, checkout: str, session_id: str | None = None) -> None:
+        self._services = services
+        self._store = services.store
+        self._checkout = checkout
+        self._session_id = session_id
+
+    async def sync(self, *, watches: bool = False) -> None:
+        """Take in changes to the skill folders: now, or also for as long as this process lives."""
+        viewer = await self._store.read(self._viewer)
+        await (
+            self._services.skill_watch.follow(viewer, must_look=True)
+            if watches
+            else skill_sync.sync(self._store, viewer)
+        )
+
+    async def entries(self) -> list[Version]:
+        """Those in force."""
+        return await self._store.read(lambda db: in_force(db, self._viewer(db)))
+
+    async def skills(self, *, as_if_trusted: bool = False) -> list[SkillListing]:
+        viewer = await self._store.read(self._viewer)
+        found = await skill_sync.list_skills(
+            self._store, replace(viewer, is_trusted=viewer.is_trusted or as_if_trusted)
+        )
+        names = {each.name for each in found if each.is_in_force}
+        return found + [SkillListing(e.title, e.summary, "built in", e.title not in names) for e in built_in_skills()]
+
+    async def log(self, *, everywhere: bool = False, limit: int = -1, text: str = "") -> list[Refinement]:
+        """What is held, and then the rest, newest first."""
+        return await self._store.read(
+            lambda db: db.refinements.log(None if everywhere else self._viewer(db).project, limit, text)
+        )
+
+    async def turns(self, refinements: Sequence[Refinement]) -> dict[int, int]:
+        """How many turns each has been in the context of."""
+        return await self._store.read(
+            lambda db: {r.id: db.exposures.count_turns({each.origin for each in r.edits}) for r in refinements}
+        )
+
+    async def attention(self, *, everywhere: bool = False) -> Attention:
+        return await self._store.read(
+            lambda db: db.refinements.attention(None if everywhere else self._viewer(db).project)
+        )
+
+    async def resolve(self, *ids: str) -> list[Version]:
+        """The edits of a refinement, the versions of an entry, or the one that is numbered."""
+        return await self._store.read(lambda db: _resolve(db, ids))
+
+    async def detail(self, refinement_id: int) -> Detail:
+        def edit_detail(db: Tables, version: Version) -> EditDetail:
+            base = db.refinements.version(version.base)
+            later = writes.overtaken_by(db, self._viewer_of(db, version), version) if version.is_open else None
+            return EditDetail(_side(db, base) if base else None, _side(db, version), later)
+
+        def read(db: Tables) -> Detail:
+            refinement = db.refinements.get(refinement_id)
+            cited = {
+                each
+                for edit in refinement.edits
+                for each in (*edit.evidence, *(f.event_id or 0 for f in edit.findings))
+            }
+            return Detail(
+                refinement,
+                next((each.name for each in db.sessions.some([refinement.session_id or ""])), None),
+                [edit_detail(db, each) for each in refinement.edits],
+                {event.id: event for event in db.events.some(cited)},
+                blame.outcome(db, refinement),
+            )
+
+        return await self._store.read(read)
+
+    async def sides(self, *versions: Version) -> list[Side]:
+        return await self._store.read(lambda db: [_side(db, each) for each in versions])
+
+    async def mark_seen(self, refinement_id: int) -> None:
+        await self._store.write(lambda db: db.refinements.mark_seen(refinement_id), durable=False)
+
+    async def approve(self, *ids: str, lesson: Lesson | None = None, overwrites: bool = False) -> list[Version]:
+        """Put edits in force at once; one can be given a new `lesson` first. Returns them as they were.
+
+        Raises Overtaken, and approves none, if one's entry has changed since and `overwrites` is false.
+        """
+
+        def write(db: Tables) -> list[Version]:
+            waiting = _open(_resolve(db, ids), ids, "approve")
+            if lesson and len(waiting) > 1:
+                raise UsageError(
+                    f"Only one edit can be rewritten at a time. Name it, as in r{waiting[0].refinement}.1."
+                )
+            for version in waiting:
+                writes.approve(db, self._viewer_of(db, version), version, lesson=lesson, overwrites=overwrites)
+            return waiting
+
+        return await self._store.write(write)
+
+    async def reject(self, *ids: str, reason: str = "") -> list[Version]:
+        """The reason is given to the agent, and to later refinements."""
+
+        def write(db: Tables) -> list[Version]:
+            waiting = _open(_resolve(db, ids), ids, "reject")
+            for version in waiting:
+                writes.reject(db, version, reason.strip()[:1000])
+            return waiting
+
+        return await self._store.write(write)
+
+    async def add(self, lesson: Lesson, scope: Scope) -> Refinement:
+        edit = Edit(lesson=writes.checked(lesson), scope=scope)
+        return await self._store.write(lambda db: writes.begin(db, self._viewer(db), "user", "written", [edit]))
+
+    async def change(
+        self, version: Version, *, lesson: Lesson | None = None, scope: Scope | None = None, deletes: bool = False
+    ) -> Refinement:
+        """Edit, promote or remove the entry that `version` is the latest of."""
+        scopes = ["session", "project", "global"]
+        if version.lesson.folder:
+            raise UsageError(
+                f"{version.lesson.title} is a folder. Change or move its files, in {version.lesson.folder}."
+            )
+        if scope and scopes.index(scope) <= scopes.index(version.scope):
+            raise UsageError(f"{version.entry_id} already has the {version.scope} scope, and a scope only widens.")
+        if version.status != "applied":
+            raise UsageError(f"{version.entry_id} is held. Approve or reject r{version.refinement} first.")
+        edit = Edit(
+            lesson=writes.checked(lesson or version.lesson),
+            scope=scope or version.scope,
+            entry=version.entry,
+            base=version.id,
+            is_deletion=deletes,
+        )
+
+        def write(db: Tables) -> Refinement:
+            viewer = self._viewer_of(db, version)
+            if later := writes.overtaken_by(db, viewer, replace(version, id=0, base=version.id)):
+                raise writes.Overtaken(f"r{later.refinement} has changed {version.lesson.title!r} meanwhile.")
+            trigger = "removed" if deletes else "promoted" if scope else "edited"
+            return writes.begin(db, replace(viewer, line=()), "user", trigger, [edit])
+
+        return await self._store.write(write)
+
+    async def plan_rollback(
+        self, *ids: str, since: float | None = None, everywhere: bool = False, with_later: bool = False
+    ) -> list[Step]:
+        """`with_later` adds the refinements that blame finds."""
+        return await self._store.read(lambda db: self._plan(db, ids, since, everywhere, with_later)[0])
+
+    async def roll_back(
+        self,
+        *ids: str,
+        since: float | None = None,
+        everywhere: bool = False,
+        with_later: bool = False,
+        reason: str = "",
+        settlements: Mapping[int, Settlement] | None = None,
+    ) -> Refinement:
+        """Returns the rollback, which can be undone in turn. Raises Conflict for a later edit that is not settled."""
+
+        def write(db: Tables) -> Refinement:
+            steps, waiting = self._plan(db, ids, since, everywhere, with_later)
+            for version in waiting:
+                writes.reject(db, version, reason or "It followed from a lesson that was rolled back.")
+            project = steps[0].head.project if steps and ids else self._viewer(db).project
+            return rollback.roll_back(db, project, steps, reason.strip()[:1000], settlements or {})
+
+        return await self._store.write(write)
+
+    async def blame(self, *ids: str) -> Blame:
+        return await self._store.read(lambda db: blame.blame(db, _resolve(db, ids)))
+
+    async def export(self, version: Version, parent: Path) -> Path:
+        """Write a skill as a standard folder inside `parent`."""
+        if version.lesson.kind != "skill":
+            raise UsageError(f"{version.entry_id} is a {version.lesson.label}, and only a skill can be exported.")
+        (side,), folder = await self.sides(version), parent / standard_name(version.lesson)
+        try:
+            folder.mkdir(parents=True)
+            for name, text in standard_files(version.lesson, side.files).items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise UsageError(f"Cannot write {error.filename}: {error.strerror}.") from None
+        return folder
+
+    def _viewer(self, db: Tables) -> Viewer:
+        if self._session_id and db.sessions.some([self._session_id]):
+            return Viewer.of_session(db, self._services.home, self._session_id)
+        return Viewer.of_project(db, self._services.home, self._checkout)
+
+    def _viewer_of(self, db: Tables, version: Version) -> Viewer:
+        """The one that it was written for."""
+        if version.session_id and db.sessions.some([version.session_id]):
+            return Viewer.of_session(db, self._services.home, version.session_id)
+        return Viewer.of_project(db, self._services.home, version.project)
+
+    def _plan(
+        self, db: Tables, ids: Sequence[str], since: float | None, everywhere: bool, with_later: bool
+    ) -> tuple[list[Step], list[Version]]:
+        """The steps, and the held edits that go with them."""
+        if since is not None:
+            versions = db.refinements.applied_since(since, None if everywhere else self._viewer(db).project)
+        else:
+            versions = _resolve(db, ids)
+        later = [edit for each in blame.blame(db, versions).refinements for edit in each.edits] if with_later else []
+        steps = rollback.plan(db, [each for each in (*versions, *later) if each.status in ("applied", "rolled_back")])
+        if not steps and since is not None:
+            raise UsageError(
+                f"Nothing has been applied since {time.strftime('%Y-%m-%d %H:%M', time.localtime(since))}."
+            )
+        if not steps:
+            advice = " Reject it instead." * any(each.is_open for each in versions)
+            raise UsageError(f"{_state_of(versions, ids)}, so there is nothing to roll back.{advice}")
+        return steps, [each for each in later if each.is_open]
+
+
+def _resolve(db: Tables, ids: Sequence[str]) -> list[Version]:
+    found: dict[int, Version] = {}
+    for word in ids:
+        reference = Reference.parse(word)
+        versions = (
+            db.refinements.of_entry(reference.number)
+            if reference.is_entry
+            else db.refinements.get(reference.number).edits
+        )
+        if reference.part is not None:
+            versions = versions[reference.part - 1 : reference.part] if reference.part else ()
+        if not versions:
+            raise UsageError(f"There is no {'entry' if reference.is_entry else 'edit'} {word}.")
+        found |= {each.id: each for each in versions}
+    return sorted(found.values(), key=lambda each: each.id)
+
+
+def _open(versions: list[Version], ids: Sequence[str], verb: str) -> list[Version]:
+    if waiting := [each for each in versions if each.is_open]:
+        return waiting
+    advice = " Roll it back instead." * (verb == "reject" and any(each.status == "applied" for each in versions))
+    raise UsageError(f"{_state_of(versions, ids)}, so there is nothing to {verb}.{advice}")
+
+
+def _state_of(versions: Sequence[Version], ids: Sequence[str]) -> str:
+    states = " or ".join(dict.fromkeys(each.status.replace("_", " ") for each in versions))
+    return f"{', '.join(ids)} {'is' if len(ids) == 1 else 'are'} {states}"
+
+
+def _side(db: Tables, version: Version) -> Side:
+    return Side(version, db.projects.texts(version.lesson.files))

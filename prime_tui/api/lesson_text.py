@@ -1,0 +1,108 @@
+"""Lessons and refinements in words, for the screen, the command line and $EDITOR alike."""
+
+import difflib
+import re
+from dataclasses import replace
+
+from prime_tui.agent.transcript import role_and_text
+from prime_tui.api.harness import Detail, Side
+from prime_tui.errors import UsageError
+from prime_tui.harness.blame import Outcome
+from prime_tui.harness.guard.secrets import redact
+from prime_tui.lessons import Lesson, Refinement, Version
+from prime_tui.store.exposures import Cells
+from prime_tui.text import dollars, one_line, plural, tokens
+
+_CODE = "--- code ---"
+_AUTHORS = {"user": "you", "agent": "the agent", "refine": "the refiner"}
+
+
+def editable(lesson: Lesson) -> str:
+    return f"# {lesson.title}\n\n{lesson.content}\n" + f"\n{_CODE}\n{lesson.code.rstrip()}\n" * bool(lesson.code)
+
+
+def edited(lesson: Lesson, text: str) -> Lesson:
+    """The reverse of `editable`."""
+    found = re.match(r"\s*#+[ \t]*(\S.*)", text)
+    if found is None:
+        raise UsageError("The first line must be the title, as in: # My title")
+    content, _, code = text[found.end(1) :].partition(f"\n{_CODE}\n")
+    if code.strip() == lesson.code.strip():
+        return replace(lesson, title=found[1].strip(), content=content.strip())
+    return replace(
+        lesson, title=found[1].strip(), content=content.strip(), code=code.strip("\n") + "\n" * bool(code), test=""
+    )
+
+
+def whole(side: Side | None) -> str:
+    """All that a version says, with anything that looks like a secret masked."""
+    if side is None or side.version.is_deletion:
+        return ""
+    lesson = side.version.lesson
+    facts = {
+        "scope": side.version.scope,
+        "description": lesson.description,
+        "model": lesson.model,
+        "reference": lesson.reference,
+        "installs": ", ".join(lesson.dependencies),
+    }
+    files = {path: side.files.get(path, f"(not text: {digest[:12]})") for path, digest in lesson.files.items()}
+    parts = [
+        f"# {lesson.title}",
+        *(f"{name}: {value}" for name, value in facts.items() if value),
+        lesson.content,
+        *(
+            f"--- {name} ---\n{text.rstrip()}"
+            for name, text in [("code", lesson.code), ("test", lesson.test), *files.items()]
+            if text
+        ),
+    ]
+    return redact("\n".join(parts))
+
+
+def diff(before: Side | None, after: Side | None) -> str:
+    lines = list(difflib.unified_diff(whole(before).splitlines(), whole(after).splitlines(), lineterm=""))[2:]
+    return "\n".join("@@" if line.startswith("@@") else line for line in lines[1:])
+
+
+def edit_name(refinement: Refinement, version: Version) -> str:
+    place = [each.id for each in refinement.edits].index(version.id) + 1
+    return refinement.name + f".{place}" * (len(refinement.edits) > 1)
+
+
+def headline(refinement: Refinement) -> str:
+    titles = ", ".join(dict.fromkeys(each.lesson.title for each in refinement.edits))
+    return redact(f"{refinement.trigger}: {titles}" if any(each.undoes for each in refinement.edits) else titles)
+
+
+def provenance(detail: Detail) -> str:
+    refinement = detail.refinement
+    cost = f"{tokens(refinement.tokens)} tokens" + ("" if refinement.cost is None else f", {dollars(refinement.cost)}")
+    parts = [
+        f"by {_AUTHORS[refinement.author]}" + f" in {detail.session_name}" * bool(detail.session_name),
+        " ".join(filter(None, [refinement.trigger, one_line(refinement.instructions, 100)])),
+        cost * bool(refinement.tokens),
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def evidence_lines(detail: Detail, version: Version) -> dict[int, str]:
+    """By event: what the guard quotes, and then what the edit cites."""
+    lines = {}
+    for event_id in (*(each.event_id for each in version.findings if each.event_id), *version.evidence):
+        seen = role_and_text(event.body) if (event := detail.evidence.get(event_id)) else None
+        lines[event_id] = redact(f"{seen[0]}: {one_line(seen[1], 160)}") if seen else "(there is no such event)"
+    return lines
+
+
+def outcome_lines(outcome: Outcome) -> list[str]:
+    def rate(cells: Cells) -> str:
+        return f"{cells.failed} of {cells.run}" if cells.run else "no cells"
+
+    if not outcome.turns:
+        return []
+    return [
+        f"In {plural(outcome.turns, 'turn')} of {plural(outcome.sessions, 'session')}, "
+        f"with {plural(outcome.uses, 'use')}.",
+        f"Failed cells: {rate(outcome.before)} before, {rate(outcome.after)} with it.",
+    ]

@@ -1,0 +1,30 @@
+"""Whether a project's own config and skills may be used. The answer holds for all its worktrees."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from prime_tui.config import PROJECT_CONFIG
+from prime_tui.harness.skill_files import sightings
+from prime_tui.harness.viewer import Viewer, project_skill_roots
+from prime_tui.paths import Home, repository_of
+from prime_tui.store import Tables
+from prime_tui.text import plural
+
+
+def needing_trust(home: Home, checkout: str | Path) -> list[str]:
+    """What the project has that is left unused until it is trusted."""
+    found = [str(PROJECT_CONFIG)] if (Path(checkout) / PROJECT_CONFIG).exists() else []
+    viewer = Viewer(home, str(checkout), is_trusted=False)
+    for root in project_skill_roots(checkout):
+        if not viewer.trusts(root) and (count := sum(1 for _ in sightings(root))):
+            found.append(f"{plural(count, 'skill')} in {root.relative_to(checkout)}")
+    return found
+
+
+def set_trust(db: Tables, checkout: str, is_trusted: bool) -> None:
+    """Its existing sessions follow, from their next run."""
+    project = repository_of(checkout)
+    db.projects.set_trust(project, is_trusted)
+    for root_id, folder in db.sessions.projects_of_roots().items():
+        if repository_of(folder) == project:
+            db.trees.save_settings(root_id, replace(db.trees.settings(root_id), trust_project=is_trusted))

@@ -1,0 +1,285 @@
+"""`prime-tui harness`, `skills` and `trust`."""
+
+import argparse
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from prime_tui.api import Client, lesson_text
+from prime_tui.api.harness import Detail, Harness
+from prime_tui.cli.listings import print_json, print_table, say
+from prime_tui.codec import to_plain
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.harness.rollback import Conflict
+from prime_tui.harness.writes import Overtaken, why_held
+from prime_tui.lessons import Lesson, Reference, Refinement, Scope, Version
+from prime_tui.paths import Home, absolute, project_root, shorten
+from prime_tui.text import duration, one_line, plural, printable, read_text
+
+
+async def harness(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home, runs_agents=False) as client:
+        learned = (await client.resume(arguments.session)).harness if arguments.session else client.harness()
+        await learned.sync()
+        await _VERBS[arguments.verb](learned, arguments)
+    return 0
+
+
+async def skills(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home, runs_agents=False) as client:
+        found = await client.harness().skills(as_if_trusted=arguments.trust_project)
+    if arguments.json:
+        print_json(to_plain(found))
+        return 0
+    for skill in found:
+        state = "" if skill.is_in_force else "; not in force"
+        print(one_line(f"{skill.name} ({shorten(skill.source)}{state})", 500))
+        print(
+            *(f"  {one_line(each, 300)}" for each in (skill.description, *(f"! {p}" for p in skill.problems)) if each),
+            sep="\n",
+        )
+    return 0
+
+
+async def trust(home: Home, arguments: argparse.Namespace) -> int:
+    checkout = project_root(Path.cwd())
+    async with Client.open(home, runs_agents=False) as client:
+        await client.set_trust(checkout, not arguments.revoke)
+    say(f"{shorten(checkout)} is {'not ' * arguments.revoke}trusted.")
+    return 0
+
+
+async def _list(learned: Harness, arguments: argparse.Namespace) -> None:
+    entries = [each for each in await learned.entries() if each.lesson.has_words(arguments.search)]
+    if arguments.json:
+        print_json([_entry_record(each) for each in entries])
+    elif entries:
+        rows = [
+            (e.entry_id, e.lesson.kind, e.scope, str(e.number), _age(e.created), one_line(e.lesson.title, 60))
+            for e in entries
+        ]
+        print_table(("ID", "KIND", "SCOPE", "VERSION", "AGE", "TITLE"), rows)
+    else:
+        say("No entries are in force here." + " --session adds a session's own." * (not arguments.session))
+
+
+async def _log(learned: Harness, arguments: argparse.Namespace) -> None:
+    refinements = await learned.log(everywhere=arguments.all, text=arguments.search)
+    if arguments.json:
+        print_json([_refinement_record(each) for each in refinements])
+    elif refinements:
+        rows = [(e.name, e.status, _age(e.time), e.author, one_line(lesson_text.headline(e), 80)) for e in refinements]
+        print_table(("ID", "STATUS", "AGE", "BY", "WHAT"), rows)
+    else:
+        say("No refinements yet." if arguments.all else "No refinements in this project. Try --all.")
+
+
+async def _show(learned: Harness, arguments: argparse.Namespace) -> None:
+    versions, reference = await learned.resolve(arguments.id), Reference.parse(arguments.id)
+    if reference.is_entry and reference.part is None:
+        await _show_entry(learned, versions, arguments.json)
+        return
+    detail = await learned.detail(versions[0].refinement)
+    await learned.mark_seen(detail.refinement.id)
+    if arguments.json:
+        print_json(_refinement_record(detail.refinement) | {"outcome": to_plain(detail.outcome)})
+    else:
+        print(printable("\n".join(_detail_lines(detail, {each.id for each in versions}))))
+
+
+async def _show_entry(learned: Harness, versions: list[Version], as_json: bool) -> None:
+    latest = _latest(versions)
+    if as_json:
+        print_json(_entry_record(latest) | {"versions": [_edit_record(each) for each in versions]})
+        return
+    print(printable(lesson_text.whole(*await learned.sides(latest))) or "(removed)", end="\n\n")
+    rows = [
+        (f"{e.entry_id}.{e.number}", f"r{e.refinement}", e.verb, e.status, e.author, _age(e.created)) for e in versions
+    ]
+    print_table(("VERSION", "FROM", "CHANGE", "STATUS", "BY", "AGE"), rows)
+
+
+def _detail_lines(detail: Detail, wanted: set[int]) -> list[str]:
+    refinement = detail.refinement
+    lines = [f"{refinement.name} {refinement.status} · {lesson_text.provenance(detail)}"]
+    lines += [f"Why: {refinement.reason}"] if refinement.reason else []
+    lines += lesson_text.outcome_lines(detail.outcome)
+    for edit in (each for each in detail.edits if each.after.version.id in wanted):
+        version = edit.after.version
+        name = lesson_text.edit_name(refinement, version)
+        lines += [
+            "",
+            f"{name} {version.status}: {version.lesson.label} {version.entry_id} {version.verb}, {version.scope}",
+        ]
+        lines += [
+            f"{label}: {text}"
+            for label, text in (("Meant to", version.effect), ("Your reason", version.verdict))
+            if text
+        ]
+        lines += [f"! {each.text}" for each in version.findings] or [f"! {why_held(version)}"] * (
+            version.status == "held"
+        )
+        lines += [f"Evidence {event}: {text}" for event, text in lesson_text.evidence_lines(detail, version).items()]
+        lines.append(lesson_text.diff(edit.before, edit.after))
+    return lines
+
+
+async def _approve(learned: Harness, arguments: argparse.Namespace) -> None:
+    original = (await learned.resolve(*arguments.ids))[-1].lesson
+    lesson = _rewritten(original, arguments)
+    try:
+        approved = await learned.approve(
+            *arguments.ids, lesson=None if lesson == original else lesson, overwrites=arguments.overwrite
+        )
+    except Overtaken as error:
+        raise PrimeError(f"{error} Nothing was approved; --overwrite replaces that change.") from None
+    say(f"Approved {plural(len(approved), 'edit')}.")
+
+
+async def _reject(learned: Harness, arguments: argparse.Namespace) -> None:
+    say(f"Rejected {plural(len(await learned.reject(*arguments.ids, reason=arguments.reason)), 'edit')}.")
+
+
+async def _rollback(learned: Harness, arguments: argparse.Namespace) -> None:
+    if bool(arguments.ids) == (arguments.since is not None):
+        raise UsageError("Give ids, or --since, but not both.")
+    reach = {"since": arguments.since, "everywhere": arguments.all, "with_later": arguments.with_later}
+    steps = await learned.plan_rollback(*arguments.ids, **reach)
+    settlements = {step.head.entry: arguments.conflicts for step in steps if arguments.conflicts}
+    try:
+        made = await learned.roll_back(*arguments.ids, **reach, reason=arguments.reason, settlements=settlements)
+    except Conflict as error:
+        raise PrimeError(f"{error} To settle this conflict, add --conflicts keep or --conflicts restore.") from None
+    print(made.name)
+    say(f"Made the {made.trigger}. To undo it: prime-tui harness rollback {made.name}")
+
+
+async def _blame(learned: Harness, arguments: argparse.Namespace) -> None:
+    found = await learned.blame(arguments.id)
+    if arguments.json:
+        sessions = [
+            {"id": e.session.id, "name": e.session.name, "turns": e.turns, "uses": e.uses} for e in found.sessions
+        ]
+        print_json({"sessions": sessions, "refinements": [_refinement_record(each) for each in found.refinements]})
+    elif not found.sessions:
+        say(f"{arguments.id} has shaped nothing.")
+    else:
+        rows = [
+            (e.session.id, e.session.name, str(len(e.turns)), str(e.uses), str(e.first_event)) for e in found.sessions
+        ]
+        print_table(("SESSION", "NAME", "TURNS", "USES", "FIRST EVENT"), rows)
+        if found.refinements:
+            print()
+            print_table(
+                ("LATER", "STATUS", "WHAT"),
+                [(e.name, e.status, one_line(lesson_text.headline(e), 80)) for e in found.refinements],
+            )
+            say(f"To take these back with it: prime-tui harness rollback {arguments.id} --with-later")
+
+
+async def _add(learned: Harness, arguments: argparse.Namespace) -> None:
+    scope: Scope = arguments.scope or ("session" if arguments.session else "project")
+    print((await learned.add(_rewritten(Lesson(arguments.kind, "", ""), arguments), scope)).edits[0].entry_id)
+
+
+async def _change(learned: Harness, arguments: argparse.Namespace) -> None:
+    version = _latest(await learned.resolve((await _one(learned, arguments.id)).entry_id))
+    if version.is_deletion:
+        raise UsageError(f"{version.entry_id} was removed. Roll back r{version.refinement} to have it again.")
+    if arguments.verb == "edit":
+        if (lesson := _rewritten(version.lesson, arguments)) == version.lesson:
+            raise UsageError("That changes nothing. Give a new --title, --content or --code.")
+        made = await learned.change(version, lesson=lesson)
+    elif arguments.verb == "promote":
+        made = await learned.change(
+            version, scope=arguments.scope or ("project" if version.scope == "session" else "global")
+        )
+    else:
+        made = await learned.change(version, deletes=True)
+    print(made.name)
+
+
+async def _diff(learned: Harness, arguments: argparse.Namespace) -> None:
+    sides = await learned.sides(await _one(learned, arguments.id), await _one(learned, arguments.other))
+    print(printable(lesson_text.diff(*sides)))
+
+
+async def _export(learned: Harness, arguments: argparse.Namespace) -> None:
+    print(await learned.export(await _one(learned, arguments.id), absolute(arguments.folder)))
+
+
+async def _one(learned: Harness, word: str) -> Version:
+    versions = await learned.resolve(word)
+    if len({each.entry for each in versions}) > 1:
+        raise UsageError(f"{word} has {len(versions)} edits. Name one, as in {word}.1.")
+    return _latest(versions)
+
+
+def _latest(versions: list[Version]) -> Version:
+    return max(versions, key=lambda each: (each.status == "applied", each.sequence or 0, each.id))
+
+
+def _rewritten(lesson: Lesson, arguments: argparse.Namespace) -> Lesson:
+    lesson = replace(lesson, title=arguments.title or lesson.title, content=arguments.content or lesson.content)
+    return replace(lesson, code=read_text(absolute(arguments.code)), test="") if arguments.code else lesson
+
+
+def _entry_record(version: Version) -> dict[str, object]:
+    return to_plain(version.lesson) | {  # type: ignore[no-any-return]
+        "id": version.entry_id,
+        "scope": version.scope,
+        "version": version.number,
+        "refinement": f"r{version.refinement}",
+        "author": version.author,
+        "created": version.created,
+    }
+
+
+def _edit_record(version: Version) -> dict[str, object]:
+    return _entry_record(version) | {
+        "change": version.verb,
+        "status": version.status,
+        "effect": version.effect,
+        "evidence": version.evidence,
+        "findings": to_plain(version.findings),
+        "verdict": version.verdict,
+    }
+
+
+def _refinement_record(refinement: Refinement) -> dict[str, object]:
+    return {
+        "id": refinement.name,
+        "status": refinement.status,
+        "findings": [to_plain(each) for edit in refinement.edits for each in edit.findings],
+        "time": refinement.time,
+        "author": refinement.author,
+        "trigger": refinement.trigger,
+        "reason": refinement.reason,
+        "session": refinement.session_id,
+        "project": refinement.project,
+        "tokens": refinement.tokens,
+        "cost": refinement.cost,
+        "edits": [_edit_record(each) for each in refinement.edits],
+    }
+
+
+def _age(moment: float) -> str:
+    return duration(time.time() - moment)
+
+
+_VERBS = {
+    "list": _list,
+    "log": _log,
+    "show": _show,
+    "approve": _approve,
+    "reject": _reject,
+    "rollback": _rollback,
+    "blame": _blame,
+    "add": _add,
+    "edit": _change,
+    "promote": _change,
+    "remove": _change,
+    "diff": _diff,
+    "export": _export,
+}
+COMMANDS = {"harness": harness, "skills": skills, "trust": trust}

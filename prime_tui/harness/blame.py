@@ -1,0 +1,109 @@
+"""What an entry has shaped, and how that went."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from prime_tui.lessons import Refinement, Version
+from prime_tui.store import Tables
+from prime_tui.store.exposures import Cells, Exposure
+from prime_tui.store.sessions import SessionInfo
+
+_CELLS_BEFORE = 100
+
+
+@dataclass(frozen=True)
+class Shaped:
+    session: SessionInfo
+    first_event: int
+    turns: list[int]
+    """The replies that were written with it in context."""
+    uses: int
+
+
+@dataclass(frozen=True)
+class Blame:
+    sessions: list[Shaped]
+    refinements: list[Refinement]
+    """Those that agents made under its influence, or under that of one of these."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What happened alongside a refinement, which is not to say because of it."""
+
+    sessions: int
+    turns: int
+    uses: int
+    before: Cells
+    after: Cells
+
+
+def blame(db: Tables, versions: Sequence[Version]) -> Blame:
+    later: dict[int, Refinement] = {}
+    own, fresh = {each.refinement for each in versions}, list(versions)
+    while fresh:
+        first_met: dict[str, list[Exposure]] = {}
+        for exposure in _influences(db, fresh):
+            first_met.setdefault(exposure.session_id, []).append(exposure)
+        found = [
+            refinement
+            for session_id, exposures in first_met.items()
+            for refinement in db.refinements.of_session(session_id)
+            if refinement.author != "user" and refinement.edits and refinement.id not in own | later.keys()
+            if any(_spans(exposure, refinement.event_id or 0) for exposure in exposures)
+        ]
+        later |= {each.id: each for each in found}
+        fresh = [edit for each in found for edit in each.edits]
+    return Blame(_sessions(db, _influences(db, versions)), [later[each] for each in sorted(later)])
+
+
+def outcome(db: Tables, refinement: Refinement) -> Outcome:
+    exposures = _influences(db, refinement.edits)
+    sessions = _sessions(db, exposures)
+    after = [db.exposures.cells(*span) for span in _merged([each for each in exposures if each.how == "context"])]
+    before = Cells()
+    if refinement.session_id and refinement.event_id:
+        before = db.exposures.cells(refinement.session_id, 0, refinement.event_id, _CELLS_BEFORE)
+    return Outcome(
+        len(sessions),
+        sum(len(each.turns) for each in sessions),
+        sum(each.uses for each in sessions),
+        before,
+        Cells(sum(each.failed for each in after), sum(each.run for each in after)),
+    )
+
+
+def _influences(db: Tables, versions: Sequence[Version]) -> list[Exposure]:
+    exposures = db.exposures.of({each.origin for each in versions})
+    return [each for each in exposures if each.how in ("context", "read", "used")]
+
+
+def _spans(exposure: Exposure, event_id: int) -> bool:
+    return exposure.event_id <= event_id <= (exposure.until_id or event_id)
+
+
+def _sessions(db: Tables, exposures: list[Exposure]) -> list[Shaped]:
+    by_session: dict[str, list[Exposure]] = {}
+    for exposure in exposures:
+        by_session.setdefault(exposure.session_id, []).append(exposure)
+
+    def shaped(session: SessionInfo) -> Shaped:
+        own = by_session[session.id]
+        turns = {turn for each in own if each.how == "context" for turn in db.exposures.turns_in(each)}
+        turns |= {each.event_id for each in own if each.how != "context"}
+        uses = {each.event_id for each in own if each.how != "context"}
+        return Shaped(session, min(turns, default=own[0].event_id), sorted(turns), len(uses))
+
+    return sorted(map(shaped, db.sessions.some(by_session)), key=lambda each: each.first_event)
+
+
+def _merged(spans: list[Exposure]) -> list[tuple[str, int, int | None]]:
+    """So that a cell under two edits of one refinement counts once."""
+    merged: list[tuple[str, int, int | None]] = []
+    for span in sorted(spans, key=lambda each: (each.session_id, each.event_id)):
+        session_id, start, end = merged[-1] if merged else ("", 0, None)
+        if session_id == span.session_id and (end is None or span.event_id <= end):
+            merged[-1] = (session_id, start, end and span.until_id and max(end, span.until_id))
+        else:
+            merged.append((span.session_id, span.event_id, span.until_id))
+    return merged

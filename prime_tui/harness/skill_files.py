@@ -1,0 +1,190 @@
+"""Agent Skills folders on disk: finding them, reading them leniently, and writing one."""
+
+import hashlib
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from prime_tui.errors import UsageError
+from prime_tui.lessons import Lesson
+from prime_tui.repl.decoding import decode
+from prime_tui.text import one_line, read_text
+
+BUILT_IN = Path(__file__).with_name("skills")
+MAX_FILES = 2000
+MAX_FILE_BYTES = 1_000_000
+_MAX_FRONTMATTER = 20_000
+_MAX_DESCRIPTION = 1024
+_DEEPEST = 3
+_IGNORED = re.compile(r"\..*|__pycache__|node_modules|venv|.*\.egg-info|.*~|#.*#")
+_FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_FIELD = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:(.*(?:\n(?:[ \t].*|$))*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A skill folder, from its files' sizes and times alone."""
+
+    folder: Path
+    files: tuple[str, ...]
+    stamp: str
+    changed: tuple[float, ...]
+    """When each of its files and folders last changed. Unlike mtime, ctime cannot be set."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    lesson: Lesson | None
+    texts: dict[str, str] = field(default_factory=dict)
+    """By digest."""
+    problems: tuple[str, ...] = ()
+
+
+def sightings(root: Path, depth: int = 0) -> Iterator[Sighting]:
+    """A root may group its skills in folders of its own."""
+    for entry in _listed(root):
+        if os.path.isdir(entry):
+            if any(each.name.lower() == "skill.md" for each in _listed(Path(entry))):
+                yield _sight(Path(entry))
+            elif depth + 1 < _DEEPEST:
+                yield from sightings(Path(entry), depth + 1)
+
+
+def read_skill(sighting: Sighting) -> Reading:
+    folder, problems = sighting.folder, list[str]()
+    main = next((name for name in sighting.files if name.lower() == "skill.md"), "SKILL.md")
+    try:
+        if len(sighting.files) > MAX_FILES:
+            raise UsageError(f"{folder} has more than {MAX_FILES:,} files.")
+        fields, body = split_frontmatter(read_text(folder / main, MAX_FILE_BYTES), problems)
+    except UsageError as error:
+        return Reading(None, problems=(str(error),))
+    name, description = (
+        one_line(fields.get("name", ""), 64) or folder.name,
+        " ".join(fields.get("description", "").split()),
+    )
+    if not (description or body):
+        return Reading(None, problems=(f"{main} is empty.",))
+    faults = {
+        "It has no name, so its folder's is used.": not fields.get("name"),
+        f"Its name differs from its folder's, {folder.name}.": name != folder.name,
+        "It has no description, so its first paragraph is used.": not description,
+        f"Its description is cut to {_MAX_DESCRIPTION:,} characters.": len(description) > _MAX_DESCRIPTION,
+    }
+    problems += [text for text, is_so in faults.items() if is_so]
+    digests, texts = dict[str, str](), dict[str, str]()
+    for path in (each for each in sighting.files if each != main):
+        try:
+            digests[path], text = _digest_and_text(folder / path)
+        except OSError as error:
+            problems.append(f"Cannot read {path}: {error.strerror}.")
+        else:
+            texts |= {} if text is None else {digests[path]: text}
+    lesson = Lesson(
+        "skill",
+        name,
+        body,
+        description=description[:_MAX_DESCRIPTION],
+        dependencies=_dependencies(texts.get(digests.get("pyproject.toml", "")), problems),
+        folder=str(folder),
+        files=digests,
+    )
+    return Reading(lesson, texts, tuple(problems))
+
+
+def built_in_skills() -> list[Lesson]:
+    return [lesson for each in sightings(BUILT_IN) if (lesson := read_skill(each).lesson)]
+
+
+def package_of(lesson: Lesson) -> str | None:
+    """The file in a skill's folder that Python imports under the skill's name."""
+    places = (f"{top}{lesson.name}{end}" for top in ("src/", "") for end in ("/__init__.py", ".py"))
+    return next((path for path in (*places, "__init__.py") if path in lesson.files), None)
+
+
+def split_frontmatter(text: str, problems: list[str]) -> tuple[dict[str, str], str]:
+    """Many published skills are not valid YAML, most often for a colon in the description."""
+    import yaml
+
+    found = _FRONTMATTER.match(text)
+    if found is None:
+        problems.append("It does not begin with a frontmatter between two lines of ---.")
+        return {}, text.strip()
+    header, body = found[1][:_MAX_FRONTMATTER], text[found.end() :].strip()
+    try:
+        values = yaml.load(header, yaml.BaseLoader)  # Only strings, lists and tables.
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f" at line {text.count(chr(10), 0, found.start(1)) + mark.line + 1}" if mark else ""
+        problems.append(f"Its frontmatter is not valid YAML{line}, so it was read line by line.")
+        values = None
+    if not isinstance(values, dict) or not isinstance(values.get("description", ""), str):
+        values = {
+            key: re.sub(r"^[>|][+-]?\s", "", value.strip()).strip("\"' \n") for key, value in _FIELD.findall(header)
+        }
+    return {key.lower(): value for key, value in values.items() if isinstance(value, str)}, body
+
+
+def standard_files(lesson: Lesson, texts: Mapping[str, str]) -> dict[str, str]:
+    """A skill as a folder that any Agent Skills client reads. `texts` are its files, by path."""
+    name, files = standard_name(lesson), dict(texts)
+    body = "\n\n".join(filter(None, [lesson.content, lesson.reference and f"Reference: {lesson.reference}"]))
+    if lesson.code:
+        body += f"\n\nThe Python package `{lesson.name}` is in `src/`."
+        files[f"src/{lesson.name}/__init__.py"] = lesson.code.rstrip("\n") + "\n"
+        files["pyproject.toml"] = (
+            f'[project]\nname = "{name}"\nversion = "0.1.0"\ndependencies = {json.dumps(lesson.dependencies)}\n'
+        )
+    if lesson.test:
+        files["tests/check.py"] = f"import {lesson.name}\nfrom {lesson.name} import *\n\n{lesson.test.rstrip()}\n"
+    description = json.dumps(lesson.summary, ensure_ascii=False)
+    return files | {"SKILL.md": f"---\nname: {name}\ndescription: {description}\n---\n\n{body}\n"}
+
+
+def standard_name(lesson: Lesson) -> str:
+    return re.sub("_+", "-", lesson.name)[:64].strip("-") or "skill"
+
+
+def _listed(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted((each for each in entries if not _IGNORED.fullmatch(each.name)), key=lambda each: each.name)
+    except OSError:
+        return []
+
+
+def _sight(folder: Path) -> Sighting:
+    files: dict[str, tuple[int, int, int]] = {}
+    pending, visited, changed = [folder], set[tuple[int, int]](), []
+    while pending and len(files) <= MAX_FILES and len(visited) <= MAX_FILES:
+        path = pending.pop()
+        try:
+            status = path.stat()
+            changed += [status.st_ctime, path.lstat().st_ctime]
+        except OSError:
+            continue
+        if path.is_file():
+            files[path.relative_to(folder).as_posix()] = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        elif (status.st_dev, status.st_ino) not in visited:
+            visited.add((status.st_dev, status.st_ino))
+            pending += map(Path, _listed(path))
+    stamp = hashlib.sha256(ascii(sorted(files.items())).encode()).hexdigest()
+    return Sighting(folder, tuple(sorted(files)), stamp, tuple(changed))
+
+
+def _digest_and_text(path: Path) -> tuple[str, str | None]:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return digest, decode(path.read_bytes()) if path.stat().st_size <= MAX_FILE_BYTES else None
+
+
+def _dependencies(pyproject: str | None, problems: list[str]) -> tuple[str, ...]:
+    try:
+        return tuple(map(str, tomllib.loads(pyproject or "").get("project", {}).get("dependencies", ())))
+    except (tomllib.TOMLDecodeError, AttributeError, TypeError, RecursionError) as error:
+        problems.append(f"Its dependencies cannot be read from pyproject.toml: {error}")
+        return ()

@@ -1,0 +1,170 @@
+"""The one door to the harness: every write is a refinement, and takes effect only through `_apply`."""
+
+import keyword
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.events import Note, Refined
+from prime_tui.harness.viewer import Viewer, heads
+from prime_tui.lessons import Author, Edit, Finding, Lesson, Refinement, Version
+from prime_tui.store import Tables
+from prime_tui.text import one_line
+
+MAX_TITLE = 120
+MAX_CONTENT = 20_000
+MAX_CODE = 200_000
+
+
+class Overtaken(PrimeError):
+    """The entry has changed since this edit to it was proposed."""
+
+
+def checked(lesson: Lesson) -> Lesson:
+    """Refuse what could never be a useful entry."""
+    title, content = one_line(lesson.title, 10 * MAX_TITLE), lesson.content.strip()
+    if not 0 < len(title) <= MAX_TITLE:
+        raise UsageError(f"A title needs 1 to {MAX_TITLE} characters.")
+    if not 0 < len(content) <= MAX_CONTENT and not lesson.folder:
+        raise UsageError(f"The content needs 1 to {MAX_CONTENT:,} characters. Keep data in a file, and name the file.")
+    if len(lesson.code) + len(lesson.test) + len(lesson.reference) > MAX_CODE:
+        raise UsageError(f"A skill's code can have {MAX_CODE:,} characters.")
+    if lesson.code:
+        if lesson.kind != "skill":
+            raise UsageError("Only a skill can have code.")
+        if not lesson.name.isidentifier() or keyword.iskeyword(lesson.name):
+            raise UsageError(f"A skill with code is imported by its title, and {title!r} cannot be a module's name.")
+        try:
+            compile(lesson.code, lesson.name, "exec", dont_inherit=True)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise UsageError(f"The skill's code is not valid Python: {error}") from None
+    return replace(lesson, title=title, content=content)
+
+
+def begin(
+    db: Tables, viewer: Viewer, author: Author, trigger: str, edits: Sequence[Edit], reason: str = ""
+) -> Refinement:
+    """A person's edits take effect now. Anyone else's wait for the guard."""
+    session = viewer.session
+    refinement = db.refinements.open(
+        author,
+        trigger,
+        viewer.project,
+        session_id=session.id if session else None,
+        event_id=db.branches.leaf(session) if session else None,
+        reason=reason,
+        phase="closed" if author == "user" else "reviewing",
+    )
+    for edit in edits:
+        version = propose(db, refinement, edit)
+        if author == "user":
+            _apply(db, version)
+    return db.refinements.get(refinement.id)
+
+
+def propose(db: Tables, refinement: Refinement, edit: Edit) -> Version:
+    base = db.refinements.version(edit.base)
+    session_id, anchor = refinement.session_id, refinement.event_id
+    if base and edit.scope == "session" and refinement.author == "user":
+        session_id, anchor = base.session_id, base.anchor
+    if edit.scope == "session" and anchor is None:
+        raise UsageError("A session's entry needs a session that has begun. Give it the project's scope instead.")
+    proposed: dict[str, Any] = vars(edit) | {"entry": edit.entry or 0}
+    return db.refinements.add(
+        Version(
+            **proposed,
+            id=0,
+            number=0,
+            origin=0,
+            refinement=refinement.id,
+            author=refinement.author,
+            created=time.time(),
+            project=base.project if base and edit.scope != "global" else refinement.project,
+            session_id=session_id,
+            anchor=anchor if edit.scope == "session" else None,
+        )
+    )
+
+
+def overtaken_by(db: Tables, viewer: Viewer, version: Version) -> Version | None:
+    """The version in force, if it is not one that this edit was written on top of."""
+    head, base = heads(db, viewer).get(version.entry), db.refinements.version(version.base)
+    while head and base and base.origin != head.origin and base.status not in ("applied", "rolled_back"):
+        base = db.refinements.version(base.base)
+    return head if head and head.id != version.id and not (base and base.origin == head.origin) else None
+
+
+def settle(db: Tables, viewer: Viewer, version: Version, findings: Sequence[Finding], review: str) -> None:
+    """Act on the guard's findings. `review` is the setting that says what is held."""
+    if (now := db.refinements.version(version.id)) is None or now.status != "pending":
+        return  # A person was quicker.
+    if later := overtaken_by(db, viewer, version):
+        findings = [*findings, Finding("stale", f"r{later.refinement} has changed this entry meanwhile")]
+    version = replace(version, findings=tuple(findings))
+    checks = {finding.check for finding in findings}
+    is_risky = bool(findings) or version.scope != "session"
+    if not ({"risky": is_risky, "all": True, "none": False}[review] or checks & {"stale", "untrusted"}):
+        _announce(db, _apply(db, version))
+        return
+    version = replace(version, status="held")
+    if review == "risky" and checks <= {"scope"} and viewer.line:
+        version = replace(version, works_in=viewer.line[0].id, sequence=db.refinements.next_sequence())
+    _announce(db, db.refinements.save(version))
+
+
+def approve(
+    db: Tables, viewer: Viewer, version: Version, *, lesson: Lesson | None = None, overwrites: bool = False
+) -> None:
+    """`viewer` is the one that the edit was made for. `lesson` is the person's rewriting of it."""
+    if later := overtaken_by(db, viewer, version):
+        if not overwrites:
+            raise Overtaken(
+                f"r{later.refinement} has changed {version.lesson.title!r} since r{version.refinement} was proposed."
+            )
+        version = replace(version, base=later.id)
+    if lesson and lesson != version.lesson:
+        old = db.refinements.save(replace(version, status="superseded", decided=time.time()))
+        version = db.refinements.add(replace(version, lesson=checked(lesson), author="user", origin=0, findings=()))
+        db.exposures.move(old.id, version.id)
+    _announce(db, _apply(db, version), by_person=True)
+    db.refinements.mark_seen(version.refinement)
+
+
+def reject(db: Tables, version: Version, reason: str) -> None:
+    rejected = db.refinements.save(replace(version, status="rejected", decided=time.time(), verdict=reason))
+    _announce(db, rejected, by_person=True)
+
+
+def why_held(version: Version) -> str:
+    if version.findings:
+        return "; ".join(finding.text for finding in version.findings)
+    return "it would outlive the session" if version.works_in else "a person reviews every refinement here"
+
+
+def _apply(db: Tables, version: Version) -> Version:
+    return db.refinements.save(
+        replace(version, status="applied", decided=time.time(), sequence=db.refinements.next_sequence())
+    )
+
+
+def _announce(db: Tables, version: Version, *, by_person: bool = False) -> None:
+    """A line in the chat that it came from and, unless all went as that agent expected, a word to the agent."""
+    lesson, name = version.lesson, f"r{version.refinement}"
+    change = "removal of the" if version.is_deletion else "edit to the" if version.base else "new"
+    subject = f"Your {change} {lesson.label} {lesson.title!r} ({name})"
+    if version.status == "held":
+        line = Refined(version.refinement, "held", f"{lesson.label} held: {lesson.title}", why_held(version))
+        reach = "It works in this tree meanwhile." if version.works_in else "It has no effect. Do not work around that."
+        word = f"{subject} is held until a person approves it: {why_held(version)}. {reach}"
+    elif version.status == "rejected":
+        line = Refined(version.refinement, "rejected", f"{lesson.label} rejected: {lesson.title}", version.verdict)
+        word = f"{subject} was rejected by the user. {version.verdict}"
+    else:
+        line = Refined(version.refinement, "applied", f"{lesson.label} {version.verb}: {lesson.title}")
+        word = f"{subject} was approved by the user." * by_person
+    for session in db.sessions.some(filter(None, [version.session_id])):
+        db.events.append(session.id, line)
+        if word:
+            db.inbox.put(session.id, "quiet", Note("refinement", word.strip()))

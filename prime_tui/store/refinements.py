@@ -1,0 +1,226 @@
+"""The harness's history: refinements, and the version of an entry that each of their edits made."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from prime_tui.codec import from_plain, to_json, to_plain
+from prime_tui.errors import UsageError
+from prime_tui.lessons import Author, Refinement, Scope, Version
+from prime_tui.store.feed import HARNESS
+from prime_tui.store.table import Table
+
+_COLUMNS = (
+    "refinement",
+    "entry",
+    "number",
+    "origin",
+    "scope",
+    "project",
+    "session_id",
+    "anchor",
+    "status",
+    "works_in",
+    "sequence",
+)
+_IN = "in (select value from json_each(?))"
+_REACHES = "(?1 is null or r.project = ?1 or v.scope = 'global')"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Enough of a version to choose between those of one entry."""
+
+    id: int
+    entry: int
+    anchor: int | None
+
+
+@dataclass(frozen=True)
+class Attention:
+    held: int = 0
+    unseen: int = 0
+    """Applied, and not yet looked at."""
+
+
+class Refinements(Table):
+    def open(
+        self,
+        author: Author,
+        trigger: str,
+        project: str,
+        *,
+        session_id: str | None = None,
+        event_id: int | None = None,
+        reason: str = "",
+        instructions: str = "",
+        scope: Scope = "session",
+        phase: Literal["planning", "reviewing", "closed"] = "closed",
+    ) -> Refinement:
+        made = self._insert(
+            "refinements",
+            time=time.time(),
+            author=author,
+            trigger=trigger,
+            project=project,
+            session_id=session_id,
+            event_id=event_id,
+            reason=reason,
+            instructions=instructions,
+            scope=scope,
+            phase=phase,
+            is_seen=author == "user",
+        )
+        return self.get(made)
+
+    def advance(self, refinement: Refinement, phase: Literal["reviewing", "closed"], reason: str | None = None) -> None:
+        self._update("refinements", refinement.id, phase=phase, reason=refinement.reason if reason is None else reason)
+        self._touch(*HARNESS)
+        self._touch(refinement.session_id or "", "session")
+
+    def charge(self, refinement_id: int, tokens: int, cost: float | None) -> None:
+        query = "update refinements set tokens = tokens + ?, cost = cost + ? where id = ?"
+        self._db.execute(query, (tokens, cost, refinement_id))
+
+    def mark_seen(self, refinement_id: int) -> None:
+        self._update("refinements", refinement_id, is_seen=True)
+        self._touch("", "seen")
+
+    def add(self, version: Version) -> Version:
+        """The store gives it its id and number, and also its entry and origin where those are 0."""
+        entry = version.entry or self._insert("entries", id=None)
+        query = "select coalesce(max(number), 0) + 1 from versions where entry = ?"
+        version = replace(version, entry=entry, number=self._db.execute(query, (entry,)).fetchone()[0])
+        made = self._insert("versions", **_row(version))
+        return self.save(replace(version, id=made, origin=version.origin or made))
+
+    def save(self, version: Version) -> Version:
+        self._update("versions", version.id, **_row(version))
+        self._touch(*HARNESS)
+        return version
+
+    def next_sequence(self) -> int:
+        return int(self._db.execute("select coalesce(max(sequence), 0) + 1 from versions").fetchone()[0])
+
+    def revision(self) -> int:
+        """Changes whenever what is in force for anyone may have."""
+        row = self._db.execute("select sequence from changes where session_id = ? and topic = ?", HARNESS).fetchone()
+        return int(row[0]) if row else 0
+
+    def get(self, refinement_id: int) -> Refinement:
+        for refinement in self._refinements("id = ?", refinement_id):
+            return refinement
+        raise UsageError(f"There is no refinement r{refinement_id}. `prime-tui harness log` lists them.")
+
+    def log(self, project: str | None, limit: int = -1, text: str = "") -> list[Refinement]:
+        """Those with edits that reach a project, or all: the held first, and then the newest."""
+        words = text.lower().split()[:10]
+        haystack = "lower('r' || r.id || ' e' || v.entry || ' ' || r.reason || ' ' || v.status || ' ' || v.body)"
+        rows = self._db.execute(
+            f"select r.id from refinements r join versions v on v.refinement = r.id where {_REACHES}"
+            + "".join(f" and instr({haystack}, ?{number})" for number, _ in enumerate(words, 3))
+            + " group by r.id order by max(v.status = 'held') desc, r.id desc limit ?2",
+            (project, limit, *words),
+        )
+        ids = [row[0] for row in rows]
+        by_id = {each.id: each for each in self._refinements(f"id {_IN}", to_json(ids))}
+        return [by_id[each] for each in ids]
+
+    def of_session(self, session_id: str, limit: int = -1) -> list[Refinement]:
+        """Newest first."""
+        return self._refinements("session_id = ? order by id desc limit ?", session_id, limit)
+
+    def unfinished(self, session_id: str) -> list[Refinement]:
+        return self._refinements("session_id = ? and phase != 'closed' order by id", session_id)
+
+    def attention(self, project: str | None) -> Attention:
+        count = f"select count(distinct r.id) from {{}} where v.refinement = r.id and {_REACHES} and {{}}"
+        queries = (
+            count.format("versions v cross join refinements r", "v.status = 'held'"),
+            count.format("refinements r cross join versions v", "not r.is_seen and v.status = 'applied'"),
+        )
+        return Attention(*(self._db.execute(query, (project,)).fetchone()[0] for query in queries))
+
+    def version(self, version_id: int | None) -> Version | None:
+        return next(iter(self._versions("id = ?", version_id)), None)
+
+    def versions(self, ids: Iterable[int]) -> list[Version]:
+        return self._versions(f"id {_IN} order by id", to_json(list(ids)))
+
+    def of_entry(self, entry: int) -> list[Version]:
+        """Oldest first."""
+        return self._versions("entry = ? order by id", entry)
+
+    def open_versions(self, project: str) -> list[Version]:
+        return self._versions(
+            "status in ('pending', 'held') and (scope = 'global' or project = ?) order by id", project
+        )
+
+    def refused(self, project: str) -> list[Version]:
+        where = "status in ('rejected', 'rolled_back') and origin = id and (scope = 'global' or project = ?)"
+        return [each for each in self._versions(f"{where} order by id", project) if not each.is_deletion]
+
+    def applied_since(self, moment: float, project: str | None) -> list[Version]:
+        where = "status in ('applied', 'rolled_back') and json_extract(body, '$.decided') >= ?2"
+        return self._versions(f"{where} and (?1 is null or project = ?1 or scope = 'global')", project, moment)
+
+    def candidates(
+        self, project: str, line: Collection[str], root_id: str | None, fork_point: int | None
+    ) -> list[Candidate]:
+        """The versions that have taken effect and may reach a line of sessions, in the order that they did."""
+        rows = self._db.execute(
+            """
+            select v.id, v.entry, v.anchor from versions v join versions o on o.id = v.origin
+            where v.id in (
+                select id from versions where status = 'applied' and scope = 'global'
+                union select id from versions where status = 'applied' and scope = 'project' and project = ?1
+                union select id from versions where status = 'held' and works_in = ?3
+                union select id from versions where status = 'applied' and scope = 'session' and anchor <= ?4
+                    and ?4 is not null and project = ?1
+                union select id from versions where session_id in (select value from json_each(?2))
+                    and +status = 'applied' and scope = 'session'
+            ) and o.status != 'rolled_back' order by v.sequence
+            """,
+            (project, to_json(list(line)), root_id, fork_point),
+        )
+        return [Candidate(*row) for row in rows]
+
+    def forget_session(self, session_id: str) -> None:
+        """After its events have gone. An entry whose event a fork has inherited stays, for the fork."""
+        self._db.execute(
+            "delete from versions where scope = 'session' and session_id not in (select id from sessions)"
+            " and anchor not in (select id from events)"
+        )
+        self._db.execute(
+            "delete from refinements where id not in (select refinement from versions)"
+            " and coalesce(session_id, '') not in (select id from sessions)"
+        )
+        # Nobody is left to review these, so a person must.
+        self._db.execute(
+            "update versions set status = 'held' where session_id = ? and status = 'pending'", (session_id,)
+        )
+        self._db.execute("update refinements set phase = 'closed' where session_id = ?", (session_id,))
+        self._touch(*HARNESS)
+
+    def _refinements(self, where: str, *parameters: object) -> list[Refinement]:
+        rows = self._db.execute(f"select * from refinements where {where}", parameters).fetchall()
+        edits: dict[int, list[Version]] = {row["id"]: [] for row in rows}
+        for version in self._versions(f"refinement {_IN} order by id", to_json(list(edits))) if rows else ():
+            edits[version.refinement].append(version)
+        return [Refinement(**{**row, "is_seen": bool(row["is_seen"])}, edits=tuple(edits[row["id"]])) for row in rows]
+
+    def _versions(self, where: str, *parameters: object) -> list[Version]:
+        return [_version(row) for row in self._db.execute(f"select * from versions where {where}", parameters)]
+
+
+def _row(version: Version) -> dict[str, object]:
+    plain = to_plain(version)
+    del plain["id"]
+    return {name: plain.pop(name) for name in _COLUMNS} | {"body": to_json(plain)}
+
+
+def _version(row: sqlite3.Row) -> Version:
+    return from_plain(Version, json.loads(row["body"]) | {name: row[name] for name in ("id", *_COLUMNS)})

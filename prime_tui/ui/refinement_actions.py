@@ -1,0 +1,259 @@
+"""What the keys of the Refinements screen do. Each action returns whether it changed anything."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar, get_args
+
+from rich.text import Text
+
+from prime_tui.api import lesson_text
+from prime_tui.api.harness import Harness
+from prime_tui.errors import UsageError
+from prime_tui.harness.rollback import Settlement, Step
+from prime_tui.harness.writes import Overtaken, checked
+from prime_tui.lessons import Kind, Lesson, Scope, Version
+from prime_tui.paths import absolute, shorten
+from prime_tui.text import parse_past, plural
+from prime_tui.ui.screens.dialogs import Ask, Choose, Confirm, Item, Picker, Write, diff_page
+from prime_tui.ui.style import diff_text, literal
+from prime_tui.ui.widgets.lesson_rows import LessonRow
+
+if TYPE_CHECKING:
+    from prime_tui.ui.app import PrimeApp
+
+T = TypeVar("T")
+
+_LISTED = 8
+_WITH_LATER = "with later"
+
+
+class RefinementActions:
+    def __init__(self, app: "PrimeApp", harness: Harness, rows: list[LessonRow], are_entries: bool) -> None:
+        self._app = app
+        self._harness = harness
+        self._rows = rows
+        self._are_entries = are_entries
+        self._versions = list({each.id: each for row in rows for each in row.versions}.values())
+        # Exactly the versions that are on screen, and none that has come since.
+        self._ids = [f"{each.entry_id}.{each.number}" for each in self._versions]
+        self._name = ", ".join(row.id for row in rows)
+
+    async def approve(self) -> bool:
+        self._need(any(each.is_open for each in self._versions), "is not held, so there is nothing to approve")
+        return await self._approve(None)
+
+    async def edit(self) -> bool:
+        version = self._only([each for each in self._versions if each.is_open or self._are_entries], "edit")
+        self._need(not version.is_deletion, "removes an entry, so it has no text to edit")
+        self._need(not version.lesson.folder, f"is a folder. Edit its files, in {version.lesson.folder}")
+        verb = "approve" if version.is_open else "save"
+        lesson = await self._write(f"Edit {version.lesson.label}", version.lesson, verb)
+        if lesson and version.is_open:
+            return await self._approve(lesson)
+        return bool(lesson and lesson != version.lesson and await self._harness.change(version, lesson=lesson))
+
+    async def reject(self) -> bool:
+        if self._are_entries and not any(each.is_open for each in self._versions):
+            return await self._remove()
+        self._need(any(each.is_open for each in self._versions), "is not held. u rolls back what was applied")
+        reason = await Ask(
+            f"Reject {self._name}", "Why? The agent and later refinements are told. It can be empty."
+        ).ask(self._app)
+        return reason is not None and bool(await self._harness.reject(*self._ids, reason=reason))
+
+    async def roll_back(self) -> bool:
+        self._need(any(each.status == "applied" for each in self._versions), "is not in force. x rejects what is held")
+        return await self._roll_back(self._name, self._ids)
+
+    async def roll_back_since(self) -> bool:
+        since = await self._ask_until_valid(
+            "Roll back everything since", "Such as 2h, 14:30 or 2026-12-24.", parse_past
+        )
+        return since is not None and await self._roll_back("all since then", [], since=since)
+
+    async def evidence(self) -> bool:
+        detail = await self._harness.detail(self._rows[0].refinement)
+        lines = {
+            event: text
+            for each in self._rows[0].versions
+            for event, text in lesson_text.evidence_lines(detail, each).items()
+        }
+        items = [Item(str(event), f"event {event}", text) for event, text in lines.items() if event in detail.evidence]
+        self._need(bool(items), "cites no event that is in the store")
+        if chosen := items[0].value if len(items) == 1 else await Picker("Evidence", items).ask(self._app):
+            await self._visit(detail.evidence[int(chosen)].session_id, int(chosen))
+        return False
+
+    async def blame(self) -> bool:
+        ids = [row.id for row in self._rows]
+        found = await self._harness.blame(*ids)
+        self._need(bool(found.sessions), "has shaped no turn")
+        items = [
+            Item(
+                f"{each.session.id} {each.first_event}",
+                each.session.name,
+                f"{plural(len(each.turns), 'turn')}, {plural(each.uses, 'use')}",
+            )
+            for each in found.sessions
+        ]
+        items += [
+            Item(
+                each.name,
+                f"{each.name} {lesson_text.headline(each)}",
+                f"made under it, {each.status.replace('_', ' ')}",
+            )
+            for each in found.refinements
+        ]
+        if found.refinements:
+            items.append(
+                Item(_WITH_LATER, f"Roll back {self._name} with {plural(len(found.refinements), 'later refinement')}")
+            )
+        chosen = await Picker(f"What {self._name} shaped", items).ask(self._app)
+        if chosen == _WITH_LATER:
+            return await self._roll_back(f"{self._name} and what followed", ids, with_later=True)
+        if chosen and " " in chosen:
+            await self._visit(chosen.split()[0], int(chosen.split()[1]))
+        elif chosen:
+            edits = (await self._harness.detail(int(chosen[1:]))).edits
+            await diff_page(chosen, "\n\n".join(lesson_text.diff(e.before, e.after) for e in edits)).ask(self._app)
+        return False
+
+    async def compare(self) -> bool:
+        pair = self._versions
+        if len(self._rows) != 2 or len(pair) != 2:
+            history = await self._harness.resolve(self._only(self._versions, "compare").entry_id)
+            self._need(len(history) > 1, "has only one version. To compare two entries, mark both")
+            pair = []
+            for title in ("Compare from", "Compare with"):
+                left = {_version_name(each): each for each in history if each not in pair}
+                items = [
+                    Item(name, note=f"r{e.refinement} · {e.verb} · {e.status.replace('_', ' ')}")
+                    for name, e in left.items()
+                ]
+                if (
+                    chosen := items[0].value if len(history) == 2 else await Picker(title, items).ask(self._app)
+                ) is None:
+                    return False
+                pair.append(left[chosen])
+        title = " → ".join(map(_version_name, pair))
+        await diff_page(title, lesson_text.diff(*await self._harness.sides(*pair))).ask(self._app)
+        return False
+
+    async def promote(self) -> bool:
+        version, scopes = self._only(self._versions, "promote"), get_args(Scope)
+        self._need(version.scope != "global", "is global already")
+        wider = {scope[0]: scope for scope in scopes[scopes.index(version.scope) + 1 :]}
+        note = literal(f"{version.lesson.title} has the {version.scope} scope. Which should it have?")
+        chosen = await Choose(f"Promote {self._name}", wider, note).ask(self._app)
+        return bool(chosen and await self._harness.change(version, scope=wider[chosen]))
+
+    async def export(self) -> bool:
+        version = self._only([each for each in self._versions if each.lesson.kind == "skill"], "export as a skill")
+        if parent := await Ask("Write the skill's folder inside", value=".").ask(self._app):
+            self._app.tell(f"Wrote {shorten(await self._harness.export(version, absolute(parent)))}.")
+        return False
+
+    async def add(self) -> bool:
+        kinds: dict[str, Kind] = {"m": "memory", "n": "prompt_note", "s": "skill", "a": "subagent"}
+        labels = {key: Lesson(kind, "", "").label for key, kind in kinds.items()}
+        chosen = await Choose(
+            "New entry", labels, literal("It is for this project; p makes it global afterwards.")
+        ).ask(self._app)
+        lesson = chosen and await self._write(f"New {labels[chosen]}", Lesson(kinds[chosen], "Title", ""), "save")
+        return bool(lesson and await self._harness.add(lesson, "project"))
+
+    async def _approve(self, lesson: Lesson | None) -> bool:
+        try:
+            approved = await self._harness.approve(*self._ids, lesson=lesson)
+        except Overtaken as error:
+            if not await Confirm("Replace a later change?", str(error), "approve anyway").ask(self._app):
+                return False
+            approved = await self._harness.approve(*self._ids, lesson=lesson, overwrites=True)
+        self._app.tell(f"Approved {', '.join(each.lesson.title for each in approved)}. u rolls it back.")
+        return True
+
+    async def _remove(self) -> bool:
+        titles = ", ".join(each.lesson.title for each in self._versions)
+        if not await Confirm(f"Remove {self._name}?", f"{titles}\nThis can be rolled back.", "remove").ask(self._app):
+            return False
+        for version in self._versions:
+            await self._harness.change(version, deletes=True)
+        return True
+
+    async def _roll_back(self, name: str, ids: list[str], since: float | None = None, with_later: bool = False) -> bool:
+        everywhere = self._app.lists_all_projects
+        steps = await self._harness.plan_rollback(*ids, since=since, everywhere=everywhere, with_later=with_later)
+        settlements = {}
+        for step in (each for each in steps if each.later):
+            if (settlement := await self._settle(step)) is None:
+                return False
+            settlements[step.head.entry] = settlement
+        steps = [each for each in steps if settlements.get(each.head.entry) != "keep"]
+        lines = [_consequence(each, settlements.get(each.head.entry)) for each in steps[:_LISTED]]
+        lines += [f"and {len(steps) - _LISTED} more"] * (len(steps) > _LISTED)
+        note = "\n".join([*lines, "", "Enter does it. A reason typed above reaches the agents and later refinements."])
+        if not steps or (reason := await Ask(f"Roll back {name}?", note).ask(self._app)) is None:
+            return False
+        made = await self._harness.roll_back(
+            *ids, since=since, everywhere=everywhere, with_later=with_later, reason=reason, settlements=settlements
+        )
+        self._app.tell(f"Rolled back, as {made.name}. u on that undoes it.")
+        return True
+
+    async def _settle(self, step: Step) -> Settlement | None:
+        first, later = step.undone[0], ", ".join(f"r{each.refinement}" for each in step.later)
+        undone, head, *target = await self._harness.sides(first, step.head, *filter(None, [step.target]))
+        parts = [
+            Text(f"r{first.refinement} did this:", "bold"),
+            diff_text(lesson_text.diff(target[0] if target else None, undone)),
+            Text(f"\nand then {later} did this:", "bold"),
+            diff_text(lesson_text.diff(undone, head)),
+        ]
+        choices = {"k": "keep it as it is now", "u": "roll back both"} | ({} if first.lesson.folder else {"e": "edit"})
+        chosen = await Choose(f"Conflict: {step.head.lesson.title} was changed later", choices, *parts).ask(self._app)
+        if chosen == "e":
+            return await self._write(f"Take r{first.refinement}'s change out", step.head.lesson, "go on")
+        return "keep" if chosen == "k" else "restore" if chosen else None
+
+    async def _write(self, title: str, lesson: Lesson, verb: str) -> Lesson | None:
+        text, error = lesson_text.editable(lesson), ""
+        while (written := await Write(title, text, verb, error).ask(self._app)) is not None:
+            try:
+                return checked(lesson_text.edited(lesson, written))
+            except UsageError as problem:
+                text, error = written, str(problem)
+        return None
+
+    async def _ask_until_valid(self, title: str, note: str, read: Callable[[str], T]) -> T | None:
+        text, error = "", ""
+        while (typed := await Ask(title, note, value=text, error=error).ask(self._app)) is not None:
+            try:
+                return read(typed)
+            except UsageError as problem:
+                text, error = typed, str(problem)
+        return None
+
+    async def _visit(self, session_id: str, event_id: int) -> None:
+        self._app.reviewing = self._rows[0].id
+        await self._app.open_chat(await self._app.client.resume(session_id), event_id)
+
+    def _only(self, versions: list[Version], verb: str) -> Version:
+        self._need(bool(versions), f"has nothing to {verb} here. Tab lists the entries in force")
+        self._need(len(versions) == 1, f"has several edits. Choose the one to {verb}")
+        return versions[0]
+
+    def _need(self, condition: bool, otherwise: str) -> None:
+        if not condition:
+            raise UsageError(f"{self._name} {otherwise}.")
+
+
+def _version_name(version: Version) -> str:
+    return f"{version.entry_id}.{version.number}"
+
+
+def _consequence(step: Step, settlement: Settlement | None) -> str:
+    name = f"{step.head.lesson.label} {step.head.lesson.title}"
+    if isinstance(settlement, Lesson):
+        return f"{name}: becomes what you wrote"
+    if step.target is None or step.target.is_deletion:
+        return f"{name}: is removed"
+    return f"{name}: goes back to version {step.target.number}"

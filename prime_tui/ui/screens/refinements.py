@@ -1,0 +1,244 @@
+"""The Refinements screen: the history of what was learned, and the entries in force."""
+
+import asyncio
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, VerticalScroll
+from textual.screen import Screen
+from textual.widgets import Input, Static
+
+from prime_tui.api.harness import Harness
+from prime_tui.ui.refinement_actions import RefinementActions
+from prime_tui.ui.screens.help import keys_of, keys_page
+from prime_tui.ui.style import ACCENT, MUTED, WARNING, spread
+from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
+from prime_tui.ui.widgets.lesson_detail import detail_text
+from prime_tui.ui.widgets.lesson_rows import GLYPHS, LessonRow, LessonRows, entry_rows, history_rows
+
+if TYPE_CHECKING:
+    from prime_tui.ui.app import PrimeApp
+
+PAGE = 100
+_FRAME_SECONDS = 0.1
+_OUTCOME_SECONDS = 5
+_SIDE_BY_SIDE = 110
+
+
+class RefinementsScreen(Screen[None]):
+    AUTO_FOCUS = "LessonRows"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "act('approve')", "Approve what is held", priority=True),
+        Binding("e", "act('edit')", "Edit and approve, or edit an entry", priority=True),
+        Binding("x,delete", "act('reject')", "Reject what is held, or remove an entry", priority=True),
+        Binding("u", "act('roll_back')", "Roll back; on a rollback, undo it", priority=True),
+        Binding("U", "act('roll_back_since')", "Roll back everything since a time", priority=True),
+        Binding("space", "mark", "Mark, to act on several at once", priority=True),
+        Binding("enter", "open", "Open the chat at its evidence", priority=True),
+        Binding("b", "act('blame')", "Blame: the sessions, turns and refinements it shaped", priority=True),
+        Binding("v", "act('compare')", "Compare two versions", priority=True),
+        Binding("p", "act('promote')", "Promote to a wider scope", priority=True),
+        Binding("w", "act('export')", "Write a skill as a standard folder", priority=True),
+        Binding("n", "act('add')", "Write a new entry", priority=True),
+        Binding("tab", "switch", "Switch between the history and the entries in force", priority=True),
+        Binding("slash", "search", "Search", priority=True),
+        Binding("A", "all_projects", "Show this project's history or all", priority=True),
+        Binding("J,shift+down", "scroll_detail(1)", "Scroll the details down", priority=True),
+        Binding("K,shift+up", "scroll_detail(-1)", "Scroll the details up", priority=True),
+        Binding("escape,ctrl+c", "back", "Clear the search or the marks; else go back", priority=True),
+        Binding("ctrl+l,left", "leave", show=False, priority=True),
+        Binding("question_mark", "help", "List these keys", priority=True),
+    ]
+    app: "PrimeApp"
+
+    def __init__(self, harness: Harness, selected: str | None) -> None:
+        super().__init__()
+        self.rows = LessonRows(selected)
+        self._harness = harness
+        self._lists_entries = bool(selected and selected.startswith("e"))
+        self._limit = PAGE
+        self._has_more = self._is_acting = False
+        self._search = Input(compact=True, id="search")
+        self._detail = Static()
+        self._detail_of: str | None = None
+        self._reading = asyncio.Lock()
+
+    def compose(self) -> ComposeResult:
+        yield Bar(self._header, id="header")
+        with Container(id="panes"):
+            yield self.rows
+            yield VerticalScroll(self._detail, id="detail", can_focus=False)
+        yield self._search
+        yield Bar(lambda width: hint_line(self._hints(), width), id="hints")
+
+    async def on_mount(self) -> None:
+        await self.app.attempt(self._read())
+        self.app.perform(self._follow(), owner=self)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
+
+    def on_descendant_focus(self) -> None:
+        self.query_one("#hints").refresh()
+
+    async def on_rows_selected(self, event: LessonRows.Selected) -> None:
+        if event.is_near_end and self._has_more:
+            self._limit += PAGE
+            await self.app.attempt(self._read())
+        await self.app.attempt(self._show_detail())
+
+    async def on_input_changed(self) -> None:
+        await self.app.attempt(self._read())
+
+    def on_input_submitted(self) -> None:
+        self.rows.focus()
+
+    def on_key(self, event: events.Key) -> None:
+        if self._search.has_focus and event.key in ("up", "down"):
+            self.rows.action_move(-1 if event.key == "up" else 1)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """While the user types, the list's keys are not in play."""
+        return not self._is_acting and (self.focused is self.rows or action == "back")
+
+    def action_act(self, verb: str) -> None:
+        async def act(actions: RefinementActions) -> None:
+            try:
+                if await getattr(actions, verb)():
+                    self.rows.marked.clear()
+                    await self._read()
+            finally:
+                self._is_acting = False
+
+        if self._chosen or verb in ("add", "roll_back_since"):
+            self._is_acting = True  # Until its question is on screen, the answer is not a key of the list.
+            self.app.in_order(act(RefinementActions(self.app, self._harness, self._chosen, self._lists_entries)))
+
+    def action_open(self) -> None:
+        self.action_act("evidence")
+
+    def action_mark(self) -> None:
+        if row := self.rows.selected:
+            self.rows.marked ^= {row.id}
+            self.rows.action_move(1)
+
+    async def action_switch(self) -> None:
+        self._lists_entries = not self._lists_entries
+        self.rows.marked.clear()
+        self.rows.select_first()
+        await self.app.attempt(self._read())
+
+    def action_search(self) -> None:
+        self._search.display = True
+        self.set_focus(self._search)
+
+    async def action_all_projects(self) -> None:
+        self.app.lists_all_projects = not self.app.lists_all_projects
+        await self.app.attempt(self._read())
+
+    def action_scroll_detail(self, direction: int) -> None:
+        pane = self.query_one("#detail")
+        pane.scroll_relative(y=direction * max(1, pane.size.height // 2), animate=False)
+
+    async def action_back(self) -> None:
+        if self._search.display:
+            self._search.value, self._search.display = "", False
+            self.set_focus(self.rows)
+        elif self.rows.marked:
+            self.rows.marked.clear()
+            await self.app.attempt(self._read())
+        else:
+            await self.action_leave()
+
+    async def action_leave(self) -> None:
+        await self.app.pop_screen()
+
+    def action_help(self) -> None:
+        states = [(glyph, status.replace("_", " ")) for status, (glyph, _) in GLYPHS.items()]
+        self.app.push_screen(keys_page({"Refinements": keys_of(self), "States": states}))
+
+    @property
+    def _chosen(self) -> list[LessonRow]:
+        marked = [row for row in self.rows.rows if row.id in self.rows.marked]
+        return marked or list(filter(None, [self.rows.selected]))
+
+    async def _follow(self) -> None:
+        with self.app.client.changes("harness") as changes:
+            await self._harness.sync()
+            while True:
+                await self._read()
+                await asyncio.sleep(_FRAME_SECONDS)
+                await changes.next(_OUTCOME_SECONDS)
+
+    async def _read(self) -> None:
+        async with self._reading:
+            text, harness = self._search.value, self._harness
+            if self._lists_entries:
+                rows = entry_rows([each for each in await harness.entries() if each.lesson.has_words(text)])
+                empty = "No entries are in force. n writes one."
+            else:
+                log = await harness.log(everywhere=self.app.lists_all_projects, limit=self._limit, text=text)
+                rows = history_rows(log, await harness.turns(log))
+                empty = "Nothing is learned yet. Try /refine in a chat."
+            self._has_more = not self._lists_entries and sum(not row.is_inner for row in rows) == self._limit
+            self.rows.empty_text = "Nothing matches." if text else empty
+            self.rows.show(rows)
+        await self.app.recount_refinements()
+        await self._show_detail()
+
+    async def _show_detail(self) -> None:
+        row = self.rows.selected
+        detail = await self._harness.detail(row.refinement) if row else None
+        if row != self.rows.selected:
+            return
+        self._detail.update(detail_text(row, detail, as_entry=self._lists_entries) if row and detail else "")
+        if self._detail_of != (row and row.id):
+            self.query_one("#detail").scroll_home(animate=False)
+        self._detail_of = row.id if row else None
+        for bar in self.query(Bar):
+            bar.refresh()
+        if detail and detail.refinement.status == "applied" and not detail.refinement.is_seen:
+            await self._harness.mark_seen(detail.refinement.id)
+
+    def _header(self, width: int) -> Text:
+        counts, on, off = self.app.attention, "bold", MUTED
+        tabs = Text.assemble(
+            ("Refinements", off if self._lists_entries else on),
+            ("  │  ", MUTED),
+            ("In force", on if self._lists_entries else off),
+        )
+        tabs.stylize("underline", *((16, 24) if self._lists_entries else (0, 11)))
+        facts = [
+            Text(f"{len(self.rows.marked)} marked" * bool(self.rows.marked), ACCENT),
+            Text(f"held {counts.held}", WARNING if counts.held else MUTED),
+            Text(f"not yet seen {counts.unseen}", ACCENT if counts.unseen else MUTED),
+            Text("all projects" * self.app.lists_all_projects, MUTED),
+        ]
+        return spread(tabs, Text(" · ", MUTED).join(filter(None, facts)), width)
+
+    def _hints(self) -> list[Hint]:
+        if self._search.has_focus:
+            return [("type", "to search"), ("↑↓", "move"), ("enter", "keep"), ("esc", "clear")]
+        versions = [each for row in self._chosen for each in row.versions]
+        is_open, is_applied = any(e.is_open for e in versions), any(e.status == "applied" for e in versions)
+        is_entry = self._lists_entries and is_applied
+        hints = [
+            ("a", "approve") if is_open else None,
+            ("e", "edit") if is_open or is_entry else None,
+            ("x", "reject") if is_open else ("x", "remove") if is_entry else None,
+            ("p", "promote") if is_entry and versions[0].scope != "global" else None,
+            ("u", "undo" if versions[0].undoes else "roll back") if is_applied else None,
+            ("J K", "scroll") if self.query_one("#detail").max_scroll_y else None,
+            ("enter", "evidence") if any(each.evidence for each in versions) else None,
+            ("b", "blame") if versions and not is_open else None,
+            ("tab", "history" if self._lists_entries else "in force"),
+            ("space", "mark") if versions else ("n", "new"),
+            ("v", "versions") if versions else None,
+            ("/", "search"),
+            ("esc", "back"),
+            ("?", "keys"),
+        ]
+        return [hint for hint in hints if hint]
