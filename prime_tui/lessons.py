@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from prime_tui.errors import UsageError
-from prime_tui.text import one_line
+from prime_tui.text import one_line, plural
 
 Kind = Literal["prompt_note", "memory", "skill", "subagent"]
 Scope = Literal["session", "project", "global"]
@@ -27,6 +27,7 @@ Check = Literal[
     "review",
     "stale",
     "untrusted",
+    "untried",
 ]
 
 
@@ -136,6 +137,31 @@ class Version(Edit):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Trial:
+    """The same tasks, run in pairs with and without a refinement."""
+
+    verdict: Literal["better", "worse", "not shown"]
+    tasks: str
+    """The file."""
+    pairs: int
+    difference: float
+    """In pass rate, with less without. `low` and `high` are its 95% interval."""
+    low: float
+    high: float
+    token_change: float
+    """Per run, with less without."""
+    cost_change: float | None
+    time: float
+
+    def __str__(self) -> str:
+        cost = f"{self.token_change:+,.0f} tokens" + (
+            "" if self.cost_change is None else f", {self.cost_change:+.4f} $"
+        )
+        interval = f"{self.low:+.0%} to {self.high:+.0%}"
+        return f"{self.verdict}: pass rate {self.difference:+.0%} ({interval}) in {plural(self.pairs, 'pair')}; {cost} a run"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Refinement:
     """Edits that were made together, for one reason."""
 
@@ -156,6 +182,7 @@ class Refinement:
     tokens: int
     cost: float | None
     edits: tuple[Version, ...]
+    trial: Trial | None
 
     @property
     def name(self) -> str:

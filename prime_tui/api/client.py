@@ -49,6 +49,8 @@ class Options:
     python: str | None = None
     trust_project: bool = False
     no_harness: bool = False
+    lessons: tuple[int, ...] | None = None
+    """For an evaluation: the ids of the only versions that it is given. What it learns stays in its own tree."""
     context: str | None = None
     max_depth: int | None = None
     max_agents: int | None = None
@@ -92,7 +94,9 @@ class Client:
         """What a new session in this directory would run with. Raises UsageError for a bad flag or config."""
         options, folder = options or Options(), existing_dir(cwd)
         setup = Setup.load(
-            home, TreeSettings(trust_project=options.trust_project, no_harness=options.no_harness), project_root(folder)
+            home,
+            TreeSettings(trust_project=options.trust_project, no_harness=options.no_harness, lessons=options.lessons),
+            project_root(folder),
         )
         settings = replace(
             setup.settings,

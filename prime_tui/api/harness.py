@@ -13,7 +13,7 @@ from prime_tui.harness.rollback import Settlement, Step
 from prime_tui.harness.skill_files import built_in_skills, standard_files, standard_name
 from prime_tui.harness.skill_sync import SkillListing
 from prime_tui.harness.viewer import Viewer, in_force
-from prime_tui.lessons import Edit, Lesson, Reference, Refinement, Scope, Version
+from prime_tui.lessons import Edit, Lesson, Reference, Refinement, Scope, Trial, Version
 from prime_tui.runtime.services import Services
 from prime_tui.store import Tables
 from prime_tui.store.refinements import Attention
@@ -211,6 +211,23 @@ class Harness:
             return rollback.roll_back(db, project, steps, reason.strip()[:1000], settlements or {})
 
         return await self._store.write(write)
+
+    async def trial_arms(self, refinement_id: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """For `Options.lessons`: what is in force without a refinement, and with it, whatever its status."""
+
+        def read(db: Tables) -> tuple[tuple[int, ...], tuple[int, ...]]:
+            edits = [each for each in db.refinements.get(refinement_id).edits if each.status != "superseded"]
+            edits = [each for each in edits if each.status != "rejected"] or edits
+            if not edits:
+                raise UsageError(f"r{refinement_id} has no edits to try.")
+            changed = {each.entry for each in edits}
+            common = [each.id for each in in_force(db, self._viewer(db)) if each.entry not in changed]
+            return (*common, *(each.base for each in edits if each.base)), (*common, *(each.id for each in edits))
+
+        return await self._store.read(read)
+
+    async def record_trial(self, refinement_id: int, trial: Trial) -> None:
+        await self._store.write(lambda db: db.refinements.set_trial(refinement_id, trial))
 
     async def blame(self, *ids: str) -> Blame:
         return await self._store.read(lambda db: blame.blame(db, _resolve(db, ids)))

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any, NoReturn, get_args
 
+from prime_tui.cli.eval_arguments import add_eval_arguments, add_trial_arguments
 from prime_tui.commands import THINKING_LEVELS, thinking_level
 from prime_tui.errors import UsageError, nearest, suggest
 from prime_tui.lessons import Kind, Scope
@@ -31,6 +32,7 @@ SUBCOMMANDS = {
     "harness": "review, edit and roll back what agents have learned",
     "skills": "list the skills, and their problems",
     "trust": "let this project's config and skills be used",
+    "eval": "run a file of tasks, and report the pass rate and cost",
     "models": "list the models that can be used",
     "login": "add a key or a local server",
 }
@@ -43,6 +45,7 @@ VERBS = {
         "reject": "turn held edits down",
         "rollback": "take back refinements, or all since a time",
         "blame": "the sessions, turns and later refinements that something shaped",
+        "trial": "run tasks with and without a refinement, and store the verdict",
         "add": "write an entry of your own",
         "edit": "change an entry in force",
         "promote": "widen an entry's scope",
@@ -175,6 +178,8 @@ def _subcommand_parser(name: str) -> _Parser:
             add("--trust-project", action="store_true", help="as a run with this flag would find them")
         case "trust":
             add("--revoke", action="store_true", help="stop trusting it")
+        case "eval":
+            add_eval_arguments(parser)
         case "doctor":
             add("--fix", action="store_true", help="remove leftovers")
         case "backup" | "restore":
@@ -230,6 +235,8 @@ def _add_harness_arguments(parser: _Parser, verb: str) -> None:
             add("--scope", choices=get_args(Scope), help="by default the project, or the session if one is named")
         case "promote":
             add("--scope", choices=("project", "global"), help="by default the next wider")
+        case "trial":
+            add_trial_arguments(parser)
         case "diff":
             add("other", metavar="ID")
         case "export":

@@ -42,6 +42,10 @@ def run(words: list[str]) -> int:
 
 
 def _dispatch(home: Home, arguments: argparse.Namespace) -> int:
+    if arguments.command == "eval" or getattr(arguments, "verb", None) == "trial":
+        from prime_tui.cli import evals
+
+        return asyncio.run((evals.evaluate if arguments.command == "eval" else evals.trial)(home, arguments))
     if arguments.command and arguments.command not in grammar.WITH_A_SCREEN:
         from prime_tui.cli import archive, harness, listings, manage
 

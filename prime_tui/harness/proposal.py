@@ -63,12 +63,14 @@ def edit_for(change: Change, viewer: Viewer, entries: list[Version], default_sco
             raise UsageError(f"{base.lesson.title} is a folder. Change its files, in {base.lesson.folder}.")
         if not _is_writable(base, viewer):
             raise UsageError(
-                f"{base.entry_id} belongs to an agent above you. You can read it, or make one of your own."
+                f"{base.entry_id} belongs to an agent above you, or to an evaluation. You can read it, or make one of your own."
             )
         scope = max(base.scope, change.scope or "session", key=["session", "project", "global"].index)
         if given.get("code", base.lesson.code) != base.lesson.code:
             given.setdefault("test", "")
         lesson = base.lesson if change.action == "delete" else checked(replace(base.lesson, **given))
+    if viewer.lessons is not None:  # What an evaluation learns stays in its tree.
+        scope = "session"
     return Edit(
         lesson=lesson,
         scope=scope,
@@ -133,4 +135,6 @@ def _is_namesake(version: Version, lesson: Lesson, scope: Scope, viewer: Viewer)
 
 
 def _is_writable(version: Version, viewer: Viewer) -> bool:
+    if version.id in (viewer.lessons or ()):
+        return False
     return version.scope != "session" or version.session_id not in [each.id for each in viewer.line[:-1]]

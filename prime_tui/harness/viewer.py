@@ -26,12 +26,13 @@ class Viewer:
     line: tuple[SessionInfo, ...] = ()
     """From the root down to the session."""
     uses_learned: bool = True
+    lessons: tuple[int, ...] | None = None
 
     @classmethod
     def of_session(cls, db: Tables, home: Home, session_id: str) -> "Viewer":
         session = db.sessions.get(session_id)
         line, settings = (*db.sessions.some(session.ancestors), session), db.trees.settings(session.root_id)
-        return cls(home, line[0].project, settings.trust_project, line, not settings.no_harness)
+        return cls(home, line[0].project, settings.trust_project, line, not settings.no_harness, settings.lessons)
 
     @classmethod
     def of_project(cls, db: Tables, home: Home, checkout: str) -> "Viewer":
@@ -70,7 +71,11 @@ def heads(db: Tables, viewer: Viewer) -> dict[int, Version]:
     anchors = {each.anchor for each in candidates if each.anchor}
     on_branch = {anchor for session in viewer.line for anchor in db.branches.holding(session, anchors)}
     latest = {each.entry: each.id for each in candidates if each.anchor is None or each.anchor in on_branch}
-    return {each.entry: each for each in db.refinements.versions(latest.values())}
+    found = db.refinements.versions(latest.values())
+    if viewer.lessons is not None:
+        own = [each for each in found if each.anchor]
+        found = [*db.refinements.versions(viewer.lessons), *own]
+    return {each.entry: each for each in found}
 
 
 def in_force(db: Tables, viewer: Viewer) -> list[Version]:
@@ -87,6 +92,8 @@ def in_force(db: Tables, viewer: Viewer) -> list[Version]:
 
 def _is_usable(version: Version, viewer: Viewer) -> bool:
     folder = version.lesson.folder
+    if viewer.lessons is not None:
+        return viewer.uses_learned
     if folder and not viewer.root_of(folder):
         return False  # Another worktree's.
     if folder and version.author == "user":

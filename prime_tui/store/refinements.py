@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from prime_tui.codec import from_plain, to_json, to_plain
+from prime_tui.codec import from_json, from_plain, to_json, to_plain
 from prime_tui.errors import UsageError
-from prime_tui.lessons import Author, Refinement, Scope, Version
+from prime_tui.lessons import Author, Refinement, Scope, Trial, Version
 from prime_tui.store.feed import HARNESS
 from prime_tui.store.table import Table
 
@@ -84,6 +84,10 @@ class Refinements(Table):
     def charge(self, refinement_id: int, tokens: int, cost: float | None) -> None:
         query = "update refinements set tokens = tokens + ?, cost = cost + ? where id = ?"
         self._db.execute(query, (tokens, cost, refinement_id))
+
+    def set_trial(self, refinement_id: int, trial: Trial) -> None:
+        self._update("refinements", refinement_id, trial=to_json(trial))
+        self._touch(*HARNESS)
 
     def mark_seen(self, refinement_id: int) -> None:
         self._update("refinements", refinement_id, is_seen=True)
@@ -210,10 +214,15 @@ class Refinements(Table):
         edits: dict[int, list[Version]] = {row["id"]: [] for row in rows}
         for version in self._versions(f"refinement {_IN} order by id", to_json(list(edits))) if rows else ():
             edits[version.refinement].append(version)
-        return [Refinement(**{**row, "is_seen": bool(row["is_seen"])}, edits=tuple(edits[row["id"]])) for row in rows]
+        return [_refinement(row, edits[row["id"]]) for row in rows]
 
     def _versions(self, where: str, *parameters: object) -> list[Version]:
         return [_version(row) for row in self._db.execute(f"select * from versions where {where}", parameters)]
+
+
+def _refinement(row: sqlite3.Row, edits: list[Version]) -> Refinement:
+    trial = from_json(Trial, row["trial"]) if row["trial"] else None
+    return Refinement(**{**row, "is_seen": bool(row["is_seen"]), "trial": trial}, edits=tuple(edits))
 
 
 def _row(version: Version) -> dict[str, object]:

@@ -21,6 +21,8 @@ class TreeSettings:
     """The file or folder that the root's kernel binds to `context`."""
     no_harness: bool = False
     """Nothing learned is used, and nothing is learned."""
+    lessons: tuple[int, ...] | None = None
+    """For an evaluation: these versions stand in for all that was learned elsewhere, and no write outlives the tree."""
 
 
 @dataclass(frozen=True)

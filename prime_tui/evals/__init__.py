@@ -1,0 +1,1 @@
+"""Task files, their runs and reports, and paired trials of refinements."""
