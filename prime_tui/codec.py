@@ -29,7 +29,7 @@ _TYPE_NAMES = {
 class Rule:
     """A condition for `Annotated`, with the words that complete "must be ..."."""
 
-    holds: Callable[[Any], bool]
+    holds: Callable[[Any], object]
     wording: str
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, get_args
 
 from prime_tui.errors import UsageError, suggest
-from prime_tui.events import Compact, ThinkingLevel
+from prime_tui.events import Compact, RunEnded, ThinkingLevel
 from prime_tui.lessons import Scope
 
 THINKING_LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
@@ -114,8 +114,27 @@ class Refine:
         return " ".join(filter(None, ["/refine", f"--{self.scope}" * (self.scope != "session"), self.instructions]))
 
 
+@dataclass(frozen=True)
+class Halt:
+    """From a limit, not a person: end the jobs that the agent waits for and, given `end`, its run."""
+
+    tag: ClassVar[str] = "halt"
+    end: RunEnded | None = None
+
+
 Command = (
-    Refine | Btw | MoveTo | Interrupt | Stop | Delete | SetModel | SetThinking | RestartKernel | KillJob | RunShell
+    Halt
+    | Refine
+    | Btw
+    | MoveTo
+    | Interrupt
+    | Stop
+    | Delete
+    | SetModel
+    | SetThinking
+    | RestartKernel
+    | KillJob
+    | RunShell
 )
 
 

@@ -17,6 +17,8 @@ from prime_tui.text import dollars, plural, read_text
 T = TypeVar("T")
 Api = Literal["anthropic", "openai-responses", "openai-chat"]
 Count = Annotated[int, Rule(lambda number: number > 0, "above zero")]
+Whole = Annotated[int, Rule(lambda number: number >= 0, "zero or more")]
+Words = Annotated[str, Rule(str.strip, "more than spaces")]
 Amount = Annotated[float, Rule(lambda number: number > 0, "above zero")]
 Seconds = Amount
 Dollars = Annotated[float, Rule(lambda number: number >= 0, "zero or more")]
@@ -102,7 +104,7 @@ class RetryConfig:
 class Limits:
     """For a whole tree of agents. None is no limit."""
 
-    max_depth: Annotated[int, Rule(lambda number: number >= 0, "zero or more")] = 2
+    max_depth: Whole = 2
     max_agents: Count = 1000
     max_requests: Count = 8
     """In flight at once."""
@@ -146,6 +148,21 @@ class RefineConfig:
     """Refine unasked after this many failed cells in a row."""
     before_compaction: bool = False
     context_tokens: Count = 2000
+    require_trial: bool = False
+
+
+@dataclass(frozen=True)
+class AutonomyConfig:
+    """Its names are those of the --autonomous-* flags."""
+
+    gates: tuple[Words, ...] = ()
+    protect: tuple[Words, ...] = ()
+    gate_retries: Whole = 3
+    gate_timeout_ms: Count = 600_000
+    max_continuations: Whole = 50
+    max_turns: Count = 1000
+    max_tokens: Count = 20_000_000
+    timeout_ms: Count = 8 * 3_600_000
 
 
 @dataclass(frozen=True)
@@ -156,6 +173,8 @@ class Config:
     backup_model: str | None = None
     daily_budget_usd: Amount | None = None
     daily_budget_tokens: Count | None = None
+    goal_token_budget: Count = 20_000_000
+    notify_command: str | None = None
     thinking: ThinkingLevel = "default"
     theme: str = "prime-dark"
     mouse: bool = True
@@ -164,6 +183,7 @@ class Config:
     retry: RetryConfig = RetryConfig()
     compaction: CompactionConfig = CompactionConfig()
     checkpoints: CheckpointConfig = CheckpointConfig()
+    autonomous: AutonomyConfig = AutonomyConfig()
     refine: RefineConfig = RefineConfig()
     limits: Limits = Limits()
     worktree: WorktreeConfig = WorktreeConfig()

@@ -8,7 +8,7 @@ RUNNING_A_CELL = "running a cell"
 ThinkingLevel = Literal["default", "off", "minimal", "low", "medium", "high", "xhigh", "max"]
 StopReason = Literal["end", "length", "refusal", "interrupted"]
 CellStatus = Literal["ok", "error", "timeout", "interrupted", "died", "lost", "skipped", "invalid"]
-Outcome = Literal["done", "failed", "misconfigured", "limit", "interrupted"]
+Outcome = Literal["done", "failed", "misconfigured", "limit", "interrupted", "blocked", "gate_failed"]
 Role = Literal["parent", "child", "sibling"]
 
 
@@ -174,6 +174,34 @@ class ChildEnded:
     outcome: Outcome
     text: str
     branch: str | None = None
+    is_waiting: bool = False
+    """It has a heartbeat of its own, and reports again once it has none."""
+
+
+@dataclass(frozen=True)
+class Beat:
+    """A schedule that has fallen due."""
+
+    tag: ClassVar[str] = "beat"
+    schedule: int
+    label: str
+    instruction: str
+    count: int = 1
+    """More than one where it fell due again before it could be delivered."""
+
+
+@dataclass(frozen=True)
+class GateRan:
+    """The model hears of a failure through a Note."""
+
+    tag: ClassVar[str] = "gate_ran"
+    command: str
+    passed: bool
+    summary: str
+    output: str = ""
+    exit_code: int | None = None
+    seconds: float = 0.0
+    is_skipped: bool = False
 
 
 @dataclass(frozen=True)
@@ -312,9 +340,11 @@ class RunEnded:
     tag: ClassVar[str] = "run_ended"
     outcome: Outcome
     text: str = ""
+    limit: str | None = None
+    """Which one, for the outcome "limit"."""
 
 
-Spoken = UserMessage | Note | JobEnded | Task | AgentMessage | ChildEnded
+Spoken = UserMessage | Note | JobEnded | Task | AgentMessage | ChildEnded | Beat
 """What the model reads in the user's role."""
 
 Message = Spoken | Compact
@@ -335,6 +365,7 @@ Body = (
     | Recalled
     | Withdrawn
     | Refined
+    | GateRan
 )
 
 

@@ -158,7 +158,8 @@ class Trial:
             "" if self.cost_change is None else f", {self.cost_change:+.4f} $"
         )
         interval = f"{self.low:+.0%} to {self.high:+.0%}"
-        return f"{self.verdict}: pass rate {self.difference:+.0%} ({interval}) in {plural(self.pairs, 'pair')}; {cost} a run"
+        rate = f"pass rate {self.difference:+.0%} ({interval})"
+        return f"{self.verdict}: {rate} in {plural(self.pairs, 'pair')}; {cost} a run"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -106,8 +106,13 @@ def project(tmp_path):
 
 
 @pytest.fixture
-async def client(home, caplog):
-    async with Client.open(home) as client:
+def clock():
+    """The real one, unless a test module says otherwise."""
+
+
+@pytest.fixture
+async def client(home, clock, caplog):
+    async with Client.open(home, clock=clock) as client:
         yield client
     records = [record for phase in ("setup", "call", "teardown") for record in caplog.get_records(phase)]
     if errors := [logging.Formatter().format(record) for record in records if record.levelname == "ERROR"]:

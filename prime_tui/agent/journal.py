@@ -46,6 +46,8 @@ class Journal:
         """A steer from the user was waiting when the store was last read."""
         self.is_suspending = False
         """The run is being cancelled because its owner is leaving, and will go on under the next."""
+        self.interruption = "Interrupted by the user."
+        """What a cell that is cancelled is told."""
         self.harness_revision = 0
         self.live = live
         self._store = store

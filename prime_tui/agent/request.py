@@ -14,6 +14,7 @@ from prime_tui.agent.unlearning import without_withdrawn
 from prime_tui.events import (
     AgentMessage,
     AssistantMessage,
+    Beat,
     Block,
     CellResult,
     ChildEnded,
@@ -82,13 +83,19 @@ def wording(message: Spoken) -> str:
             return _from_harness(f"Message from your {message.role} {message.sender_name}, an agent:\n{message.text}")
         case ChildEnded():
             return _from_harness(_child_report(message))
+        case Beat():
+            name = f" {message.label!r}" * bool(message.label)
+            missed = f" It fell due {message.count:,} times while you were busy or asleep." * (message.count > 1)
+            return _from_harness(f"Heartbeat {message.schedule}{name}.{missed}\n{message.instruction}")
         case Note():
             return _from_harness(message.text)
 
 
 def _child_report(end: ChildEnded) -> str:
+    waits = "is waiting on a heartbeat of its own, and will report again when that ends. So far it says"
+    state = waits if end.is_waiting else "answered" if end.outcome == "done" else "did not finish"
     lines = [
-        f"Your child {end.name} {'answered' if end.outcome == 'done' else 'did not finish'}:",
+        f"Your child {end.name} {state}:",
         end.text[:MAX_ANSWER],
     ]
     if len(end.text) > MAX_ANSWER:

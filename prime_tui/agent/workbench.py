@@ -238,7 +238,7 @@ class Workbench:
         """Tell the model how the cell ended. What state survived a death, it hears from `revive`."""
         ending = {
             "timeout": f"Timed out after {cell.timeout:g} s. Pass a larger timeout, or use a background job.",
-            "interrupted": _SUSPENDED if self._journal.is_suspending else "Interrupted by the user.",
+            "interrupted": _SUSPENDED if self._journal.is_suspending else self._journal.interruption,
         }.get(cell.status, "")
         if kernel is None:
             cell.status, words = "skipped", "Not run: the kernel had not started."

@@ -19,7 +19,9 @@ from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import ModelChanged, Notice, ThinkingLevel
 from prime_tui.kernel.environment import find_python, storable_environment
 from prime_tui.paths import Home, existing_dir, project_root, repository_of
+from prime_tui.pursuits import Schedule
 from prime_tui.runtime import budget, unattended
+from prime_tui.runtime.clock import Clock
 from prime_tui.runtime.context_file import check_context
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
@@ -76,12 +78,14 @@ class Client:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, home: Home | None = None, *, runs_agents: bool = True) -> AsyncIterator["Client"]:
+    async def open(
+        cls, home: Home | None = None, *, runs_agents: bool = True, clock: Clock | None = None
+    ) -> AsyncIterator["Client"]:
         """Runs in this process are suspended when the block is left, and go on when they are next addressed.
 
         With `runs_agents=False`, a session that has no owner gets one in the background instead.
         """
-        async with Owner.open(home or Home.locate(), runs_agents=runs_agents) as owner:
+        async with Owner.open(home or Home.locate(), runs_agents=runs_agents, clock=clock) as owner:
             client = cls(owner)
             try:
                 yield client
@@ -173,6 +177,15 @@ class Client:
     def harness(self, cwd: str | Path = ".") -> Harness:
         """What has been learned for this directory's project, or for all. A session has its own too."""
         return Harness(self._owner.services, str(project_root(existing_dir(cwd))))
+
+    async def schedules(self) -> list[tuple[Schedule, SessionInfo, bool]]:
+        """All of them, soonest first, each with its session and whether any process is there to fire it."""
+
+        def read(db: Tables) -> list[tuple[Schedule, SessionInfo, bool]]:
+            pairs = [(each, db.sessions.get(each.session_id)) for each in db.schedules.all()]
+            return [(each, session, bool(db.trees.owner(session.root_id))) for each, session in pairs]
+
+        return await self._store.read(read)
 
     async def trust_in(self, checkout: str | Path) -> bool | None:
         """The user's answer for a project, or None if they have not been asked."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from prime_tui.config import load_config
 from prime_tui.errors import UsageError
 from prime_tui.events import Event
 from prime_tui.harness import blame, rollback, skill_sync, writes
@@ -136,6 +137,8 @@ class Harness:
                     f"Only one edit can be rewritten at a time. Name it, as in r{waiting[0].refinement}.1."
                 )
             for version in waiting:
+                if version.scope != "session" and not version.is_deletion:
+                    self._check_trial(db, version)
                 writes.approve(db, self._viewer_of(db, version), version, lesson=lesson, overwrites=overwrites)
             return waiting
 
@@ -181,6 +184,8 @@ class Harness:
             viewer = self._viewer_of(db, version)
             if later := writes.overtaken_by(db, viewer, replace(version, id=0, base=version.id)):
                 raise writes.Overtaken(f"r{later.refinement} has changed {version.lesson.title!r} meanwhile.")
+            if scope:
+                self._check_trial(db, version)
             trigger = "removed" if deletes else "promoted" if scope else "edited"
             return writes.begin(db, replace(viewer, line=()), "user", trigger, [edit])
 
@@ -245,6 +250,19 @@ class Harness:
         except OSError as error:
             raise UsageError(f"Cannot write {error.filename}: {error.strerror}.") from None
         return folder
+
+    def _check_trial(self, db: Tables, version: Version) -> None:
+        """For a lesson that is about to outgrow its session. A promotion rests on the trial of what it promotes."""
+        viewer = self._viewer_of(db, version)
+        if load_config(self._services.home, Path(viewer.checkout) if viewer.is_trusted else None).refine.require_trial:
+            same = (each for each in db.refinements.of_entry(version.entry) if each.lesson == version.lesson)
+            trials = [trial for each in same if (trial := db.refinements.get(each.refinement).trial)]
+            if not any(each.verdict == "better" for each in trials):
+                state = f"its trial says {trials[-1].verdict!r}" if trials else "it has had none"
+                raise UsageError(
+                    f"refine.require_trial asks for a passed trial, and {state}. "
+                    f"Press t, or run: prime-tui harness trial r{version.refinement} TASKS"
+                )
 
     def _viewer(self, db: Tables) -> Viewer:
         if self._session_id and db.sessions.some([self._session_id]):

@@ -3,14 +3,14 @@
 import difflib
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from prime_tui.agent.transcript import role_and_text
 from prime_tui.api.harness import Detail, Side
 from prime_tui.errors import UsageError
-from prime_tui.harness.blame import Outcome
 from prime_tui.harness.guard.secrets import redact
 from prime_tui.lessons import Lesson, Refinement, Version
-from prime_tui.store.exposures import Cells
+from prime_tui.store.exposures import Tally
 from prime_tui.text import dollars, one_line, plural, tokens
 
 _CODE = "--- code ---"
@@ -95,14 +95,19 @@ def evidence_lines(detail: Detail, version: Version) -> dict[int, str]:
     return lines
 
 
-def outcome_lines(outcome: Outcome) -> list[str]:
-    def rate(cells: Cells) -> str:
-        return f"{cells.failed} of {cells.run}" if cells.run else "no cells"
+def outcome_lines(detail: Detail) -> list[str]:
+    def rate(tally: Tally) -> str:
+        return f"{tally.failed} of {tally.run}" if tally.run else "none run"
 
-    if not outcome.turns:
-        return []
+    outcome, trial = detail.outcome, detail.refinement.trial
+    reach = f"In {plural(outcome.turns, 'turn')} of {plural(outcome.sessions, 'session')}"
+    pairs = {"cells": (outcome.before, outcome.after), "gates": (outcome.gates_before, outcome.gates_after)}
     return [
-        f"In {plural(outcome.turns, 'turn')} of {plural(outcome.sessions, 'session')}, "
-        f"with {plural(outcome.uses, 'use')}.",
-        f"Failed cells: {rate(outcome.before)} before, {rate(outcome.after)} with it.",
+        *[f"Trial on {Path(trial.tasks).name if trial else ''}: {trial}."] * bool(trial),
+        *[f"{reach}, with {plural(outcome.uses, 'use')}."] * bool(outcome.turns),
+        *(
+            f"Failed {name}: {rate(before)} before, {rate(after)} with it."
+            for name, (before, after) in pairs.items()
+            if outcome.turns and (before.run or after.run)
+        ),
     ]

@@ -6,21 +6,23 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from prime_tui import commands
 from prime_tui.agent.prompts import prompt
 from prime_tui.api.digest import Digest, read_digest
 from prime_tui.api.harness import Harness
 from prime_tui.api.past import Past
+from prime_tui.api.pursuit import AutonomyControls, GoalControls, Pursuit, ScheduleControls, read_pursuit
 from prime_tui.api.queue import Queue
 from prime_tui.api.tree import TreeControls
 from prime_tui.config import Limits
 from prime_tui.errors import PrimeError, UsageError, suggest
-from prime_tui.events import Compact, Draft, Event, Note, Outcome, RunEnded, UserMessage
+from prime_tui.events import Compact, Draft, Event, GateRan, Note, Outcome, RunEnded, UserMessage
+from prime_tui.harness.viewer import Viewer
 from prime_tui.lessons import python_name
 from prime_tui.providers.catalog import find_endpoint
-from prime_tui.runtime import family, job_logs, ssh_agent
+from prime_tui.runtime import continuation, family, goals, job_logs, ssh_agent
 from prime_tui.runtime.attachments import compose
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.recall import skill_asked_for
@@ -34,10 +36,21 @@ from prime_tui.store.roster import AgentRow, RosterQuery, read_roster
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause
 
+if TYPE_CHECKING:
+    from prime_tui.api.configuration import Configuration
+
 T = TypeVar("T")
 Mode = Literal["steer", "follow_up"]
 
-EXIT_CODES: dict[Outcome, int] = {"done": 0, "failed": 1, "misconfigured": 2, "limit": 3, "interrupted": 130}
+EXIT_CODES: dict[Outcome, int] = {
+    "done": 0,
+    "failed": 1,
+    "misconfigured": 2,
+    "limit": 3,
+    "blocked": 3,
+    "gate_failed": 4,
+    "interrupted": 130,
+}
 # An owner's death is the one change that nobody announces.
 OWNER_CHECK_SECONDS = 1.0
 _CHILDREN_IN_VIEW = 8
@@ -50,6 +63,10 @@ class Result:
     """The answer, or what went wrong."""
     spend: Spend = Spend()
     """Of the whole tree, over its whole life."""
+    limit: str | None = None
+    """The one that ended it."""
+    gates: tuple[GateRan, ...] = ()
+    """From the last time that they ran."""
 
     @property
     def exit_code(self) -> int:
@@ -74,6 +91,7 @@ class View:
     child_count: int
     limits: Limits
     pause: Pause | None
+    pursuit: Pursuit
 
 
 class Session:
@@ -84,10 +102,14 @@ class Session:
         self.tree = TreeControls(owner.services, info, self._address)
         self.past = Past(owner.services, info, self.command, self.setup)
         self.harness = Harness(owner.services, info.project, info.id)
+        self.goal = GoalControls(owner.services, info.id, self._address, self.setup)
+        self.autonomy = AutonomyControls(owner.services, info.root_id, self.setup)
+        self.schedules = ScheduleControls(owner.services, info.id, self._address)
         self._owner = owner
         self._store = owner.services.store
         self._followed_to: int | None = None
         self._sent_after = 0
+        self._is_new = info.updated is None
 
     async def info(self) -> SessionInfo:
         return await self._store.read(lambda db: db.sessions.get(self.id))
@@ -146,6 +168,10 @@ class Session:
             is_queued = any(item.from_user for item in db.inbox.pending(self.id))
             if last and last.outcome != "done" and info.state != "running" and not (is_queued or info.cut_short):
                 db.inbox.put(self.id, "steer", Note("carry_on", prompt("carry_on"), "carrying on", wants_reply=True))
+            goals.spoken_to(db, info, self._owner.services.clock.now())
+            goal = db.goals.active([self.id]).get(self.id)
+            if goal and info.state != "running" and not info.cut_short and continuation.is_free_to_go_on(db, info):
+                goals.go_on(db, info, goal)
             db.sessions.update(self.id, queue_held=False)
             family.unpause(db, info)
 
@@ -209,6 +235,7 @@ class Session:
                 child_count=child_count,
                 limits=db.trees.limits(self.root_id),
                 pause=db.trees.pause(self.root_id),
+                pursuit=read_pursuit(db, self.id),
             )
 
         return await self._store.read(read)
@@ -250,14 +277,23 @@ class Session:
         def read(db: Tables) -> Result:
             spend, pause = db.usage.of_tree(self.root_id), db.trees.pause(self.root_id)
             if pause and not db.trees.is_settled(self.root_id):
-                return Result("limit", pause.text, spend)
+                return Result("limit", pause.text, spend, pause.cause)
             end = db.events.last(self.id, RunEnded, after=self._sent_after)
             below = db.sessions.subtree(db.sessions.get(self.id))[1:]
             if end and end.outcome == "done" and (held := [each.name for each in below if each.owes_outcome]):
                 return Result("limit", f"Unfinished, because the user interrupted or paused: {', '.join(held)}.", spend)
-            return Result(end.outcome, end.text, spend) if end else Result("interrupted", "No run took place.", spend)
+            if end is None:
+                return Result("interrupted", "No run took place.", spend)
+            return Result(end.outcome, end.text, spend, end.limit, read_pursuit(db, self.id).gates)
 
         return await self._store.read(read)
+
+    async def configuration(self) -> "Configuration":
+        from prime_tui.api.configuration import read_configuration
+
+        await self.harness.sync()
+        home, config = self._owner.services.home, (await self.setup()).config
+        return await self._store.read(lambda db: read_configuration(db, Viewer.of_session(db, home, self.id), config))
 
     async def spend(self) -> Spend:
         return await self._store.read(lambda db: db.usage.of_tree(self.root_id))
@@ -277,14 +313,11 @@ class Session:
     async def _send(self, lane: Lane, body: Payload, releases_queue: bool = True) -> None:
         def put(db: Tables) -> None:
             info = db.sessions.get(self.id)
-            if self._followed_to is None:
-                # A new session's first events, such as a warning, were written before anyone could follow.
-                earlier = db.events.branch(self.id) if info.updated is None else []
-                self._followed_to = self._sent_after = earlier[0].id - 1 if earlier else db.events.latest_id()
             passes_queue = info.queue_held and not releases_queue and db.inbox.count_from_user(self.id) > 0
             passes_queue |= info.queue_held and lane == "steer" and isinstance(body, Compact)
             db.inbox.put(self.id, lane, body, from_user=not passes_queue)
             if isinstance(body, UserMessage):
+                goals.spoken_to(db, info, self._owner.services.clock.now())
                 db.sessions.name_after(self.id, body.text)
                 db.sessions.update(self.id, updated=time.time(), queue_held=passes_queue)
                 if lane == "steer" or info.paused == "stopped":
@@ -301,6 +334,10 @@ class Session:
         is_ours = self._owner.owns(self.root_id)
 
         def write(db: Tables) -> tuple[T, SessionInfo]:
+            if self._followed_to is None:
+                # A new session's first events, such as a warning, were written before anyone could follow.
+                earlier = db.events.branch(self.id) if self._is_new else []
+                self._followed_to = self._sent_after = earlier[0].id - 1 if earlier else db.events.latest_id()
             result = transaction(db)
             db.inbox.ask_for_attention(self.id, needs_acknowledging=not is_ours)
             return result, db.sessions.get(self.id)

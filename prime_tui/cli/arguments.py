@@ -7,9 +7,11 @@ from typing import Any, NoReturn, get_args
 
 from prime_tui.cli.eval_arguments import add_eval_arguments, add_trial_arguments
 from prime_tui.commands import THINKING_LEVELS, thinking_level
+from prime_tui.config import AutonomyConfig
 from prime_tui.errors import UsageError, nearest, suggest
 from prime_tui.lessons import Kind, Scope
 from prime_tui.text import parse_amount, parse_duration, parse_past
+from prime_tui.when import EXAMPLES
 
 SUBCOMMANDS = {
     "agents": "open the Agents View",
@@ -32,11 +34,17 @@ SUBCOMMANDS = {
     "harness": "review, edit and roll back what agents have learned",
     "skills": "list the skills, and their problems",
     "trust": "let this project's config and skills be used",
+    "schedule": "add, list and cancel prompts that are sent at set times",
     "eval": "run a file of tasks, and report the pass rate and cost",
     "models": "list the models that can be used",
     "login": "add a key or a local server",
 }
 VERBS = {
+    "schedule": {
+        "add": "send TEXT to a session at set times: schedule add SESSION WHEN -- TEXT",
+        "list": "every schedule, with its next run and its cost so far",
+        "cancel": "remove one",
+    },
     "harness": {
         "list": "the entries in force",
         "log": "refinements, those that are held first",
@@ -54,6 +62,7 @@ VERBS = {
         "export": "write a skill as a standard folder",
     },
 }
+AUTONOMY_LIMITS = ("gate_retries", "gate_timeout_ms", "max_continuations", "max_turns", "max_tokens", "timeout_ms")
 WITH_A_SCREEN = ("agents", "attach", "login")
 MODES = ("text", "json")
 
@@ -139,6 +148,31 @@ def _main_parser() -> _Parser:
     add("--max-requests", type=_amount(int), metavar="N", help="how many requests may be in flight (8)")
     add("--budget-tokens", type=_amount(int), metavar="N", help="for the whole tree, as in 500k or 2m")
     add("--budget-usd", type=_amount(float), metavar="X", help="for the whole tree")
+    add("--goal", metavar="TEXT", help="go on until the agent has met this")
+    add("--goal-token-budget", type=_amount(int), metavar="N", help="for it and its descendants (20m)")
+    add("--autonomous", action="store_true", help="go on unprompted, within limits; implied by the flags below")
+    add(
+        "--autonomous-gate",
+        dest="gates",
+        action="append",
+        metavar="CMD",
+        help="must pass before it may finish; repeatable",
+    )
+    add(
+        "--autonomous-protect",
+        dest="protect",
+        action="append",
+        metavar="GLOB",
+        help="files that must not change; repeatable",
+    )
+    for name in AUTONOMY_LIMITS:
+        add(
+            f"--autonomous-{name.replace('_', '-')}",
+            dest=name,
+            type=_amount(int),
+            metavar="N",
+            help=f"({getattr(AutonomyConfig, name):,})",
+        )
     add("--wait-for-quota", action="store_true", help="with -p: wait for a used-up quota to reset")
     add("--version", action="store_true", help="print the version")
     return parser
@@ -198,7 +232,7 @@ def _parse_verb(command: str, words: list[str]) -> argparse.Namespace:
         raise UsageError(f"Say which of these: {', '.join(verbs)}. See prime-tui {command} --help.")
     parser = _Parser(prog=f"prime-tui {command} {words[0]}", description=verbs[words[0]])
     parser.set_defaults(command=command, verb=words[0])
-    _add_harness_arguments(parser, words[0])
+    (_add_harness_arguments if command == "harness" else _add_schedule_arguments)(parser, words[0])
     return parser.read(words[1:])
 
 
@@ -241,3 +275,17 @@ def _add_harness_arguments(parser: _Parser, verb: str) -> None:
             add("other", metavar="ID")
         case "export":
             add("folder", metavar="DIR", help="the skill's folder is made inside it")
+
+
+def _add_schedule_arguments(parser: _Parser, verb: str) -> None:
+    add = parser.add_argument
+    match verb:
+        case "add":
+            add("session", metavar="SESSION")
+            add("words", metavar="WHEN", nargs="+", help=EXAMPLES)
+            add("--follow-up", action="store_true", help="deliver it when the run ends, rather than as a steer")
+            add("--label", default="")
+        case "list":
+            add("--json", action="store_true", help="print JSON")
+        case "cancel":
+            add("id", metavar="ID", type=int)

@@ -47,12 +47,12 @@ def _dispatch(home: Home, arguments: argparse.Namespace) -> int:
 
         return asyncio.run((evals.evaluate if arguments.command == "eval" else evals.trial)(home, arguments))
     if arguments.command and arguments.command not in grammar.WITH_A_SCREEN:
-        from prime_tui.cli import archive, harness, listings, manage
+        from prime_tui.cli import archive, harness, listings, manage, schedules
 
         return asyncio.run(
-            {**listings.COMMANDS, **manage.COMMANDS, **archive.COMMANDS, **harness.COMMANDS}[arguments.command](
-                home, arguments
-            )
+            {**listings.COMMANDS, **manage.COMMANDS, **archive.COMMANDS, **harness.COMMANDS, **schedules.COMMANDS}[
+                arguments.command
+            ](home, arguments)
         )
     if arguments.command is None and arguments.version:
         from importlib.metadata import version

@@ -103,7 +103,7 @@ def _detail_lines(detail: Detail, wanted: set[int]) -> list[str]:
     refinement = detail.refinement
     lines = [f"{refinement.name} {refinement.status} · {lesson_text.provenance(detail)}"]
     lines += [f"Why: {refinement.reason}"] if refinement.reason else []
-    lines += lesson_text.outcome_lines(detail.outcome)
+    lines += lesson_text.outcome_lines(detail)
     for edit in (each for each in detail.edits if each.after.version.id in wanted):
         version = edit.after.version
         name = lesson_text.edit_name(refinement, version)
@@ -259,6 +259,7 @@ def _refinement_record(refinement: Refinement) -> dict[str, object]:
         "project": refinement.project,
         "tokens": refinement.tokens,
         "cost": refinement.cost,
+        "trial": to_plain(refinement.trial),
         "edits": [_edit_record(each) for each in refinement.edits],
     }
 

@@ -13,7 +13,7 @@ import time
 
 from prime_tui.api import Client, Result, Session
 from prime_tui.cli import report
-from prime_tui.cli.launch import first_prompt, open_session
+from prime_tui.cli.launch import first_prompt, open_session, set_pursuit
 from prime_tui.errors import UsageError
 from prime_tui.events import UserMessage
 from prime_tui.paths import Home
@@ -53,13 +53,20 @@ class _Run:
         message = await self._message(session)
         self._session = session
         session.run_here()
-        await session.prompt(message, releases_queue=False)
+        await set_pursuit(session, self._arguments, has_prompt=message is not None)
+        if self._arguments.mode == "json":
+            self._reporter.configuration = await session.configuration()
+        if message:
+            await session.prompt(message, releases_queue=False)
         return await self._follow(session)
 
-    async def _message(self, session: Session) -> UserMessage:
+    async def _message(self, session: Session) -> UserMessage | None:
         text, files = first_prompt(self._arguments)
-        piped = await _read_stdin(is_needed=not (text or files))
+        has_goal = self._arguments.goal is not None or self._arguments.goal_token_budget is not None
+        piped = await _read_stdin(is_needed=not (text or files or has_goal))
         if not (text.strip() or files or piped.strip()):
+            if has_goal:
+                return None
             raise UsageError("-p needs a prompt, as an argument or on standard input.")
         # Piped text is data: an @word in it must not attach a file.
         message = await session.compose(text, files) if text.strip() or files else UserMessage("")

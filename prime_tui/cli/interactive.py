@@ -11,7 +11,7 @@ import sys
 from dataclasses import replace
 
 from prime_tui.api import Client, NoModel
-from prime_tui.cli.launch import first_prompt, open_session, options_from
+from prime_tui.cli.launch import first_prompt, open_session, options_from, set_pursuit
 from prime_tui.cli.terminal import Terminal
 from prime_tui.config import load_config
 from prime_tui.errors import PrimeError
@@ -69,7 +69,13 @@ async def _start(client: Client, arguments: argparse.Namespace) -> Start:
         return Start(lists_agents=arguments.command == "agents")
     text, files = first_prompt(arguments)
     open_chat = functools.partial(open_session, client, arguments)
-    start = Start(text=text, files=files, options=options_from(arguments), reopen=open_chat)
+    start = Start(
+        text=text,
+        files=files,
+        options=options_from(arguments),
+        reopen=open_chat,
+        prepare=lambda session: set_pursuit(session, arguments, has_prompt=bool(text or files)),
+    )
     try:
         session = await open_chat()
     except NoModel:
@@ -95,6 +101,9 @@ async def _farewell(client: Client, app: PrimeApp, roots: list[SessionInfo]) -> 
         digest, spend = await session.digest(), await session.spend()
         busy = [
             plural(len(digest.running), "agent") * bool(digest.running),
+            plural(beats, "schedule")
+            if (beats := sum(s.root_id == root.id for _, s, _ in await client.schedules()))
+            else "",
             plural(len(digest.live_jobs), "job") * bool(digest.live_jobs),
         ]
         name, state = root.name or root.id, ", ".join([*filter(None, busy), f"cost so far {spend.cost_label}"])

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from prime_tui.api import Client, Options, Session
+from prime_tui.cli.arguments import AUTONOMY_LIMITS
 from prime_tui.errors import UsageError
 from prime_tui.paths import absolute
 
@@ -30,11 +31,32 @@ async def open_session(client: Client, arguments: argparse.Namespace) -> Session
     options, cwd = options_from(arguments), arguments.cwd or "."
     if arguments.latest and arguments.resume is not None:
         raise UsageError("Use -c or -r, not both.")
+    if (
+        arguments.goal_token_budget is not None
+        and arguments.goal is None
+        and not (arguments.latest or arguments.resume)
+    ):
+        raise UsageError("--goal-token-budget needs --goal, or a session that has one.")
     if arguments.resume is not None:
         return await client.resume(arguments.resume, options, arguments.cwd)
     if arguments.latest:
         return await client.resume((await client.latest(cwd)).id, options)
     return await client.create(cwd, options)
+
+
+async def set_pursuit(session: Session, arguments: argparse.Namespace, *, has_prompt: bool) -> None:
+    """The --autonomous and --goal flags. Without a prompt, a goal starts the work."""
+    given = {
+        name: value
+        for name in ("gates", "protect", *AUTONOMY_LIMITS)
+        if (value := getattr(arguments, name)) is not None
+    }
+    if given or arguments.autonomous:
+        await session.autonomy.turn_on(**given)
+    if arguments.goal is not None:
+        await session.goal.set(arguments.goal, arguments.goal_token_budget, starts=not has_prompt)
+    elif arguments.goal_token_budget is not None:
+        await session.goal.change(token_budget=arguments.goal_token_budget, starts=not has_prompt)
 
 
 def first_prompt(arguments: argparse.Namespace) -> tuple[str, list[Path]]:

@@ -11,7 +11,7 @@ import time
 
 import psutil
 
-from prime_tui.api import Client
+from prime_tui.api import Client, pursuit_text
 from prime_tui.api.backup import restore_backup, write_backup
 from prime_tui.cli.listings import say
 from prime_tui.codec import to_plain
@@ -96,12 +96,21 @@ async def status(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home, runs_agents=False) as client:
         session = await client.resume(arguments.session)
         info, digest, owner = await session.info(), await session.digest(), await session.owner_pid()
+        pursuit = (await session.view(limit=0)).pursuit
         record = listings.session_record(info, await client.waiting_on([info]))
     if arguments.json:
-        print(json.dumps(record | {"owner": owner, "since_last_visit": to_plain(digest)}, indent=2))
+        print(
+            json.dumps(
+                record | {"owner": owner, "since_last_visit": to_plain(digest), "pursuit": to_plain(pursuit)}, indent=2
+            )
+        )
         return 0
     state = "cut short; attach or send resumes it" if info.cut_short else info.paused or info.state
-    for label, text in [*digest.lines(), ("state", state + (f", in process {owner}" if owner else ""))]:
+    for label, text in [
+        *digest.lines(),
+        *pursuit_text.lines(pursuit),
+        ("state", state + (f", in process {owner}" if owner else "")),
+    ]:
         print(f"{label:<10} {text}")
     return 0
 

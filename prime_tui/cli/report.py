@@ -2,6 +2,7 @@
 
 import json
 import sys
+from typing import TYPE_CHECKING
 
 from prime_tui.agent.tool import code_in
 from prime_tui.api import Result
@@ -14,6 +15,7 @@ from prime_tui.events import (
     Compacted,
     ContextRepaired,
     Event,
+    GateRan,
     JobEnded,
     Notice,
     Outcome,
@@ -24,10 +26,14 @@ from prime_tui.events import (
 from prime_tui.runtime.queries import figures
 from prime_tui.text import one_line, printable
 
+if TYPE_CHECKING:
+    from prime_tui.api.configuration import Configuration
+
 
 class TextReporter:
     def __init__(self) -> None:
         self._session_id: str | None = None
+        self.configuration: Configuration | None = None
         self._names: dict[str, str] = {}
         self._unsaid_limits: Limits | None = None
 
@@ -74,6 +80,9 @@ class JsonReporter(TextReporter):
                 "exit_code": exit_code,
                 "answer": result.text if is_done else None,
                 "error": None if is_done else result.text,
+                "limit": result.limit,
+                "gates": [{key: v for key, v in to_plain(each).items() if key != "type"} for each in result.gates],
+                "tokens": result.spend.usage.total,
                 "usage": to_plain(result.spend.usage),
                 "requests": result.spend.requests,
                 "cost": result.spend.cost,
@@ -81,6 +90,8 @@ class JsonReporter(TextReporter):
                 "own": figures(usage.own) if usage else None,
                 "descendants": figures(usage.total - usage.own) if usage else None,
                 "seconds": round(seconds, 3),
+                "fingerprint": self.configuration.fingerprint if self.configuration else None,
+                "configuration": to_plain(self.configuration),
             }
         )
 
@@ -113,6 +124,8 @@ def _progress(event: Event, is_own: bool) -> list[str]:
             return [f"compacted {folded} events"]
         case JobEnded() as job:
             return [f"job {job.job} ended with exit code {job.exit_code}"]
+        case GateRan(command=command, summary=summary):
+            return [one_line(f"gate {command}: {summary}", 500)]
         case Refined(refinement, status, text, detail):
             return [one_line(f"r{refinement} {text}" + f" ({detail})" * (status == "held"), 500)]
         case Notice(text) | ContextRepaired(reason=text):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from prime_tui.lessons import Refinement, Version
 from prime_tui.store import Tables
-from prime_tui.store.exposures import Cells, Exposure
+from prime_tui.store.exposures import Counted, Exposure, Tally
 from prime_tui.store.sessions import SessionInfo
 
-_CELLS_BEFORE = 100
+_COUNTED_BEFORE = 100
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,11 @@ class Outcome:
     sessions: int
     turns: int
     uses: int
-    before: Cells
-    after: Cells
+    before: Tally
+    after: Tally
+    """Cells."""
+    gates_before: Tally
+    gates_after: Tally
 
 
 def blame(db: Tables, versions: Sequence[Version]) -> Blame:
@@ -60,16 +63,25 @@ def blame(db: Tables, versions: Sequence[Version]) -> Blame:
 def outcome(db: Tables, refinement: Refinement) -> Outcome:
     exposures = _influences(db, refinement.edits)
     sessions = _sessions(db, exposures)
-    after = [db.exposures.cells(*span) for span in _merged([each for each in exposures if each.how == "context"])]
-    before = Cells()
-    if refinement.session_id and refinement.event_id:
-        before = db.exposures.cells(refinement.session_id, 0, refinement.event_id, _CELLS_BEFORE)
+    spans = _merged([each for each in exposures if each.how == "context"])
+
+    def before(kind: Counted) -> Tally:
+        if not (refinement.session_id and refinement.event_id):
+            return Tally()
+        return db.exposures.tally(kind, refinement.session_id, 0, refinement.event_id, _COUNTED_BEFORE)
+
+    def after(kind: Counted) -> Tally:
+        tallies = [db.exposures.tally(kind, *span) for span in spans]
+        return Tally(sum(each.failed for each in tallies), sum(each.run for each in tallies))
+
     return Outcome(
         len(sessions),
         sum(len(each.turns) for each in sessions),
         sum(each.uses for each in sessions),
-        before,
-        Cells(sum(each.failed for each in after), sum(each.run for each in after)),
+        before("cell_result"),
+        after("cell_result"),
+        before("gate_ran"),
+        after("gate_ran"),
     )
 
 

@@ -63,7 +63,7 @@ def edit_for(change: Change, viewer: Viewer, entries: list[Version], default_sco
             raise UsageError(f"{base.lesson.title} is a folder. Change its files, in {base.lesson.folder}.")
         if not _is_writable(base, viewer):
             raise UsageError(
-                f"{base.entry_id} belongs to an agent above you, or to an evaluation. You can read it, or make one of your own."
+                f"{base.entry_id} belongs to an agent above you, or to an evaluation. Make an entry of your own."
             )
         scope = max(base.scope, change.scope or "session", key=["session", "project", "global"].index)
         if given.get("code", base.lesson.code) != base.lesson.code:

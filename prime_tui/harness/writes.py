@@ -105,11 +105,11 @@ def settle(db: Tables, viewer: Viewer, version: Version, findings: Sequence[Find
     version = replace(version, findings=tuple(findings))
     checks = {finding.check for finding in findings}
     is_risky = bool(findings) or version.scope != "session"
-    if not ({"risky": is_risky, "all": True, "none": False}[review] or checks & {"stale", "untrusted"}):
+    if not ({"risky": is_risky, "all": True, "none": False}[review] or checks & {"stale", "untrusted", "untried"}):
         _announce(db, _apply(db, version))
         return
     version = replace(version, status="held")
-    if review == "risky" and checks <= {"scope"} and viewer.line:
+    if review != "all" and checks <= {"scope", "untried"} and viewer.line:
         version = replace(version, works_in=viewer.line[0].id, sequence=db.refinements.next_sequence())
     _announce(db, db.refinements.save(version))
 

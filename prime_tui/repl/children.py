@@ -45,7 +45,7 @@ class Child:
         The cell's deadline is paused meanwhile. An outcome taken this way does not also wake you.
         """
         end = await bridge.wait_for(self.name, "child.result", timeout, child=self.rlm_child_id)
-        self.status = end["outcome"]
+        self.status = "waiting" if end["is_waiting"] else end["outcome"]
         if end["outcome"] != "done":
             raise ChildFailed(f"{self.name}: {end['text']}")
         return str(end["text"])

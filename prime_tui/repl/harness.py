@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import bridge, skills
-from .values import Record, Verbatim
+from .values import Record, Verbatim, id_of
 
 _SHOWN_CHARACTERS = 200
 
@@ -48,10 +48,6 @@ def _write(action: str, kind: str, evidence: Any, scope: str | None, global_: bo
         **fields,
     }
     return Entry(bridge.call_blocking("harness.write", change=change))
-
-
-def _id_of(entry: Any) -> str:
-    return str(entry["id"] if isinstance(entry, dict) else entry)
 
 
 class Harness:
@@ -101,12 +97,12 @@ class Harness:
         model: str | None = None,
     ) -> Entry:
         """Change an entry, by id or title. What you leave out stays as it is."""
-        fields = {"id": _id_of(id), "title": title, "content": content, "effect": effect, "model": model}
+        fields = {"id": id_of(id), "title": title, "content": content, "effect": effect, "model": model}
         return _write("update", kind, evidence, scope, global_, **fields)
 
     def _delete(self, kind: str, id: Any, evidence: Any = None, *, effect: str = "") -> Entry:
         """Retire an entry, by id or title. Its history is kept."""
-        return _write("delete", kind, evidence, None, False, id=_id_of(id), effect=effect)
+        return _write("delete", kind, evidence, None, False, id=id_of(id), effect=effect)
 
     def __init__(self) -> None:
         for kind in ("memory", "prompt_note", "subagent", "skill"):
@@ -158,7 +154,7 @@ class Harness:
         name = title or (self.get("skill", id)["title"] if test else None)
         fields = _skill_fields(name, code, test, reference, dependencies)
         return _offered(
-            _write("update", "skill", evidence, scope, global_, id=_id_of(id), content=content, effect=effect, **fields)
+            _write("update", "skill", evidence, scope, global_, id=id_of(id), content=content, effect=effect, **fields)
         )
 
     def list(self, kind: str | None = None) -> Entries:
@@ -168,7 +164,7 @@ class Harness:
     def get(self, kind: str, id: Any = None) -> WholeEntry:
         """One entry, whole, by id or title. The kind can be left out."""
         named, reference = (None, kind) if id is None else (kind, id)
-        return WholeEntry(bridge.call_blocking("harness.get", kind=named, id=_id_of(reference)))
+        return WholeEntry(bridge.call_blocking("harness.get", kind=named, id=id_of(reference)))
 
     def search(self, text: str, limit: int = 10) -> Entries:
         """The entries that best match these words."""

@@ -19,3 +19,8 @@ class Record(dict[str, Any]):
         if name not in self:
             raise AttributeError(f"There is no {name!r} here, only {', '.join(self)}.")
         return Record(self[name]) if isinstance(self[name], dict) else self[name]
+
+
+def id_of(record: Any) -> str:
+    """For a call that takes either a record or its id."""
+    return str(record["id"] if isinstance(record, dict) else record)

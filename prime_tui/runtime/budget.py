@@ -3,6 +3,7 @@
 import datetime
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from prime_tui.config import Config
 from prime_tui.errors import PrimeError, UsageError
@@ -13,7 +14,7 @@ from prime_tui.store import Tables
 from prime_tui.store.ledger import Reservation
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause
-from prime_tui.text import dollars
+from prime_tui.text import dollars, plural
 
 DEFAULT_REPLY_TOKENS = 32_000
 SMALLEST_REPLY = 256
@@ -25,6 +26,11 @@ _WARN_AT = 0.8
 
 class LimitReached(PrimeError):
     """An agent has met a limit that it cannot raise."""
+
+    def __init__(self, message: str, limit: str = "share") -> None:
+        super().__init__(message)
+        self.limit = limit
+        """For the result. One that an agent above it has set is a "share"."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,7 @@ class _Account:
     is_dollars: bool = False
     is_share: bool = False
     is_daily: bool = False
+    limit_name: str = "share"
 
     def reply_room(self, quote: Quote, also_spent: float = 0) -> float:
         left = self.limit - self.spent - also_spent
@@ -99,6 +106,8 @@ def ask_for_room(
         >= db.trees.limits(session.root_id).max_requests
     ):
         return NotYet()
+    if purpose == "turn":
+        _check_turns(db, session)
     accounts = _accounts(db, session, config, in_flight)
     require_price(quote.model, quote.input_cost, any(account.is_dollars for account in accounts))
     reply = quote.reply_tokens
@@ -153,7 +162,7 @@ def _refuse(db: Tables, session: SessionInfo, account: _Account, quote: Quote) -
     name = account.name[0].upper() + account.name[1:]
     problem = f"{name} is spent: {account}, with no room for a request of about {quote.input_tokens:,} tokens."
     if account.is_share:
-        raise LimitReached(problem)
+        raise LimitReached(problem, account.limit_name)
     if account.is_daily:
         midnight = datetime.datetime.combine(datetime.date.today() + datetime.timedelta(days=1), datetime.time())
         pause = Pause(
@@ -179,7 +188,7 @@ def _accounts(db: Tables, session: SessionInfo, config: Config, in_flight: list[
             open_ones = [each for each in in_flight if each.lineage.startswith(owner.lineage)]
         else:
             open_ones = [each for each in in_flight if db.trees.owner(each.lineage.partition("/")[0])]
-        kind = {"is_share": bool(owner and owner.parent_id), "is_daily": owner is None}
+        kind: dict[str, Any] = {"is_share": bool(owner and owner.parent_id), "is_daily": owner is None}
         if tokens:
             accounts.append(_Account(name, tokens, spend.usage.total, sum(each.tokens for each in open_ones), **kind))
         if usd:
@@ -192,4 +201,38 @@ def _accounts(db: Tables, session: SessionInfo, config: Config, in_flight: list[
     add("today's budget", config.daily_budget_tokens, config.daily_budget_usd, None)
     for agent in others:
         add(f"the share of {agent.name}", agent.budget_tokens, None, agent)
+
+    def add_allowance(name: str, limit_name: str, owner: SessionInfo, tokens: int, before: int) -> None:
+        spent = db.usage.of_tree(owner.id).usage.total - before
+        reserved = sum(each.tokens for each in in_flight if each.lineage.startswith(owner.lineage))
+        accounts.append(
+            _Account(
+                name,
+                tokens,
+                spent,
+                reserved,
+                is_share=True,
+                limit_name=limit_name if owner.id == session.id else "share",
+            )
+        )
+
+    line = {each.id: each for each in (root, *others)}
+    for owner_id, goal in db.goals.active(line).items():
+        if goal.token_budget:
+            add_allowance("the goal's budget", "goal_tokens", line[owner_id], goal.token_budget, goal.tokens_before)
+    if (autonomy := db.trees.autonomy(root.id)) and autonomy.round:
+        add_allowance(
+            "the autonomous run's budget", "max_tokens", root, autonomy.config.max_tokens, autonomy.round.tokens_before
+        )
     return accounts
+
+
+def _check_turns(db: Tables, session: SessionInfo) -> None:
+    autonomy = db.trees.autonomy(session.root_id)
+    if (
+        autonomy
+        and autonomy.round
+        and db.usage.turns(session.root_id) - autonomy.round.turns_before >= autonomy.config.max_turns
+    ):
+        text = f"The autonomous run has used its {plural(autonomy.config.max_turns, 'turn')}."
+        raise LimitReached(text, "share" if session.parent_id else "max_turns")

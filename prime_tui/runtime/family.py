@@ -20,13 +20,16 @@ def status_of(db: Tables, session: SessionInfo) -> str:
     if session.owes_outcome:
         return "running" if db.inbox.pending(session.id) else "waiting"
     outcome = db.outcomes.get(session.id)
-    return outcome.outcome if outcome else session.state
+    return session.state if outcome is None else "waiting" if outcome.is_waiting else outcome.outcome
 
 
 def report(db: Tables, child: SessionInfo, outcome: Outcome, text: str) -> None:
     """Tell the parent how a task ended. The debt is cleared in the same transaction, so it hears exactly once."""
     if child.parent_id and child.owes_outcome:
-        ended = ChildEnded(child.id, child.name, outcome, text, child.worktree.branch if child.worktree else None)
+        is_waiting = outcome == "done" and _has_own_heartbeat(db, child)
+        ended = ChildEnded(
+            child.id, child.name, outcome, text, child.worktree.branch if child.worktree else None, is_waiting
+        )
         db.outcomes.save(ended)
         db.sessions.update(child.id, owes_outcome=False, needs_user=None)
         lane: Lane = "quiet" if db.sessions.get(child.parent_id).paused == "stopped" else "steer"
@@ -42,8 +45,22 @@ def is_ready_to_report(db: Tables, child: SessionInfo) -> bool:
 
 
 def _is_waiting(db: Tables, agent: SessionInfo) -> bool:
-    has_job = any(job.kind == "task" for job in db.jobs.live(agent.id))
+    awaited = ("task", "detached") if db.goals.active([agent.id]) else ("task",)
+    has_job = any(job.kind in awaited for job in db.jobs.live(agent.id))
     return has_job or db.sessions.count_children(agent.id, owing=True) > 0
+
+
+def owe_last_word(db: Tables, child: SessionInfo, end: RunEnded) -> SessionInfo:
+    """One that was reported as waiting owes a real outcome once its heartbeats have gone, or it has failed."""
+    last = db.outcomes.get(child.id) if child.parent_id and not child.owes_outcome else None
+    if last and last.is_waiting and (end.outcome not in ("done", "interrupted") or not _has_own_heartbeat(db, child)):
+        db.sessions.update(child.id, owes_outcome=True)
+        return db.sessions.get(child.id)
+    return child
+
+
+def _has_own_heartbeat(db: Tables, agent: SessionInfo) -> bool:
+    return any(each.next_run and not each.is_users for each in db.schedules.of(agent.id))
 
 
 def has_input(db: Tables, session: SessionInfo) -> bool:
@@ -54,8 +71,14 @@ def has_input(db: Tables, session: SessionInfo) -> bool:
     )
 
 
-def tree_has_input(db: Tables, root_id: str) -> bool:
-    return any(has_input(db, session) for session in db.sessions.with_work(root_id))
+def is_scheduled(db: Tables, root_id: str) -> bool:
+    """A tree that only the user can unpause would just collect beats."""
+    pause = db.trees.pause(root_id)
+    return not (pause and pause.until is None) and bool(db.schedules.armed([root_id]))
+
+
+def needs_an_owner(db: Tables, root_id: str) -> bool:
+    return is_scheduled(db, root_id) or any(has_input(db, session) for session in db.sessions.with_work(root_id))
 
 
 def start_next_task(db: Tables, child: SessionInfo) -> None:

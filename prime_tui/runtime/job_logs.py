@@ -20,14 +20,16 @@ def read_tail(path: Path, lines: int, max_bytes: int = 64_000) -> str:
     return "\n".join(printable(_last_bytes(path, max_bytes).decode(errors="replace")).rstrip().split("\n")[-lines:])
 
 
-def trim(path: Path) -> None:
-    """The job appends, so it goes on at the new end."""
+def trim(path: Path) -> int:
+    """Returns its size. The job appends, so it goes on at the new end."""
     with contextlib.suppress(OSError):
         if path.stat().st_size > MAX_LOG_BYTES:
             kept = _last_bytes(path, _KEPT_ON_TRIM)
             os.truncate(path, 0)
             with path.open("ab") as file:
                 file.write(b"[... earlier output dropped ...]\n" + kept)
+        return path.stat().st_size
+    return 0
 
 
 def _last_bytes(path: Path, count: int) -> bytes:

@@ -22,6 +22,7 @@ from prime_tui.store import Tables
 from prime_tui.store.jobs import Job, JobKind
 from prime_tui.tasks import shielded
 
+SILENT_SECONDS = 30 * 60
 _CHECK_SECONDS = 2.0
 
 
@@ -37,6 +38,18 @@ class _Live:
     process: _Process
     watcher: asyncio.Task[None] | None = None
     wakes_agent: bool = True
+
+
+@dataclass
+class _Silence:
+    since: float
+    log_size: int = 0
+    is_reported: bool = False
+
+    def has_grown_long(self, log_size: int, now: float) -> bool:
+        if log_size != self.log_size:
+            self.since, self.log_size = now, log_size
+        return not self.is_reported and now - self.since >= SILENT_SECONDS
 
 
 class JobRunner:
@@ -61,14 +74,16 @@ class JobRunner:
     def has_live(self, *kinds: JobKind) -> bool:
         return any(not kinds or live.job.kind in kinds for live in self._live.values())
 
-    async def run_to_end(self, command: str, timeout: float) -> tuple[int | None, str]:
+    async def run_to_end(
+        self, command: str, timeout: float, lines: int = 10, max_bytes: int = 2000
+    ) -> tuple[int | None, str]:
         """For the harness's own commands. Returns the exit code and the last of the output."""
         job = await self.start(command, "task", self._site.session.cwd, self._site.environment, timeout)
         try:
             await self.finished(job.id)
         finally:
             await self._call_kill(job.id)
-        return (await self._get(job.id)).exit_code, self._tail(job, 10, 2000)
+        return (await self._get(job.id)).exit_code, self._tail(job, lines, max_bytes)
 
     async def recover(self) -> None:
         """Find the detached jobs that an earlier owner left. Its other jobs ended with it."""
@@ -130,18 +145,34 @@ class JobRunner:
 
     async def _until_end(self, live: _Live, timeout: float | None) -> None:
         deadline = time.monotonic() + (timeout or float("inf"))
+        silence = _Silence(self._services.clock.now())
         try:
             while True:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(min(_CHECK_SECONDS, max(deadline - time.monotonic(), 0.05))):
                         exit_code = await live.process.wait()
                     break
-                job_logs.trim(self._log(live.job))
+                if silence.has_grown_long(job_logs.trim(self._log(live.job)), self._services.clock.now()):
+                    await self._services.patiently(
+                        lambda: self._store.write(lambda db: self._ask_about(db, live.job, silence))
+                    )
                 if time.monotonic() >= deadline:
                     await live.process.terminate()
             await self._record_end(live.job, exit_code, live.wakes_agent)
         finally:
             del self._live[live.job.id]
+
+    def _ask_about(self, db: Tables, job: Job, silence: _Silence) -> None:
+        """A goal waits for its jobs, and one that hangs would hold it for good."""
+        session = db.sessions.get(self._session_id)
+        if (
+            job.kind in ("task", "detached")
+            and session.state != "running"
+            and db.goals.active([*session.ancestors, session.id])
+        ):
+            text = prompt("silent_job", id=job.id, minutes=SILENT_SECONDS // 60, command=job.command)
+            db.inbox.put(session.id, "steer", Note("silent_job", text, f"job {job.id} is silent", wants_reply=True))
+            silence.is_reported = True
 
     async def _record_end(self, job: Job, exit_code: int | None, wakes_agent: bool) -> None:
         output = self._tail(job, 200 if job.kind == "user" else 20, 12_000 if job.kind == "user" else 3000)

@@ -184,6 +184,12 @@ class Learner:
                 consultant = await self._consultant("review")
                 policy = self._site.setup.config.refine.review
                 await self._inspect(version, consultant, findings)
+                if (
+                    version.scope != "session"
+                    and not version.is_deletion
+                    and self._site.setup.config.refine.require_trial
+                ):
+                    findings.append(Finding("untried", "its scope needs a passed trial"))
             except StoreError:
                 raise
             except Exception as error:

@@ -87,6 +87,8 @@ class Orders:
             match item.body:
                 case commands.Interrupt():
                     await self._jobs.kill_all("user")
+                case commands.Halt():
+                    await self._jobs.kill_all("task")
                 case commands.Stop():
                     await self._jobs.kill_all("user", "task", "service", "detached")
                 case commands.KillJob(job_id):

@@ -14,9 +14,12 @@ from prime_tui.events import Notice
 from prime_tui.paths import Home
 from prime_tui.runtime import family
 from prime_tui.runtime.background import ensure_background_owner
+from prime_tui.runtime.clock import Clock
 from prime_tui.runtime.door import Turnstile
+from prime_tui.runtime.notifier import Notifier
 from prime_tui.runtime.removal import remove_files
 from prime_tui.runtime.runner import Runner
+from prime_tui.runtime.scheduler import run_scheduler
 from prime_tui.runtime.services import Services, cancel_and_wait
 from prime_tui.runtime.unloading import choose_to_unload
 from prime_tui.store import Store, StoreError, Tables
@@ -54,19 +57,25 @@ class Owner:
         self.services = services
         self._store = services.store
         self._trees: dict[str, _Tree] = {}
+        self._notifier = Notifier(services)
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, home: Home, *, runs_agents: bool = True) -> AsyncIterator["Owner"]:
+    async def open(cls, home: Home, *, runs_agents: bool = True, clock: Clock | None = None) -> AsyncIterator["Owner"]:
         async with Store.open(home.data_dir) as store:
-            owner = cls(Services(home, store), runs_agents)
+            owner = cls(Services(home, store, clock or Clock()), runs_agents)
             with store.feed.subscribe("inbox") as changes:
-                dispatching = owner.services.spawn(owner._dispatch(changes))
-                unloading = owner.services.spawn(owner._unload_the_idle())
+                duties = [
+                    owner._dispatch(changes),
+                    owner._unload_the_idle(),
+                    run_scheduler(owner.services, lambda: owner.roots),
+                    owner._notifier.run(lambda: owner.roots),
+                ]
+                tasks = [owner.services.spawn(each) for each in duties]
                 try:
                     yield owner
                 finally:
-                    await cancel_and_wait(dispatching, unloading)
+                    await cancel_and_wait(*tasks)
                     await asyncio.gather(*map(owner._hand_over, list(owner._trees)))
                     await owner.services.close()
 
@@ -80,9 +89,10 @@ class Owner:
             return bool(tree and (tree.leaving or any(runner.has_work for runner in tree.runners.values())))
 
         def has_input_waiting(db: Tables) -> bool:
-            return any(
-                each.state != "running" and family.has_input(db, each) for each in db.sessions.with_work(root_id)
-            )
+            sessions = db.sessions.with_work(root_id)
+            waits_for_a_job = any(db.jobs.live(each) for each in db.goals.active(each.id for each in sessions))
+            has_input = any(each.state != "running" and family.has_input(db, each) for each in sessions)
+            return has_input or waits_for_a_job or family.is_scheduled(db, root_id)
 
         return is_busy() or await self._store.read(has_input_waiting) or is_busy()
 
@@ -153,6 +163,7 @@ class Owner:
             for failure in await asyncio.gather(*closing, return_exceptions=True):
                 if isinstance(failure, Exception):
                     self.services.explain(failure)
+            await self._notifier.announce(root_id)
             with contextlib.suppress(StoreError):  # Then it looks like a crash, which is safe.
                 await self._store.write(lambda db: db.trees.set_owner(root_id, None), durable=False)
         finally:
@@ -183,7 +194,7 @@ class Owner:
         await self.release(root_id)
 
         def is_left_over(db: Tables) -> bool:
-            return not db.trees.pause(root_id) and family.tree_has_input(db, root_id)
+            return not db.trees.pause(root_id) and family.needs_an_owner(db, root_id)
 
         with contextlib.suppress(StoreError):
             if self.may_run is not None and await self._store.read(is_left_over):

@@ -15,17 +15,19 @@ from prime_tui.agent.loop import Agent, Hooks
 from prime_tui.agent.request import LOST_CELL
 from prime_tui.agent.workbench import Workbench
 from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import AgentMessage, Message, Note, Outcome, RunEnded
-from prime_tui.runtime import family
+from prime_tui.events import GateRan, Note, Outcome, RunEnded
+from prime_tui.runtime import family, runs
 from prime_tui.runtime.budget import LimitReached
 from prime_tui.runtime.children import Children
 from prime_tui.runtime.door import Door, Turnstile
+from prime_tui.runtime.gates import Gates
 from prime_tui.runtime.harness_calls import HarnessCalls
 from prime_tui.runtime.housekeeping import Housekeeping
 from prime_tui.runtime.jobs import JobRunner
 from prime_tui.runtime.learner import Learner
 from prime_tui.runtime.messaging import Messaging
 from prime_tui.runtime.orders import Orders
+from prime_tui.runtime.pursuit_calls import PursuitCalls
 from prime_tui.runtime.queries import Queries
 from prime_tui.runtime.recall import Recall
 from prime_tui.runtime.remembering import Remembering
@@ -35,8 +37,7 @@ from prime_tui.runtime.site import SessionSite
 from prime_tui.runtime.unloading import Loaded
 from prime_tui.store import StoreError, Tables
 from prime_tui.store.inbox import InboxItem
-from prime_tui.store.sessions import SessionChanges, SessionGone, SessionInfo
-from prime_tui.text import one_line
+from prime_tui.store.sessions import SessionGone, SessionInfo
 
 _INTERRUPTED = RunEnded("interrupted", "Interrupted.")
 
@@ -68,6 +69,7 @@ class Runner:
         harness = HarnessCalls(services, site, learner)
         host_calls = {
             **harness.host_calls,
+            **PursuitCalls(services, site).host_calls,
             **remembering.host_calls,
             **self._jobs.host_calls,
             **Children(services, site, door, harness.usable).host_calls,
@@ -82,6 +84,8 @@ class Runner:
             self._journal, door, site, self._workbench, Compactor(self._journal, door, housekeeping), hooks
         )
         self._orders = Orders(services, site, self._jobs, self._workbench, remembering, rewinder)
+        self._gates = Gates(services, site, self._journal, self._jobs)
+        self._cut_off_with = _INTERRUPTED
         self._work: asyncio.Task[None] | None = None
         self._poked = asyncio.Event()
         self._has_mail = True
@@ -203,54 +207,60 @@ class Runner:
             if not self._is_working:
                 await self._end_run(_INTERRUPTED)
             self.interrupt()
+        if isinstance(item.body, commands.Halt) and item.body.end:
+            await self._halt(item.body.end)
         if isinstance(item.body, commands.MoveTo):
             await cancel_and_wait(self._work)
         await self._orders.obey(item)
 
+    async def _halt(self, end: RunEnded) -> None:
+        """It ends as a run even if it was only waiting, so that the result says why."""
+        before = self._journal.interruption
+        self._cut_off_with, self._journal.interruption = end, end.text
+        try:
+            await cancel_and_wait(self._work)
+        finally:
+            self._cut_off_with, self._journal.interruption = _INTERRUPTED, before
+
+        def end_the_wait(db: Tables) -> None:
+            if db.goals.active([self.id]):
+                db.sessions.update(self.id, state="running")
+                runs.record_end(db, db.sessions.get(self.id), end, None, self._services.clock.now())
+
+        await self._store.write(end_the_wait)
+
     async def _take_turn(self) -> None:
         """Do the next thing that is due: a run, or one queued command."""
         try:
-            due = await self._store.write(self._begin, durable=False)
+            due = await self._store.write(lambda db: runs.begin(db, self.id, self._services.clock.now()), durable=False)
             if isinstance(due, InboxItem):
                 await self._orders.obey(due)
             elif due:
-                await self._end_run(await self._run())
+                await self._end_run(*await self._run())
         except asyncio.CancelledError:
             if not self._journal.is_suspending:
-                await self._end_run(_INTERRUPTED)
+                await self._end_run(self._cut_off_with)
             raise
 
-    def _begin(self, db: Tables) -> InboxItem | bool:
-        """A command to obey, or whether a run is on."""
-        session = db.sessions.get(self.id)
-        due = [item for item in deliverable(session, db.inbox.pending(self.id)) if item.lane != "quiet"]
-        if session.state == "running" or not due:
-            return session.state == "running"
-        if not isinstance(due[0].body, Message):
-            return due[0]
-        if due[0].lane == "later" and isinstance(due[0].body, AgentMessage) and due[0].body.role == "parent":
-            family.start_next_task(db, session)
-        db.inbox.change(due[0], lane="steer")  # A follow-up's time has come.
-        pause = db.trees.pause(self.id)
-        db.sessions.update(self.id, state="running", needs_user=pause.text if pause else None)
-        return True
-
-    async def _run(self) -> RunEnded:
+    async def _run(self) -> tuple[RunEnded, list[GateRan] | None]:
         try:
             await self._site.reload()
             self._site.check_directory()
             await self._set_up_worktree()
             self._services.spawn(self._warm_up())
             await self._services.skill_watch.follow(self._site.last_viewer, must_look=True)
+            await self._gates.before_run()
             answer = await self._agent.run()
             await self._services.skill_watch.follow(self._site.last_viewer, must_look=True)
-            return RunEnded("done", answer)
+            return RunEnded("done", answer), await self._gates.after_run()
         except StoreError:
             raise
         except Exception as error:
             problem = self._services.explain(error)
             outcome: Outcome = "misconfigured" if isinstance(problem, UsageError) else "failed"
-            return RunEnded("limit" if isinstance(problem, LimitReached) else outcome, str(problem))
+            if isinstance(problem, LimitReached):
+                return RunEnded("limit", str(problem), problem.limit), None
+            return RunEnded(outcome, str(problem)), None
 
     async def _set_up_worktree(self) -> None:
         worktree, config = self._site.session.worktree, self._site.setup.config.worktree
@@ -266,31 +276,15 @@ class Runner:
         with contextlib.suppress(PrimeError):
             await self._site.launcher()
 
-    async def _end_run(self, end: RunEnded) -> None:
+    async def _end_run(self, end: RunEnded, gates: list[GateRan] | None = None) -> None:
         if end.outcome != "done":
             await self._agent.answer_open_calls("skipped", "Not run: the run ended first.")
         self._journal.live.forget()
         await self._services.patiently(
-            lambda: self._store.write(lambda db: _record_end(db, db.sessions.get(self.id), end))
+            lambda: self._store.write(
+                lambda db: runs.record_end(db, db.sessions.get(self.id), end, gates, self._services.clock.now())
+            )
         )
 
     async def _tell_model(self, note: Note) -> None:
         await self._store.write(lambda db: db.inbox.put(self.id, "quiet", note))
-
-
-def _record_end(db: Tables, session: SessionInfo, end: RunEnded) -> None:
-    if session.state != "running":
-        return
-    if session.paused == "stopped" and end.outcome != "done":
-        end = RunEnded("interrupted", "Stopped.")
-    changes = SessionChanges(state="idle", updated=time.time(), last_words=one_line(end.text))
-    if end.outcome == "interrupted" and session.owes_outcome:
-        changes["needs_user"] = "Interrupted, and its parent is waiting. Prompt it, or stop it."
-    elif end.outcome not in ("done", "interrupted"):
-        # What is queued would only fail the same way, and must not start that over and over.
-        changes |= SessionChanges(queue_held=True, needs_user=None if session.owes_outcome else end.text)
-        family.fail(db, session, end)
-    db.drafts.clear(session.id)
-    db.events.append(session.id, end)
-    db.sessions.update(session.id, **changes)
-    family.report_if_settled(db, session.id)

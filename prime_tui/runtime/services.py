@@ -11,6 +11,7 @@ from prime_tui.errors import PrimeError
 from prime_tui.kernel.launcher import Launchers
 from prime_tui.paths import Home
 from prime_tui.providers.catalog import Catalog
+from prime_tui.runtime.clock import Clock
 from prime_tui.runtime.skill_watch import SkillWatch
 from prime_tui.store import Store, StoreError
 
@@ -22,7 +23,8 @@ _CLEAN_UP_SECONDS = 6
 
 
 class Services:
-    def __init__(self, home: Home, store: Store) -> None:
+    def __init__(self, home: Home, store: Store, clock: Clock) -> None:
+        self.clock = clock
         self.home = home
         self.store = store
         self.catalog = Catalog()

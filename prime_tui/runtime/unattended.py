@@ -38,7 +38,7 @@ async def work_until_done(owner: Owner) -> None:
         for root_id in idle & quiet:
             await owner.release(root_id)
             # A row can be acknowledged just as its owner decides to leave.
-            if await owner.services.store.read(functools.partial(family.tree_has_input, root_id=root_id)):
+            if await owner.services.store.read(functools.partial(family.needs_an_owner, root_id=root_id)):
                 await adopt_if_able(owner, root_id)
         quiet = idle - quiet
         if owner.roots:
@@ -93,6 +93,6 @@ def _abandoned(db: Tables) -> list[str]:
             or family.is_ready_to_report(db, each)
             for each in sessions
         )
-        return not (pause and pause.until is None) and (is_open or family.tree_has_input(db, root_id))
+        return not (pause and pause.until is None) and (is_open or family.needs_an_owner(db, root_id))
 
     return [each for each in db.sessions.roots_with_work() if db.trees.owner(each) is None and has_work(each)]

@@ -117,6 +117,12 @@ class EventLog(Table):
         ).fetchone()
         return from_json(kind, row[0]) if row else None
 
+    def of_type(self, session_id: str, kind: type[B], *, after: int) -> list[tuple[Event, B]]:
+        """On any branch, oldest first."""
+        query = "select * from events where session_id = ? and type = ? and id > ? order by id"
+        events = map(event_from, self._db.execute(query, (session_id, kind.tag, after)))
+        return [(event, event.body) for event in events if isinstance(event.body, kind)]
+
     def last_id(self, session_id: str, kind: type[Body]) -> int:
         query = "select coalesce(max(id), 0) from events where session_id = ? and type = ?"
         return int(self._db.execute(query, (session_id, kind.tag)).fetchone()[0])

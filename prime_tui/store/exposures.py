@@ -10,7 +10,11 @@ from prime_tui.store.table import Table
 
 How = Literal["context", "read", "wrote", "used", "withdrawn"]
 _NO_END = 2**62
-_FAILED = "json_extract(body, '$.status') in ('error', 'timeout', 'died')"
+Counted = Literal["cell_result", "gate_ran"]
+_FAILED = {
+    "cell_result": "json_extract(body, '$.status') in ('error', 'timeout', 'died')",
+    "gate_ran": "not json_extract(body, '$.passed')",
+}
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Exposure:
 
 
 @dataclass(frozen=True)
-class Cells:
+class Tally:
     failed: int = 0
     run: int = 0
 
@@ -79,14 +83,14 @@ class Exposures(Table):
         )
         return int(row.fetchone()[0])
 
-    def cells(self, session_id: str, after: int, until: int | None, limit: int = -1) -> Cells:
-        """The last of those between two events."""
+    def tally(self, kind: Counted, session_id: str, after: int, until: int | None, limit: int = -1) -> Tally:
+        """Of the last cells or gates between two events."""
         row = self._db.execute(
-            f"select total({_FAILED}), count(*) from (select body from events"
-            " where session_id = ? and type = 'cell_result' and id > ? and id <= ? order by id desc limit ?)",
-            (session_id, after, until or _NO_END, limit),
+            f"select total({_FAILED[kind]}), count(*) from (select body from events"
+            " where session_id = ? and type = ? and id > ? and id <= ? order by id desc limit ?)",
+            (session_id, kind, after, until or _NO_END, limit),
         ).fetchone()
-        return Cells(int(row[0]), row[1])
+        return Tally(int(row[0]), row[1])
 
     def _select(self, where: str, *parameters: object) -> list[Exposure]:
         query = f"select version_id, session_id, how, event_id, until_id from exposures where {where}"

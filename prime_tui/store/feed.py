@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-Topic = Literal["session", "events", "inbox", "draft", "jobs", "usage", "children", "harness", "seen"]
+Topic = Literal["session", "events", "inbox", "draft", "jobs", "usage", "children", "harness", "seen", "schedules"]
 
 
 class Change(NamedTuple):

@@ -130,13 +130,36 @@ class Ledger(Table):
         """An agent and all its descendants, deleted ones included."""
         return self._total(f"tree:{session_id}")
 
+    def turns(self, root_id: str) -> int:
+        """The requests of a tree's agent loops, those in flight included."""
+        row = self._db.execute(
+            "select count(*) from usage indexed by usage_in_flight"
+            " where root_id = ? and reserved_tokens is not null and purpose = 'turn'",
+            (root_id,),
+        )
+        return int(row.fetchone()[0]) + self._total(f"turns:{root_id}").requests
+
+    def since(self, session: SessionInfo, moment: float) -> tuple[int, float | None]:
+        """The tokens and dollars of an agent and its descendants."""
+        row = self._db.execute(
+            """
+            select total(input + output), iif(count(cost) = count(*), total(cost), null) from usage
+            where root_id = ?1 and substr(lineage, 1, length(?2)) = ?2
+              and id > coalesce((select id from usage where root_id = ?1 and time < ?3 order by id desc limit 1), 0)
+            """,
+            (session.root_id, session.lineage, moment),
+        ).fetchone()
+        return int(row[0]), row[1]
+
     def today(self) -> Spend:
         return self._total(f"day:{datetime.date.today()}")
 
     def _close(self, entry: int) -> None:
-        lineage, started = self._db.execute("select lineage, time from usage where id = ?", (entry,)).fetchone()
+        query = "select lineage, time, purpose from usage where id = ?"
+        lineage, started, purpose = self._db.execute(query, (entry,)).fetchone()
         ids = lineage.split("/")[:-1]
         accounts = [f"own:{ids[-1]}", f"day:{datetime.date.fromtimestamp(started)}", *(f"tree:{each}" for each in ids)]
+        accounts += [f"turns:{ids[0]}"] * (purpose == "turn")
         self._db.executemany(
             """
             insert into totals

@@ -222,7 +222,7 @@ class Refinements(Table):
 
 def _refinement(row: sqlite3.Row, edits: list[Version]) -> Refinement:
     trial = from_json(Trial, row["trial"]) if row["trial"] else None
-    return Refinement(**{**row, "is_seen": bool(row["is_seen"]), "trial": trial}, edits=tuple(edits))
+    return replace(Refinement(**row, edits=tuple(edits)), is_seen=bool(row["is_seen"]), trial=trial)
 
 
 def _row(version: Version) -> dict[str, object]:

@@ -33,6 +33,8 @@ class AgentRow:
     needing_below: int
     spend: Spend
     """Its own and its descendants'."""
+    has_goal: bool = False
+    next_beat: float | None = None
     hit: Hit | None = None
     """In a search: the latest place in its conversation that matches."""
 
@@ -108,6 +110,8 @@ def read_roster(db: "Tables", query: RosterQuery, including: str | None = None) 
             running_below=running[session.id] - is_running,
             needing_below=needing[session.id] - bool(session.needs_user),
             spend=db.usage.of_tree(session.id),
+            has_goal=bool(db.goals.active([session.id])),
+            next_beat=next((each.next_run for each in db.schedules.of(session.id)), None),
             hit=hits.get(session.id),
         )
 

@@ -256,6 +256,7 @@ class Sessions(Table):
         rows = self._db.execute(
             "select distinct root_id from sessions where id in (select id from sessions where state = 'running'"
             " union select session_id from inbox union select session_id from jobs where ended is null"
+            " union select session_id from schedules where next_run is not null"
             " union select session_id from refinements where phase != 'closed')"
         )
         return [row[0] for row in rows]
@@ -263,6 +264,7 @@ class Sessions(Table):
     def roots_unused_since(self, moment: float) -> list[SessionInfo]:
         return self._select(
             "parent_id is null and root_id not in (select root_id from sessions where coalesce(updated, created) >= ?"
+            " or id in (select session_id from schedules where next_run is not null)"
             " or id in (select session_id from jobs where ended is null and kind = 'detached'))",
             moment,
         )
@@ -272,6 +274,7 @@ class Sessions(Table):
         return self._select(
             "root_id = ? and (state = 'running' or owes_outcome or id in (select session_id from inbox)"
             " or id in (select session_id from jobs where ended is null)"
+            " or id in (select session_id from schedules where next_run is not null)"
             " or id in (select session_id from refinements where phase != 'closed'))",
             root_id,
         )
@@ -279,6 +282,8 @@ class Sessions(Table):
     def _change(self, session_id: str, **values: object) -> None:
         self._update("sessions", session_id, **values)
         self._touch(session_id, "session")
+        if "paused" in values:
+            self._touch(session_id, "schedules")
         row = self._db.execute("select parent_id from sessions where id = ?", (session_id,)).fetchone()
         if row and row[0]:
             self._touch(row[0], "children")

@@ -6,6 +6,7 @@ from prime_tui.store.branches import Branches
 from prime_tui.store.drafts import Drafts
 from prime_tui.store.event_log import EventLog
 from prime_tui.store.exposures import Exposures
+from prime_tui.store.goals import Goals
 from prime_tui.store.history import PromptHistory
 from prime_tui.store.inbox import Inbox
 from prime_tui.store.jobs import Jobs
@@ -14,6 +15,7 @@ from prime_tui.store.locks import TreeLocks
 from prime_tui.store.outcomes import Outcomes
 from prime_tui.store.projects import Projects
 from prime_tui.store.refinements import Refinements
+from prime_tui.store.schedules import Schedules
 from prime_tui.store.search import Search
 from prime_tui.store.sessions import Sessions
 from prime_tui.store.table import Changes
@@ -41,3 +43,5 @@ class Tables:
         self.refinements = Refinements(connection, changes)
         self.exposures = Exposures(connection, changes)
         self.projects = Projects(connection, changes)
+        self.goals = Goals(connection, changes)
+        self.schedules = Schedules(connection, changes)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from prime_tui.codec import from_json, to_json
 from prime_tui.config import Limits
+from prime_tui.pursuits import Autonomy
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.table import Changes, Table
 
@@ -64,6 +65,28 @@ class Trees(Table):
     def set_pause(self, root_id: str, pause: Pause | None) -> None:
         self._set(root_id, pause=pause and to_json(pause))
 
+    def autonomy(self, root_id: str) -> Autonomy | None:
+        stored = self._column(root_id, "autonomy")
+        return from_json(Autonomy, stored) if stored else None
+
+    def set_autonomy(self, root_id: str, autonomy: Autonomy | None) -> None:
+        deadline = autonomy.round.started + autonomy.config.timeout_ms / 1000 if autonomy and autonomy.round else None
+        self._set(root_id, autonomy=autonomy and to_json(autonomy), deadline=deadline)
+        self._touch(root_id, "schedules")
+
+    def deadline(self, root_id: str) -> float | None:
+        stored = self._column(root_id, "deadline")
+        return None if stored is None else float(stored)
+
+    def clear_deadline(self, root_id: str) -> None:
+        self._set(root_id, deadline=None)
+
+    def announced(self, root_id: str) -> str:
+        return str(self._column(root_id, "announced") or "")
+
+    def set_announced(self, root_id: str, news: str) -> None:
+        self._db.execute("update trees set announced = ? where root_id = ?", (news, root_id))
+
     def spawned(self, root_id: str) -> int:
         return int(self._column(root_id, "spawned") or 0)
 
@@ -78,6 +101,7 @@ class Trees(Table):
     def set_owner(self, root_id: str, pid: int | None) -> None:
         self._set(root_id, owner_pid=pid)
         self._owners.pop(root_id, None)
+        self._touch(root_id, "schedules")
 
     def owner(self, root_id: str) -> int | None:
         """The pid of the living process that runs this tree."""
@@ -101,7 +125,8 @@ class Trees(Table):
                     select 1 from sessions child where child.parent_id = s.id and child.owes_outcome))
                 or exists (select 1 from inbox where session_id = s.id and lane != 'quiet'
                            and (lane = 'control' or not (s.paused is not null or (from_user and s.queue_held))))
-                or exists (select 1 from jobs where session_id = s.id and ended is null and kind in ('task', 'user'))
+                or exists (select 1 from jobs where session_id = s.id and ended is null and (kind in ('task', 'user')
+                    or (kind = 'detached' and s.id in (select session_id from goals where status = 'active'))))
                 or exists (select 1 from refinements where session_id = s.id and phase != 'closed')
             ) limit 1
             """,

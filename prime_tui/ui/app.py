@@ -31,6 +31,7 @@ from prime_tui.ui.screens.chat import ChatScreen, Place
 from prime_tui.ui.screens.dialogs import Choose
 from prime_tui.ui.screens.login import Login
 from prime_tui.ui.screens.refinements import RefinementsScreen
+from prime_tui.ui.screens.schedules import SchedulesScreen
 from prime_tui.ui.slash.past import browse_tree
 from prime_tui.ui.style import literal
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
@@ -51,6 +52,7 @@ class Start:
     session: Session | None = None
     reopen: Callable[[], Awaitable[Session]] | None = None
     """Opens the session as the command line asks, once a login or the project's trust has changed how."""
+    prepare: Callable[[Session], Awaitable[None]] | None = None
     text: str = ""
     files: list[Path] = field(default_factory=list)
     options: Options = Options()
@@ -188,6 +190,9 @@ class PrimeApp(App[None]):
         selected, self.reviewing = self.reviewing, None
         await self.push_screen(RefinementsScreen(self.harness, selected))
 
+    async def action_schedules(self) -> None:
+        await self.push_screen(SchedulesScreen())
+
     async def recount_refinements(self) -> None:
         if (counts := await self.harness.attention(everywhere=self.lists_all_projects)) != self.attention:
             self.attention = counts
@@ -250,6 +255,9 @@ class PrimeApp(App[None]):
         if digest and self.chat:
             self.chat.show_digest(digest)
             self.in_order(session.attach())
+
+        if self._start.prepare:
+            await self._start.prepare(session)
 
         async def send() -> None:
             await session.prompt(await session.compose(self._start.text, self._start.files))

@@ -1,7 +1,6 @@
 """What the keys of the Refinements screen do. Each action returns whether it changed anything."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar, get_args
+from typing import TYPE_CHECKING, get_args
 
 from rich.text import Text
 
@@ -13,14 +12,13 @@ from prime_tui.harness.writes import Overtaken, checked
 from prime_tui.lessons import Kind, Lesson, Scope, Version
 from prime_tui.paths import absolute, shorten
 from prime_tui.text import parse_past, plural
-from prime_tui.ui.screens.dialogs import Ask, Choose, Confirm, Item, Picker, Write, diff_page
+from prime_tui.ui.screens.dialogs import Ask, Choose, Confirm, Item, Picker, Write, ask_until_valid, diff_page
 from prime_tui.ui.style import diff_text, literal
 from prime_tui.ui.widgets.lesson_rows import LessonRow
 
 if TYPE_CHECKING:
     from prime_tui.ui.app import PrimeApp
 
-T = TypeVar("T")
 
 _LISTED = 8
 _WITH_LATER = "with later"
@@ -65,8 +63,8 @@ class RefinementActions:
         return await self._roll_back(self._name, self._ids)
 
     async def roll_back_since(self) -> bool:
-        since = await self._ask_until_valid(
-            "Roll back everything since", "Such as 2h, 14:30 or 2026-12-24.", parse_past
+        since = await ask_until_valid(
+            self._app, "Roll back everything since", "Such as 2h, 14:30 or 2026-12-24.", parse_past
         )
         return since is not None and await self._roll_back("all since then", [], since=since)
 
@@ -221,15 +219,6 @@ class RefinementActions:
                 return checked(lesson_text.edited(lesson, written))
             except UsageError as problem:
                 text, error = written, str(problem)
-        return None
-
-    async def _ask_until_valid(self, title: str, note: str, read: Callable[[str], T]) -> T | None:
-        text, error = "", ""
-        while (typed := await Ask(title, note, value=text, error=error).ask(self._app)) is not None:
-            try:
-                return read(typed)
-            except UsageError as problem:
-                text, error = typed, str(problem)
         return None
 
     async def _visit(self, session_id: str, event_id: int) -> None:

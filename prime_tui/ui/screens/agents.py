@@ -59,6 +59,7 @@ class AgentsScreen(Screen[None]):
         Binding("x,delete", "act('delete')", "Delete, with its descendants", priority=True),
         Binding("d", "act('diff')", "Show its worktree's changes", priority=True),
         Binding("m", "act('merge')", "Merge its worktree's changes", priority=True),
+        Binding("h", "app.schedules", "List heartbeats and schedules", priority=True),
         Binding("ctrl+l", "app.refinements", "Review refinements", priority=True),
         Binding("question_mark", "help", "List these keys", priority=True),
         Binding("ctrl+c", "cancel", show=False, priority=True),

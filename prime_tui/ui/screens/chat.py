@@ -95,6 +95,7 @@ class ChatScreen(Screen[None]):
         yield Bar(
             lambda width: frame.status(self.view, self.transcript.is_following, self.app.attention, width), id="status"
         )
+        yield Bar(lambda _: Text("\n", no_wrap=True).join(frame.pursuit_lines(self.view)), id="pursuit")
         yield self._digest
         yield self.composer
         yield Bar(lambda width: frame.strip(self.view, width), id="strip")
@@ -294,6 +295,8 @@ class ChatScreen(Screen[None]):
         self.view = view
         self.transcript.show(view.events, view.draft)
         self.composer.show(view)
+        for bar in self.query("#pursuit"):
+            bar.styles.height = len(frame.pursuit_lines(view))
         self.query("#strip").set(display=bool(view.jobs or view.children))
         self.query("#shell").set(display=any(job.kind == "user" for job in view.jobs))
         (self._ticker.resume if view.info.state == "running" or view.jobs else self._ticker.pause)()

@@ -14,6 +14,7 @@ from textual.screen import ModalScreen, Screen
 from textual.widgets import Input, OptionList, Static, TextArea
 from textual.widgets.option_list import Option
 
+from prime_tui.errors import UsageError
 from prime_tui.ui.editor import edit_text
 from prime_tui.ui.style import ERROR, MUTED, diff_text, line, literal
 from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
@@ -257,6 +258,16 @@ class Write(Dialog[str]):
             self._area.text = await edit_text(self.app, self._area.text)
 
         self.app.perform(edit())
+
+
+async def ask_until_valid(app: App[Any], title: str, note: str, read: Callable[[str], T], text: str = "") -> T | None:
+    error = ""
+    while (typed := await Ask(title, note, value=text, error=error).ask(app)) is not None:
+        try:
+            return read(typed)
+        except UsageError as problem:
+            text, error = typed, str(problem)
+    return None
 
 
 def diff_page(title: str, diff: str) -> Page:

@@ -1,6 +1,6 @@
 """Slash commands. To add one, write a function in the module it belongs to, under `@slash`."""
 
-from prime_tui.ui.slash import appearance, learning, models, past, sessions, spending, work
+from prime_tui.ui.slash import appearance, learning, models, past, pursuits, sessions, spending, work
 from prime_tui.ui.slash.registry import COMMANDS, SlashCommand, find_command
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "learning",
     "models",
     "past",
+    "pursuits",
     "sessions",
     "spending",
     "work",

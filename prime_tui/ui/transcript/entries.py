@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from prime_tui import events as ev
 from prime_tui.agent.tool import code_in
 from prime_tui.text import one_line, plural, tokens
-from prime_tui.ui.style import ACCENT, ERROR, MUTED, WARNING
+from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING
 
 _PIECE_CHARACTERS = 1500
 _FENCE_LINES = 80
@@ -96,12 +96,19 @@ def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draf
             yield Said(body.text, (), sender=f"{body.role} {body.sender_name}")
         case ev.ChildEnded():
             is_done = body.outcome == "done"
-            headline = f"{body.name} {'answered' if is_done else 'did not finish'}: {one_line(body.text, 120)}"
+            state = "waits on its heartbeat" if body.is_waiting else "answered" if is_done else "did not finish"
+            headline = f"{body.name} {state}: {one_line(body.text, 120)}"
             yield Remark("◆", headline, MUTED if is_done else WARNING, body.text)
         case ev.Compacted():
             told = [body.summary, body.state, *(f"› {quote.text}" for quote in body.user_words)]
             headline = f"compacted at {tokens(body.tokens_before)} tokens: {plural(body.folded, 'event')} above folded"
             yield Remark("≡", headline, ACCENT, "\n\n".join(filter(None, told)))
+        case ev.Beat():
+            times = f" (due {body.count:,} times)" * (body.count > 1)
+            yield Remark("♥", f"{one_line(body.label or body.instruction, 120)}{times}", ACCENT, body.instruction)
+        case ev.GateRan():
+            glyph, style = ("✓", SUCCESS) if body.passed else ("✗", WARNING)
+            yield Remark(glyph, f"gate  {body.command}: {body.summary}", style, body.output)
         case ev.Refined():
             glyph, style = _REFINED.get(body.status, ("◆", MUTED))
             name = f"  r{body.refinement}" * (body.status not in ("planning", "nothing", "failed"))
@@ -136,6 +143,8 @@ def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draf
             )
         case ev.RunEnded(outcome="interrupted"):
             yield Remark("■", body.text.rstrip(".").lower(), WARNING)
+        case ev.RunEnded(outcome="blocked"):
+            yield Remark("!", body.text, WARNING)
         case ev.RunEnded(outcome=outcome) if outcome != "done":
             yield Remark("✗", body.text, ERROR)
 

@@ -54,6 +54,8 @@ class AgentRows(Rows[AgentRow]):
             ("▸ " if is_selected else "  ", ACCENT), "  " * row.indent, glyph_of(row), " ", name, " ", activity
         )
         extras = [
+            "goal" * row.has_goal,
+            f"♥ {duration(row.next_beat - time.time())}" if row.next_beat and info.paused != "stopped" else "",
             f"queue {row.queued}" * bool(row.queued),
             plural(row.children, "child", "children") * bool(row.children),
         ]

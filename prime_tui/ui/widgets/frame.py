@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.text import Text
 
-from prime_tui.api import View
+from prime_tui.api import View, pursuit_text
 from prime_tui.config import Limits
 from prime_tui.store.ledger import Spend
 from prime_tui.store.refinements import Attention
@@ -50,6 +50,12 @@ def spending(spend: Spend, limits: Limits) -> Text:
         spend.known_cost / (limits.budget_usd or math.inf), spend.usage.total / (limits.budget_tokens or math.inf)
     )
     return line(" · ".join(filter(None, parts)), WARNING if used >= 0.8 else MUTED)
+
+
+def pursuit_lines(view: View) -> list[Text]:
+    return [
+        Text.assemble((f"  {label:<5} ", ACCENT), line(text, MUTED)) for label, text in pursuit_text.lines(view.pursuit)
+    ]
 
 
 def attention(refinements: Attention) -> Text:

@@ -19,7 +19,7 @@ def detail_text(row: LessonRow, detail: Detail, *, as_entry: bool) -> Text:
     refinement, wanted = detail.refinement, {each.id for each in row.versions}
     lines = [Text.assemble((refinement.name, "bold"), " ", literal(lesson_text.provenance(detail), MUTED))]
     lines += [_labelled("Why", refinement.reason)] if refinement.reason else []
-    lines += [literal(each, MUTED) for each in lesson_text.outcome_lines(detail.outcome)]
+    lines += [literal(each, MUTED) for each in lesson_text.outcome_lines(detail)]
     for edit in (each for each in detail.edits if each.after.version.id in wanted):
         lines += [Text(), *_edit_lines(detail, edit, as_entry)]
     return Text("\n").join(lines)

@@ -1,0 +1,82 @@
+"""`prime-tui schedule`."""
+
+import argparse
+
+from prime_tui.api import Client, pursuit_text
+from prime_tui.cli.listings import print_json, print_table, say
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.paths import Home
+from prime_tui.pursuits import Delivery
+from prime_tui.text import one_line
+from prime_tui.when import parse_when, split_when
+
+
+async def schedule(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home, runs_agents=False) as client:
+        await {"add": _add, "list": _list, "cancel": _cancel}[arguments.verb](client, arguments)
+    return 0
+
+
+async def _add(client: Client, arguments: argparse.Namespace) -> None:
+    session, words = await client.resume(arguments.session), " ".join(arguments.words)
+    now = session.schedules.now()
+    when, text = (parse_when(words, now), " ".join(arguments.literal)) if arguments.literal else split_when(words, now)
+    delivery: Delivery = "follow_up" if arguments.follow_up else "steer"
+    made = await session.schedules.add(when, text, label=arguments.label, delivery=delivery)
+    print(made.id)
+    root = await (await client.resume(session.root_id)).info()
+    if root.needs_user and await session.owner_pid() is None:
+        raise PrimeError(f"That is saved, but nothing is there to fire it. {root.needs_user}")
+    say(f"First run: {pursuit_text.local_time(when.first)}.")
+
+
+async def _list(client: Client, arguments: argparse.Namespace) -> None:
+    found = await client.schedules()
+    if arguments.json:
+        print_json(
+            [
+                {
+                    "id": each.id,
+                    "session": session.id,
+                    "name": session.name,
+                    "when": each.when.text,
+                    "text": each.instruction,
+                    "label": each.label,
+                    "delivery": each.delivery,
+                    "set_by": "user" if each.is_users else "agent",
+                    "next_run": each.next_run,
+                    "has_owner": has_owner,
+                    "runs": each.runs,
+                    "tokens": each.tokens,
+                    "cost": each.cost,
+                }
+                for each, session, has_owner in found
+            ]
+        )
+    elif found:
+        rows = [
+            (
+                str(each.id),
+                session.name,
+                each.when.text,
+                pursuit_text.next_run(each, session, has_owner),
+                str(each.runs),
+                pursuit_text.cost_so_far(each),
+                one_line(each.instruction, 50),
+            )
+            for each, session, has_owner in found
+        ]
+        print_table(("ID", "SESSION", "WHEN", "NEXT", "RUNS", "COST", "TEXT"), rows)
+    else:
+        say("Nothing is scheduled.")
+
+
+async def _cancel(client: Client, arguments: argparse.Namespace) -> None:
+    for each, session, _ in await client.schedules():
+        if each.id == arguments.id:
+            await client.session(session).schedules.cancel(each.id)
+            return
+    raise UsageError(f"There is no schedule {arguments.id}. `prime-tui schedule list` shows them.")
+
+
+COMMANDS = {"schedule": schedule}

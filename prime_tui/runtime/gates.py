@@ -1,0 +1,119 @@
+"""The host's own checks of an autonomous run's work. The agent's word never counts."""
+
+import asyncio
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from prime_tui.agent.journal import Journal
+from prime_tui.events import GateRan
+from prime_tui.paths import project_root
+from prime_tui.pursuits import Autonomy
+from prime_tui.runtime import continuation, workspace
+from prime_tui.runtime.jobs import JobRunner
+from prime_tui.runtime.services import Services
+from prime_tui.runtime.site import SessionSite
+from prime_tui.store import Tables
+
+PROTECTED = "protected files"
+IDLE_DELAY_SECONDS = 1.0
+
+_OUTPUT_LINES = 80
+_OUTPUT_BYTES = 6000
+_NAMES_LISTED = 20
+
+
+class Gates:
+    def __init__(self, services: Services, site: SessionSite, journal: Journal, jobs: JobRunner) -> None:
+        self._services = services
+        self._store = services.store
+        self._site = site
+        self._journal = journal
+        self._jobs = jobs
+        self._id = site.session.id
+
+    async def before_run(self) -> None:
+        autonomy = await self._store.read(lambda db: db.trees.autonomy(self._id))
+        if autonomy and autonomy.round and autonomy.protected is None:
+            await self._update(protected=await self._protected_now(autonomy))
+
+    async def after_run(self) -> list[GateRan] | None:
+        """The results up to the first failure. None where it is not yet time for them."""
+
+        def read(db: Tables) -> tuple[int, Autonomy | None]:
+            goal, autonomy = db.goals.active([self._id]).get(self._id), db.trees.autonomy(self._id)
+            if goal is None or not continuation.is_free_to_go_on(db, db.sessions.get(self._id)):
+                return 0, None
+            return goal.idle, autonomy if autonomy and continuation.needs_gates(goal, autonomy) else None
+
+        idle, autonomy = await self._store.read(read)
+        if autonomy:
+            return await self._check(autonomy)
+        if idle:
+            self._journal.live.begin("no progress: waiting before going on")
+            await asyncio.sleep(idle * IDLE_DELAY_SECONDS)
+        return None
+
+    async def _check(self, autonomy: Autonomy) -> list[GateRan]:
+        self._journal.live.begin("checking the workspace")
+        last, start = await self._store.read(lambda db: (db.events.last(self._id, GateRan), db.events.latest_id()))
+        results: list[GateRan] = []
+
+        async def record(result: GateRan | None) -> bool:
+            if result:
+                results.append(result)
+                await self._journal.append(result)
+            return result is None or result.passed
+
+        failed_in = None
+        if not await record(await self._tampering(autonomy)):
+            pass
+        elif last and autonomy.failed_in and autonomy.failed_in == await self._fingerprint(autonomy):
+            await record(replace(last, is_skipped=True, seconds=0, summary="not run again, since no file has changed"))
+            failed_in = autonomy.failed_in
+        else:
+            for command in autonomy.config.gates:
+                if not await record(await self._run(command, autonomy.config.gate_timeout_ms / 1000)):
+                    failed_in = await self._fingerprint(autonomy)  # Afterwards, since a gate writes files too.
+                    break
+            else:
+                await record(await self._tampering(autonomy))  # A gate runs the agent's code.
+        await self._update(failed_in=failed_in, gates_from=start)
+        return results
+
+    async def _run(self, command: str, seconds: float) -> GateRan:
+        self._journal.live.begin(f"gate: {command}")
+        started = time.monotonic()
+        exit_code, output = await self._jobs.run_to_end(command, seconds, _OUTPUT_LINES, _OUTPUT_BYTES)
+        took = time.monotonic() - started
+        is_late = took >= seconds
+        summary = (
+            f"timed out after {seconds:g} s" if is_late else "passed" if exit_code == 0 else f"exit code {exit_code}"
+        )
+        return GateRan(
+            self._site.secrets.redact(command), summary == "passed", summary, output, exit_code, round(took, 3)
+        )
+
+    async def _tampering(self, autonomy: Autonomy) -> GateRan | None:
+        changes = workspace.differences(autonomy.protected or {}, await self._protected_now(autonomy))
+        if not changes or autonomy.protected is None:
+            return None
+        more = f"; and {len(changes) - _NAMES_LISTED} more" * (len(changes) > _NAMES_LISTED)
+        return GateRan(PROTECTED, False, "; ".join(changes[:_NAMES_LISTED]) + more, "Put them back as they were.")
+
+    async def _protected_now(self, autonomy: Autonomy) -> dict[str, str]:
+        return await asyncio.to_thread(workspace.protected_files, Path(self._site.session.cwd), autonomy.config.protect)
+
+    async def _fingerprint(self, autonomy: Autonomy) -> str | None:
+        session = self._site.session
+        root, ours = project_root(Path(session.cwd)), self._services.home.data_dir.resolve()
+        without = Path("/dev/null") if root.is_relative_to(ours) else ours
+        return await asyncio.to_thread(workspace.fingerprint, root, session.created, without)
+
+    async def _update(self, **changes: Any) -> None:
+        def write(db: Tables) -> None:
+            if autonomy := db.trees.autonomy(self._id):
+                db.trees.set_autonomy(self._id, replace(autonomy, **changes))
+
+        await self._store.write(write)

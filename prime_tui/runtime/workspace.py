@@ -1,0 +1,93 @@
+"""Fingerprints of a workspace's files, in or out of git."""
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+_CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".git"})
+_INSTALLED = frozenset({".venv", "venv", "node_modules", ".tox", ".nox"})
+_GIT_STATE = (".git/HEAD", ".git/logs/HEAD", ".git/index")
+_MAX_FILES = 500_000
+_HASHED_BYTES = 10_000_000
+
+
+def fingerprint(root: Path, since: float, without: Path) -> str | None:
+    """None if there are too many files. One written after `since` counts by content, the rest by size and time."""
+    whole = hashlib.sha256()
+    names = (name for name in _walk(root, _CACHES) if not (root / name).is_relative_to(without))
+    for count, name in enumerate(each for group in (_GIT_STATE, names) for each in group):
+        if count > _MAX_FILES:
+            return None
+        with contextlib.suppress(OSError):
+            status = (root / name).lstat()
+            is_fresh = status.st_ctime >= since - 1 and status.st_size <= _HASHED_BYTES
+            mark = _digest(root / name) if is_fresh else (status.st_size, status.st_mtime_ns)
+            whole.update(ascii((name, status.st_mode, mark)).encode())
+    return whole.hexdigest()
+
+
+def protected_files(root: Path, patterns: Sequence[str]) -> dict[str, str]:
+    """As in .gitignore, a pattern with no slash matches at any depth, and a folder covers all that is in it."""
+    found: dict[str, str] = {}
+    for pattern in patterns:
+        base, glob = _split(root, pattern)
+        matches = _regex(glob, anywhere="/" not in pattern.rstrip("/"))
+        skipped = (_CACHES | _INSTALLED) - set(glob.split("/"))
+        names = (name for name in _walk(base, skipped, follows_links=True) if matches.fullmatch(name))
+        found |= {os.path.relpath(base / name, root): _digest(base / name) for name in names}
+    return {name.encode(errors="replace").decode(): digest for name, digest in found.items()}
+
+
+def differences(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    return [
+        f"{name} was {'added' if name not in before else 'removed' if name not in now else 'changed'}"
+        for name in sorted({*before, *now})
+        if before.get(name) != now.get(name)
+    ]
+
+
+def _split(root: Path, pattern: str) -> tuple[Path, str]:
+    """The deepest folder that a pattern names outright, and the rest of it."""
+    parts = Path(os.path.expanduser(pattern)).parts or ("*",)
+    fixed = next((index for index, part in enumerate(parts) if re.search(r"[*?\[]", part)), len(parts) - 1)
+    return root.joinpath(*parts[:fixed]), "/".join(parts[fixed:])
+
+
+def _regex(glob: str, anywhere: bool) -> re.Pattern[str]:
+    def translate(found: re.Match[str]) -> str:
+        token = found[0]
+        if len(token) > 2 and token[0] == "[":
+            members = token[1:-1].removeprefix("!")
+            ranges = (
+                f"{re.escape(min(e[0], e[-1]))}-{re.escape(max(e[0], e[-1]))}" for e in re.findall(".-.|.", members)
+            )
+            return f"[{'^' * (token[1] == '!')}{''.join(ranges)}]"
+        return {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}.get(token, re.escape(token))
+
+    body = re.sub(r"\*\*/?|\[!?+[^\]]+\]|.", translate, glob)
+    return re.compile(f"{'(?:.*/)?' * anywhere}{body}(?:/.*)?", re.DOTALL)
+
+
+def _walk(root: Path, skipped: frozenset[str], follows_links: bool = False) -> Iterator[str]:
+    visited = set()
+    for folder, folders, files in os.walk(root, followlinks=follows_links):
+        links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+        is_new = (real := os.path.realpath(folder) if follows_links else folder) not in visited
+        visited.add(real)
+        folders[:] = sorted(set(folders) - skipped) if is_new else []
+        for name in sorted([*files, *links]) if is_new else ():
+            yield os.path.relpath(os.path.join(folder, name), root)
+
+
+def _digest(path: Path) -> str:
+    try:
+        target = os.readlink(path) if path.is_symlink() else ""
+        if not path.is_file():  # Opening a pipe would never return.
+            return ascii(target)
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32] + ascii(target) * bool(target)
+    except OSError as error:
+        return str(error.strerror)

@@ -1,0 +1,131 @@
+"""Every heartbeat and schedule, of every session."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from prime_tui.api import pursuit_text
+from prime_tui.pursuits import Schedule
+from prime_tui.store.sessions import SessionInfo
+from prime_tui.text import plural
+from prime_tui.ui.screens.dialogs import Ask, Confirm, Dialog, ask_until_valid
+from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
+from prime_tui.ui.widgets.rows import Rows
+from prime_tui.when import EXAMPLES, parse_when
+
+if TYPE_CHECKING:
+    from prime_tui.ui.app import PrimeApp
+
+Row = tuple[Schedule, SessionInfo, bool]
+
+
+class _ScheduleRows(Rows[Row]):
+    def _key(self, row: Row) -> str:
+        return str(row[0].id)
+
+    def _line(self, row: Row, is_selected: bool, width: int) -> Text:
+        schedule, session, has_owner = row
+        glyph = ("‖", MUTED) if schedule.next_run is None else ("♥", ACCENT) if has_owner else ("!", WARNING)
+        name, when = line(session.name, "bold" if is_selected else ""), line(schedule.when.text)
+        for each in (name, when):
+            each.truncate(14, overflow="ellipsis", pad=True)
+        left = Text.assemble(
+            ("▸ " if is_selected else "  ", ACCENT),
+            glyph,
+            " ",
+            name,
+            " ",
+            when,
+            " ",
+            line(schedule.label or schedule.instruction, MUTED),
+        )
+        return spread(left, line(f"{pursuit_text.next_run(*row)} · {pursuit_text.cost_so_far(schedule)}", MUTED), width)
+
+
+class SchedulesScreen(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "act('open')"),
+        Binding("e", "act('text')"),
+        Binding("w", "act('when')"),
+        Binding("p", "act('pause')"),
+        Binding("tab", "act('delivery')", priority=True),
+        Binding("x,delete", "act('cancel')"),
+    ]
+    app: "PrimeApp"
+
+    def __init__(self) -> None:
+        hints = [
+            ("e", "edit"),
+            ("w", "when"),
+            ("p", "pause"),
+            ("tab", "steer/later"),
+            ("x", "cancel"),
+            ("enter", "chat"),
+        ]
+        super().__init__("Heartbeats and schedules", hints)
+        self._rows = _ScheduleRows(None)
+        self._rows.id = "schedules"
+        self._rows.empty_text = "None yet. In a chat: /heartbeat every 10m check the build"
+        self._facts = Static(id="schedule-facts")
+
+    def body(self) -> ComposeResult:
+        yield self._rows
+        yield self._facts
+
+    async def on_mount(self) -> None:
+        self._rows.show(await self.app.client.schedules())
+        self.app.perform(self._follow(), owner=self)
+
+    def on_rows_selected(self) -> None:
+        if self._rows.selected is None:
+            self._facts.update("")
+            return
+        schedule = self._rows.selected[0]
+        facts = [
+            f"{schedule.id}: set by {'you' if schedule.is_users else 'the agent'}",
+            schedule.delivery.replace("_", "-"),
+            plural(schedule.runs, "run"),
+            *([f"next {pursuit_text.local_time(schedule.next_run)}"] if schedule.next_run else []),
+        ]
+        self._facts.update(Text("\n").join([line(" · ".join(facts), MUTED), literal(schedule.instruction[:1000])]))
+
+    def action_act(self, verb: str) -> None:
+        if row := self._rows.selected:
+            self.app.in_order(self._act(verb, row[0], row[1]))
+
+    async def _act(self, verb: str, schedule: Schedule, info: SessionInfo) -> None:
+        app, session = self.app, self.app.client.session(info)
+        controls = session.schedules
+        match verb:
+            case "open":
+                await app.open_chat(session)
+                await session.attach()
+            case "text":
+                if text := await Ask("What it sends", value=schedule.instruction).ask(app):
+                    await controls.change(schedule.id, instruction=text)
+            case "when":
+                if when := await ask_until_valid(
+                    app,
+                    "When",
+                    f"Such as {EXAMPLES}.",
+                    lambda text: parse_when(text, controls.now()),
+                    schedule.when.text,
+                ):
+                    await controls.change(schedule.id, when=when)
+            case "pause":
+                await controls.change(schedule.id, paused=schedule.next_run is not None)
+            case "delivery":
+                await controls.change(schedule.id, delivery="follow_up" if schedule.delivery == "steer" else "steer")
+            case "cancel":
+                if await Confirm(f"Cancel schedule {schedule.id}?", schedule.instruction[:300], "cancel it").ask(app):
+                    await controls.cancel(schedule.id)
+
+    async def _follow(self) -> None:
+        with self.app.client.changes("schedules") as changes:
+            while True:
+                self._rows.show(await self.app.client.schedules())
+                self.on_rows_selected()
+                await changes.next(1)

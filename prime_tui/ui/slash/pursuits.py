@@ -1,0 +1,104 @@
+"""Commands that keep an agent at work with nobody there."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from prime_tui.api import pursuit_text
+from prime_tui.errors import UsageError, suggest
+from prime_tui.text import parse_amount, parse_duration
+from prime_tui.ui.screens.dialogs import Ask, Page
+from prime_tui.ui.slash.registry import slash
+from prime_tui.ui.style import MUTED, literal
+from prime_tui.when import split_when
+
+if TYPE_CHECKING:
+    from prime_tui.ui.screens.chat import ChatScreen
+
+_GOAL_USAGE = "/goal TEXT sets one. /goal pause, resume, edit, budget 5m and clear change it."
+_COUNTS = {
+    "retries": "gate_retries",
+    "continuations": "max_continuations",
+    "turns": "max_turns",
+    "tokens": "max_tokens",
+}
+_TIMES = {"time": "timeout_ms", "gate-time": "gate_timeout_ms"}
+_LISTS = {"gate": "gates", "protect": "protect"}
+
+
+@slash(
+    "/goal [TEXT]",
+    "go on until this is met; or pause, resume, edit, budget, clear",
+    lambda _: ["pause", "resume", "edit", "budget", "clear"],
+)
+async def goal(chat: ChatScreen, argument: str) -> None:
+    controls, current = chat.session.goal, (await chat.session.view(limit=0)).pursuit
+    match argument.strip().split(maxsplit=1):
+        case [] | ["status"]:
+            facts = [f"{label}: {text}" for label, text in pursuit_text.lines(current)] or ["There is no goal."]
+            objective = [current.goal.objective, current.goal.why] if current.goal else []
+            await chat.app.push_screen(
+                Page("Goal", literal("\n".join([*facts, "", *objective])), literal(_GOAL_USAGE, MUTED))
+            )
+        case ["pause"]:
+            await controls.pause()
+        case ["resume"]:
+            await controls.resume()
+        case ["clear"]:
+            await controls.clear()
+        case ["edit"] if current.goal:
+            if text := await Ask("Goal", value=current.goal.objective).ask(chat.app):
+                await controls.change(text)
+        case ["edit", text] if current.goal and current.goal.status != "completed":
+            await controls.change(text)
+        case ["budget", amount] if len(amount.split()) == 1:
+            await controls.change(token_budget=int(parse_amount(amount)))
+        case ["edit" | "budget"]:
+            raise UsageError(_GOAL_USAGE)
+        case _:
+            await controls.set(argument)
+
+
+@slash("/heartbeat [WHEN TEXT]", "send TEXT at set times, as in: every 10m check CI")
+async def heartbeat(chat: ChatScreen, argument: str) -> None:
+    if not argument:
+        await chat.app.action_schedules()
+        return
+    schedules, line = chat.session.schedules, argument.removeprefix("--follow-up").strip()
+    when, text = split_when((await chat.session.setup()).secrets.redact(line), schedules.now())
+    await schedules.add(when, text, delivery="steer" if line == argument.strip() else "follow_up")
+
+
+@slash("/schedules", "list and edit every heartbeat and schedule")
+async def schedules(chat: ChatScreen, _: str) -> None:
+    await chat.app.action_schedules()
+
+
+@slash(
+    "/autonomous [SETTING]",
+    "go on unprompted: on, off, gate CMD, protect GLOB, turns N…",
+    lambda _: ["on", "off", *_LISTS, *_COUNTS, *_TIMES],
+)
+async def autonomous(chat: ChatScreen, argument: str) -> None:
+    if chat.view.info.parent_id:
+        raise UsageError("Autonomous mode is for a whole tree. Set it in the root's chat.")
+    controls = chat.session.autonomy
+    match argument.strip().split(maxsplit=1):
+        case [] | ["on"]:
+            await controls.turn_on()
+        case ["off"]:
+            await controls.turn_off()
+        case [name, "none"] if name in _LISTS:
+            await controls.turn_on(**{_LISTS[name]: ()})
+        case [name, value] if name in _LISTS:
+            await controls.turn_on(
+                **{_LISTS[name]: [*dict.fromkeys([*getattr(await controls.config(), _LISTS[name]), value])]}
+            )
+        case [name, value] if name in _COUNTS:
+            await controls.turn_on(**{_COUNTS[name]: int(parse_amount(value))})
+        case [name, value] if name in _TIMES:
+            await controls.turn_on(**{_TIMES[name]: int(parse_duration(value) * 1000)})
+        case [name, *_]:
+            names = [*_LISTS, *_COUNTS, *_TIMES]
+            hint = " Give it a value." if name in names else suggest(name, ["on", "off", *names])
+            raise UsageError(f"/autonomous {name} is not a whole setting.{hint}")

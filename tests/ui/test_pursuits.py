@@ -1,0 +1,35 @@
+from tests.support import Gate, Say, cell, until
+
+
+async def test_the_chat_and_the_list_show_goal_gate_and_what_is_left(user, model):
+    gate = Gate()
+    model.will(cell("await goal.complete()"), "Done.", Say("Again", gate=gate))
+    await user.type("/autonomous gate test -e [fixed", "enter")
+    await user.type("/autonomous turns 9", "enter")
+    await user.type("/goal Make it [b pass.", "enter")
+    await until(gate.reached.is_set)
+    facts = ("active ·", "Make it [b pass.", "✗ test -e [fixed (exit code 1)", "6 turns", "2 retries")
+    await user.sees(*facts)
+    await user.press("left")
+    await user.sees("Agents", *facts)
+
+
+async def test_heartbeats_are_added_edited_and_cancelled_by_keyboard(user, client):
+    await user.type("/heartbeat sometimes look", "enter")
+    await user.sees("Begin with when")
+    await user.press("ctrl+c")
+    await user.type("/heartbeat every 10m check the build", "enter")
+    await user.sees("beat  every 10m · next")
+    await user.type("/schedules", "enter")
+    await user.sees("in 9m · $0.00", "set by you")
+    await user.press("w")
+    await user.sees("Such as")
+    await user.type("daily at 9am", "enter")
+    await user.sees("daily at 9am")
+    await user.press("p")
+    await user.sees("paused ·")
+    await user.press("x")
+    await user.sees("Cancel schedule 1?")
+    await user.press("y")
+    await user.sees("None yet.")
+    assert await client.schedules() == []
