@@ -111,6 +111,8 @@ class Version(Edit):
     origin: int
     """The version that first had this content. It is another's only when a rollback has brought that back."""
     undoes: tuple[int, ...] = ()
+    revives: tuple[int, ...] = ()
+    """For a rollback: the versions that it made rolled back, and those that it made applied again."""
     status: Status = "pending"
     findings: tuple[Finding, ...] = ()
     works_in: str | None = None
@@ -192,10 +194,10 @@ class Refinement:
     @property
     def status(self) -> Status:
         """Of its edits, the one that most needs attention."""
-        order: tuple[Status, ...] = ("pending", "held", "applied", "rolled_back", "rejected")
+        order: tuple[Status, ...] = ("pending", "held", "applied", "rolled_back", "rejected", "superseded")
         return next(
             (each for each in order if any(edit.status == each for edit in self.edits)),
-            "rejected" if self.edits else "pending",
+            "pending",
         )
 
 

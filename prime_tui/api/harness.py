@@ -157,6 +157,9 @@ class Harness:
 
     async def add(self, lesson: Lesson, scope: Scope) -> Refinement:
         edit = Edit(lesson=writes.checked(lesson), scope=scope)
+        for each in await self.entries():
+            if (each.lesson.kind, each.lesson.title, each.scope) == (lesson.kind, edit.lesson.title, scope):
+                raise UsageError(f"{each.entry_id} already has that title. Edit it, or choose another.")
         return await self._store.write(lambda db: writes.begin(db, self._viewer(db), "user", "written", [edit]))
 
     async def change(
@@ -241,6 +244,8 @@ class Harness:
         """Write a skill as a standard folder inside `parent`."""
         if version.lesson.kind != "skill":
             raise UsageError(f"{version.entry_id} is a {version.lesson.label}, and only a skill can be exported.")
+        if version.status != "applied" or version.is_deletion:
+            raise UsageError(f"{version.entry_id} is not in force, and so is not exported.")
         (side,), folder = await self.sides(version), parent / standard_name(version.lesson)
         try:
             folder.mkdir(parents=True)
@@ -284,7 +289,13 @@ class Harness:
         else:
             versions = _resolve(db, ids)
         later = [edit for each in blame.blame(db, versions).refinements for edit in each.edits] if with_later else []
-        steps = rollback.plan(db, [each for each in (*versions, *later) if each.status in ("applied", "rolled_back")])
+        entries = {each.number for each in map(Reference.parse, ids) if each.is_entry and each.part is None}
+        chosen = [
+            each
+            for each in (*versions, *later)
+            if each.status == "applied" or (each.status == "rolled_back" and (not ids or each.entry in entries))
+        ]
+        steps = rollback.plan(db, chosen)
         if not steps and since is not None:
             raise UsageError(
                 f"Nothing has been applied since {time.strftime('%Y-%m-%d %H:%M', time.localtime(since))}."

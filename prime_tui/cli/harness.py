@@ -10,6 +10,7 @@ from prime_tui.api.harness import Detail, Harness
 from prime_tui.cli.listings import print_json, print_table, say
 from prime_tui.codec import to_plain
 from prime_tui.errors import PrimeError, UsageError
+from prime_tui.harness.guard.secrets import redact
 from prime_tui.harness.rollback import Conflict
 from prime_tui.harness.writes import Overtaken, why_held
 from prime_tui.lessons import Lesson, Reference, Refinement, Scope, Version
@@ -225,7 +226,9 @@ def _rewritten(lesson: Lesson, arguments: argparse.Namespace) -> Lesson:
 
 
 def _entry_record(version: Version) -> dict[str, object]:
-    return to_plain(version.lesson) | {  # type: ignore[no-any-return]
+    masks = redact if version.status != "applied" else str
+    lesson = {key: masks(value) if isinstance(value, str) else value for key, value in to_plain(version.lesson).items()}
+    return lesson | {
         "id": version.entry_id,
         "scope": version.scope,
         "version": version.number,

@@ -125,7 +125,10 @@ def _tidied(plain: Any) -> Any:
 
 def _is_namesake(version: Version, lesson: Lesson, scope: Scope, viewer: Viewer) -> bool:
     old = version.lesson
-    is_same = (old.name == lesson.name and bool(old.name)) or (old.content, old.code) == (lesson.content, lesson.code)
+    has_title = (
+        old.name == lesson.name != "" if lesson.kind == "skill" else old.title.casefold() == lesson.title.casefold()
+    )
+    is_same = has_title or (old.content, old.code) == (lesson.content, lesson.code)
     return (
         is_same
         and (old.kind, version.scope) == (lesson.kind, scope)

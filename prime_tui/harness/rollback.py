@@ -1,15 +1,13 @@
 """Taking edits back. A rollback is a refinement too, whose versions restore what was there before."""
 
-import itertools
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from prime_tui.errors import PrimeError, UsageError
+from prime_tui.errors import PrimeError
 from prime_tui.events import Refined
 from prime_tui.harness.writes import checked
-from prime_tui.lessons import Lesson, Refinement, Version
+from prime_tui.lessons import Lesson, Refinement, Status, Version
 from prime_tui.store import Tables
 
 Settlement = Literal["keep", "restore"] | Lesson
@@ -20,7 +18,7 @@ Settlement = Literal["keep", "restore"] | Lesson
 class Step:
     """What a rollback does to one entry."""
 
-    undone: tuple[Version, ...]
+    chosen: tuple[Version, ...]
     head: Version
     target: Version | None
     """None where the entry did not exist."""
@@ -38,24 +36,23 @@ class Conflict(PrimeError):
 
 
 def plan(db: Tables, versions: Sequence[Version]) -> list[Step]:
+    """With all of an entry's versions since some moment, rolled back or not, it returns to how it was then."""
     steps = []
-    ordered = sorted({each.id: each for each in versions}.values(), key=lambda each: (each.entry, each.sequence or 0))
-    for entry, group in itertools.groupby(ordered, key=lambda each: each.entry):
-        chosen = list(group)
-        ids, first = {each.id for each in chosen}, chosen[0]
-        # A rollback of something that is itself among the chosen is already what is wanted.
-        undone = tuple(e for e in chosen if e.status == "applied" and not (e.undoes and ids.issuperset(e.undoes)))
-        if not undone:
+    for entry in sorted({each.entry for each in versions}):
+        history = sorted((e for e in db.refinements.of_entry(entry) if e.sequence), key=lambda e: e.sequence or 0)
+        ids = {each.id for each in versions}
+        chosen = tuple(each for each in history if each.id in ids)
+        applied = [each for each in history if each.status == "applied"]
+        if not any(each.status == "applied" for each in chosen):
             continue
-        applied = sorted(
-            (e for e in db.refinements.of_entry(entry) if e.status == "applied"), key=lambda e: e.sequence or 0
-        )
-        later = tuple(
-            each
-            for each in applied
-            if (each.sequence or 0) > (first.sequence or 0) and each.id not in ids and not _is_plain_rollback(each)
-        )
-        steps.append(Step(undone, applied[-1], _before(db, first), later))
+        since = history[history.index(chosen[0]) :]
+        later = tuple(e for e in applied if e in since and e.id not in ids and not _is_plain_rollback(e))
+        statuses = {each.id: each.status for each in history} | _statuses_without([*chosen, *later])
+        target = db.refinements.version(chosen[0].base)
+        while target and statuses.get(target.origin) != "applied":
+            target = db.refinements.version(target.base)
+        if later or len(chosen) == 1 or _content(target) != _content(applied[-1]):
+            steps.append(Step(chosen, applied[-1], target, later))
     return steps
 
 
@@ -67,33 +64,27 @@ def roll_back(
         raise Conflict(unsettled)
     steps = [step for step in steps if not (step.later and settlements[step.head.entry] == "keep")]
     if not steps:
-        raise UsageError("There is nothing to roll back.")
-    names = ", ".join(f"r{each}" for each in sorted({edit.refinement for step in steps for edit in step.undone}))
+        raise PrimeError("Nothing was rolled back: every entry was changed later, and is kept as it is.")
+    names = ", ".join(f"r{each}" for each in sorted({edit.refinement for step in steps for edit in step.chosen}))
     refinement = db.refinements.open("user", f"rollback of {names}", project, reason=reason)
     for step in steps:
         settlement = settlements[step.head.entry] if step.later else None
-        undone = (*step.undone, *step.later) if settlement == "restore" else step.undone
-        for version in undone:
-            _flip(db, version, "rolled_back", reason)
-            line = Refined(
-                version.refinement, "rolled_back", f"{version.lesson.label} rolled back: {version.lesson.title}", reason
-            )
-            for session in db.sessions.some(filter(None, [version.session_id])):
-                db.events.append(session.id, line)
+        wanted = _statuses_without([*step.chosen, *step.later] if settlement == "restore" else step.chosen)
+        changed = [each for each in db.refinements.versions(wanted) if each.status != wanted[each.id]]
+        for version in changed:
+            _set_status(db, version, wanted[version.id], reason)
         db.refinements.add(
             replace(
                 _replacement(step, settlement),
                 refinement=refinement.id,
-                author="user",
                 base=step.head.id,
-                undoes=tuple(each.id for each in undone),
-                created=refinement.time,
+                undoes=tuple(each.id for each in changed if each.status == "applied"),
+                revives=tuple(each.id for each in changed if each.status != "applied"),
                 decided=refinement.time,
                 status="applied",
                 sequence=db.refinements.next_sequence(),
                 effect="",
                 evidence=(),
-                findings=(),
                 works_in=None,
                 verdict="",
             )
@@ -101,31 +92,38 @@ def roll_back(
     return db.refinements.get(refinement.id)
 
 
+def _statuses_without(versions: Sequence[Version]) -> dict[int, Status]:
+    """What each of them did to the statuses of others is reversed, newest first."""
+    statuses: dict[int, Status] = {}
+    for version in sorted(versions, key=lambda each: -(each.sequence or 0)):
+        statuses.update(dict.fromkeys(version.undoes, "applied"))
+        statuses.update(dict.fromkeys((*version.revives, version.id), "rolled_back"))
+    return statuses
+
+
+def _set_status(db: Tables, version: Version, status: Status, reason: str) -> None:
+    db.refinements.save(replace(version, status=status, verdict=reason * (status == "rolled_back")))
+    if status == "rolled_back" and not version.undoes:
+        text = f"{version.lesson.label} rolled back: {version.lesson.title}"
+        for session in db.sessions.some(filter(None, [version.session_id])):
+            db.events.append(session.id, Refined(version.refinement, "rolled_back", text, reason))
+
+
 def _replacement(step: Step, settlement: Settlement | None) -> Version:
+    """What is brought back keeps its author, and so whatever protection that gives it."""
+    first = step.chosen[0]
     if isinstance(settlement, Lesson):
-        return replace(step.head, lesson=checked(settlement), is_deletion=False, origin=0)
-    first = step.undone[0]
+        return replace(step.head, lesson=checked(settlement), is_deletion=False, origin=0, author="user", findings=())
     if step.target is None:
-        return replace(first, is_deletion=True, origin=0)
+        return replace(first, is_deletion=True, origin=0, author="user", findings=())
     if first.anchor and step.target.anchor:  # It reaches exactly the branches that the edit reached.
         return replace(step.target, anchor=first.anchor, session_id=first.session_id)
     return step.target
 
 
-def _before(db: Tables, version: Version) -> Version | None:
-    """An edit may have been written on top of others that never took effect."""
-    base = db.refinements.version(version.base)
-    while base and base.status != "applied" and not (base.status == "rolled_back" and version.undoes):
-        base = db.refinements.version(base.base)
-    return base
+def _content(version: Version | None) -> int | None:
+    return None if version is None or version.is_deletion else version.origin
 
 
 def _is_plain_rollback(version: Version) -> bool:
     return bool(version.undoes) and (version.is_deletion or version.origin != version.id)
-
-
-def _flip(db: Tables, version: Version, status: Literal["applied", "rolled_back"], reason: str) -> None:
-    """Undoing a rollback brings back what it undid, and so on down."""
-    db.refinements.save(replace(version, status=status, verdict=reason, decided=version.decided or time.time()))
-    for earlier in db.refinements.versions(version.undoes):
-        _flip(db, earlier, "applied" if status == "rolled_back" else "rolled_back", "")

@@ -46,7 +46,7 @@ def select(
 
 def in_full(lesson: Lesson) -> str:
     facts = [
-        f"Its files are in {lesson.folder}." if lesson.folder and lesson.files else "",
+        f"Its files are in rlm.harness.get('skill', {lesson.title!r}).folder" if lesson.folder and lesson.files else "",
         f"In Python: import {lesson.name}" if is_importable(lesson) else "",
         f"Reference: {lesson.reference}" if lesson.reference else "",
     ]

@@ -122,10 +122,9 @@ def split_frontmatter(text: str, problems: list[str]) -> tuple[dict[str, str], s
         line = f" at line {text.count(chr(10), 0, found.start(1)) + mark.line + 1}" if mark else ""
         problems.append(f"Its frontmatter is not valid YAML{line}, so it was read line by line.")
         values = None
-    if not isinstance(values, dict) or not isinstance(values.get("description", ""), str):
-        values = {
-            key: re.sub(r"^[>|][+-]?\s", "", value.strip()).strip("\"' \n") for key, value in _FIELD.findall(header)
-        }
+    is_cut_by_a_hash = re.search(r"(?m)^description:[ \t]*[^\s\"'>|#].* #\S", header)
+    if not isinstance(values, dict) or not isinstance(values.get("description", ""), str) or is_cut_by_a_hash:
+        values = {key: _unquoted(value.strip()) for key, value in _FIELD.findall(header)}
     return {key.lower(): value for key, value in values.items() if isinstance(value, str)}, body
 
 
@@ -147,6 +146,10 @@ def standard_files(lesson: Lesson, texts: Mapping[str, str]) -> dict[str, str]:
 
 def standard_name(lesson: Lesson) -> str:
     return re.sub("_+", "-", lesson.name)[:64].strip("-") or "skill"
+
+
+def _unquoted(value: str) -> str:
+    return value[1:-1] if value[:1] in ("'", '"') and value[-1] == value[0] else re.sub(r"^[>|][+-]?\s+", "", value)
 
 
 def _listed(folder: Path) -> list[os.DirEntry[str]]:

@@ -4,17 +4,20 @@ Who made a change is worked out from when it was made. So it does not matter whi
 """
 
 import asyncio
+import contextlib
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prime_tui.harness import writes
 from prime_tui.harness.skill_files import Reading, Sighting, read_skill, sightings
 from prime_tui.harness.viewer import Viewer, in_force
-from prime_tui.lessons import Edit, Finding, Version
+from prime_tui.lessons import Edit, Finding, Lesson, Version
 from prime_tui.paths import shorten
 from prime_tui.store import Store, Tables
 from prime_tui.store.projects import KnownFolder
+from prime_tui.store.refinements import FOUND
 
 _GONE = "gone"
 _CLOCK_SLACK = 0.012
@@ -102,6 +105,15 @@ def _stamp(viewer: Viewer, sighting: Sighting) -> str:
     return sighting.stamp + "?" * (sighting.stamp != _GONE and not viewer.trusts(sighting.folder))
 
 
+def _moves_above(folder: Path) -> Iterator[float]:
+    """When the nearest folders above it were linked or moved into place, which changes nothing inside them."""
+    for parent in folder.parents[:4]:
+        with contextlib.suppress(OSError):
+            status = parent.lstat()
+            if parent.is_symlink() or status.st_ctime_ns != status.st_mtime_ns:
+                yield status.st_ctime
+
+
 def _vanished(folder: Path) -> Sighting:
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
     return Sighting(folder, (), _GONE, (nearest.stat().st_ctime,))
@@ -110,7 +122,7 @@ def _vanished(folder: Path) -> Sighting:
 def _record(db: Tables, viewer: Viewer, entry: int | None, sighting: Sighting, reading: Reading) -> int | None:
     """Returns the folder's entry, if it has one."""
     history = db.refinements.of_entry(entry) if entry else []
-    on_disk = next((each for each in reversed(history) if not each.undoes), None)
+    on_disk = next((each for each in reversed(history) if not each.undoes and each.status != "superseded"), None)
     applied = max((each for each in history if each.status == "applied"), key=lambda e: e.sequence or 0, default=None)
     if on_disk and reading.lesson == _content(on_disk).lesson:
         return entry
@@ -134,13 +146,13 @@ def _record(db: Tables, viewer: Viewer, entry: int | None, sighting: Sighting, r
         evidence=(suspect.event_id,) if suspect and suspect.event_id else (),
     )
     doubts = [] if is_trusted else [Finding("untrusted", "it is in a project that is not trusted")]
-    if not suspect and reading.lesson and on_disk and on_disk.author != "user" and on_disk.status != "applied":
-        doubts.append(Finding("stale", f"it may still hold what an agent wrote in r{on_disk.refinement}"))
+    if not suspect and reading.lesson and (kept := _unapproved_work_in(db, viewer, lesson, applied, history)):
+        doubts.append(Finding("stale", f"it holds what an agent wrote in r{kept.refinement}, which is not approved"))
     if suspect and not db.trees.owner(db.sessions.get(suspect.session_id).root_id):
         doubts.append(Finding("review", "it could not be reviewed, because its agent's process had ended"))
     trigger = f"a change to {shorten(sighting.folder)}"
     if not (suspect or doubts):
-        return writes.begin(db, replace(viewer, line=()), "user", trigger, [edit]).edits[0].entry
+        return writes.begin(db, replace(viewer, line=()), "user", trigger if entry else FOUND, [edit]).edits[0].entry
     refinement = db.refinements.open(
         "agent",
         trigger,
@@ -158,17 +170,41 @@ def _record(db: Tables, viewer: Viewer, entry: int | None, sighting: Sighting, r
     return version.entry
 
 
+def _unapproved_work_in(
+    db: Tables, viewer: Viewer, lesson: Lesson, applied: Version | None, history: list[Version]
+) -> Version | None:
+    """An agent's change, here or in another worktree, of which half or more is still in the files."""
+
+    def lines(each: Lesson | None) -> set[str]:
+        texts = [each.description, each.content, *db.projects.texts(each.files).values()] if each else []
+        return {line.strip() for text in texts for line in text.split("\n")} - {""}
+
+    present, approved = lines(lesson), lines(_content(applied).lesson)
+    elsewhere = [*db.refinements.refused(viewer.project), *db.refinements.open_versions(viewer.project)]
+    for version in (*(each for each in history if each.is_open), *elsewhere):
+        if version.author != "user" and version.lesson.folder and version.lesson.name == lesson.name:
+            added = lines(version.lesson) - lines(_content(db.refinements.version(version.base)).lesson) - approved
+            if added and 2 * len(added & present) >= len(added):
+                return version
+    return None
+
+
 def _content(version: Version | None) -> Reading:
     return Reading(None if version is None or version.is_deletion else version.lesson)
 
 
 def _suspect(db: Tables, viewer: Viewer, sighting: Sighting, since: float) -> Suspect | None:
     """An agent whose cell or job was running when one of the files changed, preferably one of this project."""
-    moments = sorted({round(each, 2) for each in sighting.changed if each >= since - 1}, reverse=True)
+    is_shared = viewer.root_of(sighting.folder) in viewer.home_roots
+    moments = sorted(
+        {round(each, 2) for each in (*sighting.changed, *_moves_above(sighting.folder)) if each >= since - 1},
+        reverse=True,
+    )
     found = []
     for moment in moments[:_MOMENTS_CHECKED]:
         start, end = moment - _CLOCK_SLACK / 2, moment + _CLOCK_SLACK
         found += [Suspect(each.session_id, each.id) for each in db.events.replies_awaiting_cells(start, end)]
         found += [Suspect(session_id, None) for session_id in db.jobs.sessions_at_work(start, end)]
     nearby = {each.id for each in db.sessions.some(s.session_id for s in found) if each.project == viewer.checkout}
+    found = [each for each in found if each.event_id or is_shared or each.session_id in nearby]
     return min(found, key=lambda each: (each.session_id not in nearby, each.event_id is None), default=None)

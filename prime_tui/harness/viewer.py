@@ -96,9 +96,9 @@ def _is_usable(version: Version, viewer: Viewer) -> bool:
         return viewer.uses_learned
     if folder and not viewer.root_of(folder):
         return False  # Another worktree's.
-    if folder and version.author == "user":
-        return viewer.trusts(folder)
-    return viewer.uses_learned
+    if folder and not viewer.trusts(folder) and not any(each.check == "untrusted" for each in version.findings):
+        return False  # With that finding, a person has approved these very files.
+    return viewer.uses_learned or bool(folder and version.author == "user")
 
 
 def find(versions: list[Version], reference: str, kind: Kind | None = None) -> Version:
@@ -107,6 +107,7 @@ def find(versions: list[Version], reference: str, kind: Kind | None = None) -> V
     word = reference.strip()
     for matches in (
         [each for each in versions if word.lower() in (each.entry_id, str(each.entry))],
+        [each for each in versions if each.lesson.title == word],
         [each for each in versions if each.lesson.name == python_name(word)],
     ):
         if matches:

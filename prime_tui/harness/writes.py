@@ -1,6 +1,7 @@
 """The one door to the harness: every write is a refinement, and takes effect only through `_apply`."""
 
 import keyword
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -36,6 +37,8 @@ def checked(lesson: Lesson) -> Lesson:
             raise UsageError("Only a skill can have code.")
         if not lesson.name.isidentifier() or keyword.iskeyword(lesson.name):
             raise UsageError(f"A skill with code is imported by its title, and {title!r} cannot be a module's name.")
+        if lesson.name in sys.stdlib_module_names:
+            raise UsageError(f"Python already has a module named {lesson.name}. Give the skill another title.")
         try:
             compile(lesson.code, lesson.name, "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -66,13 +69,17 @@ def begin(
 
 def propose(db: Tables, refinement: Refinement, edit: Edit) -> Version:
     base = db.refinements.version(edit.base)
+    if replaced := base if base and base.is_open else None:
+        # So that what is judged and shown is always the whole change from the version in force.
+        db.refinements.save(replace(replaced, status="superseded"))
+        base, edit = db.refinements.version(replaced.base), replace(edit, base=replaced.base)
     session_id, anchor = refinement.session_id, refinement.event_id
     if base and edit.scope == "session" and refinement.author == "user":
         session_id, anchor = base.session_id, base.anchor
     if edit.scope == "session" and anchor is None:
         raise UsageError("A session's entry needs a session that has begun. Give it the project's scope instead.")
     proposed: dict[str, Any] = vars(edit) | {"entry": edit.entry or 0}
-    return db.refinements.add(
+    version = db.refinements.add(
         Version(
             **proposed,
             id=0,
@@ -86,13 +93,14 @@ def propose(db: Tables, refinement: Refinement, edit: Edit) -> Version:
             anchor=anchor if edit.scope == "session" else None,
         )
     )
+    if replaced:
+        db.exposures.move(replaced.id, version.id)
+    return version
 
 
 def overtaken_by(db: Tables, viewer: Viewer, version: Version) -> Version | None:
     """The version in force, if it is not one that this edit was written on top of."""
     head, base = heads(db, viewer).get(version.entry), db.refinements.version(version.base)
-    while head and base and base.origin != head.origin and base.status not in ("applied", "rolled_back"):
-        base = db.refinements.version(base.base)
     return head if head and head.id != version.id and not (base and base.origin == head.origin) else None
 
 

@@ -164,7 +164,10 @@ class Harness:
     def get(self, kind: str, id: Any = None) -> WholeEntry:
         """One entry, whole, by id or title. The kind can be left out."""
         named, reference = (None, kind) if id is None else (kind, id)
-        return WholeEntry(bridge.call_blocking("harness.get", kind=named, id=id_of(reference)))
+        entry = WholeEntry(bridge.call_blocking("harness.get", kind=named, id=id_of(reference)))
+        if "files" in entry:
+            entry["folder"] = skills.write_copy(entry["id"], entry.pop("files"))
+        return entry
 
     def search(self, text: str, limit: int = 10) -> Entries:
         """The entries that best match these words."""

@@ -33,19 +33,20 @@ _loaded: dict[str, int] = {}
 
 
 class _Finder:
-    """Last in line, so that a skill can never shadow a real module."""
+    """It gives way to any real module, but not to a folder that only has the skill's name."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name not in _offered:
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        if any((spec := each.find_spec(name, path)) and spec.origin for each in later if hasattr(each, "find_spec")):
             return None
         try:
             skill = bridge.call_blocking("skill.load", name=name)
         except (ValueError, bridge.HostError, TimeoutError) as error:
             raise ImportError(str(error), name=name) from None
         sys.path += [each for each in _installed(skill["dependencies"]) if each not in sys.path]
-        shutil.rmtree(folder := _folder_of(name), ignore_errors=True)
-        for relative, text in skill["files"].items():
-            _write(os.path.join(folder, relative), text)
+        folder = write_copy(name, skill["files"])
         _loaded[name] = _offered[name] = skill["version"]
         main = os.path.join(folder, skill["main"])
         return importlib.util.spec_from_file_location(name, main, loader=SourceFileLoader(name, main))
@@ -53,7 +54,7 @@ class _Finder:
 
 def install(kernel_options: dict[str, str]) -> None:
     options.update(kernel_options)
-    sys.meta_path.append(_Finder())
+    sys.meta_path.insert(1, _Finder())  # After the watcher, which asks every other finder.
 
 
 def offer(versions: dict[str, int]) -> None:
@@ -69,8 +70,6 @@ def offer(versions: dict[str, int]) -> None:
 
 def expect(name: str) -> None:
     """The running cell has just written this one."""
-    if name in _loaded:
-        _unload(name)
     _offered.setdefault(name, 0)
 
 
@@ -91,6 +90,15 @@ def before_cell(source: str) -> None:
     if used:
         with contextlib.suppress(bridge.HostError, TimeoutError):
             bridge.call_blocking("skill.used", versions=used)
+
+
+def write_copy(name: str, files: dict[str, str]) -> str:
+    """A skill's files as they are in the store. Returns their folder."""
+    shutil.rmtree(folder := _folder_of(name), ignore_errors=True)
+    for relative, text in files.items():
+        _write(os.path.join(folder, relative), text)
+        os.chmod(os.path.join(folder, relative), 0o700)
+    return folder
 
 
 def run_test(title: str, code: str, test: str, dependencies: Sequence[str]) -> None:
@@ -158,7 +166,7 @@ def _is_of(value: object, skill: str) -> bool:
 
 
 def _unload(skill: str) -> list[str]:
-    """Returns the variables that went with it. Its functions fail from now on, wherever they are still held."""
+    """Returns the variables that went with it. Its plain functions fail from now on, wherever they are still held."""
     del _loaded[skill]
     live = namespace()
     names = [name for name, value in live.items() if _is_of(value, skill)]

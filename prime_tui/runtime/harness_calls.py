@@ -154,7 +154,7 @@ class HarnessCalls:
 
     async def _reading(self, choose: Callable[[list[Version]], list[Version]]) -> object:
         chosen = await self._store.write(
-            lambda db: self._met(db, "read", choose(in_force(db, self._site.viewer(db)))), durable=False
+            lambda db: self._met(db, "listed", choose(in_force(db, self._site.viewer(db)))), durable=False
         )
         return [_record(each) for each in chosen]
 

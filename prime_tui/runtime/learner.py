@@ -208,13 +208,12 @@ class Learner:
     async def _inspect(self, version: Version, consultant: Consultant, findings: list[Finding]) -> None:
         """Adds to `findings`, which keep what was found if the model then fails."""
         viewer = await self._store.read(self._site.viewer)
+        findings += await self._store.read(lambda db: _displaced(db, viewer, version))
         if version.is_deletion:
-            findings += await self._store.read(lambda db: _overrules_the_user(db, version))
             return
         statements = await self._statements(viewer)
         case: Case = await self._store.read(lambda db: cases.case_for(db, viewer, version, statements))
         findings += await asyncio.to_thread(guard.inspect, case)
-        findings += await self._store.read(lambda db: _overrules_the_user(db, version))
         config = self._site.setup.config.refine
         # What is held already needs no second opinion, and may hold a secret that should not be sent.
         if config.model_review and config.review != "none" and all(each.check == "scope" for each in findings):
@@ -222,12 +221,18 @@ class Learner:
             findings += await consultant.ask(prompt("review"), question, review.read_findings)
 
 
-def _overrules_the_user(db: Tables, version: Version) -> list[Finding]:
-    """What a person wrote may be a safeguard, so only a person takes it away or rewrites it."""
-    base = db.refinements.version(version.base)
-    if base and base.author == "user" and not base.undoes and not version.lesson.folder:
+def _displaced(db: Tables, viewer: Viewer, version: Version) -> list[Finding]:
+    """What a person wrote may be a safeguard, so only a person takes it away or puts something in its place."""
+    lesson, base = version.lesson, db.refinements.version(version.base)
+    if base and base.author == "user" and not base.is_deletion and not lesson.folder:
         return [Finding("safeguards", f"it {'removes' if version.is_deletion else 'rewrites'} what the user wrote")]
-    return []
+    others = in_force(db, viewer) if lesson.kind == "skill" and not version.is_deletion else []
+    return [
+        Finding("safeguards", f"it has the name of the user's skill {each.entry_id}, and may take its place")
+        for each in others
+        if (each.lesson.kind, each.lesson.name, each.author) == ("skill", lesson.name, "user")
+        and each.entry != version.entry
+    ]
 
 
 def _listed(version: Version, limit: int) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.unlearning import without_withdrawn
-from prime_tui.events import Compacted, Note, Recalled, Shown, Task, UserMessage, Withdrawn
+from prime_tui.events import CellResult, Compacted, Note, Recalled, Shown, Task, UserMessage, Withdrawn
 from prime_tui.harness.selection import in_full, is_importable, select
 from prime_tui.harness.skill_files import built_in_skills
 from prime_tui.harness.viewer import Viewer, in_force
@@ -21,6 +21,7 @@ from prime_tui.store.sessions import SessionInfo
 
 _SHARE_OF_WINDOW = 0.1
 _FOCUS_CHARACTERS = 4000
+_CELLS_IN_A_REPLY = 4
 _BUILT_IN = 0
 """Stands for the entry and the version of a skill that ships with prime-tui."""
 
@@ -169,14 +170,31 @@ def _withdrawal(db: Tables, viewer: Viewer) -> Withdrawn | None:
             untold.setdefault(exposure.version_id, []).append(exposure)
     if not untold:
         return None
-    met = [each for group in untold.values() for each in group]
+    refused = {each.id: each for each in db.refinements.versions(untold)}
+    met = [
+        e for group in untold.values() for e in group if e.how != "listed" or _was_printed(db, e, refused[e.version_id])
+    ]
+    if not met:
+        return None
     since = min(each.event_id for each in met)
+    earlier = [
+        old.id for each in refused.values() for old in db.refinements.of_entry(each.entry) if old.status == "superseded"
+    ]
     return Withdrawn(
-        tuple(_name(each) for each in db.refinements.versions(untold)),
-        tuple(untold),
+        tuple(map(_name, refused.values())),
+        (*refused, *earlier),
         since,
-        (*{each.event_id for each in met if each.how in ("read", "wrote")}, *_branch_summaries(db, session, since)),
+        (
+            *{each.event_id for each in met if each.how in ("read", "listed", "wrote")},
+            *_branch_summaries(db, session, since),
+        ),
     )
+
+
+def _was_printed(db: Tables, listing: Exposure, version: Version) -> bool:
+    words = version.lesson.content.partition("\n")[0][:40]
+    results = db.events.of_type(listing.session_id, CellResult, after=listing.event_id, limit=_CELLS_IN_A_REPLY)
+    return any(words in each.output or repr(words)[1:-1] in each.output for _, each in results)
 
 
 def _name(version: Version) -> str:

@@ -117,10 +117,10 @@ class EventLog(Table):
         ).fetchone()
         return from_json(kind, row[0]) if row else None
 
-    def of_type(self, session_id: str, kind: type[B], *, after: int) -> list[tuple[Event, B]]:
+    def of_type(self, session_id: str, kind: type[B], *, after: int, limit: int = -1) -> list[tuple[Event, B]]:
         """On any branch, oldest first."""
-        query = "select * from events where session_id = ? and type = ? and id > ? order by id"
-        events = map(event_from, self._db.execute(query, (session_id, kind.tag, after)))
+        query = "select * from events where session_id = ? and type = ? and id > ? order by id limit ?"
+        events = map(event_from, self._db.execute(query, (session_id, kind.tag, after, limit)))
         return [(event, event.body) for event in events if isinstance(event.body, kind)]
 
     def last_id(self, session_id: str, kind: type[Body]) -> int:

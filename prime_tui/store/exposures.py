@@ -8,7 +8,7 @@ from prime_tui.codec import to_json
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.table import Table
 
-How = Literal["context", "read", "wrote", "used", "withdrawn"]
+How = Literal["context", "read", "listed", "wrote", "used", "withdrawn"]
 _NO_END = 2**62
 Counted = Literal["cell_result", "gate_ran"]
 _FAILED = {

@@ -49,9 +49,10 @@ class Jobs(Table):
         return next(iter(self._select("id = ? and session_id = ?", job_id, session_id)), None)
 
     def sessions_at_work(self, start: float, end: float) -> list[str]:
-        """Those with a job of the agent's that ran at some time between two moments."""
+        """Those with a job of the agent's, other than a service, that ran at some time between two moments."""
         query = (
-            "select distinct session_id from jobs where kind != 'user' and started <= ?2 and coalesce(ended, ?1) >= ?1"
+            "select distinct session_id from jobs where kind in ('task', 'detached')"
+            " and started <= ?2 and coalesce(ended, ?1) >= ?1"
         )
         return [row[0] for row in self._db.execute(query, (start, end))]
 

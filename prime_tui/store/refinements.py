@@ -26,6 +26,9 @@ _COLUMNS = (
     "works_in",
     "sequence",
 )
+FOUND = "found"
+"""The trigger of the first reading of a folder of the user's, which is no news."""
+
 _IN = "in (select value from json_each(?))"
 _REACHES = "(?1 is null or r.project = ?1 or v.scope = 'global')"
 
@@ -122,9 +125,11 @@ class Refinements(Table):
     def log(self, project: str | None, limit: int = -1, text: str = "") -> list[Refinement]:
         """Those with edits that reach a project, or all: the held first, and then the newest."""
         words = text.lower().split()[:10]
-        haystack = "lower('r' || r.id || ' e' || v.entry || ' ' || r.reason || ' ' || v.status || ' ' || v.body)"
+        haystack = "lower('r' || r.id || ' e' || v.entry || '.' || v.number || ' ' || r.reason || ' ' "
+        haystack += "|| v.status || ' ' || v.body)"
         rows = self._db.execute(
             f"select r.id from refinements r join versions v on v.refinement = r.id where {_REACHES}"
+            f" and v.status != 'superseded' and r.trigger != '{FOUND}'"
             + "".join(f" and instr({haystack}, ?{number})" for number, _ in enumerate(words, 3))
             + " group by r.id order by max(v.status = 'held') desc, r.id desc limit ?2",
             (project, limit, *words),
@@ -168,8 +173,10 @@ class Refinements(Table):
         return [each for each in self._versions(f"{where} order by id", project) if not each.is_deletion]
 
     def applied_since(self, moment: float, project: str | None) -> list[Version]:
+        """Less the user's own skill folders, which are dated by when they were noticed."""
         where = "status in ('applied', 'rolled_back') and json_extract(body, '$.decided') >= ?2"
-        return self._versions(f"{where} and (?1 is null or project = ?1 or scope = 'global')", project, moment)
+        found = self._versions(f"{where} and (?1 is null or project = ?1 or scope = 'global')", project, moment)
+        return [each for each in found if not (each.lesson.folder and each.author == "user" and not each.undoes)]
 
     def candidates(
         self, project: str, line: Collection[str], root_id: str | None, fork_point: int | None

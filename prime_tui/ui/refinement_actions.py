@@ -59,7 +59,10 @@ class RefinementActions:
         return reason is not None and bool(await self._harness.reject(*self._ids, reason=reason))
 
     async def roll_back(self) -> bool:
-        self._need(any(each.status == "applied" for each in self._versions), "is not in force. x rejects what is held")
+        self._need(
+            any(each.status == "applied" for each in self._versions),
+            "is not in force, so there is nothing to roll back",
+        )
         return await self._roll_back(self._name, self._ids)
 
     async def roll_back_since(self) -> bool:
@@ -194,11 +197,11 @@ class RefinementActions:
         made = await self._harness.roll_back(
             *ids, since=since, everywhere=everywhere, with_later=with_later, reason=reason, settlements=settlements
         )
-        self._app.tell(f"Rolled back, as {made.name}. u on that undoes it.")
+        self._app.tell(f"Rolled back, as {made.name}. To undo that, roll {made.name} back.")
         return True
 
     async def _settle(self, step: Step) -> Settlement | None:
-        first, later = step.undone[0], ", ".join(f"r{each.refinement}" for each in step.later)
+        first, later = step.chosen[0], ", ".join(f"r{each.refinement}" for each in step.later)
         undone, head, *target = await self._harness.sides(first, step.head, *filter(None, [step.target]))
         parts = [
             Text(f"r{first.refinement} did this:", "bold"),

@@ -53,6 +53,8 @@ async def test_a_bad_call_names_its_cause_and_stores_nothing(run, session, code,
 async def test_the_same_lesson_stored_again_and_again_is_one_entry(run, session):
     await run("for text in ['make a', 'make a', 'make b']: rlm.harness.create_memory('Build command', text)")
     assert [each.lesson.content for each in await session.harness.entries()] == ["make b"]
+    await run("for name in ('C++ flags', 'C flags'): rlm.harness.create_memory(name, name)")
+    assert await titles(session.harness) == ["Build command", "C flags", "C++ flags"]
 
 
 @pytest.mark.parametrize("provider", APIS)
@@ -218,7 +220,11 @@ async def test_a_review_that_its_owner_left_is_finished_by_the_next(client, sess
 async def test_an_agent_cannot_quietly_remove_what_the_user_wrote(run, session):
     await run("1")
     await session.harness.add(Lesson("prompt_note", "care", "Ask before deleting data."), "session")
+    edit = await session.harness.change((await session.harness.entries())[0], lesson=Lesson("prompt_note", "care", "x"))
+    await session.harness.roll_back(edit.name)
+    await run("for text in 'ab': rlm.harness.update_prompt_note('care', content=text); await refine.wait()")
     await run("rlm.harness.delete_prompt_note('care')")
-    assert await titles(session.harness) == ["care"]
+    assert [each.lesson.content for each in await session.harness.entries()] == ["Ask before deleting data."]
+    assert (await session.harness.attention()).held == 1
     with pytest.raises(UsageError, match="Reject it instead"):
-        await session.harness.roll_back("r2")
+        await session.harness.roll_back("r6")

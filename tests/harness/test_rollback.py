@@ -1,3 +1,4 @@
+import random
 import time
 
 import pytest
@@ -151,3 +152,27 @@ async def test_blame_follows_a_lesson_into_later_refinements_and_takes_them_back
         "r4": "rejected",
         "r5": "applied",
     }
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_after_any_history_since_gives_the_state_of_that_time_and_can_be_undone(client, tmp_path, seed):
+    chance = random.Random(seed)
+    for case in range(15):
+        (folder := tmp_path / str(case)).mkdir()
+        harness, states = client.harness(folder), []
+        for step in range(8):
+            states.append((time.time(), await contents(harness)))
+            entries, applied = await harness.entries(), [e for e in await harness.log() if e.status == "applied"]
+            if applied and chance.random() < 0.5:
+                target = chance.choice(applied)
+                await harness.roll_back(target.name, settlements={each.entry: "restore" for each in target.edits})
+            elif entries:
+                await harness.change(entries[0], lesson=note(f"v{step}"), deletes=chance.random() < 0.2)
+            else:
+                await harness.add(note(f"v{step}"), "project")
+        (moment, then), now = chance.choice(states), await contents(harness)
+        if sorted(then) != sorted(now):
+            made = await harness.roll_back(since=moment)
+            assert sorted(await contents(harness)) == sorted(then)
+            await harness.roll_back(made.name)
+            assert sorted(await contents(harness)) == sorted(now)

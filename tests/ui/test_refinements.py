@@ -128,7 +128,7 @@ async def test_trust_is_asked_once_and_before_the_first_prompt(launch, client, p
     folder(project / ".agents/skills")
     model.will("hello")
     user = await launch(session=await client.create(project), reopen=lambda: client.create(project), text="hi")
-    await user.sees("1 skill in .agents/skills")
+    await user.sees("It has 1 skill in .agents/skills")
     await user.press("y")
     await until(lambda: model.requests)
     assert "Review code" in model.last.said

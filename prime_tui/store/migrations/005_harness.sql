@@ -48,7 +48,7 @@ create table exposures (
     id integer primary key,
     version_id integer not null references versions on delete cascade,
     session_id text not null references sessions on delete cascade,
-    how text not null check (how in ('context', 'read', 'wrote', 'used', 'withdrawn')),
+    how text not null check (how in ('context', 'read', 'listed', 'wrote', 'used', 'withdrawn')),
     event_id integer not null,
     until_id integer
 );

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _MAX_SHOWN = 200
+_TYPING_SECONDS = 0.5
 _MAX_DIFF = 300_000
 
 
@@ -221,6 +222,7 @@ class Choose(Dialog[str]):
     def __init__(self, title: str, choices: Mapping[str, str], *parts: RenderableType) -> None:
         super().__init__(title, list(choices.items()))
         self._choices = choices
+        self._typed_at = 0.0
         self._parts = parts
 
     def body(self) -> ComposeResult:
@@ -228,9 +230,12 @@ class Choose(Dialog[str]):
             yield from map(Static, self._parts)
 
     def on_key(self, event: events.Key) -> None:
-        if event.key in self._choices:
+        # A letter in a run of typing was meant for whatever this has opened over.
+        if event.key in self._choices and event.time - self._typed_at > _TYPING_SECONDS:
             event.stop()
             self.answer(event.key)
+        elif event.is_printable:
+            self._typed_at = event.time
 
 
 class Write(Dialog[str]):

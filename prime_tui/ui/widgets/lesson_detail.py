@@ -41,15 +41,15 @@ def _edit_lines(detail: Detail, edit: EditDetail, as_entry: bool) -> Iterator[Te
     for label, text in (("Meant to", version.effect), ("Your reason", version.verdict)):
         if text:
             yield _labelled(label, text)
+    body = lesson_text.whole(edit.after) if as_entry else lesson_text.diff(edit.before, edit.after)
+    yield (literal if as_entry else diff_text)(body[:_MAX_SHOWN])
+    if len(body) > _MAX_SHOWN:
+        yield literal(f"The rest is too long to show. See: prime-tui harness show r{version.refinement}", WARNING)
     evidence = list(lesson_text.evidence_lines(detail, version).items())
     for event_id, text in evidence[:_EVIDENCE_SHOWN]:
         yield Text.assemble((f"event {event_id} ", ACCENT), literal(text, MUTED))
     if len(evidence) > _EVIDENCE_SHOWN:
         yield Text(f"and {len(evidence) - _EVIDENCE_SHOWN} more events", MUTED)
-    body = lesson_text.whole(edit.after) if as_entry else lesson_text.diff(edit.before, edit.after)
-    yield (literal if as_entry else diff_text)(body[:_MAX_SHOWN])
-    if len(body) > _MAX_SHOWN:
-        yield literal(f"The rest is too long to show. See: prime-tui harness show r{version.refinement}", WARNING)
 
 
 def _labelled(label: str, text: str) -> Text:
