@@ -2,11 +2,50 @@
 
 import argparse
 
+from prime_tui.commands import THINKING_LEVELS, thinking_level
+from prime_tui.errors import UsageError
+from prime_tui.text import parse_amount, parse_duration
+
 
 def add_eval_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tasks", metavar="TASKS")
+    add_trial_arguments(parser)
+    add = parser.add_argument
+    harness = parser.add_mutually_exclusive_group().add_argument
+    harness("--no-harness", action="store_true", help="use nothing that was learned, and learn nothing")
+    harness("--learn", action="store_true", help="run in order, and give each task what those before it learned")
+    add("--size", type=_count, metavar="N", help="for builtin: the characters in each long context (200k)")
+    add("--seed", type=int, metavar="N", help="for builtin: other long contexts (0)")
 
 
 def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
     """After its ID."""
-    parser.add_argument("tasks", metavar="TASKS")
+    parser.set_defaults(no_harness=False, learn=False)
+    add = parser.add_argument
+    add("tasks", metavar="TASKS", help="a JSON Lines file, or `builtin`")
+    add("--repeats", "--repeat", type=_count, metavar="N", help="runs of each task (1)")
+    add("-j", "--parallel", "--jobs", type=_count, metavar="N", help="runs at once (4)")
+    add("--budget-tokens", type=_count, metavar="N", help="for all runs together, as in 500k or 2m")
+    add("--budget-usd", type=parse_amount, metavar="X", help="for all runs together")
+    add("--run-tokens", type=_count, metavar="N", help="for one run (500k)")
+    add("--run-timeout", type=_seconds, metavar="TIME", help="for one run (10m)")
+    add("--check-timeout", type=_seconds, metavar="TIME", help="for one check command (2m)")
+    add("--model", metavar="PROVIDER/ID", help="the model to use")
+    add("--thinking", type=thinking_level, metavar="LEVEL", help=", ".join(THINKING_LEVELS))
+    add("--python", metavar="PATH", help="the kernel's interpreter")
+    add("--max-depth", type=int, metavar="N", help="how deep children may nest (2)")
+    add("--max-agents", type=_count, metavar="N", help="how many agents one run may have (1000)")
+    add("-o", "--out", metavar="DIR", help="the folder for the results; by default one in the data folder")
+    add("--fresh", action="store_true", help="discard that folder's earlier results, rather than resume")
+    add("--json", action="store_true", help="print JSON")
+
+
+def _count(word: str) -> int:
+    if (amount := parse_amount(word)) < 1 or amount % 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number above zero, not {word}")
+    return int(amount)
+
+
+def _seconds(word: str) -> float:
+    if not (seconds := parse_duration(word)):
+        raise UsageError(f"A timeout must be above zero, not {word}.")
+    return seconds

@@ -1,13 +1,152 @@
 """`prime-tui eval` and `prime-tui harness trial`."""
 
 import argparse
+import asyncio
+import signal
+import sys
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any
 
-from prime_tui.paths import Home
+from prime_tui.api import Client, Options
+from prime_tui.cli.listings import print_json, print_table, say
+from prime_tui.codec import to_plain
+from prime_tui.errors import UsageError
+from prime_tui.evals import report
+from prime_tui.evals.batch import Batch
+from prime_tui.evals.builtin import find_suite
+from prime_tui.evals.endings import Halt
+from prime_tui.evals.evaluation import Summary, cost_label, run_evaluation, summarise
+from prime_tui.evals.plan import Plan
+from prime_tui.evals.trial import TrialStopped, run_trial
+from prime_tui.evals.workspace import REPORT_FILE, RESULTS_FILE
+from prime_tui.lessons import Reference
+from prime_tui.paths import Home, absolute, write_private
+from prime_tui.text import one_line, plural
+
+_BAR_WIDTH = 30
 
 
 async def evaluate(home: Home, arguments: argparse.Namespace) -> int:
-    raise NotImplementedError
+    suite, plan = find_suite(home, Path(arguments.tasks), arguments.seed, arguments.size), _plan(arguments)
+    folder = plan.folder(home, suite, "eval")
+    async with Client.open(home) as client:
+        harness = client.harness()
+        await harness.sync()
+        lessons = () if arguments.no_harness else tuple(each.id for each in await harness.entries())
+        async with Batch.open(client, suite, _options(arguments), plan, folder) as batch:
+            with _Bar() as bar:
+                halt = await _until_signalled(run_evaluation(batch, lessons, bar.show)) or batch.halt
+            summary = summarise(batch)
+            write_private(folder / REPORT_FILE, report.render(summary))
+    exit_code = halt.exit_code if halt else int(summary.errors + summary.unfinished > 0)
+    if arguments.json:
+        files = {"report": str(folder / REPORT_FILE), "results": str(folder / RESULTS_FILE)}
+        print_json(to_plain(summary) | files | {"stopped": halt and halt.text, "exit_code": exit_code})
+    else:
+        _print_summary(summary, folder)
+    if exit_code:
+        say(f"prime-tui: {one_line(halt.text, 2000)}" if halt else "The same command tries the unscored runs again.")
+    return exit_code
 
 
 async def trial(home: Home, arguments: argparse.Namespace) -> int:
-    raise NotImplementedError
+    reference, bar = Reference.parse(arguments.id), _Bar()
+    if reference.is_entry or reference.part is not None:
+        raise UsageError(f"A trial is of a whole refinement, such as r12, not of {arguments.id}. See `harness log`.")
+
+    async def work(client: Client) -> None:
+        harness, tasks, options, plan = client.harness(), Path(arguments.tasks), _options(arguments), _plan(arguments)
+        with bar:
+            verdict = await run_trial(
+                client, harness, reference.number, tasks, options=options, plan=plan, on_progress=bar.show
+            )
+        if dropped := bar.total // 2 - verdict.pairs:
+            say(f"Left out {plural(dropped, 'pair')} with a run that was not scored. The same command tries again.")
+        if arguments.json:
+            print_json({"id": f"r{reference.number}"} | to_plain(verdict))
+        else:
+            print(f"r{reference.number} {verdict}")
+
+    async with Client.open(home) as client:
+        try:
+            halt = await _until_signalled(work(client))
+        except TrialStopped as stop:
+            halt = Halt(str(stop), stop.exit_code)
+    if halt:
+        say(f"prime-tui: {one_line(halt.text, 2000)}")
+    return halt.exit_code if halt else 0
+
+
+def _options(arguments: argparse.Namespace) -> Options:
+    names = ("model", "thinking", "no_harness", "max_depth", "max_agents", "budget_tokens", "budget_usd")
+    python = str(absolute(arguments.python)) if "/" in (arguments.python or "") else arguments.python
+    return Options(python=python, **{name: getattr(arguments, name) for name in names})
+
+
+def _plan(arguments: argparse.Namespace) -> Plan:
+    default = Plan()
+    return Plan(
+        repeats=arguments.repeats or default.repeats,
+        parallel=arguments.parallel or default.parallel,
+        run_tokens=arguments.run_tokens or default.run_tokens,
+        run_seconds=arguments.run_timeout or default.run_seconds,
+        check_seconds=arguments.check_timeout or default.check_seconds,
+        learns=arguments.learn,
+        is_fresh=arguments.fresh,
+        out=absolute(arguments.out) if arguments.out else None,
+    )
+
+
+async def _until_signalled(work: Coroutine[Any, Any, None]) -> Halt | None:
+    """Only the first signal cancels, so that a second cannot cut short the stopping of the trees."""
+    task, received = asyncio.create_task(work), list[int]()
+
+    def on_signal(number: int) -> None:
+        if not received:
+            received.append(number)
+            task.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    await asyncio.wait([task])
+    if task.cancelled():
+        return Halt("Interrupted. The same command goes on from here.", 128 + received[0])
+    task.result()
+    return None
+
+
+def _print_summary(summary: Summary, folder: Path) -> None:
+    rows = [
+        (one_line(r.task, 30), r.status, f"{r.tokens:,}", cost_label(r.cost), r.session, one_line(r.reason, 70))
+        for r in summary.runs
+    ]
+    if rows:
+        print_table(("TASK", "RESULT", "TOKENS", "COST", "SESSION", "WHY"), rows)
+        print()
+    for name, value in (*summary.lines, ("Report", str(folder / REPORT_FILE))):
+        print(f"{name:<13}{value}")
+
+
+class _Bar:
+    """Redrawn in a terminal. In a log, one line for each step."""
+
+    def __init__(self) -> None:
+        self.total = 0
+        self._done: int | None = None
+        self._is_redrawn = sys.stderr.isatty()
+
+    def __enter__(self) -> "_Bar":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_redrawn and self._done is not None:
+            say("")
+
+    def show(self, done: int, total: int) -> None:
+        if done != self._done:
+            self._done, self.total = done, total
+            line = f"[{'#' * (_BAR_WIDTH * done // total):-<{_BAR_WIDTH}}] {done}/{total} runs"
+            sys.stderr.write(f"\r{line}" if self._is_redrawn else f"{line}\n")
+            sys.stderr.flush()

@@ -1,0 +1,185 @@
+"""One run of one task: copy its files, let a tree work, let go of the tree, and grade what it left."""
+
+import asyncio
+import contextlib
+import math
+import secrets
+import shutil
+import sys
+import time
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from prime_tui.api import Client, Options, Session
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.evals import answers, endings
+from prime_tui.evals.endings import OUT_OF_BUDGET, Ending, Halt
+from prime_tui.evals.plan import Plan
+from prime_tui.evals.purse import Amount, Purse
+from prime_tui.evals.results import Results, Run
+from prime_tui.evals.tasks import Task
+from prime_tui.evals.workspace import copy_folder, make_repository
+from prime_tui.events import UserMessage
+from prime_tui.kernel.environment import kernel_environment
+from prime_tui.paths import private_dir
+from prime_tui.store import Tables
+from prime_tui.text import one_line
+
+_STOP_SECONDS = 10
+_ANSWER_KEPT = 2000
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    options: Options
+    hidden: frozenset[Path]
+    run: Run
+    """Its record before it starts."""
+
+
+class Attempt:
+    def __init__(self, client: Client, job: Job, plan: Plan, purse: Purse, results: Results) -> None:
+        self.run = job.run
+        self._client = client
+        self._job = job
+        self._plan = plan
+        self._purse = purse
+        self._results = results
+        self._folder = client.home.data_dir / "workspaces" / secrets.token_hex(6)
+        self._workspace = self._folder / "work"
+        self._session: Session | None = None
+        self._spent = Amount(0, 0)
+
+    async def make(self, allowance: Amount) -> Halt | None:
+        """Records the run however it ends, even when cancelled."""
+        ending, started = Ending("unfinished", "Interrupted."), time.monotonic()
+        try:
+            ending = await self._work_and_grade(allowance)
+        except UsageError as error:
+            ending = endings.misconfigured(str(error))
+        except (PrimeError, OSError) as error:
+            ending = Ending("error", str(error))
+        finally:
+            self._purse.settle(self.run.key, self._spent)
+            seconds, reason = round(time.monotonic() - started, 2), one_line(ending.reason, 600)
+            self.run = replace(self.run, status=ending.status, reason=reason, seconds=seconds)
+            self._results.add(self.run)
+            if self._session is None:
+                shutil.rmtree(self._folder, ignore_errors=True)
+        return ending.halt
+
+    async def _work_and_grade(self, allowance: Amount) -> Ending:
+        session = self._session = await self._open(allowance)
+        outcome: Ending | str | None = None
+        try:
+            self._results.add(self.run)
+            outcome = await self._work(session, allowance)
+        finally:
+            await _to_the_end(self._close(session, ended_well=isinstance(outcome, str)))
+        return outcome if isinstance(outcome, Ending) else await self._grade(session, outcome)
+
+    async def _open(self, allowance: Amount) -> Session:
+        task, context = self._job.task, self._job.task.context
+        private_dir(self._workspace)
+        if task.folder:
+            await _to_the_end(asyncio.to_thread(copy_folder, task.folder, self._workspace, self._job.hidden))
+        if context and context.is_dir():
+            source, context = context, self._folder / "context"
+            await _to_the_end(asyncio.to_thread(copy_folder, source, context, self._job.hidden))
+        await make_repository(self._workspace)
+        tokens, dollars = _as_limits(allowance)
+        name = f"{self.run.session_name}-{self._folder.name[:6]}"
+        options = replace(self._job.options, name=name, budget_tokens=tokens, budget_usd=dollars)
+        session = await self._client.create(
+            self._workspace, replace(options, context=str(context) if context else None)
+        )
+        self.run = replace(self.run, session=session.id, session_name=name)
+        return session
+
+    async def _work(self, session: Session, allowance: Amount) -> Ending | str:
+        """The reply, or why there is none."""
+        task, seconds, has_the_rest = self._job.task, self._plan.run_seconds, False
+        session.run_here()
+        # A message rather than text: an @word in a task must not attach a file.
+        await session.prompt(UserMessage(f"{task.prompt}\n\n{answers.INSTRUCTION}" if task.expected else task.prompt))
+        while True:
+            started = time.monotonic()
+            try:
+                async with asyncio.timeout(seconds):
+                    result = await session.result()
+            except TimeoutError:
+                return endings.out_of_time(await session.view(), self._plan.run_seconds)
+            if result.outcome == "done":
+                return result.text
+            seconds -= time.monotonic() - started
+            view, per_run = await session.view(limit=0), self._purse.per_run
+            if not (result.outcome == "limit" and view.pause and view.pause.until is None):
+                return endings.without_an_answer(result, view)
+            is_dollars = endings.ran_out_of_dollars(view)
+            if allowance.dollars >= per_run.dollars if is_dollars else allowance.tokens >= per_run.tokens:
+                return Ending("failed", f"Reached the limit on {'dollars' if is_dollars else 'tokens'} for one run.")
+            if has_the_rest:
+                return Ending("unfinished", "The budget ran out.", OUT_OF_BUDGET)
+            spent, has_the_rest = Amount(result.spend.usage.total, result.spend.known_cost), True
+            allowance = await self._purse.the_rest(self.run.key, spent)
+            tokens, dollars = _as_limits(allowance)
+            await session.tree.set_limits(replace(view.limits, budget_tokens=tokens, budget_usd=dollars))
+
+    async def _close(self, session: Session, *, ended_well: bool) -> None:
+        try:
+            await release(self._client, session, ended_well=ended_well)
+        finally:
+            spend, lessons = await session.spend(), tuple(each.id for each in await session.harness.entries())
+            self._spent = Amount(spend.usage.total, spend.known_cost)
+            self.run = replace(self.run, tokens=spend.usage.total, cost=spend.cost, lessons=lessons)
+
+    async def _grade(self, session: Session, reply: str) -> Ending:
+        task = self._job.task
+        self.run = replace(self.run, answer=reply[-_ANSWER_KEPT:])
+        if task.expected and not answers.matches(reply, task.expected):
+            given = one_line(answers.final_answer(reply), 80)
+            return Ending("failed", f"Answered {given!r}, not {one_line(task.expected[0], 80)!r}.")
+        if task.check:
+            # It runs the agent's code, so it gets the agent's environment, which has no provider keys.
+            setup = await session.setup()
+            settings, passed = setup.settings, setup.config.kernel.pass_env
+            environment = kernel_environment(settings.environment, settings.python, setup.secrets, passed)
+            environment["EVAL_PYTHON"] = settings.python or sys.executable
+            if failure := await task.check.failure(self._workspace, reply, environment, self._plan.check_seconds):
+                return Ending("failed", setup.secrets.redact(failure))
+        return Ending("passed")
+
+
+async def release(client: Client, session: Session, *, ended_well: bool) -> None:
+    """End a tree's kernels and jobs. The evaluation reports how it went, so it does not ask for the user."""
+    agents = await client.descendants([await session.info()])
+    if await client.transact(lambda db: any(db.jobs.live(each.id) for each in agents), writes=False):
+        await session.tree.stop()  # Letting go would leave detached jobs running.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(session.tree.until_stopped(), _STOP_SECONDS)
+    await session.let_go()
+
+    def tidy(db: Tables) -> None:
+        for agent in db.sessions.subtree(db.sessions.get(session.id)):
+            db.sessions.update(agent.id, needs_user=None)
+        for agent in agents if ended_well else ():
+            db.sessions.update(agent.id, paused=agent.paused, queue_held=agent.queue_held)
+
+    await client.transact(tidy, writes=True)
+
+
+def _as_limits(amount: Amount) -> tuple[int, float | None]:
+    """Never zero, which a tree takes for no limit."""
+    return max(1, int(amount.tokens)), None if math.isinf(amount.dollars) else max(amount.dollars, 1e-9)
+
+
+async def _to_the_end(work: Awaitable[None]) -> None:
+    """A cancellation waits for this."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.wait([task])
+        raise

@@ -1,0 +1,102 @@
+"""Running a suite, and summing up how it went."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean
+
+from prime_tui.evals import intervals
+from prime_tui.evals.batch import Batch, Progress, no_progress
+from prime_tui.evals.intervals import Estimate
+from prime_tui.evals.results import Run
+from prime_tui.text import dollars, plural
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    suite: str
+    model: str
+    configuration: str
+    pass_rate: Estimate | None
+    """None if no run was scored."""
+    tasks: int
+    """Distinct, and with a scored run."""
+    passed: int
+    failed: int
+    errors: int
+    unfinished: int
+    tokens: int
+    cost: float | None
+    """Both count every attempt, also those that were tried again."""
+    runs: tuple[Run, ...]
+
+    @property
+    def lines(self) -> list[tuple[str, str]]:
+        score = "none: no run was scored"
+        if rate := self.pass_rate:
+            score = f"{rate.value:.0%} (95% interval {rate.low:.0%} to {rate.high:.0%}, {plural(self.tasks, 'task')})"
+        lines = [
+            ("Pass rate", score),
+            ("Scored runs", f"{self.passed:,} passed, {self.failed:,} failed"),
+            ("Not scored", f"{plural(self.errors, 'infrastructure failure')}, {self.unfinished:,} unfinished"),
+            ("Tokens", f"{self.tokens:,}"),
+            ("Cost", cost_label(self.cost)),
+        ]
+        return [*lines, ("Model", f"{self.model} (configuration {self.configuration})")]
+
+
+async def run_evaluation(batch: Batch, lessons: tuple[int, ...], on_progress: Progress = no_progress) -> None:
+    tasks, repeats = batch.suite.tasks, range(1, batch.plan.repeats + 1)
+
+    def on_end() -> None:
+        on_progress(len(batch.ended), len(tasks) * len(repeats))
+
+    if not batch.plan.learns:
+        await batch.run([batch.job(task, repeat, lessons, "eval") for repeat in repeats for task in tasks], on_end)
+        return
+    for repeat in repeats:
+        known = lessons  # Each repeat starts over, or it could be told its own answers.
+        for task in tasks:
+            job = batch.job(task, repeat, known, "eval")
+            await batch.run([job], on_end)
+            if batch.halt:
+                return
+            if (run := batch.ended[job.run.key]).is_scored:
+                known = run.lessons
+
+
+def summarise(batch: Batch) -> Summary:
+    order = {task.id: index for index, task in enumerate(batch.suite.tasks)}
+    runs = sorted(batch.ended.values(), key=lambda run: (order[run.task], run.repeat))
+    rates = means_by_task((run, run.status == "passed") for run in runs if run.is_scored)
+    passed, failed, errors = (sum(run.status == each for run in runs) for each in ("passed", "failed", "error"))
+    return Summary(
+        suite=batch.suite.name,
+        model=batch.configuration.options.model or "",
+        configuration=batch.configuration.fingerprint,
+        pass_rate=intervals.pass_rate(rates) if rates else None,
+        tasks=len(rates),
+        passed=passed,
+        failed=failed,
+        errors=errors,
+        unfinished=len(order) * batch.plan.repeats - passed - failed - errors,
+        tokens=sum(run.tokens for run in batch.attempts),
+        cost=total_cost(batch.attempts),
+        runs=tuple(runs),
+    )
+
+
+def means_by_task(values: Iterable[tuple[Run, float]]) -> list[float]:
+    """A task that is in the file twice is still one task."""
+    grouped = defaultdict(list)
+    for run, value in values:
+        grouped[run.content].append(value)
+    return [fmean(each) for each in grouped.values()]
+
+
+def total_cost(runs: list[Run]) -> float | None:
+    return None if any(run.cost is None for run in runs) else sum(run.cost or 0 for run in runs)
+
+
+def cost_label(cost: float | None) -> str:
+    return "unknown" if cost is None else dollars(cost)

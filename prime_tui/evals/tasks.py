@@ -1,0 +1,138 @@
+"""Reading a task file. Every line is checked before anything runs."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from prime_tui.codec import ShapeError, from_plain
+from prime_tui.errors import UsageError
+from prime_tui.evals.checks import Check
+from prime_tui.paths import absolute, existing_dir
+from prime_tui.runtime.context_file import check_context
+from prime_tui.text import one_line, read_text
+
+MAX_FILE_BYTES = 100_000_000
+_ERRORS_SHOWN = 5
+_SPELLINGS = {
+    "id": ("name", "task_id"),
+    "prompt": ("question", "task", "input", "instruction", "query"),
+    "context": ("context_file", "context_path"),
+    "folder": ("dir", "directory", "cwd", "workspace", "workdir", "start", "starting_folder", "start_dir"),
+    "expected": ("answer", "answers", "expected_answer", "expected_output", "expect", "target"),
+    "check": ("check_command", "check_cmd", "verify", "test", "command"),
+}
+_KEYS = {spelling.replace("_", ""): key for key, others in _SPELLINGS.items() for spelling in (key, *others)}
+_NOTES = ("meta", "metadata", "tags", "comment", "note", "notes", "description", "category", "source")
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    prompt: str
+    context: Path | None = None
+    folder: Path | None = None
+    expected: tuple[str, ...] = ()
+    """Any one of these is right."""
+    check: Check | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    name: str
+    tasks: tuple[Task, ...]
+
+    def hidden_from(self, task: Task) -> frozenset[Path]:
+        """The task file and the files of every check, except those that this task's prompt speaks of."""
+        files = {file for each in self.tasks if each.check for file in each.check.files}
+        own = task.check.files if task.check else ()
+        return frozenset({self.path.resolve(), *own, *(each for each in files if each.name not in task.prompt)})
+
+
+@dataclass(frozen=True)
+class _Line:
+    prompt: str
+    id: str | None = None
+    context: str | None = None
+    folder: str | None = None
+    expected: tuple[str, ...] = ()
+    check: str | None = None
+
+
+def read_suite(path: Path, name: str | None = None) -> Suite:
+    path = absolute(path)
+    text = read_text(path, MAX_FILE_BYTES)
+    if text.lstrip().startswith("["):
+        raise UsageError(f"{path}, line 1: this is a JSON array. Write one task a line, as `jq -c '.[]'` does.")
+    tasks: list[Task] = []
+    lines: dict[str, int] = {}
+    errors: list[str] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if not (line := line.strip().lstrip("\ufeff")) or line.startswith(("#", "//")):
+            continue
+        try:
+            task = _task(from_plain(_Line, _fields(line)), path, f"task-{len(tasks) + 1}")
+            if (first := lines.setdefault(task.id, number)) != number:
+                raise UsageError(f"the id {task.id!r} is already that of line {first}.")
+            tasks.append(task)
+        except (UsageError, ShapeError) as error:
+            errors.append(f"line {number}: {error}")
+        except OSError as error:
+            errors.append(f"line {number}: {error.strerror}.")
+    if errors:
+        more = f" And {len(errors) - _ERRORS_SHOWN} more." if len(errors) > _ERRORS_SHOWN else ""
+        raise UsageError(f"{path}, {' Also '.join(errors[:_ERRORS_SHOWN])}{more}")
+    if not tasks:
+        raise UsageError(f'{path} has no tasks. A line looks like {{"prompt": "What is 6 * 7?", "expected": 42}}.')
+    return Suite(path, name or path.stem, tuple(tasks))
+
+
+def _fields(line: str) -> dict[str, object]:
+    try:
+        # Numbers stay as they were written, so that an id or an answer may be one.
+        record = json.loads(line.removesuffix(","), parse_int=str, parse_float=str, strict=False)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"not JSON at column {error.colno} ({error.msg}). Each task is one line.") from None
+    except RecursionError:
+        raise UsageError("it is nested too deeply.") from None
+    if not isinstance(record, dict):
+        raise UsageError('a task is an object, such as {"prompt": "What is 6 * 7?", "expected": 42}.')
+    fields: dict[str, object] = {}
+    for spelling, value in record.items():
+        folded = re.sub(r"[\s_-]", "", spelling.lower())
+        if value in (None, "") or folded in _NOTES or spelling.startswith("_"):
+            continue
+        key = _KEYS.get(folded) or str(spelling)
+        if key in fields:
+            raise UsageError(f"{spelling} gives the {key} a second time.")
+        if key == "expected":
+            answers = value if isinstance(value, list) else [value]
+            value = [str(each).lower() if isinstance(each, bool) else each for each in answers]  # noqa: PLW2901
+        fields[key] = value
+    return fields
+
+
+def _task(line: _Line, path: Path, default_id: str) -> Task:
+    if not line.prompt.strip():
+        raise UsageError("the prompt is empty.")
+    if not (line.expected or (line.check or "").strip()):
+        raise UsageError("needs expected (the answer) or check (a command).")
+    if not all(map(str.strip, line.expected)):
+        raise UsageError("an expected answer is empty.")
+    if line.context and ("\n" in line.context or len(line.context) > 1000):
+        raise UsageError("context is the path of a file, not its text.")
+    if any("\0" in (each or "") for each in (line.context, line.folder, line.check)):
+        raise UsageError("a path or a command has a NUL character.")
+    context = Path(check_context(_beside(path, line.context))).resolve() if line.context else None
+    if context == path.resolve():
+        raise UsageError("the context is the task file, which holds the answers.")
+    folder = existing_dir(_beside(path, line.folder)) if line.folder else None
+    check = Check.read(line.check, path.parent.resolve(), folder, line.prompt) if line.check else None
+    return Task(one_line(line.id or "") or default_id, line.prompt, context, folder, line.expected, check)
+
+
+def _beside(task_file: Path, name: str) -> Path:
+    path = absolute(name.strip(), task_file.parent)
+    return path if os.path.exists(path) else absolute(name.strip().replace("\\", "/"), task_file.parent)

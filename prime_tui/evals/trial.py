@@ -1,0 +1,85 @@
+"""Whether a refinement helps: the same tasks with and without it, in pairs."""
+
+import asyncio
+import time
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from prime_tui.api import Client, Options
+from prime_tui.api.harness import Harness
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.evals import intervals
+from prime_tui.evals.batch import Batch, Progress, no_progress
+from prime_tui.evals.builtin import find_suite
+from prime_tui.evals.endings import Halt
+from prime_tui.evals.evaluation import means_by_task, total_cost
+from prime_tui.evals.plan import Plan
+from prime_tui.evals.results import Run
+from prime_tui.lessons import Trial
+
+_OPTIONS, _PLAN = Options(), Plan()
+
+
+class TrialStopped(PrimeError):
+    """It has no verdict. Running it again goes on from the runs that were scored."""
+
+    def __init__(self, halt: Halt) -> None:
+        super().__init__(f"{halt.text} No verdict was stored.")
+        self.exit_code = halt.exit_code
+
+
+async def run_trial(
+    client: Client,
+    harness: Harness,
+    refinement_id: int,
+    tasks: Path,
+    *,
+    options: Options = _OPTIONS,
+    plan: Plan = _PLAN,
+    on_progress: Progress = no_progress,
+) -> Trial:
+    """Stores the verdict. The budgets in `options` are for all runs together. Cancelling it stops its trees."""
+    if options.no_harness:
+        raise UsageError("A trial compares lessons, so it cannot run with --no-harness.")
+    suite = await asyncio.to_thread(find_suite, client.home, tasks)
+    await harness.sync()
+    without, with_it = await harness.trial_arms(refinement_id)
+    name = f"r{refinement_id}"
+    folder = plan.folder(client.home, suite, name)
+    async with Batch.open(client, suite, replace(options, lessons=None), plan, folder) as batch:
+        planned = [
+            (batch.job(task, repeat, without, f"without-{name}"), batch.job(task, repeat, with_it, f"with-{name}"))
+            for repeat in range(1, plan.repeats + 1)
+            for task in suite.tasks
+        ]
+        # The arms take turns to go first, so that neither gains from a warm cache or a provider's drift.
+        jobs = [job for index, pair in enumerate(planned) for job in (pair[::-1] if index % 2 else pair)]
+        await batch.run(jobs, lambda: on_progress(len(batch.ended), len(jobs)))
+    if batch.halt:
+        raise TrialStopped(batch.halt)
+    ended = [(batch.ended[before.run.key], batch.ended[after.run.key]) for before, after in planned]
+    if not (pairs := [pair for pair in ended if all(run.is_scored for run in pair)]):
+        reason = next(run.reason for run in ended[0] if not run.is_scored)
+        raise TrialStopped(Halt(f"No pair of runs could be scored. {reason}", 1))
+    trial = judge(pairs, str(suite.path))
+    await harness.record_trial(refinement_id, trial)
+    return trial
+
+
+def judge(pairs: list[tuple[Run, Run]], tasks: str) -> Trial:
+    """Each pair is a run without the refinement and one with it."""
+    changes = means_by_task((old, (new.status == "passed") - (old.status == "passed")) for old, new in pairs)
+    change = intervals.difference(changes)
+    before, after = total_cost([old for old, _ in pairs]), total_cost([new for _, new in pairs])
+    return Trial(
+        verdict="better" if change.low > 0 else "worse" if change.high < 0 else "not shown",
+        tasks=tasks,
+        pairs=len(pairs),
+        difference=change.value,
+        low=change.low,
+        high=change.high,
+        token_change=fmean(new.tokens - old.tokens for old, new in pairs),
+        cost_change=None if before is None or after is None else (after - before) / len(pairs),
+        time=time.time(),
+    )
