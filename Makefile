@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
 
-.PHONY: run test lint format live chaos
+.PHONY: run test lint format live chaos bench soak
 
 run: $(READY)
 	@$(BIN)/prime-tui $(ARGS)
@@ -27,6 +27,12 @@ live: $(READY)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python -m tests.bench $(ARGS)
+
+soak: $(READY)
+	$(BIN)/python -m tests.bench.soak $(ARGS)
 
 $(READY): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --quiet --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"

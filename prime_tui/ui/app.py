@@ -77,6 +77,8 @@ class PrimeApp(App[None]):
         self.last_chat: SessionInfo | None = None
         self.lists_all_projects = False
         self.attention = Attention()
+        self.trials: dict[int, str] = {}
+        """How far each refinement's trial has got."""
         self.reviewing: str | None = None
         """The row to return to, after a look at its evidence."""
         self._main: Screen[None] | None = None

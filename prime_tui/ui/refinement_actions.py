@@ -1,10 +1,11 @@
 """What the keys of the Refinements screen do. Each action returns whether it changed anything."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from rich.text import Text
 
-from prime_tui.api import lesson_text
+from prime_tui.api import Options, lesson_text
 from prime_tui.api.harness import Harness
 from prime_tui.errors import UsageError
 from prime_tui.harness.rollback import Settlement, Step
@@ -117,6 +118,46 @@ class RefinementActions:
             edits = (await self._harness.detail(int(chosen[1:]))).edits
             await diff_page(chosen, "\n\n".join(lesson_text.diff(e.before, e.after) for e in edits)).ask(self._app)
         return False
+
+    async def trial(self) -> bool:
+        """It goes on in the background, and its runs are in the Agents View."""
+        from prime_tui.evals.builtin import find_suite
+        from prime_tui.evals.trial import run_trial
+
+        app, row = self._app, self._rows[0]
+        self._need(len({each.refinement for each in self._rows}) == 1, "are several. A trial is of one refinement")
+        self._need(row.refinement not in app.trials, "is on trial already")
+
+        def read(text: str) -> tuple[Path, int]:
+            path = Path(text) if text == "builtin" else absolute(text)
+            return path, len(find_suite(app.client.home, path).tasks)
+
+        last = (await self._harness.detail(row.refinement)).refinement.trial
+        note = "A JSON Lines file of tasks, or: builtin"
+        if (
+            found := await ask_until_valid(app, f"Try r{row.refinement} on", note, read, last.tasks if last else "")
+        ) is None:
+            return False
+        cost = f"That is {plural(2 * found[1], 'run')} of the model, which stop if you leave prime-tui."
+        if not await Confirm(f"Try r{row.refinement}?", cost, "start").ask(app):
+            return False
+
+        def show(done: int, total: int) -> None:
+            app.trials[row.refinement] = f"trial {done}/{total}"
+
+        async def run() -> None:
+            options = Options(model=app.last_chat.model if app.last_chat else None)
+            try:
+                trial = await run_trial(
+                    app.client, self._harness, row.refinement, found[0], options=options, on_progress=show
+                )
+            finally:
+                del app.trials[row.refinement]
+            app.tell(f"r{row.refinement} {trial}", seconds=10)
+
+        show(0, 2 * found[1])
+        app.perform(run())
+        return True
 
     async def compare(self) -> bool:
         pair = self._versions

@@ -29,6 +29,8 @@ class Say:
     """After the first piece: "close" ends the stream cleanly, "reset" drops it, "error" sends one."""
     input_tokens: int | None = None
     has_usage: bool = True
+    pace: float = 0
+    """Seconds between words, on Chat Completions. Without it, all arrives at once."""
 
 
 @dataclass

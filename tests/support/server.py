@@ -135,6 +135,11 @@ class _Handler(BaseHTTPRequestHandler):
         for event in streams.STREAMS[seen.api](say, seen.body["model"], model.usage(seen, say)):
             if event is not streams.PIECE:
                 pending += event
+            elif say.pace:
+                self._chunk(pending)
+                pending = ""
+                if model._closed.wait(say.pace):
+                    return
             elif is_first and (say.gate or say.breaks):
                 self._chunk(pending)
                 pending, is_first = "", False
@@ -147,8 +152,7 @@ class _Handler(BaseHTTPRequestHandler):
                 if say.breaks:
                     pending = streams.ERRORS[seen.api] if say.breaks == "error" else ": end\n\n"
                     break
-        self._chunk(pending)
-        self._chunk("")
+        self._chunk(pending, then=b"0\r\n\r\n")
 
     def _hold(self, gate, api):
         gate.reached.set()
@@ -157,9 +161,9 @@ class _Handler(BaseHTTPRequestHandler):
                 return
             self._chunk(streams.PINGS[api])
 
-    def _chunk(self, text):
+    def _chunk(self, text, then=b""):
         data = text.encode()
-        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data) + then)
 
     def _fail(self, fail):
         self._json(fail.status, {"type": "error", "error": {"type": fail.kind, "message": fail.message}}, fail.headers)

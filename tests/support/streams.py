@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 from tests.support.strict import signature
 
@@ -85,7 +86,7 @@ def chat(say, model, usage):
     sent, cached, produced = usage
     yield _chunk({"role": "assistant"})
     for key, text in (("reasoning_content", say.thinking), ("content", say.text)):
-        for half in _halves(text):
+        for half in re.findall(r"\s*\S+", text) if say.pace else _halves(text):
             yield _chunk({key: half})
             yield PIECE
     for index, (name, arguments) in enumerate(say.calls):

@@ -133,3 +133,22 @@ async def test_trust_is_asked_once_and_before_the_first_prompt(launch, client, p
     await until(lambda: model.requests)
     assert "Review code" in model.last.said
     assert (await (await client.create(project, Options())).setup()).settings.trust_project
+
+
+async def test_a_required_trial_is_run_from_the_screen_and_then_allows_approval(user, run, model, project, configure):
+    configure({"refine.require_trial": True})
+    await run("rlm.harness.create_memory('word', 'The word is plugh.', scope='project')")
+    (project / "tasks.jsonl").write_text("".join(f'{{"prompt": "Word {n}?", "expected": "plugh"}}\n' for n in range(8)))
+    model.otherwise = lambda seen: "plugh" if "plugh" in seen.said else "unknown"
+    await user.press("ctrl+l")
+    await user.sees("its scope needs a passed trial")
+    await user.press("a")
+    await user.sees("it has had none")
+    await user.press("t")
+    await user.sees("Try r1 on")
+    await user.type(str(project / "tasks.jsonl"), "enter")
+    await user.sees("16 runs")
+    await user.press("y")
+    await user.sees("better · held")
+    await user.press("a")
+    await user.sees("held 0")

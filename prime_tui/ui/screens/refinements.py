@@ -39,6 +39,7 @@ class RefinementsScreen(Screen[None]):
         Binding("space", "mark", "Mark, to act on several at once", priority=True),
         Binding("enter", "open", "Open the chat at its evidence", priority=True),
         Binding("b", "act('blame')", "Blame: the sessions, turns and refinements it shaped", priority=True),
+        Binding("t", "act('trial')", "Trial: run tasks with and without it", priority=True),
         Binding("v", "act('compare')", "Compare two versions", priority=True),
         Binding("p", "act('promote')", "Promote to a wider scope", priority=True),
         Binding("w", "act('export')", "Write a skill as a standard folder", priority=True),
@@ -171,7 +172,7 @@ class RefinementsScreen(Screen[None]):
             while True:
                 await self._read()
                 await asyncio.sleep(_FRAME_SECONDS)
-                await changes.next(_OUTCOME_SECONDS)
+                await changes.next(1 if self.app.trials else _OUTCOME_SECONDS)
 
     async def _read(self) -> None:
         async with self._reading:
@@ -181,7 +182,7 @@ class RefinementsScreen(Screen[None]):
                 empty = "No entries are in force. n writes one."
             else:
                 log = await harness.log(everywhere=self.app.lists_all_projects, limit=self._limit, text=text)
-                rows = history_rows(log, await harness.turns(log))
+                rows = history_rows(log, await harness.turns(log), self.app.trials)
                 empty = "Nothing is learned yet. Try /refine in a chat."
             self._has_more = not self._lists_entries and sum(not row.is_inner for row in rows) == self._limit
             self.rows.empty_text = "Nothing matches." if text else empty
@@ -234,6 +235,7 @@ class RefinementsScreen(Screen[None]):
             ("J K", "scroll") if self.query_one("#detail").max_scroll_y else None,
             ("enter", "evidence") if any(each.evidence for each in versions) else None,
             ("b", "blame") if versions and not is_open else None,
+            ("t", "trial") if versions and not versions[0].undoes else None,
             ("tab", "history" if self._lists_entries else "in force"),
             ("space", "mark") if versions else ("n", "new"),
             ("v", "versions") if versions else None,

@@ -36,7 +36,7 @@ class LessonRow:
     is_inner: bool = False
 
 
-def history_rows(refinements: list[Refinement], turns: dict[int, int]) -> list[LessonRow]:
+def history_rows(refinements: list[Refinement], turns: dict[int, int], trials: dict[int, str]) -> list[LessonRow]:
     rows = []
     for each in refinements:
         shaped, is_undo = turns.get(each.id), any(edit.undoes for edit in each.edits)
@@ -46,6 +46,7 @@ def history_rows(refinements: list[Refinement], turns: dict[int, int]) -> list[L
             if shaped and each.status == "applied" and not is_undo
             else _word(each.status)
         )
+        note = trials.get(each.id) or (f"{each.trial.verdict} · {note}" if each.trial else note)
         title = lesson_text.headline(each).removeprefix("rollback of " * is_undo)
         if len(each.edits) == 1 and each.edits[0].is_deletion and not is_undo:
             title = f"remove {title}"

@@ -1,0 +1,66 @@
+"""`make bench`: prints the table of docs/performance.md."""
+
+import argparse
+import statistics
+
+from tests.bench.cases import CASES
+from tests.bench.world import World
+from tests.support import cell
+
+
+def spread(samples, unit):
+    def number(value):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+
+    low, high = number(min(samples)), number(max(samples))
+    return f"{number(statistics.median(samples))} {unit}" + f" ({low}–{high})" * (len(samples) > 1)
+
+
+def row(figure):
+    sign, mark = "≥" if figure.is_floor else "≤", "met" if figure.is_met else "**missed**"
+    if figure.baseline:
+        rest = (
+            f"{figure.against}: {spread(figure.baseline, figure.unit)} | {figure.value:.2f}× | {sign} {figure.target}×"
+        )
+    else:
+        rest = f"| | {sign} {figure.target} {figure.unit}"
+    return f"| {figure.work} | {spread(figure.samples, figure.unit)} | {rest} | {mark} |"
+
+
+def draw(figures, path):
+    from matplotlib import pyplot, rcParams
+
+    rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "bench"})
+    shares = [(100 - e.value) / (100 - e.target) if e.is_floor else e.value / e.target for e in figures]
+    _, axes = pyplot.subplots(figsize=(9, 4.2), layout="constrained")
+    colours = ["#4c78a8" if each.is_met else "#e45756" for each in figures]
+    axes.bar_label(
+        axes.barh([each.work.replace("`", "") for each in figures], shares, color=colours), fmt="%.2f", padding=3
+    )
+    axes.axvline(1, color="#333", linewidth=1)
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xlabel("Share of the target used. Up to 1 is met.")
+    pyplot.savefig(path, metadata={"Date": None, "Creator": None} if path.endswith(".svg") else {})
+
+
+if __name__ == "__main__":
+    cases = {each.__name__: each for each in CASES}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
+    parser.add_argument("--runs", type=int, default=3, help="of each case; the quick ones get twice that and one more")
+    parser.add_argument("--chart", metavar="FILE")
+    arguments, measured, world = parser.parse_args(), [], World()
+    print("| Work | Median (range) | Baseline | Ratio | Target | |\n|---|---|---|---|---|---|")
+    try:
+        world.model.will(cell("1"), "Warm.")  # The first run ever prepares the kernel's tools.
+        world.run("-p", "go")
+        for name in arguments.cases or cases:
+            world.use_home("first")
+            for figure in cases[name](world, arguments.runs):
+                measured.append(figure)
+                print(row(figure), flush=True)
+    finally:
+        world.close()
+    if arguments.chart:
+        draw(measured, arguments.chart)

@@ -1,0 +1,237 @@
+"""Each case takes its measurement and its baseline in turn, so that both meet the same machine."""
+
+import asyncio
+import collections
+import itertools
+import statistics
+import sys
+import threading
+import time
+from dataclasses import dataclass, field
+
+from prime_tui.api import Client
+from prime_tui.paths import Home
+from tests.bench import baselines, stores
+from tests.bench.world import family, megabytes, total
+from tests.support import Say, cell
+from tests.support.agents import name_of
+from tests.support.lessons import CLEAN, is_reviewing
+
+KEY = "ж"
+CHILDREN = 32
+
+
+@dataclass
+class Figure:
+    work: str
+    unit: str
+    target: float
+    """A ratio to the baseline, where there is one."""
+    against: str = ""
+    is_floor: bool = False
+    samples: list = field(default_factory=list)
+    baseline: list = field(default_factory=list)
+
+    @property
+    def value(self):
+        return statistics.median(self.samples) / (statistics.median(self.baseline) if self.baseline else 1)
+
+    @property
+    def is_met(self):
+        return self.value >= self.target if self.is_floor else self.value <= self.target
+
+
+def code_of(number):
+    return f"print({number}, 'x' * 200)"
+
+
+def time_to_show(world, text, *words, **options):
+    with world.screen(*words, **options) as screen:
+        return 1000 * (screen.shows(text, pressing=KEY * (text == KEY)) - screen.started)
+
+
+def launch(world, runs):
+    figure = Figure("Launch until a key echoes", "ms", 1.5, "a bare Textual app")
+    for _ in range(2 * runs + 1):
+        figure.baseline.append(time_to_show(world, KEY, "-c", baselines.BARE_APP, program=sys.executable))
+        figure.samples.append(time_to_show(world, KEY))
+    return [figure]
+
+
+def one_shot(world, runs):
+    figure = Figure("`-p` with one cell, start to exit", "ms", 1.4, "`import openai`")
+    for _ in range(2 * runs + 1):
+        figure.baseline.append(1000 * baselines.import_openai(world))
+        world.model.will(cell("6 * 7"), lambda seen: seen.results[0])
+        started = time.perf_counter()
+        assert world.run("-p", "go") == "42\n"
+        figure.samples.append(1000 * (time.perf_counter() - started))
+    return [figure]
+
+
+def step_times(world, count):
+    """From each request's arrival to the next one's, summaries included in the step that waits for them."""
+    moments = []
+
+    def reply(seen):
+        if seen.system.startswith("You keep the working notes"):
+            return "Notes."
+        moments.append(time.perf_counter())
+        return cell(code_of(len(moments))) if len(moments) <= count + 1 else "Done."
+
+    world.model.otherwise = reply
+    world.run("-p", "go")
+    return [1000 * (after - before) for before, after in itertools.pairwise(moments[1:])]
+
+
+def step(world, runs):
+    figure = Figure("One step, median of 200", "ms", 2, "a bare jupyter_client cell")
+    for _ in range(runs):
+        figure.baseline.append(1000 * baselines.bare_cell(world, code_of, 200))
+        figure.samples.append(statistics.median(step_times(world, 200)))
+    return [figure]
+
+
+def long_run(world, runs):
+    figure = Figure("The last 100 of 2,000 steps", "ms", 1.2, "the first 100")
+    world.use_home("long", window=16_000)
+    for _ in range(runs):
+        times = step_times(world, 2000)
+        figure.baseline.append(statistics.median(times[:100]))
+        figure.samples.append(statistics.median(times[-100:]))
+    return [figure]
+
+
+def fan_out(world, runs):
+    speed = Figure("32 children each run a cell", "ms", 0.3, "starting 32 stock kernels")
+    memory = Figure("Memory with those 32 loaded", "MB", 530)
+    spawn = f"kids = [await rlm('work') for _ in range({CHILDREN})]\nsum([int(await each.result()) for each in kids])"
+
+    def reply(seen):
+        if name_of(seen) != "root":
+            return cell("6 * 7") if seen.is_first else seen.results[0]
+        moments.append(time.perf_counter())
+        if len(moments) < 3:
+            return cell("ready = True" if seen.is_first else spawn)
+        assert seen.results[-1] == str(42 * CHILDREN)
+        time.sleep(2)  # Until the processes that save snapshots have gone.
+        memory.samples.append(megabytes(family(process.pid)))
+        return "Done."
+
+    world.model.otherwise = reply
+    for _ in range(runs):
+        speed.baseline.append(1000 * baselines.stock_kernels(world, CHILDREN))
+        moments, process = [], world.start("-p", "go")
+        assert process.communicate()[0] == b"Done.\n"
+        speed.samples.append(1000 * (moments[2] - moments[1]))
+    return [speed, memory]
+
+
+def idle(world, runs):
+    memory, cpu = Figure("Idle, one session with its kernel", "MB", 160), Figure("Idle CPU", "%", 1)
+    for _ in range(runs):
+        world.model.will(cell("6 * 7"), "Finished")
+        with world.screen("go") as screen:
+            screen.shows("Finished")
+            screen.drain(3)
+            processes = family(screen.process.pid)
+            before = total(processes, lambda each: sum(each.cpu_times()[:2]))
+            screen.drain(10)
+            cpu.samples.append(100 * (total(processes, lambda each: sum(each.cpu_times()[:2])) - before) / 10)
+            memory.samples.append(megabytes(processes))
+    return [memory, cpu]
+
+
+def compare_stores(world, runs, figure, small, large, *words):
+    for name, size in (("small", small), ("large", large)):
+        world.use_home(f"{words[0]}-{name}")
+        stores.fill(world, *size)
+    for _ in range(2 * runs + 1):
+        for name, samples in (("small", figure.baseline), ("large", figure.samples)):
+            world.use_home(f"{words[0]}-{name}")
+            samples.append(time_to_show(world, stores.LAST_WORDS, *words))
+    return [figure]
+
+
+def long_session(world, runs):
+    figure = Figure("Open a session of 50,000 events", "ms", 1.2, "one of 3")
+    return compare_stores(world, runs, figure, (1, 3), (1, 50_000), "attach", "s0")
+
+
+def many_sessions(world, runs):
+    figure = Figure("Agents View over 10,000 sessions", "ms", 1.3, "over 10")
+    return compare_stores(world, runs, figure, (10, 3), (10_000, 3), "agents")
+
+
+def search(world, runs):
+    """Through the Python API, since starting any command takes longer than the target."""
+    figure = Figure("Search in 1,000,000 events, slowest of 6 queries", "ms", 100)
+    world.use_home("search")
+    stores.fill(world, 100, 10_001)
+
+    async def slowest():
+        async with Client.open(Home.at(world.home)) as client:
+            times = []
+            for query in ("the", "kalomi", "kalomi rasito", "ka", "id12345", "absent"):
+                started = time.perf_counter()
+                assert bool(await client.search(query)) == (query != "absent"), query
+                times.append(1000 * (time.perf_counter() - started))
+            return max(times)
+
+    figure.samples = [asyncio.run(slowest()) for _ in range(runs)]
+    return [figure]
+
+
+def key_echo(world, runs):
+    figure = Figure("Key echo, p95, while 32 agents stream", "ms", 50)
+    keys = [chr(0x4E00 + each) for each in range(100)]
+
+    def reply(seen):
+        if name_of(seen) == "root":
+            return cell(f"for _ in range({CHILDREN}): await rlm('write')") if seen.is_first else "Started"
+        streaming.release()
+        return Say("word " * 5000, pace=0.02)
+
+    world.model.otherwise = reply
+    for _ in range(runs):
+        streaming, times = threading.Semaphore(0), []
+        with world.screen("go", "--max-requests", str(CHILDREN + 1)) as screen:
+            screen.shows("Started")
+            for _ in range(CHILDREN):
+                assert streaming.acquire(timeout=60)
+            for key in keys:
+                screen.drain(0.08)
+                screen.type(key)
+                pressed = time.perf_counter()
+                times.append(1000 * (screen.shows(key) - pressed))
+        figure.samples.append(statistics.quantiles(times, n=20)[-1])
+    return [figure]
+
+
+def prefix_share(world, _):
+    """A root of 100 steps and four children of 25, with a lesson saved at every tenth."""
+    steps = collections.Counter()
+
+    def reply(seen):
+        if is_reviewing(seen):
+            return CLEAN
+        steps[name := name_of(seen)] += 1
+        if steps[name] >= (100 if name == "root" else 25):
+            return "Done."
+        if name == "root" and steps[name] % 20 == 5 and steps[name] < 80:
+            return cell(f"await (await rlm('Check part {steps[name]}')).result()")
+        if steps[name] % 10 == 0:
+            return cell(
+                f"rlm.harness.create_memory('{name} {steps[name]}', 'Table {steps.total()} is sorted by date.')"
+            )
+        return cell(code_of(steps[name]))
+
+    world.model.otherwise = reply
+    usage = world.result("go")["usage"]
+    assert steps.total() == 200
+    figure = Figure("Input tokens that repeat a sent prefix", "%", 95, is_floor=True)
+    figure.samples.append(100 * usage["cache_read"] / usage["input"])
+    return [figure]
+
+
+CASES = [launch, one_shot, step, long_run, fan_out, idle, long_session, many_sessions, search, key_echo, prefix_share]
