@@ -143,7 +143,7 @@ async def test_a_required_trial_is_run_from_the_screen_and_then_allows_approval(
     await user.press("ctrl+l")
     await user.sees("its scope needs a passed trial")
     await user.press("a")
-    await user.sees("it has had none")
+    await user.sees("require_trial asks")
     await user.press("t")
     await user.sees("Try r1 on")
     await user.type(str(project / "tasks.jsonl"), "enter")

@@ -32,7 +32,7 @@ def _edit_lines(detail: Detail, edit: EditDetail, as_entry: bool) -> Iterator[Te
     yield Text.assemble(GLYPHS[version.status], " ", title, (f"  {facts}", MUTED))
     for finding in version.findings:
         yield literal(f"! {finding.text}", WARNING if version.is_open else MUTED)
-    if version.status == "held" and (version.works_in or not version.findings):
+    if version.status == "held" and not version.findings:
         yield literal(
             f"! Held because {why_held(version)}." + " It works in its own tree." * bool(version.works_in), WARNING
         )
