@@ -8,7 +8,7 @@ from statistics import fmean
 _Z = 1.959964
 _EACH_SIDE = 0.025
 # Stake and weight. Most is on the boldest bet, so that six wins and no loss suffice, as in the sign test.
-_BETS = ((1.0, 0.6), (0.6, 0.25), (0.3, 0.15))
+_BETS = ((0.95, 0.65), (0.7, 0.25), (0.4, 0.1))
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def read_suite(path: Path, name: str | None = None) -> Suite:
     lines: dict[str, int] = {}
     errors: list[str] = []
     for number, line in enumerate(text.split("\n"), 1):
-        if not (line := line.strip().lstrip("\ufeff")) or line.startswith(("#", "//")):
+        if not (line := line.strip().lstrip("\ufeff")) or line.startswith(("#", "//", "```")):
             continue
         try:
             task = _task(from_plain(_Line, _fields(line)), path, f"task-{len(tasks) + 1}")
