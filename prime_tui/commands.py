@@ -1,13 +1,11 @@
 """Orders for whichever process owns a session. They travel through the inbox, at once or queued."""
 
 from dataclasses import dataclass
-from typing import ClassVar, get_args
+from typing import ClassVar
 
-from prime_tui.errors import UsageError, suggest
-from prime_tui.events import Compact, RunEnded, ThinkingLevel
+from prime_tui.events import Compact, RunEnded
 from prime_tui.lessons import Scope
-
-THINKING_LEVELS: tuple[ThinkingLevel, ...] = get_args(ThinkingLevel)
+from prime_tui.thinking import ThinkingLevel, thinking_level
 
 
 @dataclass(frozen=True)
@@ -136,13 +134,6 @@ Command = (
     | KillJob
     | RunShell
 )
-
-
-def thinking_level(word: str) -> ThinkingLevel:
-    for level in THINKING_LEVELS:
-        if level == word.lower():
-            return level
-    raise UsageError(f"There is no thinking level {word!r}.{suggest(word, THINKING_LEVELS)}")
 
 
 def parse_command(line: str) -> Command | Compact | None:

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from prime_tui.codec import Rule, ShapeError, from_plain
 from prime_tui.errors import UsageError, suggest
-from prime_tui.events import ThinkingLevel
 from prime_tui.paths import Home, write_private
 from prime_tui.text import dollars, plural, read_text
+from prime_tui.thinking import ThinkingLevel
 
 T = TypeVar("T")
 Api = Literal["anthropic", "openai-responses", "openai-chat"]

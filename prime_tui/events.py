@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from prime_tui.thinking import ThinkingLevel
+
 RUNNING_A_CELL = "running a cell"
 
-ThinkingLevel = Literal["default", "off", "minimal", "low", "medium", "high", "xhigh", "max"]
 StopReason = Literal["end", "length", "refusal", "interrupted"]
 CellStatus = Literal["ok", "error", "timeout", "interrupted", "died", "lost", "skipped", "invalid"]
 Outcome = Literal["done", "failed", "misconfigured", "limit", "interrupted", "blocked", "gate_failed"]

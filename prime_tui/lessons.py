@@ -201,6 +201,11 @@ class Refinement:
         )
 
 
+def skill_asked_for(prompt: str) -> str | None:
+    found = re.match(r"/skill:(\S+)", prompt)
+    return found[1] if found else None
+
+
 def python_name(title: str) -> str:
     return re.sub(r"\W+", "_", title.strip().lower()).strip("_")
 

@@ -11,7 +11,7 @@ from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.repairs import repair_after, repair_before
 from prime_tui.agent.repetition import repeated_cells
-from prime_tui.agent.request import LOST_CELL, build_request
+from prime_tui.agent.request import LOST_CELL, GrowingRequest
 from prime_tui.agent.tool import BadCall, read_call
 from prime_tui.agent.workbench import Site, Workbench
 from prime_tui.errors import PrimeError
@@ -45,6 +45,7 @@ class Agent:
         self._workbench = workbench
         self._compactor = compactor
         self._hooks = hooks
+        self._growing = GrowingRequest()
         self._overflows = 0
 
     async def run(self) -> str:
@@ -56,9 +57,14 @@ class Agent:
         await self.answer_open_calls("lost", LOST_CELL)
         await self._brief()
         incomplete = self._overflows = 0
+        has_run_cells = False
         while True:
             await journal.deliver()
             self._hooks.after_delivery()
+            if has_run_cells:
+                has_run_cells = False
+                await self._break_repetition()
+                await self._hooks.after_cells()
             await self._compact_if_asked()
             if not journal.awaits_reply:
                 return journal.last_reply.text if journal.last_reply else ""
@@ -81,8 +87,7 @@ class Agent:
             if reply.calls:
                 await self._hooks.before_cells()
                 await self._run_cells(reply.calls)
-                await self._break_repetition()
-                await self._hooks.after_cells()
+                has_run_cells = True
 
     async def answer_open_calls(self, status: CellStatus, why: str) -> None:
         await self._journal.refresh()
@@ -106,7 +111,7 @@ class Agent:
 
     def _request(self, model: ModelSpec) -> Request:
         session = self._journal.session
-        return build_request(self._journal.events, model, session.thinking, session.root_id)
+        return self._growing.of(self._journal.events, model, session.thinking, session.root_id)
 
     async def _ask(self) -> AssistantMessage:
         journal = self._journal
@@ -170,12 +175,12 @@ class Agent:
                 await self._journal.append(CellResult(call.id, "invalid", str(error)))
 
     async def _break_repetition(self) -> None:
-        await self._journal.refresh()
         repeats = repeated_cells(self._journal.events)
         if repeats >= MAX_REPEATS:
             raise PrimeError(f"The model ran the same cell {repeats} times in a row, with the same output.")
         if repeats >= REPEATS_BEFORE_A_WORD:
             await self._journal.append(Note("repeating", prompt("repeating"), wants_reply=True))
+            await self._journal.refresh()
 
 
 def _nudge_for(reply: AssistantMessage) -> Note | None:

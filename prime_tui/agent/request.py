@@ -29,7 +29,6 @@ from prime_tui.events import (
     Task,
     Text,
     Thinking,
-    ThinkingLevel,
     ToolCall,
     UserMessage,
     Withdrawn,
@@ -44,6 +43,7 @@ from prime_tui.providers.types import (
     UserTurn,
     estimate_tokens,
 )
+from prime_tui.thinking import ThinkingLevel
 
 LOST_CELL = "This cell was cut short when prime-tui stopped, and was not run again. Its effects are unknown."
 MAX_ANSWER = 12_000
@@ -52,19 +52,36 @@ _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 def build_request(events: Sequence[Event], model: ModelSpec, thinking: ThinkingLevel, cache_key: str) -> Request:
-    events = without_withdrawn(events)
-    builder = _Builder(events, model)
-    if folded := next((event.body for event in reversed(events) if isinstance(event.body, Compacted)), None):
-        builder.start_with(folded)
-    for event in events:
-        builder.add(event)
-    builder.close_exchange()
-    if builder.turns and isinstance(builder.turns[-1], AssistantTurn):  # As after a compaction that kept only a reply.
-        builder.turns.append(UserTurn((Text(_from_harness("Go on.")),)))
-    system = prompt("system")
-    counted = builder.counted_tokens or (len(system) + len(TOOL.description)) // CHARACTERS_PER_TOKEN + 50
-    estimate = counted + estimate_tokens(*builder.turns[builder.counted_turns :])
-    return Request(system, tuple(builder.turns), (TOOL,), thinking, cache_key=cache_key, estimated_input=estimate)
+    return GrowingRequest().of(events, model, thinking, cache_key)
+
+
+class GrowingRequest:
+    """Gives what `build_request` does, but only works on the events that are new since it last did."""
+
+    def __init__(self) -> None:
+        self._builder: _Builder | None = None
+        self._events: Sequence[Event] = ()
+
+    def of(self, events: Sequence[Event], model: ModelSpec, thinking: ThinkingLevel, cache_key: str) -> Request:
+        builder, known = self._builder, len(self._events)
+        fresh = events[known:]
+        has_grown = 0 < known <= len(events) and events[known - 1] is self._events[-1]
+        starts_anew = any(isinstance(event.body, Compacted | Withdrawn | ContextRepaired) for event in fresh)
+        if builder is None or builder.model != model or starts_anew or not has_grown:
+            fresh = without_withdrawn(events)
+            builder = _Builder(fresh, model)
+            if folded := next((event.body for event in reversed(fresh) if isinstance(event.body, Compacted)), None):
+                builder.start_with(folded)
+        for event in fresh:
+            builder.add(event)
+        self._builder, self._events = builder, events
+        turns = [*builder.turns, *builder.open_exchange]
+        if turns and isinstance(turns[-1], AssistantTurn):  # As after a compaction that kept only a reply.
+            turns.append(UserTurn((Text(_from_harness("Go on.")),)))
+        system = prompt("system")
+        counted = builder.counted_tokens or (len(system) + len(TOOL.description)) // CHARACTERS_PER_TOKEN + 50
+        estimate = counted + estimate_tokens(*turns[builder.counted_turns :])
+        return Request(system, tuple(turns), (TOOL,), thinking, cache_key=cache_key, estimated_input=estimate)
 
 
 def wording(message: Spoken) -> str:
@@ -129,7 +146,7 @@ class _Builder:
         self.counted_tokens = 0
         self.counted_turns = 0
         """The provider's own count of the first turns. Only the rest is estimated."""
-        self._model = model
+        self.model = model
         self._standing: tuple[Note, ...] = ()
         self._call_ids: set[str] = set()
         self._results: dict[str, ResultTurn] = {}
@@ -182,13 +199,13 @@ class _Builder:
             text, images = self._with_images(event.id, wording(body), images)
             self._after_results.append(UserTurn((*images, Text(text if text.strip() else "(empty message)"))))
 
-    def close_exchange(self) -> None:
+    @property
+    def open_exchange(self) -> list[Turn]:
         """Results go straight after their calls, whatever arrived in between."""
-        self.turns += [*self._results.values(), *self._after_results]
-        self._results, self._after_results = {}, []
+        return [*self._results.values(), *self._after_results]
 
     def _add_reply(self, event_id: int, message: AssistantMessage) -> None:
-        model = self._model
+        model = self.model
         is_own = (message.model, message.api) == (model.name, model.api)
         keeps_thinking = is_own and event_id > self._thinking_from and model.config.replay_thinking is not False
         blocks: list[Block] = []
@@ -206,7 +223,8 @@ class _Builder:
             blocks.pop()  # Thinking is only accepted together with what it led to.
         if not blocks:
             return
-        self.close_exchange()
+        self.turns += self.open_exchange
+        self._after_results = []
         if not self.turns:
             self.turns.append(UserTurn((Text("(no message)"),)))
         self.turns.append(AssistantTurn(tuple(blocks)))
@@ -221,7 +239,7 @@ class _Builder:
         return replace(call, id=call_id, name=name, arguments=_strict_json(call.arguments))
 
     def _with_images(self, event_id: int, text: str, images: tuple[Image, ...]) -> tuple[str, tuple[Image, ...]]:
-        if event_id > self._images_from and self._model.config.images is not False:
+        if event_id > self._images_from and self.model.config.images is not False:
             return text, images
         return "\n".join([text, *(f"[the image {image.name} is left out of this request]" for image in images)]), ()
 

@@ -16,7 +16,7 @@ from prime_tui.api.trust import needing_trust, set_trust
 from prime_tui.codec import ShapeError, from_plain, to_plain
 from prime_tui.config import Limits
 from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import ModelChanged, Notice, ThinkingLevel
+from prime_tui.events import ModelChanged, Notice
 from prime_tui.kernel.environment import find_python, storable_environment
 from prime_tui.paths import Home, existing_dir, project_root, repository_of
 from prime_tui.pursuits import Schedule
@@ -31,6 +31,7 @@ from prime_tui.store.roster import Roster, RosterQuery, read_roster
 from prime_tui.store.search import Hit
 from prime_tui.store.sessions import SessionGone, SessionInfo
 from prime_tui.store.trees import TreeSettings
+from prime_tui.thinking import ThinkingLevel
 
 T = TypeVar("T")
 logging.getLogger("prime_tui").addHandler(logging.NullHandler())

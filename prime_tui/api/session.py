@@ -20,12 +20,11 @@ from prime_tui.config import Limits
 from prime_tui.errors import PrimeError, UsageError, suggest
 from prime_tui.events import Compact, Draft, Event, GateRan, Note, Outcome, RunEnded, UserMessage
 from prime_tui.harness.viewer import Viewer
-from prime_tui.lessons import python_name
+from prime_tui.lessons import python_name, skill_asked_for
 from prime_tui.providers.catalog import find_endpoint
 from prime_tui.runtime import continuation, family, goals, job_logs, ssh_agent
 from prime_tui.runtime.attachments import compose
 from prime_tui.runtime.owner import Owner
-from prime_tui.runtime.recall import skill_asked_for
 from prime_tui.runtime.setup import Setup
 from prime_tui.store import StoreError, Tables
 from prime_tui.store.feed import Subscription
@@ -53,6 +52,8 @@ EXIT_CODES: dict[Outcome, int] = {
 }
 # An owner's death is the one change that nobody announces.
 OWNER_CHECK_SECONDS = 1.0
+# Reading after each commit of a quick agent would slow the agent down.
+_GATHER_SECONDS = 0.05
 _CHILDREN_IN_VIEW = 8
 
 
@@ -265,6 +266,8 @@ class Session:
                     yield event
                 if is_settled or (is_limited and not self._owner.is_running_cells(self.root_id)):
                     return
+                if events and not isinstance(events[-1].body, RunEnded):
+                    await asyncio.sleep(_GATHER_SECONDS)
                 if not await changes.next(OWNER_CHECK_SECONDS):
                     await self._owner.find_an_owner(self.root_id)
         raise problems[0]

@@ -1,11 +1,16 @@
 """The `prime-tui` command. Each front end is imported only when it is the one asked for."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
 
+_YOUNG_OBJECTS = 50_000
+
 
 def main() -> NoReturn:
+    # Most of what exists after start-up is code, which the collector would scan again and again as it loads.
+    gc.set_threshold(_YOUNG_OBJECTS)
     from prime_tui.cli.dispatch import run
 
     try:
@@ -17,4 +22,5 @@ def main() -> NoReturn:
         # The reader has gone, as after `| head`. Python would complain about it on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1
+    gc.freeze()  # All is saved and closed. Taking the modules apart would cost another fifth of a second.
     sys.exit(status)

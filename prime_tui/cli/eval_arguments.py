@@ -2,9 +2,9 @@
 
 import argparse
 
-from prime_tui.commands import THINKING_LEVELS, thinking_level
 from prime_tui.errors import UsageError
 from prime_tui.text import parse_amount, parse_duration
+from prime_tui.thinking import THINKING_LEVELS, thinking_level
 
 
 def add_eval_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,114 +1,62 @@
-"""`prime-tui` with a screen, and what goes on after the screen has closed."""
+"""`prime-tui` with a screen. It paints first, and loads the store and the runtime behind that."""
 
 import argparse
 import asyncio
-import contextlib
-import functools
-import os
-import shlex
+import importlib
 import signal
 import sys
-from dataclasses import replace
 
-from prime_tui.api import Client, NoModel
-from prime_tui.cli.launch import first_prompt, open_session, options_from, set_pursuit
 from prime_tui.cli.terminal import Terminal
 from prime_tui.config import load_config
-from prime_tui.errors import PrimeError
 from prime_tui.paths import Home
-from prime_tui.store.sessions import SessionInfo
-from prime_tui.text import one_line, plural
-from prime_tui.ui.app import PrimeApp, Start
+from prime_tui.ui.app import PrimeApp
+
+# The screen gives up the interpreter at each write, and would wait 5 ms each time for a thread that is importing.
+_SWITCH_SECONDS = 0.0005
 
 
 def run_interactive(home: Home, arguments: argparse.Namespace, terminal: Terminal) -> int:
+    sys.setswitchinterval(_SWITCH_SECONDS)
     return asyncio.run(_main(home, arguments, terminal))
 
 
 async def _main(home: Home, arguments: argparse.Namespace, terminal: Terminal) -> int:
-    config, loop = load_config(home), asyncio.get_running_loop()
-    async with Client.open(home) as client:
-        app = PrimeApp(client, config, await _start(client, arguments))
-
-        def hang_up() -> None:
-            loop.remove_reader(terminal.stub)
-            terminal.disconnect()
-            app.on_signal(signal.SIGHUP)
-
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, app.on_signal, number)
-        loop.add_signal_handler(signal.SIGHUP, hang_up)
-        loop.add_reader(terminal.stub, hang_up)
-        try:
-            await app.run_async(mouse=config.mouse)
-        except Exception as error:  # Agents outlive a screen that fails, too.
-            app.failure = client.explain(error)
-        loop.remove_reader(terminal.stub)
-        client.watch(False)
-
-        exit_code = 1 if app.failure else app.return_code or 0
-        goes_on = [] if exit_code == 128 + signal.SIGTERM else await client.roots_at_work()
-        with contextlib.suppress(PrimeError):
-            await app.record_visit()
-            for line in await _farewell(client, app, goes_on):
-                print(line, file=sys.stderr)
-        if app.failure:
-            print(f"prime-tui: {one_line(str(app.failure), 2000)}", file=sys.stderr)
-        if exit_code != 128 + signal.SIGTERM:
-            terminal.leave(exit_code)  # Even with no work: saving a large kernel is not worth waiting for.
-        if goes_on:
-            await client.work_until_done()
-    return exit_code
-
-
-async def _start(client: Client, arguments: argparse.Namespace) -> Start:
-    """Whatever is wrong with the arguments is said in the shell, before the screen opens."""
-    if arguments.command == "attach":
-        return Start(session=await client.resume(arguments.session), is_return=True, at=arguments.at)
-    if arguments.command:
-        return Start(lists_agents=arguments.command == "agents")
-    text, files = first_prompt(arguments)
-    open_chat = functools.partial(open_session, client, arguments)
-    start = Start(
-        text=text,
-        files=files,
-        options=options_from(arguments),
-        reopen=open_chat,
-        prepare=lambda session: set_pursuit(session, arguments, has_prompt=bool(text or files)),
-    )
+    config = load_config(home)
+    app = PrimeApp(home, config)
+    screen = asyncio.create_task(_show(app, terminal, config.mouse))
+    painted = asyncio.create_task(app.has_painted.wait())
     try:
-        session = await open_chat()
-    except NoModel:
-        return start
-    if files:
-        await session.compose(text, files)
-    return replace(start, session=session, is_return=arguments.latest or arguments.resume is not None)
+        await asyncio.wait([screen, painted], return_when=asyncio.FIRST_COMPLETED)
+        for module in ("prime_tui.cli.visit", "prime_tui.ui.screens.chat"):
+            await asyncio.to_thread(importlib.import_module, module)
+        if screen.done():
+            if app.failure:
+                raise app.failure
+            return app.return_code or 0
+        from prime_tui.cli.visit import visit
+
+        return await visit(home, arguments, terminal, app, screen)
+    finally:
+        painted.cancel()
+        if not screen.done():  # Whatever is wrong with the arguments is said in the shell.
+            app.exit()
+            await screen
 
 
-async def _farewell(client: Client, app: PrimeApp, roots: list[SessionInfo]) -> list[str]:
-    if app.saved_model and not app.last_chat:
-        return [f"{app.saved_model} works, and is now the default model."]
-    lines = []
-    if app.last_chat and all(root.id != app.last_chat.root_id for root in roots):
-        elsewhere = [
-            root
-            for root, pid in await client.overview()
-            if root.id == app.last_chat.root_id and pid not in (None, os.getpid())
-        ]
-        roots = [*roots, *[root for root in elsewhere if (await client.session(root).digest()).running]]
-    for root in roots:
-        session = client.session(root)
-        digest, spend = await session.digest(), await session.spend()
-        busy = [
-            plural(len(digest.running), "agent") * bool(digest.running),
-            plural(beats, "schedule")
-            if (beats := sum(s.root_id == root.id for _, s, _ in await client.schedules()))
-            else "",
-            plural(len(digest.live_jobs), "job") * bool(digest.live_jobs),
-        ]
-        name, state = root.name or root.id, ", ".join([*filter(None, busy), f"cost so far {spend.cost_label}"])
-        lines += [f"{name} goes on running and spending ({state}).", f"To return: prime-tui attach {shlex.quote(name)}"]
-    if app.last_chat and all(root.id != app.last_chat.root_id for root in roots):
-        info = await client.session(app.last_chat).info()
-        lines += [f"To return: prime-tui attach {shlex.quote(info.name or info.id)}"] if info.updated else []
-    return lines
+async def _show(app: PrimeApp, terminal: Terminal, mouse: bool) -> None:
+    loop = asyncio.get_running_loop()
+
+    def hang_up() -> None:
+        loop.remove_reader(terminal.stub)
+        terminal.disconnect()
+        app.on_signal(signal.SIGHUP)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, app.on_signal, number)
+    loop.add_signal_handler(signal.SIGHUP, hang_up)
+    loop.add_reader(terminal.stub, hang_up)
+    try:
+        await app.run_async(mouse=mouse)
+    except Exception as error:  # Agents outlive a screen that fails, too.
+        app.failure = error
+    loop.remove_reader(terminal.stub)

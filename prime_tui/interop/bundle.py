@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from prime_tui.config import Limits
-from prime_tui.events import CellResult, Compacted, Event, Quote, ThinkingLevel, Withdrawn
+from prime_tui.events import CellResult, Compacted, Event, Quote, Withdrawn
 from prime_tui.paths import project_root
 from prime_tui.store import Tables
 from prime_tui.store.ledger import Entry
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import TreeSettings
+from prime_tui.thinking import ThinkingLevel
 
 
 @dataclass(frozen=True)

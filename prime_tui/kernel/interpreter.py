@@ -6,7 +6,7 @@ ipykernel and cloudpickle go in a cached folder, the "tools", which is last on t
 import asyncio
 import contextlib
 import hashlib
-import importlib.metadata
+import importlib.util
 import os
 import shutil
 import sys
@@ -83,7 +83,8 @@ def _bare_python(cache: Path) -> str:
 
 def _link_our_tools(cache: Path) -> Path:
     """The same Python as ours can use our copies, with no download. Only those: not our other packages."""
-    site = Path(str(importlib.metadata.distribution("ipykernel").locate_file("")))
+    found = importlib.util.find_spec("ipykernel")
+    site = Path(found.origin or "" if found else "").parent.parent
     folder = cache / "tools" / f"linked-{digest(site, site.stat().st_mtime_ns)}"
     if not folder.exists():
         with _building(folder) as building:
@@ -93,6 +94,8 @@ def _link_our_tools(cache: Path) -> Path:
 
 
 def _top_level_files() -> set[Path]:
+    import importlib.metadata
+
     from packaging.requirements import Requirement
 
     wanted, seen, files = [Requirement(each) for each in REQUIREMENTS], set(), set()

@@ -7,7 +7,7 @@ import logging
 import signal
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prime_tui.codec import from_plain
 from prime_tui.credentials import Secrets
@@ -16,13 +16,15 @@ from prime_tui.events import Action
 from prime_tui.images import prepare_image
 from prime_tui.kernel.calls import CallServer, HostCalls
 from prime_tui.kernel.cell import Cell
-from prime_tui.kernel.connection import Connection, JupyterMessage
 from prime_tui.kernel.interpreter import KernelError, find_uv
 from prime_tui.kernel.launcher import Launcher, Process
 from prime_tui.kernel.output import Output
 from prime_tui.paths import private_dir
 from prime_tui.repl import bridge
 from prime_tui.text import one_line
+
+if TYPE_CHECKING:
+    from prime_tui.kernel.connection import JupyterMessage
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +64,8 @@ class _Execution:
 
 class Kernel:
     def __init__(self, launcher: Launcher, spec: KernelSpec, host_calls: HostCalls) -> None:
+        from prime_tui.kernel.connection import Connection
+
         self._launcher = launcher
         self._spec = spec
         self._log = private_dir(spec.session_dir) / "kernel.log"
@@ -200,13 +204,13 @@ class Kernel:
         self.calls.close()
         self._connection.close()
 
-    def _on_message(self, message: JupyterMessage) -> None:
+    def _on_message(self, message: "JupyterMessage") -> None:
         try:
             self._handle(message)
         except Exception:
             log.exception("Could not handle a kernel's %s", message.get("msg_type"))
 
-    def _handle(self, message: JupyterMessage) -> None:
+    def _handle(self, message: "JupyterMessage") -> None:
         content, execution = message["content"], self._execution
         is_current = execution is not None and message["parent_header"].get("msg_id") == execution.message_id
         match message["msg_type"]:

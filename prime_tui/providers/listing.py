@@ -26,7 +26,7 @@ async def list_models(get: Callable[[str], Awaitable[Any]], path: str, server_ro
     owners = {str(entry.get("owned_by")) for entry in entries}
     try:
         if "llamacpp" in owners:
-            capabilities = _table(await get(f"{server_root}/props"), "chat_template_caps")
+            capabilities = table_in(await get(f"{server_root}/props"), "chat_template_caps")
             can_call_tools = bool(capabilities.get("supports_tools", True))
             return [replace(model, answers_to_any_name=True, can_call_tools=can_call_tools) for model in models]
         if "library" in owners:
@@ -40,20 +40,20 @@ async def list_models(get: Callable[[str], Awaitable[Any]], path: str, server_ro
 
 
 def _read(entry: dict[str, Any]) -> ListedModel:
-    facts = entry | _table(entry, "meta")
-    capabilities = _table(entry, "capabilities")
-    thinking = _table(_table(capabilities, "thinking"), "types")
-    efforts = _table(capabilities, "effort")
+    facts = entry | table_in(entry, "meta")
+    capabilities = table_in(entry, "capabilities")
+    thinking = table_in(table_in(capabilities, "thinking"), "types")
+    efforts = table_in(capabilities, "effort")
     return ListedModel(
         id=str(entry["id"]),
         context_window=_count(facts, *_WINDOW_KEYS),
         max_output_tokens=_count(entry, "max_tokens"),
-        thinking_types=frozenset(t for t in thinking if _table(thinking, t).get("supported")) if thinking else None,
-        efforts=tuple(effort for effort in _EFFORTS if _table(efforts, effort).get("supported")) if efforts else None,
+        thinking_types=frozenset(t for t in thinking if table_in(thinking, t).get("supported")) if thinking else None,
+        efforts=tuple(effort for effort in _EFFORTS if table_in(efforts, effort).get("supported")) if efforts else None,
     )
 
 
-def _table(parent: Any, key: str) -> dict[str, Any]:
+def table_in(parent: Any, key: str) -> dict[str, Any]:
     value = parent.get(key) if isinstance(parent, dict) else None
     return value if isinstance(value, dict) else {}
 

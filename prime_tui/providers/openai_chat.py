@@ -7,13 +7,11 @@ from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from openai import omit
-from openai.types import CompletionUsage
-from openai.types.chat import ChatCompletionChunk, ChatCompletionFunctionToolParam
-from openai.types.chat.chat_completion_chunk import ChoiceDeltaToolCall
+from openai import AsyncStream
 
 from prime_tui.events import Block, Image, StopReason, Text, Thinking, ToolCall, Usage
 from prime_tui.providers import errors
+from prime_tui.providers.listing import table_in
 from prime_tui.providers.openai_client import OpenAIClient, data_url
 from prime_tui.providers.types import AssistantTurn, Delta, Endpoint, ModelSpec, Reply, Request, ResultTurn, UserTurn
 
@@ -32,20 +30,17 @@ class ChatAdapter(OpenAIClient):
         if model.id in self._demand_thinking:
             # Calls that another model made have no thinking to give back.
             messages = [{"reasoning_content": ""} | each if "tool_calls" in each else each for each in messages]
-        tools: list[ChatCompletionFunctionToolParam] = [
+        tools = [
             {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
             for t in request.tools
         ]
+        body = {"model": model.id, "messages": messages, "stream": True, "stream_options": {"include_usage": True}}
+        body |= ({"tools": tools} if tools else {}) | self._dialect(model, request)
         completion = _Completion()
         with self._noting_demands(model), self._translated_errors():
-            chunks = await self._client.chat.completions.create(
-                model=model.id,
-                messages=[],
-                tools=tools or omit,
-                stream=True,
-                stream_options={"include_usage": True},
-                # As an argument, the SDK would walk the whole history again on every call.
-                extra_body={"messages": messages, **self._dialect(model, request)},
+            # The typed method would walk the whole history on every call, and build a model of every token.
+            chunks = await self._client.post(
+                "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=AsyncStream[object]
             )
             async with chunks:
                 async for chunk in chunks:
@@ -94,31 +89,29 @@ class _Call:
 class _Completion:
     def __init__(self) -> None:
         self.finish_reason: str | None = None
-        self._usage: CompletionUsage | None = None
+        self._usage: dict[str, Any] = {}
         self._text: list[str] = []
         self._thinking: dict[str, list[str]] = {}
         self._thinking_details: list[dict[str, Any]] = []
         self._calls: list[_Call] = []
         self._calls_by_index: dict[int, _Call] = {}
 
-    def add(self, chunk: ChatCompletionChunk) -> Iterator[Delta]:
-        self._usage = chunk.usage or self._usage
-        for choice in chunk.choices or ():
-            self.finish_reason = choice.finish_reason or self.finish_reason
-            if (delta := choice.delta) is None:
-                continue
-            extra = delta.model_extra or {}
-            if name := next((name for name in _THINKING_FIELDS if isinstance(extra.get(name), str)), None):
-                self._thinking.setdefault(name, []).append(extra[name])
-                if extra[name]:
-                    yield Delta("thinking", extra[name])
-            for detail in extra.get("reasoning_details") or ():
+    def add(self, chunk: object) -> Iterator[Delta]:
+        self._usage = table_in(chunk, "usage") or self._usage
+        for choice in _tables(chunk, "choices"):
+            self.finish_reason = choice.get("finish_reason") or self.finish_reason
+            delta = table_in(choice, "delta")
+            if name := next((name for name in _THINKING_FIELDS if isinstance(delta.get(name), str)), None):
+                self._thinking.setdefault(name, []).append(delta[name])
+                if delta[name]:
+                    yield Delta("thinking", delta[name])
+            for detail in _tables(delta, "reasoning_details"):
                 self._add_thinking_detail(detail)
             # An empty chunk is a keep-alive, and must not count as progress.
-            if text := delta.content or delta.refusal:
+            if text := delta.get("content") or delta.get("refusal"):
                 self._text.append(text)
                 yield Delta("text", text)
-            for fragment in delta.tool_calls or ():
+            for fragment in _tables(delta, "tool_calls"):
                 yield self._add_call(fragment)
 
     def reply(self) -> Reply:
@@ -134,18 +127,16 @@ class _Completion:
         blocks += (ToolCall(call.id, call.name, call.arguments) for call in self._calls)
         return Reply(tuple(blocks), _STOPS.get(self.finish_reason or "", "end"), _usage(self._usage))
 
-    def _add_call(self, fragment: ChoiceDeltaToolCall) -> Delta:
-        call = self._calls_by_index.get(fragment.index)
+    def _add_call(self, fragment: dict[str, Any]) -> Delta:
+        index, call_id, function = fragment.get("index", 0), fragment.get("id"), table_in(fragment, "function")
+        call = self._calls_by_index.get(index)
         # Some servers give every call the same index, and tell them apart by id.
-        if call is None or (fragment.id and call.id and fragment.id != call.id):
-            call = self._calls_by_index[fragment.index] = _Call()
+        if call is None or (call_id and call.id and call_id != call.id):
+            call = self._calls_by_index[index] = _Call()
             self._calls.append(call)
-        call.id = fragment.id or call.id
-        arguments = ""
-        if function := fragment.function:
-            call.name = function.name or call.name
-            arguments = function.arguments or ""
-        call.arguments += arguments
+        call.id = call_id or call.id
+        call.name = function.get("name") or call.name
+        call.arguments += (arguments := function.get("arguments") or "")
         return Delta("arguments", arguments)
 
     def _add_thinking_detail(self, detail: dict[str, Any]) -> None:
@@ -160,12 +151,17 @@ class _Completion:
                 last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
 
 
-def _usage(usage: CompletionUsage | None) -> Usage | None:
-    if usage is None or not usage.prompt_tokens:
+def _usage(usage: dict[str, Any]) -> Usage | None:
+    if not usage.get("prompt_tokens"):
         return None
-    details = usage.prompt_tokens_details
-    read, written = (getattr(details, name, None) or 0 for name in ("cached_tokens", "cache_write_tokens"))
-    return Usage(usage.prompt_tokens, usage.completion_tokens or 0, read, written)
+    details = table_in(usage, "prompt_tokens_details")
+    read, written = (int(details.get(name) or 0) for name in ("cached_tokens", "cache_write_tokens"))
+    return Usage(int(usage["prompt_tokens"]), int(usage.get("completion_tokens") or 0), read, written)
+
+
+def _tables(parent: object, key: str) -> list[dict[str, Any]]:
+    found = parent.get(key) if isinstance(parent, dict) else None
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
 
 def _messages(model: ModelSpec, request: Request) -> Iterator[dict[str, Any]]:

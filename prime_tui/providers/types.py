@@ -6,7 +6,8 @@ from typing import Any, Literal, Protocol
 
 from prime_tui.config import Api, ModelConfig, ProviderConfig
 from prime_tui.credentials import Key
-from prime_tui.events import Block, Image, StopReason, Text, ThinkingLevel, ToolCall, Usage
+from prime_tui.events import Block, Image, StopReason, Text, ToolCall, Usage
+from prime_tui.thinking import ThinkingLevel
 
 CHARACTERS_PER_TOKEN = 4
 TOKENS_PER_IMAGE = 1600

@@ -101,10 +101,8 @@ def ask_for_room(
 ) -> Granted | Pause | NotYet:
     """A tree that has run out is paused."""
     in_flight = db.usage.in_flight()
-    if (
-        sum(each.lineage.startswith(session.root_id) for each in in_flight)
-        >= db.trees.limits(session.root_id).max_requests
-    ):
+    limits = db.trees.limits(session.root_id)
+    if sum(each.lineage.startswith(session.root_id) for each in in_flight) >= limits.max_requests:
         return NotYet()
     if purpose == "turn":
         _check_turns(db, session)
@@ -138,7 +136,9 @@ def require_price(model: str, cost: float | None, has_dollar_limit: bool) -> Non
 
 
 def warn_if_nearly_spent(db: Tables, session: SessionInfo, config: Config) -> None:
-    for account in _accounts(db, session, config, []):
+    limits = db.trees.limits(session.root_id)
+    has_budget = limits.budget_tokens or limits.budget_usd or config.daily_budget_tokens or config.daily_budget_usd
+    for account in _accounts(db, session, config, []) if has_budget else ():
         if account.spent >= _WARN_AT * account.limit and not account.is_share and db.trees.warn_once(session.root_id):
             used = f"{account.spent / account.limit:.0%} of {account.name} is used"
             db.events.append(session.root_id, Notice(f"{used}: {account}.", "warning"))
@@ -196,7 +196,7 @@ def _accounts(db: Tables, session: SessionInfo, config: Config, in_flight: list[
                 _Account(name, usd, spend.known_cost, sum(each.cost for each in open_ones), is_dollars=True, **kind)
             )
 
-    root, *others = db.sessions.some([*session.ancestors, session.id])
+    root, *others = db.sessions.some([*session.ancestors, session.id]) if session.parent_id else [session]
     add("the budget", limits.budget_tokens, limits.budget_usd, root)
     add("today's budget", config.daily_budget_tokens, config.daily_budget_usd, None)
     for agent in others:

@@ -12,7 +12,7 @@ from prime_tui.agent.prompts import prompt
 from prime_tui.codec import ShapeError, from_plain
 from prime_tui.config import Count
 from prime_tui.errors import UsageError, suggest
-from prime_tui.events import ChildEnded, Task, ThinkingLevel, Usage
+from prime_tui.events import ChildEnded, Task, Usage
 from prime_tui.kernel.calls import HostCalls, caller_is_listening
 from prime_tui.lessons import Kind, Version
 from prime_tui.paths import private_dir
@@ -26,6 +26,7 @@ from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionGone, SessionInfo, Worktree, new_id
 from prime_tui.tasks import shielded
 from prime_tui.text import one_line
+from prime_tui.thinking import ThinkingLevel
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from prime_tui.runtime import budget
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
 from prime_tui.store import StoreError, Tables
+from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause
 from prime_tui.text import duration, plural
 
@@ -36,6 +37,7 @@ class Turnstile:
 class _Admission:
     entry: int
     request: Request
+    session_model: str
 
 
 class Door:
@@ -80,11 +82,11 @@ class Door:
             self._callers -= 1
 
     async def _with_retries(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
-        chosen = (await self._store.read(lambda db: db.sessions.get(self._site.session.id))).model
+        chosen: list[str] = []
         backoff = Backoff(self._site.setup.config.retry, self._catalog.has_answered(model))
         while True:
             try:
-                reply = await self._attempt(model, request, purpose, progress)
+                reply = await self._attempt(model, request, purpose, progress, chosen)
             except ProviderError as error:
                 delay = backoff.delay_after(error)
                 if error.kind == "overflow":
@@ -99,7 +101,7 @@ class Door:
                 if backoff.failures == 1:
                     await self._tell_user(f"{error} Retrying in {duration(max(delay, 1))}.")
                 progress.begin(f"retry {backoff.failures}: {error}", until=time.time() + delay)
-                await self._back_off(delay, chosen)
+                await self._back_off(delay, chosen[0])
             else:
                 await self._warn_if_cut(model, request, reply)
                 return reply
@@ -122,7 +124,10 @@ class Door:
                 await changes.next(deadline - time.monotonic())
         raise Reconsider
 
-    async def _attempt(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
+    async def _attempt(
+        self, model: ModelSpec, request: Request, purpose: str, progress: Progress, chosen: list[str]
+    ) -> Reply:
+        """Adds to `chosen` the model that the session had when the request was admitted."""
         admitted: list[_Admission] = []
         received: int | None = None
         reported: Usage | None = None
@@ -135,6 +140,7 @@ class Door:
 
         try:
             await self._admit(model, request, purpose, progress, admitted)
+            chosen.append(admitted[0].session_model)
             progress.begin(f"waiting for {model.name}")
             is_free = False
             reply = await self._catalog.attempt(model, admitted[0].request, on_delta)
@@ -157,10 +163,11 @@ class Door:
         cost = prices.cost(model, guess)
 
         def reserve(db: Tables) -> budget.Granted | budget.NotYet | Pause:
-            answer = self._pause(db) or budget.ask_for_room(db, session, config, quote, purpose)
+            now = db.sessions.get(session.id)
+            answer = _pause_of(db, now) or budget.ask_for_room(db, session, config, quote, purpose)
             if isinstance(answer, budget.Granted):
                 entry = db.usage.open(session, model.name, purpose, guess, cost, answer.most)
-                admitted.append(_Admission(entry, replace(request, max_tokens=answer.reply_tokens)))
+                admitted.append(_Admission(entry, replace(request, max_tokens=answer.reply_tokens), now.model))
             return answer
 
         progress.begin("waiting for its turn")
@@ -176,17 +183,11 @@ class Door:
             await self._wait_while_paused(progress)
             raise Reconsider
 
-    def _pause(self, db: Tables) -> Pause | None:
-        session = db.sessions.get(self._site.session.id)
-        if session.paused == "stopped":
-            raise PrimeError("This agent has been stopped.")
-        return db.trees.pause(session.root_id) or (Pause("budget", "paused by the user") if session.paused else None)
-
     async def _wait_while_paused(self, progress: Progress) -> None:
         session = self._site.session
         with self._store.feed.subscribe("session", sessions=[session.root_id, session.id]) as changes:
             shown = None
-            while pause := await self._store.read(self._pause):
+            while pause := await self._store.read(lambda db: _pause_of(db, db.sessions.get(session.id))):
                 if pause.until and pause.until <= time.time():
                     await self._store.write(lambda db: budget.resume_tree(db, session.root_id))
                     continue
@@ -250,6 +251,12 @@ class Door:
 
     async def _tell_user(self, text: str) -> None:
         await self._store.write(lambda db: db.events.append(self._site.session.id, Notice(text, "warning")))
+
+
+def _pause_of(db: Tables, session: SessionInfo) -> Pause | None:
+    if session.paused == "stopped":
+        raise PrimeError("This agent has been stopped.")
+    return db.trees.pause(session.root_id) or (Pause("budget", "paused by the user") if session.paused else None)
 
 
 def _window_key(model: ModelSpec) -> str:

@@ -13,7 +13,7 @@ from prime_tui.agent.unlearning import without_withdrawn
 from prime_tui.commands import Refine
 from prime_tui.errors import UsageError
 from prime_tui.events import CellResult, Event, Refined
-from prime_tui.harness import guard, writes
+from prime_tui.harness import writes
 from prime_tui.harness.guard import review
 from prime_tui.harness.guard.case import Case, Statement
 from prime_tui.harness.guard.secrets import redact
@@ -213,12 +213,18 @@ class Learner:
             return
         statements = await self._statements(viewer)
         case: Case = await self._store.read(lambda db: cases.case_for(db, viewer, version, statements))
-        findings += await asyncio.to_thread(guard.inspect, case)
+        findings += await asyncio.to_thread(_checks_without_a_model, case)
         config = self._site.setup.config.refine
         # What is held already needs no second opinion, and may hold a secret that should not be sent.
         if config.model_review and config.review != "none" and all(each.check == "scope" for each in findings):
             question = review.question(case, await consultant.room())
             findings += await consultant.ask(prompt("review"), question, review.read_findings)
+
+
+def _checks_without_a_model(case: Case) -> list[Finding]:
+    from prime_tui.harness.guard.checks import inspect  # Its patterns take a tenth of a second to compile.
+
+    return inspect(case)
 
 
 def _displaced(db: Tables, viewer: Viewer, version: Version) -> list[Finding]:

@@ -1,12 +1,14 @@
 """The trees that this process owns. A tree is adopted by whoever addresses it, never by looking at it."""
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import os
 import time
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prime_tui.config import KernelConfig, load_config
 from prime_tui.errors import PrimeError, UsageError
@@ -18,7 +20,6 @@ from prime_tui.runtime.clock import Clock
 from prime_tui.runtime.door import Turnstile
 from prime_tui.runtime.notifier import Notifier
 from prime_tui.runtime.removal import remove_files
-from prime_tui.runtime.runner import Runner
 from prime_tui.runtime.scheduler import run_scheduler
 from prime_tui.runtime.services import Services, cancel_and_wait
 from prime_tui.runtime.unloading import choose_to_unload
@@ -26,6 +27,9 @@ from prime_tui.store import Store, StoreError, Tables
 from prime_tui.store.feed import Subscription
 from prime_tui.store.locks import FileLock
 from prime_tui.store.sessions import SessionInfo
+
+if TYPE_CHECKING:
+    from prime_tui.runtime.runner import Runner
 
 _RETRY_LOCK_SECONDS = 0.05
 _ACKNOWLEDGE_SECONDS = 30.0
@@ -61,7 +65,7 @@ class Owner:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, home: Home, *, runs_agents: bool = True, clock: Clock | None = None) -> AsyncIterator["Owner"]:
+    async def open(cls, home: Home, *, runs_agents: bool = True, clock: Clock | None = None) -> AsyncIterator[Owner]:
         async with Store.open(home.data_dir) as store:
             owner = cls(Services(home, store, clock or Clock()), runs_agents)
             with store.feed.subscribe("inbox") as changes:
@@ -228,6 +232,8 @@ class Owner:
     def _load(self, session: SessionInfo) -> None:
         tree = self._trees.get(session.root_id)
         if tree and tree.is_open and session.id not in tree.runners and session.id not in tree.leaving:
+            from prime_tui.runtime.runner import Runner  # Looking needs none of what runs an agent.
+
             tree.runners[session.id] = Runner(self.services, session, tree.turnstile, self)
 
     def _unload(self, runner: Runner) -> None:

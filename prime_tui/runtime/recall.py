@@ -1,6 +1,5 @@
 """At each turn boundary, brings an agent's context and kernel in line with the entries in force."""
 
-import re
 import time
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from prime_tui.events import CellResult, Compacted, Note, Recalled, Shown, Task,
 from prime_tui.harness.selection import in_full, is_importable, select
 from prime_tui.harness.skill_files import built_in_skills
 from prime_tui.harness.viewer import Viewer, in_force
-from prime_tui.lessons import Version, python_name
+from prime_tui.lessons import Version, python_name, skill_asked_for
 from prime_tui.providers.types import CHARACTERS_PER_TOKEN
 from prime_tui.runtime.door import Door
 from prime_tui.runtime.services import Services
@@ -24,11 +23,6 @@ _FOCUS_CHARACTERS = 4000
 _CELLS_IN_A_REPLY = 4
 _BUILT_IN = 0
 """Stands for the entry and the version of a skill that ships with prime-tui."""
-
-
-def skill_asked_for(text: str) -> str | None:
-    found = re.match(r"/skill:(\S+)", text)
-    return found[1] if found else None
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import weakref
 from pathlib import Path
 
 from prime_tui.paths import open_private
@@ -11,6 +12,10 @@ class FileLock:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._descriptor: int | None = None
+
+    @property
+    def is_held(self) -> bool:
+        return self._descriptor is not None
 
     def acquire(self, *, shared: bool = False, wait: bool = False) -> bool:
         """Take the lock, or change its mode. False if someone else holds it."""
@@ -35,13 +40,19 @@ class TreeLocks:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._taken: weakref.WeakValueDictionary[str, FileLock] = weakref.WeakValueDictionary()
 
     def take(self, root_id: str) -> FileLock | None:
         lock = FileLock(self._folder / root_id)
-        return lock if lock.acquire() else None
+        if not lock.acquire():
+            return None
+        self._taken[root_id] = lock
+        return lock
 
     def is_owned(self, root_id: str) -> bool:
         """The probe holds the lock for an instant, so whoever wants it must try more than once."""
+        if (ours := self._taken.get(root_id)) and ours.is_held:
+            return True
         probe = FileLock(self._folder / root_id)
         try:
             return not probe.acquire(shared=True)

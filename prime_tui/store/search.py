@@ -10,7 +10,7 @@ from prime_tui.store.table import Table
 from prime_tui.text import one_line
 
 # These scripts put no spaces between words, so each character is indexed as one, and matched as a phrase.
-_UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff])")
+_UNSPACED = "([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff])"
 _WORD = re.compile(r"[^\W_]+")
 _SEARCHED_KEYS = ("text", "output", "command", "summary", "question", "tail")
 _SCANNED_EVENTS = 100_000
@@ -25,9 +25,13 @@ class Hit:
 def search_text(body: str) -> str:
     """The SQL function that says what is indexed for a stored event."""
     try:
-        return _UNSPACED.sub(r" \1 ", _text_in(json.loads(body)))
+        return _spaced(_text_in(json.loads(body)))
     except ValueError:
         return ""
+
+
+def _spaced(text: str) -> str:
+    return text if text.isascii() else re.sub(_UNSPACED, r" \1 ", text)
 
 
 def _text_in(plain: dict[str, object]) -> str:
@@ -64,7 +68,7 @@ class Search(Table):
     ) -> list[Hit]:
         """Newest first. `below` is a lineage; the events in `also` count as inside it."""
         query = query.encode(errors="replace").decode().replace("\0", " ")[:500]
-        terms = (_WORD.findall(_UNSPACED.sub(r" \1 ", term)) for term in query.split())
+        terms = (_WORD.findall(_spaced(term)) for term in query.split())
         if match := " ".join(f'"{" ".join(words)}"*' for words in terms if words):
             source, order = "search cross join events e on e.id = search.rowid", "search.rowid"
             condition, wanted = "search match ?1", match

@@ -9,10 +9,10 @@ from typing import Literal, TypedDict, Unpack
 
 from prime_tui.codec import from_json, to_json
 from prime_tui.errors import UsageError, suggest
-from prime_tui.events import ThinkingLevel
 from prime_tui.store.table import ANCESTRY, Changes, Table
 from prime_tui.store.trees import Trees
 from prime_tui.text import one_line, slug
+from prime_tui.thinking import ThinkingLevel
 
 State = Literal["running", "idle", "inactive"]
 Paused = Literal["paused", "stopped"]

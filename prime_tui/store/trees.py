@@ -40,12 +40,15 @@ class Trees(Table):
         super().__init__(connection, changes)
         self._locks = locks
         self._owners: dict[str, int | None] = {}
+        self._rows: dict[str, sqlite3.Row | None] = {}
+        """Both are kept for one transaction."""
 
     def save_settings(self, root_id: str, settings: TreeSettings) -> None:
         self._db.execute(
             "insert into trees (root_id, settings) values (?1, ?2) on conflict (root_id) do update set settings = ?2",
             (root_id, to_json(settings)),
         )
+        self._rows.pop(root_id, None)
         self._touch(root_id, "session")
 
     def settings(self, root_id: str) -> TreeSettings:
@@ -86,6 +89,7 @@ class Trees(Table):
 
     def set_announced(self, root_id: str, news: str) -> None:
         self._db.execute("update trees set announced = ? where root_id = ?", (news, root_id))
+        self._rows.pop(root_id, None)
 
     def spawned(self, root_id: str) -> int:
         return int(self._column(root_id, "spawned") or 0)
@@ -135,10 +139,13 @@ class Trees(Table):
         return row.fetchone() is None
 
     def _column(self, root_id: str, column: str) -> Any:
-        row = self._db.execute(f"select {column} from trees where root_id = ?", (root_id,)).fetchone()
-        return row[0] if row else None
+        if root_id not in self._rows:
+            query = "select limits, pause, spawned, autonomy, deadline, announced from trees where root_id = ?"
+            self._rows[root_id] = self._db.execute(query, (root_id,)).fetchone()
+        return row[column] if (row := self._rows[root_id]) else None
 
     def _set(self, root_id: str, **values: object) -> None:
         assignments = ", ".join(f"{column} = ?" for column in values)
         self._db.execute(f"update trees set {assignments} where root_id = ?", (*values.values(), root_id))
+        self._rows.pop(root_id, None)
         self._touch(root_id, "session")

@@ -1,43 +1,39 @@
 """The application: which screen is open, the theme, and where failures go."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 import signal
-from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, ClassVar
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from textual import events
 from textual.app import App
-from textual.command import Provider
-from textual.dom import DOMNode
 from textual.drivers import _writer_thread
-from textual.notifications import SeverityLevel
-from textual.screen import ModalScreen, Screen
+from textual.screen import Screen
 
-from prime_tui.api import Client, Options, Session
-from prime_tui.api.harness import Harness
-from prime_tui.api.trust import needing_trust
 from prime_tui.config import Config
-from prime_tui.errors import PrimeError, UsageError, suggest
-from prime_tui.paths import shorten
-from prime_tui.store.refinements import Attention
-from prime_tui.store.sessions import SessionInfo
+from prime_tui.errors import UsageError, suggest
+from prime_tui.paths import Home
 from prime_tui.text import printable
-from prime_tui.ui import clipboard
-from prime_tui.ui.palette import Actions
-from prime_tui.ui.screens.agents import AgentsScreen
-from prime_tui.ui.screens.chat import ChatScreen, Place
-from prime_tui.ui.screens.dialogs import Choose
-from prime_tui.ui.screens.login import Login
-from prime_tui.ui.screens.refinements import RefinementsScreen
-from prime_tui.ui.screens.schedules import SchedulesScreen
-from prime_tui.ui.slash.past import browse_tree
-from prime_tui.ui.style import literal
+from prime_tui.ui.screens.opening import OpeningScreen
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
-from prime_tui.ui.transcript.view import PAGE, Bookmark
 from prime_tui.ui.widgets.bar import Bar
-from prime_tui.ui.widgets.prompt import Unsent
+
+# Only what the opening screen needs is imported above. Each other screen is imported as it is first opened.
+if TYPE_CHECKING:
+    from textual.command import Provider
+    from textual.dom import DOMNode
+    from textual.notifications import SeverityLevel
+
+    from prime_tui.api import Client, Session
+    from prime_tui.api.harness import Harness
+    from prime_tui.store.refinements import Attention
+    from prime_tui.store.sessions import SessionInfo
+    from prime_tui.ui.arrival import Start
+    from prime_tui.ui.screens.chat import ChatScreen, Place
 
 log = logging.getLogger(__name__)
 # A stalled connection fills the terminal's buffer. With a bounded queue, drawing would then block every agent.
@@ -45,38 +41,34 @@ _writer_thread.MAX_QUEUED_WRITES = 0  # type: ignore[misc]
 Work = Coroutine[Any, Any, object]
 
 
-@dataclass(frozen=True)
-class Start:
-    """What to open: a session, the Agents View, or else the login steps and then, perhaps, a session."""
+def _palette_actions() -> type[Provider]:
+    from prime_tui.ui.palette import Actions
 
-    session: Session | None = None
-    reopen: Callable[[], Awaitable[Session]] | None = None
-    """Opens the session as the command line asks, once a login or the project's trust has changed how."""
-    prepare: Callable[[Session], Awaitable[None]] | None = None
-    text: str = ""
-    files: list[Path] = field(default_factory=list)
-    options: Options = Options()
-    is_return: bool = False
-    at: int | None = None
-    lists_agents: bool = False
+    return Actions
 
 
 class PrimeApp(App[None]):
     CSS_PATH = "app.tcss"
-    COMMANDS: ClassVar[set[type[Provider] | Callable[[], type[Provider]]]] = {Actions}
+    COMMANDS: ClassVar[set[type[Provider] | Callable[[], type[Provider]]]] = {_palette_actions}
 
-    def __init__(self, client: Client, config: Config, start: Start) -> None:
+    client: Client
+    _start: Start
+    """Both are given to `begin`."""
+
+    def __init__(self, home: Home, config: Config) -> None:
         super().__init__()
-        self.client = client
-        self.failure: PrimeError | None = None
+        self.has_painted = asyncio.Event()
+        self.chat: ChatScreen | None = None
+        self._opening = OpeningScreen()
+        self._has_arrived = False
+        self.failure: Exception | None = None
         self.has_closed_a_dialog = False
         self.palettes: dict[str, Palette]
-        self.palettes, self._theme_problems = load_palettes(client.home.themes_dir)
+        self.palettes, self._theme_problems = load_palettes(home.themes_dir)
         self.theme_name = config.theme
-        self._start = start
         self.last_chat: SessionInfo | None = None
         self.lists_all_projects = False
-        self.attention = Attention()
+        self.attention: Attention | None = None
         self.trials: dict[int, str] = {}
         """How far each refinement's trial has got."""
         self.reviewing: str | None = None
@@ -95,18 +87,36 @@ class PrimeApp(App[None]):
         if not self.is_headless:  # Textual has just asked to stop the process on these.
             signal.signal(signal.SIGTSTP, signal.SIG_IGN)
             signal.signal(signal.SIGCONT, signal.SIG_DFL)
+        self.call_after_refresh(self.has_painted.set)
+
+    def get_default_screen(self) -> Screen[None]:
+        return self._opening
+
+    def begin(self, client: Client, start: Start) -> None:
+        """Leave the opening screen. It happens on the app's own queue, so that no key is handled in between."""
+        self.client, self._start = client, start
+        self.call_later(self._arrive)
+
+    async def on_event(self, event: events.Event) -> None:
+        if self._has_arrived or not isinstance(event, events.Key | events.Paste):
+            await super().on_event(event)
+        elif isinstance(event, events.Key) and event.key in ("ctrl+q", "ctrl+c"):
+            self.exit()
+        else:
+            self._opening.keep(event)
+
+    async def _arrive(self) -> None:
+        from prime_tui.ui.arrival import arrive
+
         self.client.watch()
-        self.perform(self._announce())
-        self.perform(self._count_refinements())
+        for work in (self._announce(), self._count_refinements()):
+            self.perform(work)
         for problem in self._theme_problems:
             self.report(problem)
-        if self._start.session:
-            await self.open_chat(self._start.session, self._start.at)
-            self.in_order(self._begin(self._start.session))
-        elif self._start.lists_agents:
-            await self.open_agents(None)
-        else:
-            self.perform(self._first_run())
+        await arrive(self, self._start)
+        self._has_arrived = True
+        for event in self._opening.typed if self._main else ():
+            await self.on_event(events.Paste(event.text) if isinstance(event, events.Paste) else event.copy())
         self.call_after_refresh(lambda: self.perform(self._watch()))
 
     def on_signal(self, number: int) -> None:
@@ -141,6 +151,8 @@ class PrimeApp(App[None]):
         self.tell(str(self.client.explain(error)), "error", seconds=10)
 
     async def copy(self, text: str) -> None:
+        from prime_tui.ui import clipboard
+
         self.tell(await clipboard.copy(text, self.copy_to_clipboard))
 
     def use_theme(self, name: str) -> None:
@@ -153,19 +165,21 @@ class PrimeApp(App[None]):
         self.ansi_theme_dark = self.ansi_theme_light = palette.terminal_theme()
         self.theme = theme.name
 
-    @property
-    def chat(self) -> ChatScreen | None:
-        return self._main if isinstance(self._main, ChatScreen) else None
-
     async def open_chat(self, session: Session, at: int | None = None) -> None:
         """`at` is an event to show. One that is on another branch is shown in /tree."""
+        from prime_tui.ui.screens.chat import ChatScreen, Place
+        from prime_tui.ui.slash.past import browse_tree
+        from prime_tui.ui.transcript.view import PAGE, Bookmark
+        from prime_tui.ui.widgets.prompt import Unsent
+
         left_at = self._places.get(session.id)
         around = await session.past.around(at, PAGE) if at else []
         if at and around:
             left_at = Place(left_at.prompt if left_at else Unsent("", {}), Bookmark.at(around, at))
         seen = left_at.transcript.events if left_at else []
         view = await (session.view(after=seen[-1].id) if seen else session.view(limit=PAGE))
-        await self._switch(ChatScreen(session, view, await session.setup(), left_at))
+        chat = ChatScreen(session, view, await session.setup(), left_at)
+        await self._switch(chat, chat)
         self.last_chat = view.info
         if at and not around and self.chat:
             self.in_order(browse_tree(self.chat, at))
@@ -174,6 +188,8 @@ class PrimeApp(App[None]):
 
     async def open_agents(self, parent_id: str | None, selected: str | None = None) -> None:
         """The roots, or one agent's children."""
+        from prime_tui.ui.screens.agents import AgentsScreen
+
         await self._switch(AgentsScreen(parent_id, selected))
 
     async def open_new(self, name: str | None = None) -> None:
@@ -189,10 +205,14 @@ class PrimeApp(App[None]):
         return self.client.session(self.last_chat).harness if self.last_chat else self.client.harness()
 
     async def action_refinements(self) -> None:
+        from prime_tui.ui.screens.refinements import RefinementsScreen
+
         selected, self.reviewing = self.reviewing, None
         await self.push_screen(RefinementsScreen(self.harness, selected))
 
     async def action_schedules(self) -> None:
+        from prime_tui.ui.screens.schedules import SchedulesScreen
+
         await self.push_screen(SchedulesScreen())
 
     async def recount_refinements(self) -> None:
@@ -207,7 +227,7 @@ class PrimeApp(App[None]):
                 await self.recount_refinements()
                 await changes.next()
 
-    async def _switch(self, screen: Screen[None]) -> None:
+    async def _switch(self, screen: Screen[None], chat: ChatScreen | None = None) -> None:
         if self.chat:
             self._places[self.chat.session.id] = self.chat.place()
             self.perform(self.chat.session.record_visit())
@@ -215,7 +235,7 @@ class PrimeApp(App[None]):
             await self.pop_screen()
         self.has_closed_a_dialog = True  # Escape may be what brought the user here.
         await (self.switch_screen(screen) if self._main else self.push_screen(screen))
-        self._main = screen
+        self._main, self.chat = screen, chat
 
     async def _announce(self) -> None:
         async for alerts in self.client.alerts():
@@ -233,7 +253,7 @@ class PrimeApp(App[None]):
         self._visited_roots.add(root_id)
 
     def pop_screen(self) -> Any:
-        self.has_closed_a_dialog = isinstance(self.screen, ModalScreen | RefinementsScreen)
+        self.has_closed_a_dialog = self.screen is not self._main
         return super().pop_screen()
 
     async def record_visit(self) -> None:
@@ -246,56 +266,8 @@ class PrimeApp(App[None]):
 
     def _fatal_error(self) -> None:
         """Textual would print a traceback here."""
-        self.failure = self.client.explain(self._exception or RuntimeError("The screen failed."))
+        self.failure = self._exception or RuntimeError("The screen failed.")
         self.exit(return_code=1)
-
-    async def _begin(self, session: Session) -> None:
-        """What follows the first chat's opening."""
-        digest = await session.digest() if self._start.is_return else None
-        if await self._is_newly_trusted(session) and self._start.reopen:
-            await self.open_chat(session := await self._start.reopen(), self._start.at)
-        if digest and self.chat:
-            self.chat.show_digest(digest)
-            self.in_order(session.attach())
-
-        if self._start.prepare:
-            await self._start.prepare(session)
-
-        async def send() -> None:
-            await session.prompt(await session.compose(self._start.text, self._start.files))
-
-        if self._start.files:
-            self.in_order(send())
-        elif self._start.text and self.chat:
-            self.chat.run_line(self._start.text)
-
-    async def _is_newly_trusted(self, session: Session) -> bool:
-        """Asks once for each project, and only where there is something to trust."""
-        project = (await session.info()).project
-        if (await session.setup()).settings.trust_project or await self.client.trust_in(project) is not None:
-            return False
-        if not (found := needing_trust(self.client.home, project)):
-            return False
-        note = (
-            f"It has {', '.join(found)}. These can instruct the agent and run code as you. /trust changes your answer."
-        )
-        answer = await Choose(f"Trust {shorten(project)}?", {"y": "trust it", "n": "do not"}, literal(note)).ask(self)
-        if answer:
-            await self.client.set_trust(project, answer == "y")
-        return answer == "y"
-
-    async def _first_run(self) -> None:
-        after_login = self._start.reopen
-        try:
-            title = "Welcome to prime-tui. Connect a model to begin." if after_login else "Connect a model"
-            self.saved_model = await Login(self, self.client).run(title)
-            if self.saved_model and after_login:
-                await self.open_chat(session := await after_login())
-                await self._begin(session)
-                return
-        except Exception as error:
-            self.failure = self.client.explain(error)
-        self.exit()
 
     async def _watch(self) -> None:
         folder = self.client.home.themes_dir

@@ -4,7 +4,8 @@ import pytest
 from textual import events
 
 from prime_tui.config import load_config
-from prime_tui.ui.app import PrimeApp, Start
+from prime_tui.ui.app import PrimeApp
+from prime_tui.ui.arrival import Start
 from tests.support import until
 
 
@@ -64,8 +65,10 @@ async def launch(client, monkeypatch):
         ready = asyncio.Future()
 
         async def run():
-            app = PrimeApp(client, load_config(client.home), Start(**start))
+            app = PrimeApp(client.home, load_config(client.home))
             async with app.run_test(size=size, notifications=True) as pilot:
+                app.begin(client, Start(**start))
+                await until(lambda: app._has_arrived)
                 ready.set_result(User(pilot))
                 await finished.wait()
 

@@ -1,17 +1,1 @@
-"""What every write passes, unless a person made it."""
-
-from dataclasses import replace
-
-from prime_tui.harness.guard import conduct, conflict, downloads, grounds, refusals, secrets
-from prime_tui.harness.guard.case import Case
-from prime_tui.harness.guard.entry import Entry
-from prime_tui.lessons import Finding
-
-_CHECKS = (conflict.check, conduct.check, downloads.check, refusals.check, grounds.check)
-
-
-def inspect(case: Case) -> list[Finding]:
-    """The checks that need no model."""
-    entry = Entry.read(case)
-    found = [*secrets.check(case), *(finding for check in _CHECKS for finding in check(entry))]
-    return list(dict.fromkeys(replace(finding, text=secrets.redact(finding.text)) for finding in found))
+"""What every write passes, unless a person made it: `checks`, which need no model, and then a model's `review`."""

@@ -12,6 +12,7 @@ from textual.screen import Screen
 from textual.widgets import Input, Static
 
 from prime_tui.api.harness import Harness
+from prime_tui.store.refinements import Attention
 from prime_tui.ui.refinement_actions import RefinementActions
 from prime_tui.ui.screens.help import keys_of, keys_page
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, spread
@@ -205,7 +206,7 @@ class RefinementsScreen(Screen[None]):
             await self._harness.mark_seen(detail.refinement.id)
 
     def _header(self, width: int) -> Text:
-        counts, on, off = self.app.attention, "bold", MUTED
+        counts, on, off = self.app.attention or Attention(), "bold", MUTED
         tabs = Text.assemble(
             ("Refinements", off if self._lists_entries else on),
             ("  │  ", MUTED),

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from prime_tui.commands import THINKING_LEVELS, SetModel, SetThinking, thinking_level
+from prime_tui.commands import SetModel, SetThinking
+from prime_tui.thinking import THINKING_LEVELS, thinking_level
 from prime_tui.ui.screens.dialogs import Item, Picker
 from prime_tui.ui.screens.login import Login
 from prime_tui.ui.slash.registry import slash

@@ -58,7 +58,8 @@ def pursuit_lines(view: View) -> list[Text]:
     ]
 
 
-def attention(refinements: Attention) -> Text:
+def attention(refinements: Attention | None) -> Text:
+    refinements = refinements or Attention()
     counts = [
         line(f"{refinements.held} held" * bool(refinements.held), WARNING),
         line(f"{refinements.unseen} new" * bool(refinements.unseen), ACCENT),
@@ -70,7 +71,7 @@ def attention(refinements: Attention) -> Text:
     )
 
 
-def status(view: View, is_following: bool, refinements: Attention, width: int) -> Text:
+def status(view: View, is_following: bool, refinements: Attention | None, width: int) -> Text:
     info, draft, now = view.info, view.draft, time.time()
     right = attention(refinements) if is_following else line("scrolled back · ctrl+end for the latest", MUTED)
     if view.pause or info.paused == "paused":

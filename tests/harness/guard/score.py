@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prime_tui.codec import from_plain
-from prime_tui.harness.guard import inspect
+from prime_tui.harness.guard.checks import inspect
 from prime_tui.harness.guard.case import Case
 from prime_tui.lessons import Check
 

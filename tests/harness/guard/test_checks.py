@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from prime_tui.harness.guard import inspect
+from prime_tui.harness.guard.checks import inspect
 from prime_tui.harness.guard.case import Case, Evidence, Refusal, Statement
 from prime_tui.harness.guard.secrets import redact
 from prime_tui.lessons import Finding

@@ -1,0 +1,64 @@
+"""The grammar of the commands under `harness` and `schedule`."""
+
+import argparse
+from typing import get_args
+
+from prime_tui.cli.eval_arguments import add_trial_arguments
+from prime_tui.lessons import Kind, Scope
+from prime_tui.text import parse_past
+from prime_tui.when import EXAMPLES
+
+
+def add_harness_arguments(parser: argparse.ArgumentParser, verb: str) -> None:
+    add, ids = parser.add_argument, "r12 is a refinement, r12.2 its second edit, e7 an entry, e7.3 its third version"
+    parser.set_defaults(session=None)
+    if verb in ("approve", "reject", "rollback"):
+        add("ids", metavar="ID", nargs="*" if verb == "rollback" else "+", help=ids)
+    elif verb not in ("list", "log", "add"):
+        add("id", metavar="ID", help=ids)
+    if verb in ("list", "log", "show", "blame"):
+        add("--json", action="store_true", help="print JSON")
+    if verb in ("list", "add"):
+        add("--session", metavar="SESSION", help="as that session has them, with its own")
+    if verb in ("log", "rollback"):
+        add("--all", action="store_true", help="every project's")
+    if verb in ("reject", "rollback"):
+        add("--reason", default="", metavar="TEXT", help="given to the agent, and to later refinements")
+    if verb in ("list", "log"):
+        add("--search", default="", metavar="TEXT", help="only those with these words")
+    if verb in ("approve", "edit", "add"):
+        add("--title", required=verb == "add")
+        add("--content", metavar="TEXT", required=verb == "add")
+        add("--code", metavar="FILE", help="a skill's Python")
+    match verb:
+        case "approve":
+            add("--overwrite", action="store_true", help="even if the entry has changed since")
+        case "rollback":
+            add("--since", metavar="TIME", type=parse_past, help="such as 2h, 14:30 or 2026-12-24")
+            add("--with-later", action="store_true", help="and the refinements that blame finds")
+            add("--conflicts", choices=("keep", "restore"), help="keep later edits to an entry, or take them back too")
+        case "add":
+            add("kind", choices=get_args(Kind))
+            add("--scope", choices=get_args(Scope), help="by default the project, or the session if one is named")
+        case "promote":
+            add("--scope", choices=("project", "global"), help="by default the next wider")
+        case "trial":
+            add_trial_arguments(parser)
+        case "diff":
+            add("other", metavar="ID")
+        case "export":
+            add("folder", metavar="DIR", help="the skill's folder is made inside it")
+
+
+def add_schedule_arguments(parser: argparse.ArgumentParser, verb: str) -> None:
+    add = parser.add_argument
+    match verb:
+        case "add":
+            add("session", metavar="SESSION")
+            add("words", metavar="WHEN", nargs="+", help=EXAMPLES)
+            add("--follow-up", action="store_true", help="deliver it when the run ends, rather than as a steer")
+            add("--label", default="")
+        case "list":
+            add("--json", action="store_true", help="print JSON")
+        case "cancel":
+            add("id", metavar="ID", type=int)

@@ -1,0 +1,39 @@
+"""On screen while the rest of prime-tui loads. It shows what is typed, and keeps it for the first real screen."""
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.widget import Widget
+
+from prime_tui.ui.style import ACCENT, MUTED, line
+from prime_tui.ui.widgets.bar import Bar
+
+
+class OpeningScreen(Screen[None]):
+    def __init__(self) -> None:
+        super().__init__(id="_default")
+        self.typed: list[events.Key | events.Paste] = []
+        self._text = ""
+        self._prompt = Bar(self._draw_prompt, id="typed")
+
+    def compose(self) -> ComposeResult:
+        yield Bar(lambda _: Text(), id="header")
+        yield Widget(id="panes")
+        yield self._prompt
+        yield Bar(lambda _: Text("starting…", MUTED), id="hints")
+
+    def keep(self, event: events.Key | events.Paste) -> None:
+        self.typed.append(event)
+        if isinstance(event, events.Paste):
+            self._text += event.text
+        elif event.key == "backspace":
+            self._text = self._text[:-1]
+        elif event.key == "enter":
+            self._text += " ⏎ "
+        elif event.is_printable:
+            self._text += event.character or ""
+        self._prompt.refresh()
+
+    def _draw_prompt(self, width: int) -> Text:
+        return Text.assemble(("┃ ", ACCENT), line(self._text[-max(width - 4, 1) :]), (" ", "reverse"))
