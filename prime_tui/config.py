@@ -19,6 +19,7 @@ Api = Literal["anthropic", "openai-responses", "openai-chat"]
 Count = Annotated[int, Rule(lambda number: number > 0, "above zero")]
 Whole = Annotated[int, Rule(lambda number: number >= 0, "zero or more")]
 Words = Annotated[str, Rule(str.strip, "more than spaces")]
+Pattern = Annotated[str, Rule(re.compile(r"[^!\s]").match, "a pattern that does not begin with ! or a space")]
 Amount = Annotated[float, Rule(lambda number: number > 0, "above zero")]
 Seconds = Amount
 Dollars = Annotated[float, Rule(lambda number: number >= 0, "zero or more")]
@@ -156,7 +157,7 @@ class AutonomyConfig:
     """Its names are those of the --autonomous-* flags."""
 
     gates: tuple[Words, ...] = ()
-    protect: tuple[Words, ...] = ()
+    protect: tuple[Pattern, ...] = ()
     gate_retries: Whole = 3
     gate_timeout_ms: Count = 600_000
     max_continuations: Whole = 50

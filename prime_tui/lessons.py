@@ -157,10 +157,10 @@ class Trial:
 
     def __str__(self) -> str:
         cost = f"{self.token_change:+,.0f} tokens" + (
-            "" if self.cost_change is None else f", {self.cost_change:+.4f} $"
+            "" if self.cost_change is None else f", {'-' if self.cost_change < 0 else '+'}${abs(self.cost_change):.4f}"
         )
-        interval = f"{self.low:+.0%} to {self.high:+.0%}"
-        rate = f"pass rate {self.difference:+.0%} ({interval})"
+        interval = f"{100 * self.low:+.0f} to {100 * self.high:+.0f}"
+        rate = f"pass rate {100 * self.difference:+.0f} points ({interval})"
         return f"{self.verdict}: {rate} in {plural(self.pairs, 'pair')}; {cost} a run"
 
 

@@ -1,6 +1,6 @@
 """What keeps an agent at work with nobody there: goals, autonomous runs and schedules. These classes are stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from prime_tui.config import AutonomyConfig
@@ -32,6 +32,11 @@ class Goal:
     recent_cells: tuple[int, ...] = ()
     """Checksums of code that it has already run."""
 
+    @property
+    def is_charged(self) -> bool:
+        """Neither blocking nor completing it lifts its budget from the run that does so."""
+        return self.status not in ("paused", "limited") and self.tokens_at_end is None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Round:
@@ -47,8 +52,8 @@ class Round:
 @dataclass(frozen=True, kw_only=True)
 class Autonomy:
     config: AutonomyConfig
-    protected: dict[str, str] | None = None
-    """A digest for each protected file. None until the next run begins."""
+    protected: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each pattern, a digest of each of its files. A new pattern gets them as the next run begins."""
     round: Round | None = None
     failed_in: str | None = None
     """The workspace's fingerprint when a gate last failed."""

@@ -84,9 +84,13 @@ def split_when(line: str, now: float) -> tuple[When, str]:
     if found := re.fullmatch(r"(.*?)\s--(?:\s(.*))?", line, re.DOTALL):
         return parse_when(found[1].strip("\"' "), now), (found[2] or "").strip()
     for word in reversed(list(re.finditer(r"\S+", line))[:5]):
+        rest = line[word.end() :].strip()
         with contextlib.suppress(UsageError):
-            return parse_when(line[: word.end()].strip("\"'"), now), line[word.end() :].strip()
-    raise UsageError(f"Begin with when it is to run, like {EXAMPLES}.")
+            when = parse_when(line[: word.end()].strip("\"'"), now)
+            if re.match(rf"(?i)(at \d|(on )?({'|'.join(_DAYS)})s?\b|tomorrow\b|today\b)", rest):
+                break  # The time goes on, in a way that we cannot read.
+            return when, rest
+    raise UsageError(f"Begin with when it is to run, like {EXAMPLES}. Put -- after it if the text could be part of it.")
 
 
 class _BadCron(ValueError):

@@ -73,3 +73,9 @@ def test_what_cannot_be_read_gets_examples(text):
 def test_a_line_is_split_after_its_time(line):
     when, text = split_when(line, at("2027-01-04 08:00"))
     assert (when.first, text) == (at("2027-01-04 08:10"), "check 5 jobs")
+
+
+@pytest.mark.parametrize("line", ["daily at 9 check", "weekly on monday at 9am check", "14:30 tomorrow check"])
+def test_a_time_that_is_only_half_understood_is_refused(line):
+    with pytest.raises(UsageError, match="Begin with when"):
+        split_when(line, at("2027-01-04 08:00"))

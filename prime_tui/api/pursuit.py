@@ -52,7 +52,7 @@ class Pursuit:
 
 
 def read_pursuit(db: Tables, session_id: str) -> Pursuit:
-    goal, autonomy = db.goals.get(session_id), db.trees.autonomy(session_id)
+    goal, autonomy = db.goals.stated(session_id), db.trees.autonomy(session_id)
     found = Pursuit(
         goal, goals.tokens_used(db, session_id, goal) if goal else 0, schedules=tuple(db.schedules.of(session_id))
     )
@@ -140,31 +140,26 @@ class AutonomyControls:
         return autonomy.config if autonomy else (await self._setup()).config.autonomous
 
     async def turn_on(self, **changes: Any) -> None:
-        """Takes the fields of AutonomyConfig. From now on each prompt starts a run within those limits.
-
-        Giving `protect` fingerprints the files afresh.
-        """
+        """Takes the fields of AutonomyConfig. From now on each prompt starts a run within those limits."""
         try:
             config: AutonomyConfig = from_plain(AutonomyConfig, to_plain(await self.config()) | to_plain(changes))
         except ShapeError as error:
             raise UsageError(f"autonomous {str(error).replace('_', '-', 2)}") from None
         cwd = Path((await self._store.read(lambda db: db.sessions.get(self._id))).cwd)
-        found = {each: await asyncio.to_thread(workspace.protected_files, cwd, [each]) for each in config.protect}
+        found = {each: await asyncio.to_thread(workspace.protected_files, cwd, each) for each in config.protect}
 
         def write(db: Tables) -> None:
             root, old = db.sessions.get(self._id), db.trees.autonomy(self._id)
-            protected = {name: digest for files in found.values() for name, digest in files.items()}
-            autonomy = (
-                replace(old, config=config, failed_in=None)
-                if old
-                else Autonomy(config=config, gates_from=db.events.latest_id())
+            autonomy = old or Autonomy(config=config, gates_from=db.events.latest_id())
+            kept = {each: files for each, files in autonomy.protected.items() if each in config.protect}
+            is_under_way = autonomy.round or root.state == "running"
+            autonomy = replace(
+                autonomy, config=config, failed_in=None, protected=(found if is_under_way else {}) | kept
             )
-            if old is None or "protect" in changes:
-                autonomy = replace(autonomy, protected=protected if autonomy.round or root.state == "running" else None)
-                for pattern in (each for each, files in found.items() if not files):
-                    db.events.append(
-                        self._id, Notice(f"No file matches {pattern}, so it only forbids new ones.", "warning")
-                    )
+            for pattern in (each for each in found if not found[each] and not (old and each in old.config.protect)):
+                db.events.append(
+                    self._id, Notice(f"No file matches {pattern}, so it only forbids new ones.", "warning")
+                )
             db.trees.set_autonomy(self._id, autonomy)
             if root.state == "running":
                 goals.spoken_to(db, root, self._services.clock.now())
@@ -177,7 +172,9 @@ class AutonomyControls:
             if goal and goal.is_implied:
                 goals.drop_continuations(db, self._id)
                 db.sessions.update(self._id, needs_user=None)
-            db.goals.save(self._id, None if goal is None or goal.is_implied else replace(goal, is_claimed=False))
+                db.goals.remove(self._id, is_implied=True)
+            elif goal:
+                db.goals.save(self._id, replace(goal, is_claimed=False))
             db.trees.set_autonomy(self._id, None)
 
         await self._store.write(write)

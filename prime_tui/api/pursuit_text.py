@@ -30,7 +30,7 @@ def cost_so_far(schedule: Schedule) -> str:
 
 def _goal(pursuit: Pursuit) -> str:
     goal = pursuit.goal
-    if goal is None or goal.is_implied:
+    if goal is None:
         return ""
     status = "awaiting gates" if goal.is_claimed else "budget spent" if goal.status == "limited" else goal.status
     spent = tokens(pursuit.goal_tokens) + (f" of {tokens(goal.token_budget)}" if goal.token_budget else "")

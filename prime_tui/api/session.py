@@ -203,9 +203,15 @@ class Session:
 
     async def let_go(self) -> None:
         """If this process runs the tree, stop its agents and end their kernels. Another owner goes on."""
+
+        def stop(db: Tables) -> None:
+            family.stop_suspended(db, self.root_id)
+            for agent in db.sessions.subtree(db.sessions.get(self.root_id)) if not db.trees.owner(self.root_id) else ():
+                continuation.decide(db, agent, RunEnded("interrupted"), None, self._owner.services.clock.now())
+
         if self._owner.owns(self.root_id):
             await self._owner.release(self.root_id)
-            await self._store.write(lambda db: family.stop_suspended(db, self.root_id))
+            await self._store.write(stop)
 
     async def rename(self, name: str) -> None:
         await self._store.write(lambda db: db.sessions.rename(self.id, name))

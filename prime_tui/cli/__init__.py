@@ -11,6 +11,10 @@ _YOUNG_OBJECTS = 50_000
 def main() -> NoReturn:
     # Most of what exists after start-up is code, which the collector would scan again and again as it loads.
     gc.set_threshold(_YOUNG_OBJECTS)
+    from prime_tui.cli import code_cache
+    from prime_tui.paths import Home
+
+    code_cache.install(Home.locate().cache_dir)
     from prime_tui.cli.dispatch import run
 
     try:

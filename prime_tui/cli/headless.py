@@ -58,11 +58,15 @@ class _Run:
             self._reporter.configuration = await session.configuration()
         if message:
             await session.prompt(message, releases_queue=False)
+        elif self._arguments.goal is None and self._arguments.goal_token_budget is None:
+            await session.carry_on()
         return await self._follow(session)
 
     async def _message(self, session: Session) -> UserMessage | None:
         text, files = first_prompt(self._arguments)
+        goal = (await session.view(limit=0)).pursuit.goal
         has_goal = self._arguments.goal is not None or self._arguments.goal_token_budget is not None
+        has_goal |= bool(goal and goal.status in ("active", "interrupted"))
         piped = await _read_stdin(is_needed=not (text or files or has_goal))
         if not (text.strip() or files or piped.strip()):
             if has_goal:

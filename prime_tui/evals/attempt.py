@@ -23,6 +23,7 @@ from prime_tui.evals.workspace import copy_folder, make_repository
 from prime_tui.events import UserMessage
 from prime_tui.kernel.environment import kernel_environment
 from prime_tui.paths import private_dir
+from prime_tui.runtime import schedules
 from prime_tui.store import Tables
 from prime_tui.text import one_line
 
@@ -164,6 +165,8 @@ async def release(client: Client, session: Session, *, ended_well: bool) -> None
     def tidy(db: Tables) -> None:
         for agent in db.sessions.subtree(db.sessions.get(session.id)):
             db.sessions.update(agent.id, needs_user=None)
+            for schedule in db.schedules.of(agent.id):
+                schedules.remove(db, schedule)
         for agent in agents if ended_well else ():
             db.sessions.update(agent.id, paused=agent.paused, queue_held=agent.queue_held)
 

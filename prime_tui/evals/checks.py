@@ -35,6 +35,8 @@ class Check:
     """What it names and the agent must not see."""
     lent: dict[str, Path]
     """Those of them that it names by a relative path. They are in the workspace only while it runs."""
+    guarded: dict[str, Path]
+    """Folders of tests that it names. The agent may read and run them, but they are put back before they count."""
     of_the_agent: tuple[str, ...]
     """The other relative paths. If one of these cannot run, that is the model's failure."""
 
@@ -54,7 +56,12 @@ class Check:
             raise missing_path("The check's file", missing[0])
         files = [each for each in named if each not in worked_on and not (start or task_folder).is_relative_to(each)]
         others = tuple(word for word in paths if word not in lent and re.search(r"/|\.[a-z]", word))
-        return cls(command, task_folder, (*files, *lent.values()), lent, others)
+        guarded = {
+            word: start / word
+            for word in paths
+            if start and (start / word).is_dir() and _NAMED_LIKE_A_CHECK.search(word)
+        }
+        return cls(command, task_folder, (*files, *lent.values()), lent, guarded, others)
 
     async def failure(self, workspace: Path, reply: str, environment: Mapping[str, str], seconds: float) -> str | None:
         """Why the check failed, or None if it passed."""
@@ -77,6 +84,11 @@ class Check:
 
     @contextlib.contextmanager
     def _lending(self, workspace: Path) -> Iterator[None]:
+        for name, source in self.guarded.items():
+            if not (workspace / name).resolve().is_relative_to(workspace.resolve()):
+                raise CheckCannotRun(f"The check could not run: {name} leads out of the workspace.")
+            shutil.rmtree(workspace / name, ignore_errors=True)
+            shutil.copytree(source, workspace / name, symlinks=True, dirs_exist_ok=True)
         with contextlib.ExitStack() as stack:
             for name, source in self.lent.items():
                 target = workspace / name

@@ -19,11 +19,12 @@ _PRELOADED = (
     "ipykernel.debugger",
     "IPython.core.magics.execution",
     "IPython.core.magics.osm",
+    "tornado.platform.asyncio",
     "IPython.extensions.autoreload",
 )
 
 
-def preload(tools: str) -> None:
+def preload(tools: str, folder: str) -> None:
     """Import what a kernel needs while no file of the project is on the path to shadow it."""
     own = [*site.getsitepackages(), site.getusersitepackages()]
     # An editable install has put the project's folder on the path already.
@@ -33,6 +34,7 @@ def preload(tools: str) -> None:
     modules.update(dict.fromkeys(_KEPT_OUT))
     for name in _PRELOADED:
         importlib.import_module(name)
+    modules["prime_repl.app"].prepare(folder)
     for name in _KEPT_OUT:
         del modules[name]
     sys.path[:] = [*whole_path, tools]
@@ -67,7 +69,7 @@ def main(options: dict[str, Any]) -> None:
     with open(options["request"]) as file:
         request = json.load(file)
     os.unlink(options["request"])
-    preload(request["tools"])
+    preload(request["tools"], os.path.dirname(request["connection_file"]))
     run(request)
 
 

@@ -112,7 +112,7 @@ def main(options: dict[str, Any]) -> None:
     launcher = Launcher(socket.socket(fileno=options["socket"]), options["fork"])
     try:
         if options["fork"]:
-            kernel.preload(options["tools"])
+            kernel.preload(options["tools"], options["sockets"])
             gc.freeze()  # The collector would otherwise write to, and so copy, every page that forks share.
         with contextlib.suppress(ConnectionError):
             launcher.serve()

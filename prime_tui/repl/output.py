@@ -31,6 +31,7 @@ class CellOutput(io.TextIOBase):
         self._room = SENT_IN_FULL
         self._tail = ""
         self._dropped = 0
+        self._is_unsent = False
         self._tail_sent = 0.0
         self.buffer = open(1, "wb", buffering=0, closefd=False)  # noqa: SIM115
 
@@ -64,7 +65,7 @@ class CellOutput(io.TextIOBase):
         if os.getpid() == self._pid and self._room > 0:
             with self._lock:
                 self._drain()
-            self._stream.flush()
+            self._flush_stream()
 
     def close(self) -> None:
         """Code that closes its stdout must not silence later cells."""
@@ -86,7 +87,18 @@ class CellOutput(io.TextIOBase):
         with self._lock:
             self._drain()
             self._send_tail()
-        self._stream.flush()
+        self._flush_stream()
+
+    def _flush_stream(self) -> None:
+        """Each flush waits for another thread, and ipykernel asks for several a cell."""
+        if self._is_unsent:
+            self._is_unsent = False
+            self._stream.flush()
+
+    def _send(self, text: str) -> None:
+        if text:
+            self._stream.write(text.encode(errors="replace").decode())
+            self._is_unsent = True
 
     def _follow_descriptors(self) -> None:
         with contextlib.suppress(OSError):
@@ -108,7 +120,7 @@ class CellOutput(io.TextIOBase):
         sent = min(len(text), self._room)
         if sent:
             self._room -= sent
-            self._stream.write(text[:sent].encode(errors="replace").decode())
+            self._send(text[:sent])
         if sent < len(text):
             self._dropped += len(text) - sent
             self._tail = (self._tail + text[max(sent, len(text) - _TAIL) :])[-_TAIL:]
@@ -117,6 +129,6 @@ class CellOutput(io.TextIOBase):
 
     def _send_tail(self) -> None:
         if lost := self._dropped - len(self._tail):
-            self._stream.write(f"\n[... {lost:,} characters dropped ...]\n")
-        self._stream.write(self._tail.encode(errors="replace").decode())
+            self._send(f"\n[... {lost:,} characters dropped ...]\n")
+        self._send(self._tail)
         self._tail, self._dropped, self._tail_sent = "", 0, time.monotonic()

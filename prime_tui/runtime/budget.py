@@ -217,8 +217,8 @@ def _accounts(db: Tables, session: SessionInfo, config: Config, in_flight: list[
         )
 
     line = {each.id: each for each in (root, *others)}
-    for owner_id, goal in db.goals.active(line).items():
-        if goal.token_budget:
+    for owner_id, goal in db.goals.of(line).items():
+        if goal.token_budget and goal.is_charged:
             add_allowance("the goal's budget", "goal_tokens", line[owner_id], goal.token_budget, goal.tokens_before)
     if (autonomy := db.trees.autonomy(root.id)) and autonomy.round:
         add_allowance(

@@ -195,6 +195,8 @@ class Children:
     async def _delete(self, child: str) -> str:
         def mark(db: Tables) -> SessionInfo:
             found = self._own_child(db, child)
+            if any(each.is_users for agent in db.sessions.subtree(found) for each in db.schedules.of(agent.id)):
+                raise UsageError(f"The user has set a schedule for {found.name}, so only they can delete it.")
             db.sessions.update(found.id, owes_outcome=False)  # The parent knows how this ended.
             family.mark_for_removal(db, db.sessions.get(found.id), "")
             return found

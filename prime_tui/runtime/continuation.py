@@ -10,6 +10,7 @@ from prime_tui.commands import Halt
 from prime_tui.events import (
     AgentMessage,
     AssistantMessage,
+    Beat,
     ChildEnded,
     GateRan,
     JobEnded,
@@ -29,10 +30,14 @@ _CELLS_REMEMBERED = 100
 
 
 def is_free_to_go_on(db: Tables, session: SessionInfo) -> bool:
-    """Whatever it would otherwise wait for ends in a run, and that run's end decides."""
+    """Whatever it would otherwise wait for ends in a run, and that run's end decides. Beats never stop coming."""
     due = deliverable(replace(session, paused=None), [e for e in db.inbox.pending(session.id) if e.lane != "control"])
     has_message = any(
-        each.lane != "quiet" and isinstance(each.body, Spoken) and not _is_continuation(each.body) for each in due
+        each.lane != "quiet"
+        and isinstance(each.body, Spoken)
+        and not isinstance(each.body, Beat)
+        and not _is_continuation(each.body)
+        for each in due
     )
     has_job = any(job.kind in ("task", "detached") for job in db.jobs.live(session.id))
     return not (has_message or has_job or db.sessions.count_children(session.id, owing=True))
@@ -45,7 +50,17 @@ def needs_gates(goal: Goal, autonomy: Autonomy) -> bool:
 
 def decide(db: Tables, session: SessionInfo, end: RunEnded, gates: list[GateRan] | None, now: float) -> RunEnded:
     """`gates` is None if they were not run. Returns how the run ends, which may not be how the agent ended it."""
+    end = _decide(db, session, end, gates, now)
+    if end.limit not in (None, "share") or end.outcome == "gate_failed":
+        _put_to_sleep(db, session)
+    if (goal := db.goals.stated(session.id)) and goal.status == "completed" and goal.tokens_at_end is None:
+        db.goals.save(session.id, replace(goal, tokens_at_end=db.usage.of_tree(session.id).usage.total))
+    return end
+
+
+def _decide(db: Tables, session: SessionInfo, end: RunEnded, gates: list[GateRan] | None, now: float) -> RunEnded:
     if (goal := db.goals.get(session.id)) is None or goal.status not in ("active", "blocked"):
+        goals.end_round(db, session)
         return end
     goals.drop_continuations(db, session.id)
     if end.outcome != "done":
@@ -117,12 +132,19 @@ def _halt(db: Tables, session: SessionInfo, goal: Goal, end: RunEnded) -> RunEnd
         goal = replace(goal, status="limited" if end.limit == "goal_tokens" else "blocked", why=end.text)
     db.goals.save(session.id, replace(goal, is_claimed=False))
     goals.end_round(db, session)
-    if end.outcome == "limit":  # What it started would otherwise go on, and no longer within the limit.
-        for child in db.sessions.children(session.id):
-            if child.owes_outcome or child.state == "running":
-                family.stop(db, child, "It was stopped because its parent met a limit.")
-        db.inbox.put(session.id, "control", Halt())
     return end
+
+
+def _put_to_sleep(db: Tables, session: SessionInfo) -> None:
+    """Until it is spoken to. Its children, jobs and heartbeats would otherwise go on, and outside the limit."""
+    for child in db.sessions.children(session.id):
+        if any(
+            each.owes_outcome or each.state == "running" or db.schedules.of(each.id)
+            for each in db.sessions.subtree(child)
+        ):
+            family.stop(db, child, "It was stopped because its parent met a limit.")
+    db.sessions.update(session.id, paused="stopped")
+    db.inbox.put(session.id, "control", Halt())
 
 
 def _with_progress_judged(db: Tables, session: SessionInfo, goal: Goal) -> Goal:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,9 +35,11 @@ class Gates:
         self._id = site.session.id
 
     async def before_run(self) -> None:
-        autonomy = await self._store.read(lambda db: db.trees.autonomy(self._id))
-        if autonomy and autonomy.round and autonomy.protected is None:
-            await self._update(protected=await self._protected_now(autonomy))
+        autonomy = await self._store.read(
+            lambda db: db.trees.autonomy(self._id) if db.goals.active([self._id]) else None
+        )
+        if autonomy and (new := [each for each in autonomy.config.protect if each not in autonomy.protected]):
+            await self._update(protected=autonomy.protected | await self._protected_now(new))
 
     async def after_run(self) -> list[GateRan] | None:
         """The results up to the first failure. None where it is not yet time for them."""
@@ -70,7 +73,8 @@ class Gates:
         if not await record(await self._tampering(autonomy)):
             pass
         elif last and autonomy.failed_in and autonomy.failed_in == await self._fingerprint(autonomy):
-            await record(replace(last, is_skipped=True, seconds=0, summary="not run again, since no file has changed"))
+            summary = last.summary + "; not run again, since no file has changed" * (not last.is_skipped)
+            await record(replace(last, is_skipped=True, seconds=0, summary=summary))
             failed_in = autonomy.failed_in
         else:
             for command in autonomy.config.gates:
@@ -96,14 +100,16 @@ class Gates:
         )
 
     async def _tampering(self, autonomy: Autonomy) -> GateRan | None:
-        changes = workspace.differences(autonomy.protected or {}, await self._protected_now(autonomy))
-        if not changes or autonomy.protected is None:
+        now = await self._protected_now(autonomy.protected)
+        changes = sorted({change for key in now for change in workspace.differences(autonomy.protected[key], now[key])})
+        if not changes:
             return None
         more = f"; and {len(changes) - _NAMES_LISTED} more" * (len(changes) > _NAMES_LISTED)
         return GateRan(PROTECTED, False, "; ".join(changes[:_NAMES_LISTED]) + more, "Put them back as they were.")
 
-    async def _protected_now(self, autonomy: Autonomy) -> dict[str, str]:
-        return await asyncio.to_thread(workspace.protected_files, Path(self._site.session.cwd), autonomy.config.protect)
+    async def _protected_now(self, patterns: Iterable[str]) -> dict[str, dict[str, str]]:
+        cwd = Path(self._site.session.cwd)
+        return {each: await asyncio.to_thread(workspace.protected_files, cwd, each) for each in patterns}
 
     async def _fingerprint(self, autonomy: Autonomy) -> str | None:
         session = self._site.session

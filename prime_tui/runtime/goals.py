@@ -17,11 +17,13 @@ _IMPLIED = "all that the user has asked for"
 _REMINDED_CHARACTERS = 500
 
 
-def set_goal(db: Tables, session: SessionInfo, objective: str, token_budget: int) -> Goal:
+def set_goal(
+    db: Tables, session: SessionInfo, objective: str, token_budget: int, tokens_before: int | None = None
+) -> Goal:
     goal = Goal(
         objective=_checked(objective, token_budget),
         token_budget=token_budget,
-        tokens_before=db.usage.of_tree(session.id).usage.total,
+        tokens_before=db.usage.of_tree(session.id).usage.total if tokens_before is None else tokens_before,
         judged_to=db.events.latest_id(),
     )
     _tell(db, session, prompt("goal", objective=goal.objective))
@@ -32,6 +34,8 @@ def set_goal(db: Tables, session: SessionInfo, objective: str, token_budget: int
 def change(db: Tables, session: SessionInfo, objective: str | None, token_budget: int | None) -> Goal:
     """What it has spent still counts."""
     goal = current(db, session)
+    if goal.status == "completed":
+        raise UsageError("That goal is completed. Set a new one.")
     goal = replace(
         goal,
         objective=_checked(goal.objective if objective is None else objective, token_budget),
@@ -67,9 +71,9 @@ def clear(db: Tables, session: SessionInfo) -> None:
 
 
 def complete(db: Tables, session: SessionInfo, goal: Goal) -> Goal:
-    goal = replace(goal, status="completed", is_claimed=False, tokens_at_end=db.usage.of_tree(session.id).usage.total)
+    goal = replace(goal, status="completed", is_claimed=False, judged_to=db.events.latest_id())
     if goal.is_implied:
-        db.goals.save(session.id, None)
+        db.goals.remove(session.id, is_implied=True)
         return goal
     _tell(db, session, "You have no goal now: the last one is completed.")
     _record(db, session, goal, f"goal completed: {one_line(goal.objective)}")
@@ -77,7 +81,7 @@ def complete(db: Tables, session: SessionInfo, goal: Goal) -> Goal:
 
 
 def current(db: Tables, session: SessionInfo) -> Goal:
-    if (goal := db.goals.get(session.id)) is None:
+    if (goal := db.goals.stated(session.id)) is None:
         raise UsageError("There is no goal.")
     return goal
 
@@ -103,7 +107,7 @@ def spoken_to(db: Tables, session: SessionInfo, now: float) -> None:
     goal, autonomy = db.goals.get(session.id), db.trees.autonomy(session.id)
     if goal and goal.status in ("blocked", "interrupted"):
         db.goals.save(session.id, replace(goal, status="active", why="", idle=0))
-    elif autonomy and (goal is None or goal.status in ("completed", "limited")):
+    elif autonomy and (goal is None or goal.status != "active"):
         db.goals.save(session.id, Goal(objective=_IMPLIED, is_implied=True, judged_to=db.events.latest_id()))
     if autonomy and db.goals.active([session.id]):
         ensure_round(db, session, autonomy, now)
@@ -123,7 +127,7 @@ def end_round(db: Tables, session: SessionInfo, *, has_passed: bool = False) -> 
     """Unless it passed, the protected files keep their fingerprints, so that starting again launders no change."""
     if (autonomy := db.trees.autonomy(session.id)) and autonomy.round:
         db.trees.set_autonomy(
-            session.id, replace(autonomy, round=None, protected=None if has_passed else autonomy.protected)
+            session.id, replace(autonomy, round=None, protected={} if has_passed else autonomy.protected)
         )
 
 
@@ -136,10 +140,10 @@ def _checked(objective: str, token_budget: int | None) -> str:
 
 
 def _record(db: Tables, session: SessionInfo, goal: Goal | None, line: str) -> None:
-    old = db.goals.get(session.id)
+    old = db.goals.stated(session.id)
     if old and old.why == db.sessions.get(session.id).needs_user and not (goal and goal.status == old.status):
         db.sessions.update(session.id, needs_user=None)
-    db.goals.save(session.id, goal)
+    db.goals.save(session.id, goal) if goal else db.goals.remove(session.id, is_implied=False)
     db.events.append(session.id, Notice(line))
     if goal is None or goal.status != "active":
         drop_continuations(db, session.id)

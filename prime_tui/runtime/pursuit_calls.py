@@ -7,6 +7,7 @@ from typing import Any
 from prime_tui.codec import ShapeError, from_plain
 from prime_tui.config import Count
 from prime_tui.errors import UsageError
+from prime_tui.events import UserMessage
 from prime_tui.kernel.calls import HostCalls
 from prime_tui.pursuits import Delivery, Goal, Schedule
 from prime_tui.runtime import goals, schedules
@@ -52,12 +53,12 @@ class PursuitCalls:
         fields, most = self._fields(given), self._site.setup.config.goal_token_budget
 
         def write(db: Tables) -> object:
-            old = db.goals.get(self._session.id)
-            if old and old.status != "completed" and not (old.is_implied and old.status == "active"):
+            old, budget, spent_from = db.goals.stated(self._session.id), min(fields.token_budget or most, most), None
+            if old and old.status != "completed":
                 raise UsageError(f"You already have a goal, which is {old.status}. Only the user can replace it.")
-            return self._record(
-                db, goals.set_goal(db, self._session, fields.objective, min(fields.token_budget or most, most))
-            )
+            if old and old.token_budget and db.events.last_id(self._session.id, UserMessage) <= old.judged_to:
+                budget, spent_from = min(budget, old.token_budget), old.tokens_before  # It has what the last one left.
+            return self._record(db, goals.set_goal(db, self._session, fields.objective, budget, spent_from))
 
         return await self._store.write(write)
 
@@ -66,7 +67,7 @@ class PursuitCalls:
 
     async def _complete(self) -> object:
         def write(db: Tables) -> object:
-            goal = goals.current(db, self._session)
+            goal = self._pursued(db)
             if goal.status != "completed" and db.trees.autonomy(self._session.id):
                 db.goals.save(self._session.id, goal := replace(goal, status="active", why="", is_claimed=True))
             elif goal.status != "completed":
@@ -77,8 +78,8 @@ class PursuitCalls:
 
     async def _block(self, why: str) -> object:
         def write(db: Tables) -> object:
-            if (goal := goals.current(db, self._session)).status not in ("active", "blocked"):
-                raise UsageError(f"Your goal is {goal.status}, so it cannot be blocked.")
+            if (goal := self._pursued(db)).status == "completed":
+                raise UsageError("Your goal is completed, so it cannot be blocked.")
             reason = one_line(self._site.secrets.redact(why), 1000) or "it gave no reason"
             db.goals.save(self._session.id, goal := replace(goal, status="blocked", why=f"goal blocked: {reason}"))
             return self._record(db, goal)
@@ -120,6 +121,12 @@ class PursuitCalls:
 
     async def _delete_heartbeat(self, id: object) -> None:
         await self._store.write(lambda db: schedules.remove(db, self._own(db, id)))
+
+    def _pursued(self, db: Tables) -> Goal:
+        goal = db.goals.get(self._session.id) or goals.current(db, self._session)
+        if goal.status in ("paused", "limited"):
+            raise UsageError(f"Your goal is {goal.status}, and only the user can resume it.")
+        return goal
 
     def _own(self, db: Tables, reference: object) -> Schedule:
         for schedule in db.schedules.of(self._session.id):

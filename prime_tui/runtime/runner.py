@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -223,7 +224,7 @@ class Runner:
             self._cut_off_with, self._journal.interruption = _INTERRUPTED, before
 
         def end_the_wait(db: Tables) -> None:
-            if db.goals.active([self.id]):
+            if (autonomy := db.trees.autonomy(self.id)) and autonomy.round:
                 db.sessions.update(self.id, state="running")
                 runs.record_end(db, db.sessions.get(self.id), end, None, self._services.clock.now())
 
@@ -275,6 +276,7 @@ class Runner:
         """The launcher does its imports while the model writes. If it cannot, the first cell will say so."""
         with contextlib.suppress(PrimeError):
             await self._site.launcher()
+            await asyncio.to_thread(importlib.import_module, "prime_tui.kernel.connection")
 
     async def _end_run(self, end: RunEnded, gates: list[GateRan] | None = None) -> None:
         if end.outcome != "done":

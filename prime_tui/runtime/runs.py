@@ -23,6 +23,8 @@ def begin(db: Tables, session_id: str, now: float) -> InboxItem | bool:
         family.start_next_task(db, session)
     if any(isinstance(each.body, AgentMessage) and each.body.role == "parent" for each in due):
         goals.spoken_to(db, session, now)
+    if autonomy := db.trees.autonomy(session_id):  # Also a run that a beat starts has its limits.
+        goals.ensure_round(db, session, autonomy, now)
     db.inbox.change(due[0], lane="steer")  # A follow-up's time has come.
     pause = db.trees.pause(session_id)
     goal = db.goals.get(session_id)

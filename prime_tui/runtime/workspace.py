@@ -4,12 +4,13 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".git"})
 _INSTALLED = frozenset({".venv", "venv", "node_modules", ".tox", ".nox"})
 _GIT_STATE = (".git/HEAD", ".git/logs/HEAD", ".git/index")
+_WILD = re.compile(r"[*?\[]")
 _MAX_FILES = 500_000
 _HASHED_BYTES = 10_000_000
 
@@ -29,16 +30,18 @@ def fingerprint(root: Path, since: float, without: Path) -> str | None:
     return whole.hexdigest()
 
 
-def protected_files(root: Path, patterns: Sequence[str]) -> dict[str, str]:
+def protected_files(root: Path, pattern: str) -> dict[str, str]:
     """As in .gitignore, a pattern with no slash matches at any depth, and a folder covers all that is in it."""
-    found: dict[str, str] = {}
-    for pattern in patterns:
-        base, glob = _split(root, pattern)
+    base, glob = _split(root, pattern)
+    skipped = (_CACHES | _INSTALLED) - set(glob.split("/"))
+    if "/" not in pattern.rstrip("/") or _WILD.search(glob):
         matches = _regex(glob, anywhere="/" not in pattern.rstrip("/"))
-        skipped = (_CACHES | _INSTALLED) - set(glob.split("/"))
-        names = (name for name in _walk(base, skipped, follows_links=True) if matches.fullmatch(name))
-        found |= {os.path.relpath(base / name, root): _digest(base / name) for name in names}
-    return {name.encode(errors="replace").decode(): digest for name, digest in found.items()}
+        paths = [base / name for name in _walk(base, skipped, follows_links=True) if matches.fullmatch(name)]
+    elif (named := base / glob).is_dir():
+        paths = [named / name for name in _walk(named, skipped, follows_links=True)]
+    else:
+        paths = [named] if os.path.lexists(named) else []
+    return {os.path.relpath(path, root).encode(errors="replace").decode(): _digest(path) for path in paths}
 
 
 def differences(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
@@ -52,7 +55,9 @@ def differences(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
 def _split(root: Path, pattern: str) -> tuple[Path, str]:
     """The deepest folder that a pattern names outright, and the rest of it."""
     parts = Path(os.path.expanduser(pattern)).parts or ("*",)
-    fixed = next((index for index, part in enumerate(parts) if re.search(r"[*?\[]", part)), len(parts) - 1)
+    is_really_absolute = len(parts) > 2 and os.path.isdir(os.path.join(*parts[:2])) and not (root / parts[1]).exists()
+    parts = parts[1:] or ("*",) if parts[0] == "/" and not is_really_absolute else parts
+    fixed = next((index for index, part in enumerate(parts) if _WILD.search(part)), len(parts) - 1)
     return root.joinpath(*parts[:fixed]), "/".join(parts[fixed:])
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from prime_tui.events import CellResult, GateRan
 from prime_tui.runtime.workspace import protected_files
-from tests.support import bodies, cell, until
+from tests.support import Gate, Say, bodies, cell, until
 from tests.support.clock import ManualClock
 
 COUNTED = "echo run >> ../runs; seq 100000; test -e fixed"
@@ -56,9 +56,9 @@ async def test_a_protected_file_fails_the_gate_by_name_also_in_the_next_run(
 ):
     (project / "t").mkdir()
     (project / "t/a.py").touch()
-    await session.autonomy.turn_on(gates=["true"], protect=["t"], gate_retries=0)
     model.will(cell(f"!{command}"), "Done.", "Done again.")
     for _ in range(2):
+        await session.autonomy.turn_on(gates=["true"], protect=["t"], gate_retries=0)
         result = await ask(session)
         assert (result.exit_code, named in result.text) == (4, True)
 
@@ -72,13 +72,14 @@ async def test_a_protected_file_fails_the_gate_by_name_also_in_the_next_run(
         ("tests/**/[!a].py", ["tests/deep/b.py"]),
         ("?.py", ["c.py", "tests/a.py", "tests/deep/b.py"]),
         ("./c.py", ["c.py"]),
+        ("/tests", ["tests/a.py", "tests/deep/b.py"]),
     ],
 )
 def test_patterns_read_as_in_gitignore(tmp_path, pattern, expected):
     for name in ("tests/a.py", "tests/deep/b.py", "tests/__pycache__/a.py", "c.py", ".venv/d.py"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    assert sorted(protected_files(tmp_path, [pattern])) == expected
+    assert sorted(protected_files(tmp_path, pattern)) == expected
 
 
 async def test_a_goal_is_only_completed_once_the_gates_agree(session, model):
@@ -140,3 +141,48 @@ async def test_the_notify_command_hears_of_each_end_and_need_once(client, sessio
         await client._owner.adopt(session.id)
         await client._owner.release(session.id)
     assert (project / "told").read_text() == "ended done $(touch ran)\nneeds_user blocked goal blocked: key?\n"
+
+
+async def test_after_a_limit_no_heartbeat_wakes_the_agent(client, session, model, ask):
+    await session.autonomy.turn_on(max_turns=1)
+    model.will(cell("await rlm_heartbeat.create('Go on.')"))
+    assert (await ask(session)).limit == "max_turns"
+    assert await client.transact(lambda db: db.schedules.armed([session.id]), writes=False) == []
+
+
+async def test_a_beat_during_a_gate_does_not_discard_its_verdict(session, model, clock, project):
+    await session.autonomy.turn_on(gates=["touch begun; until [ -e go ]; do sleep 0.02; done"])
+    await session.schedules.add("every 1m", "Look.")
+    model.otherwise = "Done."
+    await session.prompt("go")
+    await until((project / "begun").exists)
+    clock.advance(60)
+
+    async def has_fired():
+        return (await session.view()).pursuit.schedules[0].runs
+
+    await until(has_fired)
+    (project / "go").touch()
+    await session.result()
+    assert len(await bodies(session, GateRan)) == 1
+
+
+async def test_gates_hold_while_a_goal_is_paused_and_the_goal_is_kept(session, model, ask):
+    await session.goal.set("Later.", starts=False)
+    await session.goal.pause()
+    await session.autonomy.turn_on(gates=["false"], gate_retries=0)
+    model.will(cell("await goal.complete()"), "Done.")
+    assert (await ask(session)).exit_code == 4
+    goal = (await session.view()).pursuit.goal
+    assert (goal.objective, goal.status) == ("Later.", "paused")
+
+
+async def test_the_time_limit_does_not_run_on_while_the_tree_is_stopped(session, model, ask, clock):
+    await session.autonomy.turn_on(gates=["true"], timeout_ms=60_000)
+    gate = Gate()
+    model.will(Say("never", gate=gate), "Done.")
+    await session.prompt("go")
+    await until(gate.reached.is_set)
+    await session.let_go()
+    clock.advance(3600)
+    assert (await ask(session)).text == "Done."

@@ -130,3 +130,15 @@ async def test_a_child_with_a_goal_reports_once_when_it_is_met(session, model, a
     await ask(session)
     said = requests_of(model, "root")[-1].said
     assert ("whole" in said, "half" in said) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "escape", ["await goal.block('hm')", "await goal.complete()", "await goal.complete(); await goal.create('More.')"]
+)
+async def test_no_call_lifts_its_budget_from_the_run(session, model, escape):
+    numbers = itertools.count()
+    model.will(cell(escape))
+    model.otherwise = lambda _: cell(f"{next(numbers)}")
+    await session.goal.set("Count.", 6000)
+    result = await session.result()
+    assert (result.limit, result.spend.usage.total <= 6000) == ("goal_tokens", True)

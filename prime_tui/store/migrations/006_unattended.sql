@@ -5,9 +5,11 @@ alter table trees add column deadline real;         -- of the autonomous run tha
 alter table trees add column announced text;        -- what the notify command was last run for
 
 create table goals (
-    session_id text primary key references sessions on delete cascade,
+    session_id text not null references sessions on delete cascade,
+    is_implied integer not null,
     status text not null,
-    body text not null
+    body text not null,
+    primary key (session_id, is_implied)
 );
 
 create table schedules (

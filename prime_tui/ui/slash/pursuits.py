@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from prime_tui.api import pursuit_text
 from prime_tui.errors import UsageError, suggest
 from prime_tui.text import parse_amount, parse_duration
-from prime_tui.ui.screens.dialogs import Ask, Page
+from prime_tui.ui.screens.dialogs import Ask, Confirm, Page
 from prime_tui.ui.slash.registry import slash
 from prime_tui.ui.style import MUTED, literal
 from prime_tui.when import split_when
@@ -55,8 +55,12 @@ async def goal(chat: ChatScreen, argument: str) -> None:
             await controls.change(token_budget=int(parse_amount(amount)))
         case ["edit" | "budget"]:
             raise UsageError(_GOAL_USAGE)
+        case [word] if word.isalpha():
+            raise UsageError(f"{word!r} is one word, so it is not taken for an objective. {_GOAL_USAGE}")
         case _:
-            await controls.set(argument)
+            old = current.goal if current.goal and current.goal.status != "completed" else None
+            if old is None or await Confirm("Replace the goal?", old.objective[:500], "replace it").ask(chat.app):
+                await controls.set(argument)
 
 
 @slash("/heartbeat [WHEN TEXT]", "send TEXT at set times, as in: every 10m check CI")
