@@ -1,5 +1,7 @@
 """The Jupyter channels to one local kernel, over Unix sockets in a private folder."""
 
+from __future__ import annotations
+
 import asyncio
 import functools
 import secrets
@@ -13,6 +15,9 @@ from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.connect import write_connection_file
 
 JupyterMessage = dict[str, Any]
+
+_CONTROL_SECONDS = 0.25
+_LINGER_MS = 120_000
 
 
 @functools.cache
@@ -38,22 +43,39 @@ class Connection:
         )
         self._client = AsyncKernelClient(context=_context())
         self._client.load_connection_info(details)
-        self._channels = {
-            "iopub": self._client.iopub_channel,
-            "shell": self._client.shell_channel,
-            "control": self._client.control_channel,
-        }
+        self._channels = {"iopub": self._client.iopub_channel, "shell": self._client.shell_channel}
+        self._control: zmq.Socket[bytes] | None = None
+        self._closing: asyncio.TimerHandle | None = None
         self._readers = [asyncio.create_task(self._read(name, on_message)) for name in ("iopub", "shell")]
 
     def send(self, channel: Literal["shell", "control"], kind: str, content: dict[str, Any]) -> str:
         message = self._client.session.msg(kind, content)
-        if socket := self._channels[channel].socket:
+        if channel == "control":
+            self._client.session.send(self._control_socket(), message)
+        elif socket := self._channels[channel].socket:
             self._channels[channel].send(message)
             # Sending can swallow the edge that announces a reply. This makes pyzmq look for one again.
             socket.get(zmq.EVENTS)
         return str(message["header"]["msg_id"])
 
+    def _control_socket(self) -> zmq.Socket[bytes]:
+        """Open only while it is in use. At six descriptors each, 200 kernels would not fit the usual limit."""
+        if self._closing:
+            self._closing.cancel()
+        self._closing = asyncio.get_running_loop().call_later(_CONTROL_SECONDS, self._close_control, _LINGER_MS)
+        if self._control is None:
+            self._control = zmq.Socket(_context(), zmq.DEALER)
+            self._control.connect(f"ipc://{self._client.ip}-{self._client.control_port}")
+        return self._control
+
+    def _close_control(self, linger: int) -> None:
+        if self._control and self._closing:
+            self._closing.cancel()
+            self._control.close(linger)
+            self._control = None
+
     def close(self) -> None:
+        self._close_control(0)
         for reader in self._readers:
             reader.cancel()
         for channel in self._channels.values():

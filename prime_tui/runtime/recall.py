@@ -18,6 +18,8 @@ from prime_tui.store import Tables
 from prime_tui.store.exposures import Exposure
 from prime_tui.store.sessions import SessionInfo
 
+_LOOK_SECONDS = 1
+"""Between looks for a folder of skills that did not exist, and so cannot be watched."""
 _SHARE_OF_WINDOW = 0.1
 _FOCUS_CHARACTERS = 4000
 _CELLS_IN_A_REPLY = 4
@@ -42,13 +44,16 @@ class Recall:
         self._journal = journal
         self._door = door
         self._done_for: object = None
+        self._looked_at = 0.0
         self._state: _State | None = None
         self._recorded: set[int] | None = None
 
     async def before_turn(self) -> None:
         journal = self._journal
-        if await self._services.skill_watch.follow(self._site.last_viewer):
-            await journal.refresh()
+        if time.monotonic() - self._looked_at > _LOOK_SECONDS:
+            self._looked_at = time.monotonic()
+            if await self._services.skill_watch.follow(self._site.last_viewer):
+                await journal.refresh()
         if self._occasion() == self._done_for:
             return
         state = self._state = await self._store.read(self._read)

@@ -13,6 +13,7 @@ from prime_tui.text import one_line
 _UNSPACED = "([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff])"
 _WORD = re.compile(r"[^\W_]+")
 _SEARCHED_KEYS = ("text", "output", "command", "summary", "question", "tail")
+_MOST_ENDINGS = 100
 _SCANNED_EVENTS = 100_000
 
 
@@ -69,7 +70,7 @@ class Search(Table):
         """Newest first. `below` is a lineage; the events in `also` count as inside it."""
         query = query.encode(errors="replace").decode().replace("\0", " ")[:500]
         terms = (_WORD.findall(_spaced(term)) for term in query.split())
-        if match := " ".join(f'"{" ".join(words)}"*' for words in terms if words):
+        if match := " AND ".join(self._starting_with(words) for words in terms if words):
             source, order = "search cross join events e on e.id = search.rowid", "search.rowid"
             condition, wanted = "search match ?1", match
         else:  # Only punctuation, which no tokenizer keeps.
@@ -87,6 +88,19 @@ class Search(Table):
             (wanted, below, project, json.dumps(also or []), limit),
         )
         return [Hit(event_from(row), matching_line(_text_in(json.loads(row["body"])), query)) for row in rows]
+
+    def _starting_with(self, words: list[str]) -> str:
+        """FTS5 gathers every match of a prefix before it gives the first, but reads whole words as they are needed."""
+        *before, last = words
+        endings: list[str] = []
+        query = "select term from search_terms where term >= ? and term <= ? limit 1"
+        while last.isascii() and len(endings) < _MOST_ENDINGS:
+            after = f"{endings[-1]}\x01" if endings else last.lower()
+            if (row := self._db.execute(query, (after, f"{last.lower()}\U0010ffff")).fetchone()) is None:
+                phrases = (" ".join([*before, each]).replace('"', '""') for each in endings or [last])
+                return "({})".format(" OR ".join(f'"{phrase}"' for phrase in phrases))
+            endings.append(row[0])
+        return f'"{" ".join(words)}"*'
 
     def spilled(self, below: str, also: list[int]) -> list[Event]:
         """The cells whose whole output is in a file, and so not in the index. Newest first."""

@@ -70,13 +70,13 @@ def one_shot(world, runs):
 
 
 def step_times(world, count):
-    """From each request's arrival to the next one's, summaries included in the step that waits for them."""
+    """From each request to the next, less the time that the scripted server spends checking them."""
     moments = []
 
     def reply(seen):
         if seen.system.startswith("You keep the working notes"):
             return "Notes."
-        moments.append(time.perf_counter())
+        moments.append(time.perf_counter() - world.model.seconds_busy)
         return cell(code_of(len(moments))) if len(moments) <= count + 1 else "Done."
 
     world.model.otherwise = reply

@@ -115,9 +115,9 @@ class Screen:
             self.read(left)
         self._seen = b""
 
-    def shows(self, text, pressing=""):
+    def shows(self, text, pressing="", seconds=120):
         """When it was drawn. `pressing` is typed again every 10 ms until then."""
-        deadline, pressed = time.perf_counter() + 120, 0
+        deadline, pressed = time.perf_counter() + seconds, 0
         while text.encode() not in self._seen:
             assert time.perf_counter() < deadline, (
                 f"Never saw {text!r} in: {printable(self._seen.decode(errors='replace'))[-2000:]}"

@@ -5,6 +5,7 @@ import contextlib
 import json
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support import streams
@@ -20,7 +21,8 @@ class ScriptedModel:
         self.requests = []
         self.rejections = []
         """Malformed requests. A test fails if it leaves any here."""
-        self.tokens_counted = 0
+        self.tokens_counted = self.output_counted = 0
+        self.seconds_busy = 0.0
         self.key = None
         self.window = None
         self.body_limit = None
@@ -79,6 +81,7 @@ class ScriptedModel:
             sent = say.input_tokens or seen.tokens
             produced = len(say.text + say.thinking + "".join(arguments for _, arguments in say.calls)) // 4 + 1
             self.tokens_counted += sent + produced
+            self.output_counted += produced
         return sent, min(sent, count_tokens(seen.system, seen.parts[:cached])) if cached else 0, produced
 
 
@@ -115,8 +118,9 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path not in APIS:
             self._fail(Fail(404, "Not found"))
             return
+        started = time.perf_counter()
         seen, step = model.reply_to(APIS[self.path], raw, {name.lower(): value for name, value in self.headers.items()})
-        self._fail(step) if isinstance(step, Fail) else self._stream(seen, step)
+        self._fail(step) if isinstance(step, Fail) else self._stream(seen, step, started)
 
     def _is_authorised(self):
         key = self.server.model.key
@@ -125,7 +129,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._fail(Fail(401, f"Incorrect API key provided: {given}", "authentication_error"))
         return not key or given == key
 
-    def _stream(self, seen, say):
+    def _stream(self, seen, say, started):
         model = self.server.model
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
@@ -152,6 +156,7 @@ class _Handler(BaseHTTPRequestHandler):
                 if say.breaks:
                     pending = streams.ERRORS[seen.api] if say.breaks == "error" else ": end\n\n"
                     break
+        model.seconds_busy += time.perf_counter() - started
         self._chunk(pending, then=b"0\r\n\r\n")
 
     def _hold(self, gate, api):

@@ -19,3 +19,5 @@ create table schedules (
     body text not null
 );
 create index schedules_by_session on schedules (session_id);
+
+create virtual table search_terms using fts5vocab (search, instance);

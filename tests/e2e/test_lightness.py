@@ -1,0 +1,84 @@
+"""What `make bench` has gained, guarded by counting rather than by clocks."""
+
+import asyncio
+import sys
+
+import pytest
+
+from prime_tui.agent.request import GrowingRequest, build_request
+from prime_tui.events import Compact
+from prime_tui.store import Store
+from tests.support import cell
+
+SLOW = (
+    "openai",
+    "anthropic",
+    "pydantic",
+    "jupyter_client",
+    "zmq",
+    "genai_prices",
+    "yaml",
+    "PIL",
+    "watchfiles",
+    "cronsim",
+)
+
+
+async def loaded_by(code, *words, cwd=None):
+    report = "import atexit, sys; atexit.register(lambda: print('', *sys.modules))"
+    pipes = {"stdin": asyncio.subprocess.DEVNULL, "stdout": asyncio.subprocess.PIPE}
+    process = await asyncio.create_subprocess_exec(sys.executable, "-c", f"{report}; {code}", *words, cwd=cwd, **pipes)
+    output = (await process.communicate())[0].decode()
+    assert process.returncode == 0
+    return set(output.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        (
+            "cli.interactive",
+            (*SLOW, "sqlite3", "psutil", "prime_tui.events", "prime_tui.api", "textual.widgets._text_area"),
+        ),
+        ("cli.visit, prime_tui.ui.screens.chat", (*SLOW, "prime_tui.runtime.runner", "prime_tui.harness.guard.checks")),
+    ],
+)
+async def test_the_first_paint_and_the_first_chat_load_nothing_slow(module, unwanted):
+    assert (await loaded_by(f"import prime_tui.cli.dispatch, prime_tui.{module}")).intersection(unwanted) == set()
+
+
+async def test_a_headless_run_loads_one_sdk_and_no_screen(home, project, model):
+    model.will(cell("1"), "done")
+    modules = await loaded_by("from prime_tui.cli import main; main()", "-p", "go", cwd=project)
+    assert modules.intersection((*SLOW, "textual", "rich", "mcp")) == {"openai", "pydantic", "jupyter_client", "zmq"}
+
+
+async def test_a_step_takes_five_transactions_however_long_the_run(session, model, ask, monkeypatch):
+    names, marks = [], []
+    for verb in ("read", "write"):
+
+        def counted(self, transaction, original=getattr(Store, verb), **options):
+            if not any(
+                each in transaction.__qualname__ for each in ("follow", "Draft", "Notifier")
+            ):  # These go by time.
+                names.append(transaction.__qualname__)
+            return original(self, transaction, **options)
+
+        monkeypatch.setattr(Store, verb, counted)
+    model.otherwise = lambda _: marks.append(len(names)) or (cell(f"{len(marks)}") if len(marks) < 40 else "done")
+    await ask(session)
+    assert marks[-1] - marks[9] == 5 * 30, names[marks[-2] : marks[-1]]
+
+
+async def test_a_request_that_is_grown_equals_one_built_afresh(client, session, run, model):
+    await run("print('x' * 9000)")
+    model.will("notes")
+    await session.command(Compact())
+    await session.result()
+    await run("rlm.harness.create_memory('a', 'b')")
+    await session.harness.roll_back("r1")
+    await run("1 / 0")
+    events, growing = (await session.view()).events, GrowingRequest()
+    spec = await client.models.describe("chat/main", await session.setup())
+    for end in range(1, len(events) + 1):
+        assert growing.of(events[:end], spec, "default", "") == build_request(events[:end], spec, "default", "")
