@@ -1,7 +1,7 @@
 """Orders for whichever process owns a session. They travel through the inbox, at once or queued."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from prime_tui.events import Compact, RunEnded
 from prime_tui.lessons import Scope
@@ -120,8 +120,22 @@ class Halt:
     end: RunEnded | None = None
 
 
+@dataclass(frozen=True)
+class Approve:
+    """The answer for the cell that is waiting. With `asked`, only if it is still the one of that event."""
+
+    tag: ClassVar[str] = "approve"
+    verdict: Literal["allow", "allow_all", "deny"]
+    reason: str = ""
+    asked: int | None = None
+
+    def __str__(self) -> str:
+        return f"/{self.verdict.replace('_', ' ')} {self.reason}".strip()
+
+
 Command = (
-    Halt
+    Approve
+    | Halt
     | Refine
     | Btw
     | MoveTo
@@ -151,6 +165,12 @@ def parse_command(line: str) -> Command | Compact | None:
             return Refine(line.strip().removeprefix("/refine").strip())
         case ["/btw", _, *_]:
             return Btw(line.strip().removeprefix("/btw").strip())
+        case ["/allow"]:
+            return Approve("allow")
+        case ["/allow", "all"]:
+            return Approve("allow_all")
+        case ["/deny", *_]:
+            return Approve("deny", line.strip().removeprefix("/deny").strip())
         case ["/stop"]:
             return Stop()
         case ["/model", model]:

@@ -16,6 +16,7 @@ from prime_tui.thinking import ThinkingLevel
 
 T = TypeVar("T")
 Api = Literal["anthropic", "openai-responses", "openai-chat"]
+Approval = Literal["off", "risky", "all"]
 Count = Annotated[int, Rule(lambda number: number > 0, "above zero")]
 Whole = Annotated[int, Rule(lambda number: number >= 0, "zero or more")]
 Words = Annotated[str, Rule(str.strip, "more than spaces")]
@@ -167,6 +168,33 @@ class AutonomyConfig:
 
 
 @dataclass(frozen=True)
+class SandboxConfig:
+    enabled: bool = False
+    network: bool = False
+    memory_mb: Count | None = None
+    """For each process."""
+    processes: Count | None = None
+    hide: tuple[Words, ...] = ()
+    """Besides the usual places for credentials."""
+
+
+@dataclass(frozen=True)
+class GatewayConfig:
+    """A Jupyter Server or Enterprise Gateway."""
+
+    url: Url
+    token_env: str | None = None
+    kernel_name: str | None = None
+    cwd: str | None = None
+    ca_file: str | None = None
+    client_cert: str | None = None
+    client_key: str | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    start_timeout: Seconds = 180.0
+    reconnect_timeout: Seconds = 300.0
+
+
+@dataclass(frozen=True)
 class Config:
     model: str | None = None
     child_model: str | None = None
@@ -175,6 +203,7 @@ class Config:
     daily_budget_usd: Amount | None = None
     daily_budget_tokens: Count | None = None
     goal_token_budget: Count = 20_000_000
+    approval: Approval = "off"
     notify_command: str | None = None
     thinking: ThinkingLevel = "default"
     theme: str = "prime-dark"
@@ -186,6 +215,8 @@ class Config:
     checkpoints: CheckpointConfig = CheckpointConfig()
     autonomous: AutonomyConfig = AutonomyConfig()
     refine: RefineConfig = RefineConfig()
+    sandbox: SandboxConfig = SandboxConfig()
+    gateways: dict[str, GatewayConfig] = field(default_factory=dict)
     limits: Limits = Limits()
     worktree: WorktreeConfig = WorktreeConfig()
 

@@ -281,6 +281,16 @@ class Refined:
 
 
 @dataclass(frozen=True)
+class ApprovalAsked:
+    """A cell that waits for the user. `commands.Approve` answers it."""
+
+    tag: ClassVar[str] = "approval_asked"
+    call_id: str
+    code: str
+    why: str = ""
+
+
+@dataclass(frozen=True)
 class BranchLeft:
     """The end of a branch that the user moved away from, and so the point that undoes the move."""
 
@@ -367,6 +377,7 @@ Body = (
     | Withdrawn
     | Refined
     | GateRan
+    | ApprovalAsked
 )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Unpack
 
 from prime_tui.agent.live import LiveDraft
+from prime_tui.config import Approval
 from prime_tui.events import (
     AssistantMessage,
     Body,
@@ -49,6 +50,7 @@ class Journal:
         self.interruption = "Interrupted by the user."
         """What a cell that is cancelled is told."""
         self.harness_revision = 0
+        self.approval: Approval = "off"
         self.live = live
         self._store = store
         self._patiently = patiently
@@ -109,6 +111,7 @@ class Journal:
 
         def read(db: Tables) -> tuple[SessionInfo, list[Event], list[InboxItem]]:
             session, self.harness_revision = db.sessions.get(session_id), db.refinements.revision()
+            self.approval = db.trees.approval(session.root_id)
             fresh = db.events.branch(session_id, after=known) if known and session.branch_id == branch_id else None
             if fresh is None or any(isinstance(event.body, Compacted) for event in fresh):
                 return session, db.events.context(session_id), db.inbox.pending(session_id)

@@ -32,6 +32,8 @@ class Hooks:
     after_delivery: Callable[[], None]
     before_turn: Callable[[], Awaitable[None]]
     before_cells: Callable[[], Awaitable[None]]
+    objection_to: Callable[[str, str], Awaitable[str | None]]
+    """Given a call's id and code."""
     after_cells: Callable[[], Awaitable[None]]
 
 
@@ -170,7 +172,12 @@ class Agent:
                 if await self._workbench.revive():
                     await self.answer_open_calls("skipped", "Not run: the kernel was replaced first.")
                     return
-                await self._workbench.run(call.id, read_call(call))
+                cell = read_call(call)
+                if objection := await self._hooks.objection_to(call.id, cell.code):
+                    await self._journal.append(CellResult(call.id, "skipped", objection))
+                    await self.answer_open_calls("skipped", "Not run: the user denied the cell before it.")
+                    return
+                await self._workbench.run(call.id, cell)
             except BadCall as error:
                 await self._journal.append(CellResult(call.id, "invalid", str(error)))
 

@@ -14,7 +14,7 @@ from prime_tui.api.models import Models
 from prime_tui.api.session import Session
 from prime_tui.api.trust import needing_trust, set_trust
 from prime_tui.codec import ShapeError, from_plain, to_plain
-from prime_tui.config import Limits
+from prime_tui.config import Approval, Limits
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import ModelChanged, Notice
 from prime_tui.kernel.environment import find_python, storable_environment
@@ -54,6 +54,9 @@ class Options:
     no_harness: bool = False
     lessons: tuple[int, ...] | None = None
     """For an evaluation: the ids of the only versions that it is given. What it learns stays in its own tree."""
+    approval: Approval | None = None
+    sandbox: bool = False
+    gateway: str | None = None
     context: str | None = None
     max_depth: int | None = None
     max_agents: int | None = None
@@ -107,6 +110,7 @@ class Client:
             setup.settings,
             python=find_python(folder, options.python or setup.config.kernel.python, os.environ),
             environment=storable_environment(os.environ, setup.secrets),
+            approval=options.approval or setup.config.approval,
             context=options.context and check_context(options.context),
         )
         return replace(setup, settings=settings)
@@ -288,6 +292,7 @@ class Client:
         if folder or options.python:
             python = find_python(folder or Path(session.cwd), options.python or config.kernel.python, os.environ)
             settings = replace(settings, python=python)
+        settings = replace(settings, approval=options.approval or settings.approval)
         if options.context:
             settings = replace(settings, context=check_context(options.context))
         db.trees.save_settings(session.root_id, settings)

@@ -18,7 +18,7 @@ from prime_tui.api.queue import Queue
 from prime_tui.api.tree import TreeControls
 from prime_tui.config import Limits
 from prime_tui.errors import PrimeError, UsageError, suggest
-from prime_tui.events import Compact, Draft, Event, GateRan, Note, Outcome, RunEnded, UserMessage
+from prime_tui.events import ApprovalAsked, Compact, Draft, Event, GateRan, Note, Outcome, RunEnded, UserMessage
 from prime_tui.harness.viewer import Viewer
 from prime_tui.lessons import python_name, skill_asked_for
 from prime_tui.providers.catalog import find_endpoint
@@ -93,6 +93,8 @@ class View:
     limits: Limits
     pause: Pause | None
     pursuit: Pursuit
+    approval: tuple[int, ApprovalAsked] | None
+    """The cell that waits for the user, with its event's id."""
 
 
 class Session:
@@ -243,6 +245,7 @@ class Session:
                 limits=db.trees.limits(self.root_id),
                 pause=db.trees.pause(self.root_id),
                 pursuit=read_pursuit(db, self.id),
+                approval=family.awaited_approval(db, info),
             )
 
         return await self._store.read(read)

@@ -1,9 +1,9 @@
 """Controls that reach an agent's descendants, or its whole tree."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from prime_tui.config import Limits
+from prime_tui.config import Approval, Limits
 from prime_tui.events import Notice
 from prime_tui.runtime import budget, family, merging
 from prime_tui.runtime.services import Services
@@ -72,6 +72,15 @@ class TreeControls:
             budget.resume_tree(db, self._root_id)
 
         await self._address(change)
+
+    async def set_approval(self, approval: Approval) -> None:
+        """Which cells wait for the user, from each agent's next turn. "off" lets those that are waiting run."""
+
+        def change(db: Tables) -> None:
+            db.trees.save_settings(self._root_id, replace(db.trees.settings(self._root_id), approval=approval))
+            db.events.append(self._id, Notice(f"Approval: {approval}."))
+
+        await self._store.write(change)
 
     async def size(self) -> int:
         """This agent and its descendants."""

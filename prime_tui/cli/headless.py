@@ -15,7 +15,7 @@ from prime_tui.api import Client, Result, Session
 from prime_tui.cli import report
 from prime_tui.cli.launch import first_prompt, open_session, set_pursuit
 from prime_tui.errors import UsageError
-from prime_tui.events import UserMessage
+from prime_tui.events import ApprovalAsked, UserMessage
 from prime_tui.paths import Home
 from prime_tui.text import decode, size
 
@@ -82,6 +82,10 @@ class _Run:
         self._reporter.begin(session.id, (await session.view(limit=0)).limits)
         async for event in session.follow(waits_for_quota=waits):
             self._reporter.event(event)
+            if isinstance(event.body, ApprovalAsked) and await session.owner_pid() == os.getpid():
+                await session.let_go()
+                text = f"A cell needs approval, and -p never waits for a person: {event.body.code[:200]}"
+                return Result("blocked", text, await session.spend())
         await session.record_visit()
         return await session.result(waits_for_quota=waits)
 

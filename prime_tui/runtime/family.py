@@ -4,12 +4,13 @@ import time
 
 from prime_tui import commands
 from prime_tui.agent.journal import deliverable
-from prime_tui.events import AgentMessage, ChildEnded, Note, Outcome, RunEnded
+from prime_tui.events import AgentMessage, ApprovalAsked, ChildEnded, Note, Outcome, RunEnded
 from prime_tui.store import Tables
 from prime_tui.store.inbox import Lane
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import plural
 
+NEEDS_APPROVAL = "approve: "
 NO_BACKGROUND = "It cannot run in the background."
 
 
@@ -61,6 +62,20 @@ def owe_last_word(db: Tables, child: SessionInfo, end: RunEnded) -> SessionInfo:
 
 def _has_own_heartbeat(db: Tables, agent: SessionInfo) -> bool:
     return any(each.next_run and not each.is_users for each in db.schedules.of(agent.id))
+
+
+def awaited_approval(db: Tables, session: SessionInfo) -> tuple[int, ApprovalAsked] | None:
+    """With the id of its event."""
+    if session.state != "running" or not (session.needs_user or "").startswith(NEEDS_APPROVAL):
+        return None
+    asked = db.events.last(session.id, ApprovalAsked)
+    return (db.events.last_id(session.id, ApprovalAsked), asked) if asked else None
+
+
+def stop_asking(db: Tables, session_id: str) -> None:
+    for session in db.sessions.some([session_id]):
+        if (session.needs_user or "").startswith(NEEDS_APPROVAL):
+            db.sessions.update(session_id, needs_user=None)
 
 
 def has_input(db: Tables, session: SessionInfo) -> bool:

@@ -8,6 +8,7 @@ from prime_tui.agent.workbench import Workbench
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import ModelChanged, Note, Notice
 from prime_tui.runtime import family
+from prime_tui.runtime.approvals import Approvals
 from prime_tui.runtime.jobs import JobRunner
 from prime_tui.runtime.learner import ask_to_refine
 from prime_tui.runtime.remembering import Remembering
@@ -27,6 +28,7 @@ class Orders:
         workbench: Workbench,
         remembering: Remembering,
         rewinder: Rewinder,
+        approvals: Approvals,
     ) -> None:
         self._services = services
         self._store = services.store
@@ -35,6 +37,7 @@ class Orders:
         self._workbench = workbench
         self._remembering = remembering
         self._rewinder = rewinder
+        self._approvals = approvals
         self._id = site.session.id
         self._effects: set[asyncio.Task[None]] = set()
 
@@ -87,6 +90,8 @@ class Orders:
             match item.body:
                 case commands.Interrupt():
                     await self._jobs.kill_all("user")
+                case commands.Approve() as answer:
+                    await self._approvals.answer(answer)
                 case commands.Halt():
                     await self._jobs.kill_all("task")
                 case commands.Stop():

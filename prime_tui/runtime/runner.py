@@ -18,6 +18,7 @@ from prime_tui.agent.workbench import Workbench
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import GateRan, Note, Outcome, RunEnded
 from prime_tui.runtime import family, runs
+from prime_tui.runtime.approvals import Approvals
 from prime_tui.runtime.budget import LimitReached
 from prime_tui.runtime.children import Children
 from prime_tui.runtime.door import Door, Turnstile
@@ -80,11 +81,18 @@ class Runner:
         self._workbench = Workbench(site, self._journal, host_calls, self._tell_model, self._recall.skills)
         self._housekeeping = housekeeping = Housekeeping(services, site, self._journal, self._workbench, door, learner)
         self._rewinder = rewinder = Rewinder(services, site, self._journal, self._workbench, self._jobs, door)
-        hooks = Hooks(rewinder.mark_new_prompts, self._recall.before_turn, rewinder.marked, housekeeping.after_cells)
+        approvals = Approvals(services, site, self._journal, door)
+        hooks = Hooks(
+            rewinder.mark_new_prompts,
+            self._recall.before_turn,
+            rewinder.marked,
+            approvals.objection_to,
+            housekeeping.after_cells,
+        )
         self._agent = Agent(
             self._journal, door, site, self._workbench, Compactor(self._journal, door, housekeeping), hooks
         )
-        self._orders = Orders(services, site, self._jobs, self._workbench, remembering, rewinder)
+        self._orders = Orders(services, site, self._jobs, self._workbench, remembering, rewinder, approvals)
         self._gates = Gates(services, site, self._journal, self._jobs)
         self._cut_off_with = _INTERRUPTED
         self._work: asyncio.Task[None] | None = None
@@ -164,6 +172,7 @@ class Runner:
         def mark_loaded(db: Tables) -> None:
             db.drafts.clear(self.id)
             db.sessions.mark_loaded(self.id, True)
+            family.stop_asking(db, self.id)
             if (db.sessions.get(self.id).needs_user or "").startswith(family.NO_BACKGROUND):
                 db.sessions.update(self.id, needs_user=None)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from prime_tui.codec import from_json, to_json
-from prime_tui.config import Limits
+from prime_tui.config import Approval, Limits, SandboxConfig
 from prime_tui.pursuits import Autonomy
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.table import Changes, Table
@@ -24,6 +24,11 @@ class TreeSettings:
     """Nothing learned is used, and nothing is learned."""
     lessons: tuple[int, ...] | None = None
     """For an evaluation: these versions stand in for all that was learned elsewhere, and no write outlives the tree."""
+    approval: Approval = "off"
+    sandbox: SandboxConfig | None = None
+    """Stored whole, so that no later edit of a config can widen it."""
+    gateway: str | None = None
+    """Where its kernels run: a name from the config, or an address."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,13 @@ class Trees(Table):
     def settings(self, root_id: str) -> TreeSettings:
         row = self._db.execute("select settings from trees where root_id = ?", (root_id,)).fetchone()
         return from_json(TreeSettings, row[0]) if row else TreeSettings()
+
+    def approval(self, root_id: str) -> Approval:
+        """Without reading all the settings, since each step asks."""
+        row = self._db.execute(
+            "select json_extract(settings, '$.approval') from trees where root_id = ?", (root_id,)
+        ).fetchone()
+        return row[0] if row and row[0] else "off"
 
     def limits(self, root_id: str) -> Limits:
         return from_json(Limits, self._column(root_id, "limits") or "{}")

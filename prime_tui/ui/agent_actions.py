@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from prime_tui.api import Session
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import plural
+from prime_tui.ui.approval import decide_on_cell
 from prime_tui.ui.screens.dialogs import Ask, Confirm, diff_page
 
 if TYPE_CHECKING:
@@ -16,6 +17,9 @@ class AgentActions:
         self._app = app
         self._info = info
         self._session: Session = app.client.session(info)
+
+    async def approve(self) -> None:
+        await decide_on_cell(self._app, self._session)
 
     async def rename(self) -> None:
         if name := await Ask("Rename", value=self._info.name).ask(self._app):

@@ -55,16 +55,19 @@ async def test_a_headless_run_loads_one_sdk_and_no_screen(home, project, model):
 
 async def test_a_step_takes_five_transactions_however_long_the_run(session, model, ask, monkeypatch):
     names, marks = [], []
-    for verb in ("read", "write"):
 
-        def counted(self, transaction, original=getattr(Store, verb), **options):
+    def counting(original):
+        def counted(self, transaction, **options):
             if not any(
                 each in transaction.__qualname__ for each in ("follow", "Draft", "Notifier")
             ):  # These go by time.
                 names.append(transaction.__qualname__)
             return original(self, transaction, **options)
 
-        monkeypatch.setattr(Store, verb, counted)
+        return counted
+
+    for verb in ("read", "write"):
+        monkeypatch.setattr(Store, verb, counting(getattr(Store, verb)))
     model.otherwise = lambda _: marks.append(len(names)) or (cell(f"{len(marks)}") if len(marks) < 40 else "done")
     await ask(session)
     assert marks[-1] - marks[9] == 5 * 30, names[marks[-2] : marks[-1]]

@@ -33,3 +33,22 @@ async def test_heartbeats_are_added_edited_and_cancelled_by_keyboard(user, clien
     await user.press("y")
     await user.sees("None yet.")
     assert await client.schedules() == []
+
+
+async def test_a_waiting_cell_is_denied_from_the_chat_and_allowed_from_the_list(user, model):
+    model.will(cell("x = 1 #\rharmless"), cell("6 * 7"), lambda seen: " and ".join(seen.results))
+    await user.type("/approval all", "enter")
+    await user.type("go", "enter")
+    await user.sees("enter review the cell")
+    await user.press("enter")
+    await user.sees("x = 1 #\\rharmless", "n deny")
+    await user.press("n")
+    await user.sees("Why?")
+    await user.type("too sly", "enter")
+    await user.sees("│ 6 * 7")
+    await user.press("left")
+    await user.sees("approve: 6 * 7", "y review cell")
+    await user.press("y")
+    await user.sees("wants to run this")
+    await user.press("y")
+    await user.sees("too sly and 42")

@@ -17,6 +17,7 @@ from prime_tui.api import Session, View
 from prime_tui.commands import parse_command
 from prime_tui.errors import UsageError
 from prime_tui.paths import project_root
+from prime_tui.runtime.family import NEEDS_APPROVAL
 from prime_tui.runtime.owner import Unanswered
 from prime_tui.store.roster import Roster, RosterQuery
 from prime_tui.store.sessions import SessionGone
@@ -53,6 +54,7 @@ class AgentsScreen(Screen[None]):
         Binding("t", "unfold", "Unfold or fold the whole tree", priority=True),
         Binding("a", "all_projects", "Show this project or all", priority=True),
         Binding("n", "new", "Start a new session", priority=True),
+        Binding("y", "act('approve')", "Review the cell that waits for approval", priority=True),
         Binding("r", "act('rename')", "Rename", priority=True),
         Binding("p", "act('pause')", "Pause or resume, with its descendants", priority=True),
         Binding("s", "act('stop')", "Stop, with its descendants", priority=True),
@@ -306,6 +308,7 @@ class AgentsScreen(Screen[None]):
         row = self.rows.selected
         hints = [
             ("enter", "open") if row else None,
+            ("y", "review cell") if row and (row.info.needs_user or "").startswith(NEEDS_APPROVAL) else None,
             ("space", "reply") if row else None,
             ("→", "children") if row and row.children else None,
             ("←", "up") if self._above else None,

@@ -23,6 +23,7 @@ from prime_tui.kernel.environment import describe_python
 from prime_tui.runtime.owner import Unanswered
 from prime_tui.runtime.setup import Setup
 from prime_tui.store.sessions import SessionGone
+from prime_tui.ui.approval import decide_on_cell
 from prime_tui.ui.editor import edit_text
 from prime_tui.ui.screens.dialogs import Item, Picker
 from prime_tui.ui.sending import send_line
@@ -146,6 +147,8 @@ class ChatScreen(Screen[None]):
         self._digest.display = False
         if event.text:
             self.app.in_order(self._submit(event.text, event.queued))
+        elif self.view.approval:
+            self.app.in_order(decide_on_cell(self.app, self.session))
         elif self.view.info.queue_held or self.view.info.cut_short or self.view.info.paused or self.view.queue:
             self.app.in_order(self.session.carry_on())
 
@@ -328,7 +331,9 @@ class ChatScreen(Screen[None]):
         info, is_empty = self.view.info, not self.prompt.text
         is_running, is_stalled = info.state == "running", info.queue_held or info.cut_short or info.paused
         hints = [
-            ("enter", "carry on" if is_empty and is_stalled else "steer" if is_running else "send"),
+            ("enter", "review the cell")
+            if is_empty and self.view.approval
+            else ("enter", "carry on" if is_empty and is_stalled else "steer" if is_running else "send"),
             ("tab", "queue") if self.prompt.can_queue else None,
             ("↑", "edit queue") if is_empty and self.view.queue else None,
             ("esc", "interrupt") if self._is_busy else None,

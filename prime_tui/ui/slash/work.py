@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
-from prime_tui.commands import Interrupt, Stop
+from prime_tui.commands import Approve, Interrupt, Stop
+from prime_tui.config import Approval
 from prime_tui.errors import UsageError
 from prime_tui.events import AssistantMessage
 from prime_tui.ui.screens.jobs import JobsScreen
@@ -27,6 +28,23 @@ async def stop(chat: ChatScreen, _: str) -> None:
 @slash("/pause", "hold this agent and its descendants; enter goes on")
 async def pause(chat: ChatScreen, _: str) -> None:
     await chat.session.tree.pause()
+
+
+@slash("/approval MODE", "which cells wait for you: all, risky or off", lambda _: list(get_args(Approval)))
+async def approval(chat: ChatScreen, mode: str) -> None:
+    if (chosen := next((each for each in get_args(Approval) if each == mode), None)) is None:
+        raise UsageError("Write it as /approval all, /approval risky or /approval off")
+    await chat.session.tree.set_approval(chosen)
+
+
+@slash("/allow [all]", "run the cell that waits for approval, or all from now on", lambda _: ["all"])
+async def allow(chat: ChatScreen, _: str) -> None:
+    raise UsageError("Write it as /allow, or /allow all")
+
+
+@slash("/deny [REASON]", "refuse the cell that waits for approval")
+async def deny(chat: ChatScreen, reason: str) -> None:
+    await chat.session.command(Approve("deny", reason))
 
 
 @slash("/jobs [kill ID]", "list, tail and kill background jobs")

@@ -103,6 +103,8 @@ def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draf
             told = [body.summary, body.state, *(f"› {quote.text}" for quote in body.user_words)]
             headline = f"compacted at {tokens(body.tokens_before)} tokens: {plural(body.folded, 'event')} above folded"
             yield Remark("≡", headline, ACCENT, "\n\n".join(filter(None, told)))
+        case ev.ApprovalAsked():
+            yield Remark("?", "asked for approval" + f": {body.why}" * bool(body.why), WARNING, body.code, is_open=True)
         case ev.Beat():
             times = f" (due {body.count:,} times)" * (body.count > 1)
             yield Remark("♥", f"{one_line(body.label or body.instruction, 120)}{times}", ACCENT, body.instruction)

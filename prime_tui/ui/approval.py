@@ -1,0 +1,28 @@
+"""Asking the user about a cell that waits for approval, from a chat or from the list."""
+
+from typing import TYPE_CHECKING
+
+from prime_tui.api import Session
+from prime_tui.commands import Approve
+from prime_tui.errors import UsageError
+from prime_tui.ui.screens.dialogs import Ask, Choose
+from prime_tui.ui.style import WARNING, literal
+
+if TYPE_CHECKING:
+    from prime_tui.ui.app import PrimeApp
+
+
+async def decide_on_cell(app: "PrimeApp", session: Session) -> None:
+    view = await session.view(limit=0)
+    if view.approval is None:
+        raise UsageError(f"{view.info.name} has no cell waiting for approval.")
+    event_id, asked = view.approval
+    # Every character that will run is shown, also those that a terminal would hide or act on.
+    code = "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in asked.code)
+    parts = [literal(f"! {asked.why}", WARNING)] * bool(asked.why) + [literal(code)]
+    choices = {"y": "allow", "a": "allow all from now on", "n": "deny"}
+    chosen = await Choose(f"{view.info.name} wants to run this", choices, *parts).ask(app)
+    if chosen in ("y", "a"):
+        await session.command(Approve("allow" if chosen == "y" else "allow_all", asked=event_id))
+    elif chosen and (reason := await Ask("Why?", "The agent is told. It can be empty.").ask(app)) is not None:
+        await session.command(Approve("deny", reason, event_id))

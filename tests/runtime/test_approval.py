@@ -1,0 +1,79 @@
+import pytest
+
+from prime_tui.api import Client, Options
+from prime_tui.commands import Approve
+from prime_tui.events import ApprovalAsked
+from tests.support import Fail, bodies, cell, until
+from tests.support.agents import cast
+
+
+async def waiting(session):
+    async def asked():
+        return (await session.view(limit=0)).approval
+
+    return await until(asked)
+
+
+async def test_a_cell_waits_and_a_denial_with_its_reason_reaches_the_model(client, home, project, model):
+    session = await client.create(project, Options(approval="all"))
+    model.will(cell("open('one', 'w')", "open('two', 'w')"), cell("6 * 7"), "done")
+    await session.prompt("go")
+    first, _ = await waiting(session)
+    async with Client.open(home, runs_agents=False) as elsewhere:
+        other = await elsewhere.resume(session.id)
+        assert "open('one'" in (await other.info()).needs_user
+        await other.command(Approve("deny", "not those files", first))
+        await until(lambda: len(model.requests) == 2)
+        await waiting(other)
+        await other.command(Approve("deny", "meant for the first", first))
+        await other.command(Approve("allow"))
+    assert (await session.result()).text == "done"
+    assert (model.last.results[0], model.last.results[-1]) == ("Not run: the user denied it. not those files", "42")
+    assert list(project.glob("[ot]*")) == []
+
+
+async def test_allowing_all_lets_every_waiting_agent_go_on(client, project, model):
+    session = await client.create(project, Options(approval="all"))
+    model.otherwise = cast(
+        root=[cell("for n in 'ab': await rlm('t', name=n)")], a=[cell("1")], b=[cell("2"), cell("3")]
+    )
+    await session.prompt("go")
+    await waiting(session)
+    await session.command(Approve("allow"))
+
+    async def both():
+        return (
+            len(found := [e for e in await client.descendants([await session.info()]) if e.parent_id and e.needs_user])
+            == 2
+            and found
+        )
+
+    await client.session((await until(both))[0]).command(Approve("allow_all"))
+    assert (await session.result()).outcome == "done"
+
+
+@pytest.mark.parametrize(
+    ("verdict", "why"),
+    [
+        ('{"risky": false}', None),
+        ('{"risky": true, "why": "deletes"}', "deletes"),
+        ("fine", "not be judged"),
+        (Fail(400, "no"), "not be judged"),
+    ],
+)
+async def test_only_what_is_risky_or_cannot_be_judged_waits(client, project, model, verdict, why):
+    session = await client.create(project, Options(approval="risky"))
+    model.will(cell("1"))
+    model.otherwise = lambda seen: verdict if "about to run a cell" in seen.system else "done"
+    await session.prompt("go")
+    if why:
+        assert why in (await waiting(session))[1].why
+        await session.interrupt()
+    await session.result()
+    assert (len(await bodies(session, ApprovalAsked)), (await session.info()).needs_user) == (bool(why), None)
+
+
+async def test_print_mode_does_not_wait_for_approval(command, model):
+    model.will(cell("1"))
+    status, _, error = await command("-p", "go", "--approval", "all")
+    assert (status, "needs approval" in error) == (3, True)
