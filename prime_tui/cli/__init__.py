@@ -5,12 +5,12 @@ import os
 import sys
 from typing import NoReturn
 
-_YOUNG_OBJECTS = 50_000
+_COLLECTOR_THRESHOLDS = (50_000, 1, 1)
 
 
 def main() -> NoReturn:
     # Most of what exists after start-up is code, which the collector would scan again and again as it loads.
-    gc.set_threshold(_YOUNG_OBJECTS)
+    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     from prime_tui.cli import code_cache
     from prime_tui.paths import Home
 

@@ -213,8 +213,8 @@ class Sessions(Table):
         return self._select("parent_id = ? order by rowid limit ?", parent_id, limit)
 
     def count_children(self, parent_id: str, *, owing: bool = False) -> int:
-        query = "select count(*) from sessions where parent_id = ? and owes_outcome >= ?"
-        return int(self._db.execute(query, (parent_id, owing)).fetchone()[0])
+        query = "select count(*) from sessions where parent_id = ?" + " and owes_outcome" * owing
+        return int(self._db.execute(query, (parent_id,)).fetchone()[0])
 
     def subtree(self, session: SessionInfo) -> list[SessionInfo]:
         """The session and its descendants, each before its own children."""
@@ -253,13 +253,7 @@ class Sessions(Table):
         return self._select("worktree is not null")
 
     def roots_with_work(self) -> list[str]:
-        rows = self._db.execute(
-            "select distinct root_id from sessions where id in (select id from sessions where state = 'running'"
-            " union select session_id from inbox union select session_id from jobs where ended is null"
-            " union select session_id from schedules where next_run is not null"
-            " union select session_id from refinements where phase != 'closed')"
-        )
-        return [row[0] for row in rows]
+        return [row[0] for row in self._db.execute("select distinct root_id from sessions where id in unfinished")]
 
     def roots_unused_since(self, moment: float) -> list[SessionInfo]:
         return self._select(
@@ -271,13 +265,7 @@ class Sessions(Table):
 
     def with_work(self, root_id: str) -> list[SessionInfo]:
         """Those that a new owner must look at."""
-        return self._select(
-            "root_id = ? and (state = 'running' or owes_outcome or id in (select session_id from inbox)"
-            " or id in (select session_id from jobs where ended is null)"
-            " or id in (select session_id from schedules where next_run is not null)"
-            " or id in (select session_id from refinements where phase != 'closed'))",
-            root_id,
-        )
+        return self._select("id in unfinished and +root_id = ? order by rowid", root_id)
 
     def _change(self, session_id: str, **values: object) -> None:
         self._update("sessions", session_id, **values)

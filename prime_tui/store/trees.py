@@ -135,7 +135,7 @@ class Trees(Table):
         """No run, no input that could be delivered, no outcome on its way, no awaited job and no open review."""
         row = self._db.execute(
             """
-            select 1 from sessions s where root_id = ? and (
+            select 1 from unfinished cross join sessions s using (id) where root_id = ? and (
                 state = 'running'
                 or (owes_outcome and needs_user is null and paused is null and not exists (
                     select 1 from sessions child where child.parent_id = s.id and child.owes_outcome))

@@ -28,6 +28,7 @@ FLAT = {
     "files": 1.1,
     "threads": 1.25,
     "seconds_per_child": 1.5,
+    "cpu_per_child": 1.25,
     "store_per_text": 1.25,
 }
 """How much each may grow, from the second fifth of the run to the last."""
@@ -40,6 +41,7 @@ class Sample:
     files: int
     threads: int
     seconds_per_child: float
+    cpu_per_child: float
     store_per_text: float
 
 
@@ -57,7 +59,7 @@ class Soak:
         self.screen = None
         self._world = world
         self._sizes = wave_sizes() * scale
-        self._started = 0
+        self._started = self._cpu = 0
         chance = random.Random(1)
         words = ["".join(chance.choices("abcdefghijklmnop", k=chance.randint(2, 9))) for _ in range(5000)]
         length = 4 * OUTPUT_TOKENS // CHILDREN // STEPS_PER_CHILD
@@ -101,6 +103,7 @@ class Soak:
     def _sample(self, children):
         seconds, processes = time.perf_counter() - self._started, family(self.screen.process.pid)
         host = processes[0].children()[0]
+        cpu_before, self._cpu = self._cpu, sum(host.cpu_times()[:2])
         text = 4 * self._world.model.output_counted
         store = (self._world.home / "store.db").stat().st_size
         self.samples.append(
@@ -110,13 +113,14 @@ class Soak:
                 host.num_fds(),
                 host.num_threads(),
                 seconds / children,
+                (self._cpu - cpu_before) / children,
                 store / text,
             )
         )
 
 
 def soak(world, scale):
-    world.use_home("soak", window=64_000)
+    world.use_home("soak", window=32_000)
     world.model.otherwise = run = Soak(world, scale)
     started = time.perf_counter()
     with world.screen("go", "--max-agents", str(CHILDREN * scale + 1)) as run.screen:

@@ -48,7 +48,7 @@ class World:
 
     @property
     def environment(self):
-        kept = {name: os.environ[name] for name in ("PATH", "LANG", "TMPDIR") if name in os.environ}
+        kept = {name: os.environ[name] for name in ("PATH", "LANG", "TMPDIR", "PYTHONPATH") if name in os.environ}
         return kept | {"HOME": str(self.folder), "PRIME_TUI_HOME": str(self.home), "TERM": "xterm-256color"}
 
     def start(self, *words):

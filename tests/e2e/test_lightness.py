@@ -1,14 +1,16 @@
 """What `make bench` has gained, guarded by counting rather than by clocks."""
 
 import asyncio
+import gc
 import sys
 
 import pytest
 
+from prime_tui.agent.journal import Journal
 from prime_tui.agent.request import GrowingRequest, build_request
 from prime_tui.events import Compact
 from prime_tui.store import Store
-from tests.support import cell
+from tests.support import cell, until
 
 SLOW = (
     "openai",
@@ -85,3 +87,16 @@ async def test_a_request_that_is_grown_equals_one_built_afresh(client, session, 
     spec = await client.models.describe("chat/main", await session.setup())
     for end in range(1, len(events) + 1):
         assert growing.of(events[:end], spec, "default", "") == build_request(events[:end], spec, "default", "")
+
+
+async def test_nothing_of_a_finished_child_stays_in_memory(session, model, ask, configure):
+    configure({"kernel.max_live": 1})
+    model.otherwise = lambda seen: cell("1") if seen.is_first else "done"
+    model.will(cell("for _ in range(6): await (await rlm('work')).result()"))
+    await ask(session)
+
+    def kept():
+        gc.collect()
+        return [each for each in gc.get_objects() if type(each) is Journal and each.session.parent_id == session.id]
+
+    await until(lambda: len(kept()) <= 1)

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 # An Escape this soon after one that closed something is the same intention, not an interrupt.
 ESCAPE_GUARD_SECONDS = 0.4
 _SECOND_PRESS_SECONDS = 1.5
-_FRAME_SECONDS = 1 / 30
+_FRAME_SECONDS = 1 / 15
 _SKILLS_SECONDS = 0.3
 _EMPTY = "Say what you want done. @ attaches a file, ! runs a command, / lists commands."
 
@@ -86,6 +86,7 @@ class ChatScreen(Screen[None]):
         self.prompt = self.composer.prompt
         self._python = describe_python(setup.settings.python, view.info.cwd)
         self._window: int | None = None
+        self._bars: list[Bar] = []
         self._commands: dict[str, Choice] = {}
         self._closed_at = self._cancelled_at = 0.0
 
@@ -103,6 +104,7 @@ class ChatScreen(Screen[None]):
         yield Bar(lambda width: hint_line(self._hints(), width), id="hints")
 
     def on_mount(self) -> None:
+        self._bars = list(self.query(Bar))
         self._commands |= {n: Choice(f"/{n}", c.summary, not c.needs_argument) for n, c in sorted(COMMANDS.items())}
         self.prompt.completer = Completer(
             Path(self.view.info.cwd),
@@ -298,20 +300,21 @@ class ChatScreen(Screen[None]):
         self.view = view
         self.transcript.show(view.events, view.draft)
         self.composer.show(view)
-        for bar in self.query("#pursuit"):
-            bar.styles.height = len(frame.pursuit_lines(view))
-        self.query("#strip").set(display=bool(view.jobs or view.children))
-        self.query("#shell").set(display=any(job.kind == "user" for job in view.jobs))
+        bars = {bar.id: bar for bar in self._bars}
+        bars["pursuit"].styles.height = len(frame.pursuit_lines(view))
+        bars["strip"].display = bool(view.jobs or view.children)
+        bars["shell"].display = any(job.kind == "user" for job in view.jobs)
         (self._ticker.resume if view.info.state == "running" or view.jobs else self._ticker.pause)()
         self._refresh_bars()
 
     def _tick(self) -> None:
-        for bar in self.query("#status, #strip, #shell"):
-            bar.refresh()
+        for bar in self._bars:
+            if bar.id in ("status", "strip", "shell"):
+                bar.redraw()
 
     def _refresh_bars(self) -> None:
-        for bar in self.query(Bar):
-            bar.refresh()
+        for bar in self._bars:
+            bar.redraw()
 
     def _header(self, width: int) -> Text:
         return frame.header(self.view, self._python, self._window, width)

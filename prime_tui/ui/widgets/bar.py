@@ -17,9 +17,16 @@ class Bar(Widget):
     def __init__(self, draw: Callable[[int], Text], *, id: str) -> None:
         super().__init__(id=id)
         self._draw = draw
+        self._drawn = Text()
 
     def render(self) -> Text:
-        return self._draw(self.size.width)
+        self._drawn = self._draw(self.size.width)
+        return self._drawn
+
+    def redraw(self) -> None:
+        """Only if it would look different: working out a line costs far less than painting it."""
+        if self.display and self._draw(self.size.width) != self._drawn:
+            self.refresh()
 
 
 def hint_line(hints: Sequence[Hint], width: int) -> Text:
