@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from prime_tui.config import DEFAULT_MODELS, Config, load_toml, save_toml_values
 from prime_tui.paths import Home
 
-# The SDKs read these too, whether or not a provider names them.
-_OTHER_KEY_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "OPENAI_ADMIN_KEY")
+# The SDKs and --gateway read these, whether or not the config names them.
+_OTHER_KEY_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "OPENAI_ADMIN_KEY", "JUPYTER_TOKEN")
 # Local servers take placeholders such as "none". Redacting those would mangle ordinary output.
 _SHORTEST_SECRET = 8
 
@@ -63,7 +63,9 @@ class Credentials:
 
     def secrets(self) -> Secrets:
         variables = {provider.api_key_env for provider in self._config.providers.values() if provider.api_key_env}
-        variables.update(_OTHER_KEY_VARIABLES)
+        variables.update(
+            _OTHER_KEY_VARIABLES, filter(None, (each.token_env for each in self._config.gateways.values()))
+        )
         values = {os.environ.get(name, "").strip() for name in variables} | set(self._saved.values())
         longest_first = sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
         return Secrets(frozenset(variables), tuple(longest_first))

@@ -1,10 +1,13 @@
 """Where prime-tui keeps its files, and how it checks and writes them."""
 
 import contextlib
+import errno
 import os
+import stat
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO, Literal
 
 import platformdirs
 
@@ -71,6 +74,15 @@ def private_dir(path: Path) -> Path:
 def open_private(path: Path, flags: int) -> int:
     private_dir(path.parent)
     return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def open_plain(path: Path, mode: Literal["rb", "r+b"] = "rb") -> BinaryIO:
+    """A file that a kernel may have replaced with a link, or with a pipe that would never answer."""
+    descriptor = os.open(path, (os.O_RDONLY if mode == "rb" else os.O_RDWR) | os.O_NOFOLLOW | os.O_NONBLOCK)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError(errno.EINVAL, "Not a plain file", str(path))
+    return open(descriptor, mode)
 
 
 def write_private(path: Path, text: str) -> None:

@@ -18,12 +18,14 @@ MAX_INSTRUCTION_BYTES = 200_000
 NO_INSTRUCTIONS = Note("instructions", "The project's standing instructions have been removed.")
 
 
-def briefing(cwd: str, python: str, secrets: Secrets) -> list[Note]:
+def briefing(cwd: str, python: str, secrets: Secrets, place: str = "", follows_links: bool = True) -> list[Note]:
     """Instructions come first: agents of one project then share a longer cached prefix."""
     sections, captions = [], []
     for path in instruction_files(Path(cwd)):
         name = os.path.relpath(path, cwd)
         try:
+            if not (follows_links or path.resolve().is_relative_to(path.parent.resolve())):
+                raise UsageError("it is a link that leads out of the sandbox's project.")
             if text := read_text(path, MAX_INSTRUCTION_BYTES).strip():
                 sections.append(f"# {name}\n\n{secrets.redact(text)}")
                 captions.append(f"read {name}")
@@ -33,7 +35,7 @@ def briefing(cwd: str, python: str, secrets: Secrets) -> list[Note]:
     system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
     environment = prompt("environment", cwd=cwd, system=system, python=shorten(python), date=datetime.date.today())
     standing = Note("instructions", instructions, caption=", ".join(captions)) if captions else NO_INSTRUCTIONS
-    return [standing, Note("environment", environment)]
+    return [standing, Note("environment", f"{environment}\n{place}".strip())]
 
 
 def instruction_files(cwd: Path) -> Iterator[Path]:

@@ -33,7 +33,9 @@ async def write_backup(home: Home, store: Store, target: Path) -> None:
             await store.copy_to(private_dir(staged) / _STORE)
             await asyncio.to_thread(
                 _copy,
-                filter(Path.is_file, [*sessions.glob("*/*"), *sessions.glob("*/dropped/*")]),
+                filter(
+                    Path.is_file, [*sessions.glob("*/*"), *sessions.glob("*/dropped/*"), *sessions.glob("*/logs/*")]
+                ),
                 home.data_dir,
                 staged,
             )
@@ -76,8 +78,9 @@ def restore_backup(home: Home, archive: Path) -> None:
 def _copy(files: Iterable[Path], base: Path, staged: Path) -> None:
     """A log can grow or be trimmed while it is read, which an archive's entry cannot."""
     for file in files:
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copy(file, private_dir(staged / file.parent.relative_to(base)))
+        if not file.is_symlink():
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copy(file, private_dir(staged / file.parent.relative_to(base)), follow_symlinks=False)
 
 
 def _pack(folder: Path, archive: Path) -> None:

@@ -14,13 +14,14 @@ from prime_tui.api.models import Models
 from prime_tui.api.session import Session
 from prime_tui.api.trust import needing_trust, set_trust
 from prime_tui.codec import ShapeError, from_plain, to_plain
-from prime_tui.config import Approval, Limits
+from prime_tui.config import Approval, Config, Limits
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import ModelChanged, Notice
 from prime_tui.kernel.environment import find_python, storable_environment
+from prime_tui.kernel.sandbox import check_workspace, find_bubblewrap
 from prime_tui.paths import Home, existing_dir, project_root, repository_of
 from prime_tui.pursuits import Schedule
-from prime_tui.runtime import budget, unattended
+from prime_tui.runtime import budget, gateways, unattended
 from prime_tui.runtime.clock import Clock
 from prime_tui.runtime.context_file import check_context
 from prime_tui.runtime.owner import Owner
@@ -113,7 +114,9 @@ class Client:
             approval=options.approval or setup.config.approval,
             context=options.context and check_context(options.context),
         )
-        return replace(setup, settings=settings)
+        return replace(
+            setup, settings=_placed(settings, options, setup.config, project_root(folder), home, is_new=True)
+        )
 
     async def create(self, cwd: str | Path = ".", options: Options | None = None) -> Session:
         """A new root session. It is listed, and kept, once something has been sent to it."""
@@ -271,7 +274,9 @@ class Client:
 
     def _change(self, db: Tables, session: SessionInfo, options: Options, folder: Path | None) -> SessionInfo:
         settings = db.trees.settings(session.root_id)
-        if (folder or options.python or options.context) and (pid := db.trees.owner(session.root_id)):
+        if (folder or options.python or options.context or _moves_kernels(options, settings)) and (
+            pid := db.trees.owner(session.root_id)
+        ):
             raise UsageError(
                 f"{session.name} is open in process {pid}. Leave it there before changing where or on what it works."
             )
@@ -295,6 +300,14 @@ class Client:
         settings = replace(settings, approval=options.approval or settings.approval)
         if options.context:
             settings = replace(settings, context=check_context(options.context))
+        settings = _placed(
+            settings,
+            options,
+            config,
+            project_root(folder) if folder else Path(session.project),
+            self.home,
+            is_new=False,
+        )
         db.trees.save_settings(session.root_id, settings)
         if (limits := options.applied_to(db.trees.limits(session.root_id))) != db.trees.limits(session.root_id):
             db.trees.set_limits(session.root_id, limits)
@@ -307,3 +320,26 @@ class Client:
             db.sessions.update(session.id, model=model, thinking=thinking)
             db.events.append(session.id, ModelChanged(model, thinking))
         return db.sessions.get(session.id)
+
+
+def _moves_kernels(options: Options, settings: TreeSettings) -> bool:
+    is_elsewhere = options.gateway is not None and gateways.without_token(options.gateway) != settings.gateway
+    return is_elsewhere or (options.sandbox and not settings.sandbox)
+
+
+def _placed(
+    settings: TreeSettings, options: Options, config: Config, project: Path, home: Home, *, is_new: bool
+) -> TreeSettings:
+    """Where a tree's kernels run. A sandbox is never lifted: its snapshots hold code that only it may load."""
+    if options.gateway:
+        settings = replace(settings, gateway=gateways.without_token(options.gateway))
+        gateways.find_gateway(settings.gateway or "", config)
+    if not settings.sandbox and (options.sandbox or (is_new and config.sandbox.enabled)):
+        find_bubblewrap()
+        check_workspace(project, home)
+        settings = replace(settings, sandbox=replace(config.sandbox, enabled=True))
+    if settings.gateway and settings.sandbox:
+        raise UsageError("The sandbox does not reach other machines, so it cannot be used with --gateway.")
+    if settings.gateway and settings.context and os.path.isdir(settings.context):
+        raise UsageError("Only a file can be sent to a gateway as --context, not a folder.")
+    return settings

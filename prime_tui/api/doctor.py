@@ -22,6 +22,7 @@ from prime_tui.kernel.cell import Cell
 from prime_tui.kernel.environment import describe_python, kernel_environment
 from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launchers
+from prime_tui.kernel.link import LocalLink, LocalSpec
 from prime_tui.kernel.output import Output
 from prime_tui.paths import Home, project_root
 from prime_tui.providers.catalog import Catalog, find_endpoint
@@ -95,8 +96,9 @@ async def _kernel(home: Home, setup: Setup) -> tuple[Status, str]:
     async with contextlib.AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.push_async_callback((launchers := Launchers(home.cache_dir)).close)
-        spec = KernelSpec(cwd, str(project_root(Path(cwd))), environment, folder, folder, setup.secrets, 1)
-        kernel = Kernel(await launchers.get(python, environment, fork=config.fork), spec, {})
+        project, launcher = str(project_root(Path(cwd))), await launchers.get(python, environment, fork=config.fork)
+        link = LocalLink(launcher, LocalSpec(cwd, project, environment, folder, folder))
+        kernel = Kernel(link, KernelSpec(project, folder, setup.secrets, 1), {})
         await kernel.start()
         stack.push_async_callback(kernel.close)
         await kernel.run(cell := Cell("6 * 7", 30, Output(1000, folder, setup.secrets), lambda _: None))

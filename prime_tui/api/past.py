@@ -143,6 +143,7 @@ class Past:
             made = db.sessions.create(cwd=old.cwd, project=old.project, model=old.model, thinking=old.thinking)
             settings = db.trees.settings(old.root_id)
             db.trees.save_settings(made, replace(settings, context=None) if old.parent_id else settings)
+            db.sessions.update(made, gateway=old.gateway, read_only=old.read_only)
             db.trees.set_limits(made, db.trees.limits(old.root_id))
             db.branches.fork(made, point)
             db.sessions.rename(made, name) if name else db.sessions.name_after(made, f"fork {old.name}")
@@ -159,7 +160,7 @@ class Past:
         old, new = self._home.session_dir(self._id), self._home.session_dir(made.id)
         for path in (*old.glob("output-*.txt"), *old.glob("dropped/*")):
             with contextlib.suppress(OSError):
-                os.link(path, private_dir(new / path.parent.relative_to(old)) / path.name)
+                os.link(path, private_dir(new / path.parent.relative_to(old)) / path.name, follow_symlinks=False)
         return made
 
     async def diff(self, prompt_id: int | None = None, *, whole: bool = False) -> str:

@@ -33,7 +33,7 @@ from prime_tui.store.jobs import Job
 from prime_tui.store.ledger import Spend
 from prime_tui.store.roster import AgentRow, RosterQuery, read_roster
 from prime_tui.store.sessions import SessionInfo
-from prime_tui.store.trees import Pause
+from prime_tui.store.trees import Pause, TreeSettings
 
 if TYPE_CHECKING:
     from prime_tui.api.configuration import Configuration
@@ -93,6 +93,8 @@ class View:
     limits: Limits
     pause: Pause | None
     pursuit: Pursuit
+    place: str
+    """In a word or two: whether its kernel is sandboxed, or where else it runs."""
     approval: tuple[int, ApprovalAsked] | None
     """The cell that waits for the user, with its event's id."""
 
@@ -245,6 +247,7 @@ class Session:
                 limits=db.trees.limits(self.root_id),
                 pause=db.trees.pause(self.root_id),
                 pursuit=read_pursuit(db, self.id),
+                place=_place_of(info, db.trees.settings(self.root_id)),
                 approval=family.awaited_approval(db, info),
             )
 
@@ -358,3 +361,11 @@ class Session:
         ssh_agent.renew(self._owner.services.home, self.root_id, only_if_unset=True)
         await self._owner.address(info)
         return result
+
+
+def _place_of(info: SessionInfo, settings: TreeSettings) -> str:
+    if gateway := info.gateway or settings.gateway:
+        return f"on {gateway.rpartition('://')[2]}"
+    if info.read_only:
+        return "sandbox ro"
+    return "no sandbox" if settings.sandbox is None else "sandbox+net" if settings.sandbox.network else "sandbox"

@@ -44,20 +44,22 @@ class Reading:
     problems: tuple[str, ...] = ()
 
 
-def sightings(root: Path, depth: int = 0) -> Iterator[Sighting]:
-    """A root may group its skills in folders of its own."""
+def sightings(root: Path, within: Path | None = None, depth: int = 0) -> Iterator[Sighting]:
+    """A root may group its skills in folders of its own. Given `within`, links count only into that or the skill."""
     for entry in _listed(root):
         if os.path.isdir(entry):
             if any(each.name.lower() == "skill.md" for each in _listed(Path(entry))):
-                yield _sight(Path(entry))
+                yield _sight(Path(entry), within)
             elif depth + 1 < _DEEPEST:
-                yield from sightings(Path(entry), depth + 1)
+                yield from sightings(Path(entry), within, depth + 1)
 
 
 def read_skill(sighting: Sighting) -> Reading:
     folder, problems = sighting.folder, list[str]()
     main = next((name for name in sighting.files if name.lower() == "skill.md"), "SKILL.md")
     try:
+        if main not in sighting.files:
+            raise UsageError(f"Its {main} is not a file, or is a link that leads out of the project.")
         if len(sighting.files) > MAX_FILES:
             raise UsageError(f"{folder} has more than {MAX_FILES:,} files.")
         fields, body = split_frontmatter(read_text(folder / main, MAX_FILE_BYTES), problems)
@@ -160,7 +162,7 @@ def _listed(folder: Path) -> list[os.DirEntry[str]]:
         return []
 
 
-def _sight(folder: Path) -> Sighting:
+def _sight(folder: Path, within: Path | None) -> Sighting:
     files: dict[str, tuple[int, int, int]] = {}
     pending, visited, changed = [folder], set[tuple[int, int]](), []
     while pending and len(files) <= MAX_FILES and len(visited) <= MAX_FILES:
@@ -169,6 +171,12 @@ def _sight(folder: Path) -> Sighting:
             status = path.stat()
             changed += [status.st_ctime, path.lstat().st_ctime]
         except OSError:
+            continue
+        if (
+            within
+            and path.is_symlink()
+            and not any(path.resolve().is_relative_to(e.resolve()) for e in (folder, within))
+        ):
             continue
         if path.is_file():
             files[path.relative_to(folder).as_posix()] = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)

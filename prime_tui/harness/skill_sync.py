@@ -45,7 +45,7 @@ async def sync(store: Store, viewer: Viewer) -> None:
     known = await store.read(lambda db: db.projects.skill_folders())
 
     def changes() -> list[tuple[Sighting, Reading]]:
-        found = {str(each.folder): each for root in viewer.skill_roots for each in sightings(root)}
+        found = {str(each.folder): each for each in _on_disk(viewer)}
         gone = [
             path for path, each in known.items() if path not in found and each.stamp != _GONE and viewer.root_of(path)
         ]
@@ -89,15 +89,19 @@ async def list_skills(store: Store, viewer: Viewer) -> list[SkillListing]:
             used.entry_id if used else None,
         )
 
-    on_disk = await asyncio.to_thread(
-        lambda: [listing(each) for root in viewer.skill_roots for each in sightings(root)]
-    )
+    on_disk = await asyncio.to_thread(lambda: [listing(each) for each in _on_disk(viewer)])
     listed = {each.id for each in on_disk}
     return on_disk + [
         SkillListing(each.lesson.title, each.lesson.summary, f"learned, {each.scope}", True, id=each.entry_id)
         for each in skills
         if each.entry_id not in listed
     ]
+
+
+def _on_disk(viewer: Viewer) -> Iterator[Sighting]:
+    """A sandboxed agent can write in the project, and must not get us to read anything outside it."""
+    for root in viewer.skill_roots:
+        yield from sightings(root, None if root in viewer.home_roots else Path(viewer.checkout))
 
 
 def _stamp(viewer: Viewer, sighting: Sighting) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import inspect
+import itertools
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
@@ -21,6 +22,8 @@ HostCalls = Mapping[str, Callable[..., Awaitable[object]]]
 _STEERED = "The user sent a message, so this cell stopped waiting for {}. That work goes on, and its end will wake you."
 
 
+_REPLY_LOST = "That call was carried out, but its reply was lost when the connection dropped."
+_REPLIES_KEPT = 16
 _calling_cell: ContextVar[Cell | None] = ContextVar("calling_cell", default=None)
 
 
@@ -38,14 +41,23 @@ class _Call:
 
 
 class CallServer:
-    def __init__(self, handlers: HostCalls, send_reply: Callable[[dict[str, Any]], object]) -> None:
+    def __init__(
+        self, handlers: HostCalls, send_reply: Callable[[dict[str, Any]], object], may_repeat: bool = False
+    ) -> None:
+        """With `may_repeat`, a call or its reply can be lost, and the kernel then sends the call again."""
         self._handlers = handlers
-        self._send_reply = send_reply
+        self._send = send_reply
+        self._replies: dict[int, dict[str, Any] | None] | None = {} if may_repeat else None
         self._calls: dict[int, _Call] = {}
         self._is_steered = False
 
     def accept(self, request: dict[str, Any], cell: Cell | None) -> None:
         call_id, waits_for = request["id"], request["waits_for"] if request["steerable"] else None
+        if call_id in self._calls:
+            return
+        if self._replies and call_id in self._replies:
+            self._send(self._replies[call_id] or {"id": call_id, "kind": "HostError", "error": _REPLY_LOST})
+            return
         self._calls[call_id] = _Call(asyncio.create_task(self._answer(request, cell)), waits_for)
         if waits_for and self._is_steered:
             self.set_steered(True)
@@ -65,6 +77,13 @@ class CallServer:
     def close(self) -> None:
         for call_id in list(self._calls):
             self.cancel(call_id)
+
+    def _send_reply(self, reply: dict[str, Any]) -> None:
+        if self._replies is not None:
+            self._replies[reply["id"]] = reply
+            for old in itertools.islice(reversed(self._replies), _REPLIES_KEPT, _REPLIES_KEPT + 1):
+                self._replies[old] = None
+        self._send(reply)
 
     async def _answer(self, request: dict[str, Any], cell: Cell | None) -> None:
         waits_for = request["waits_for"]

@@ -7,14 +7,14 @@ import functools
 import secrets
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import zmq
 import zmq.asyncio
 from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.connect import write_connection_file
 
-JupyterMessage = dict[str, Any]
+from prime_tui.kernel.link import Channel, JupyterMessage
 
 _CONTROL_SECONDS = 0.25
 _LINGER_MS = 120_000
@@ -48,7 +48,7 @@ class Connection:
         self._closing: asyncio.TimerHandle | None = None
         self._readers = [asyncio.create_task(self._read(name, on_message)) for name in ("iopub", "shell")]
 
-    def send(self, channel: Literal["shell", "control"], kind: str, content: dict[str, Any]) -> str:
+    def send(self, channel: Channel, kind: str, content: dict[str, Any]) -> str:
         message = self._client.session.msg(kind, content)
         if channel == "control":
             self._client.session.send(self._control_socket(), message)

@@ -56,9 +56,19 @@ def storable_environment(environment: Mapping[str, str], secrets: Secrets) -> di
 
 
 def kernel_environment(
-    stored: Mapping[str, str], python: str | None, secrets: Secrets, pass_env: tuple[str, ...]
+    stored: Mapping[str, str],
+    python: str | None,
+    secrets: Secrets,
+    pass_env: tuple[str, ...],
+    *,
+    keeps_secrets: bool = True,
 ) -> dict[str, str]:
-    unstored = {name: value for name, value in os.environ.items() if _is_secret(name, value, secrets)}
+    """`keeps_secrets` is about the user's other credentials. A provider's key always needs `pass_env`."""
+    unstored = {
+        name: value
+        for name, value in os.environ.items()
+        if _is_secret(name, value, secrets) and (keeps_secrets or name in pass_env)
+    }
     environment = {
         name: value
         for name, value in {**stored, **unstored}.items()

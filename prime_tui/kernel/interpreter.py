@@ -12,7 +12,7 @@ import shutil
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,14 +36,23 @@ class Interpreter:
     tools: Path
 
 
-async def prepare(python: str | None, cache: Path, environment: Mapping[str, str]) -> Interpreter:
+async def prepare(
+    python: str | None, cache: Path, environment: Mapping[str, str], confined: Sequence[str] = ()
+) -> Interpreter:
+    """With `confined`, an agent may have replaced that Python, so it is only run behind that command."""
     our_abi = sysconfig.get_config_var("SOABI")
     try:
-        abi = await _probe(python, environment) if python else our_abi
+        version, abi = await _probe(python, environment, confined) if python else ("", our_abi)
         python = python or await asyncio.to_thread(_bare_python, cache)
         if abi == our_abi:
             return Interpreter(python, abi, await asyncio.to_thread(_link_our_tools, cache))
-        return Interpreter(python, abi, await _install_tools(python, cache / "tools" / abi, environment))
+        target = (
+            ["--python", sys.executable, "--python-version", version]
+            if confined
+            else ["--compile-bytecode", "--python", python]
+        )
+        folder = cache / "tools" / (f"for-{version}" if confined else abi)
+        return Interpreter(python, abi, await _install_tools(python, target, folder, environment))
     except OSError as error:
         raise KernelError(f"Cannot prepare the kernel: {error}.") from error
 
@@ -58,15 +67,15 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-async def _probe(python: str, environment: Mapping[str, str]) -> str:
+async def _probe(python: str, environment: Mapping[str, str], confined: Sequence[str]) -> tuple[str, str]:
     if not os.path.exists(python):
         raise UsageError(f"This session's Python, {python}, no longer exists. Choose another with --python.")
-    succeeded, output = await _run([python, "-I", "-S", "-c", _PROBE], environment, timeout=30)
+    succeeded, output = await _run([*confined, python, "-I", "-S", "-c", _PROBE], environment, timeout=30)
     match output.strip().rpartition("\n")[2].split():
         case [major, minor, abi] if succeeded and (major + minor).isdecimal():
             if (int(major), int(minor)) < OLDEST_PYTHON:
                 raise UsageError(f"{python} is Python {major}.{minor}, and a kernel needs 3.9 or newer. Use --python.")
-            return abi
+            return f"{major}.{minor}", abi
     raise UsageError(f"{python} does not run as Python 3 ({one_line(output) or 'no output'}). Use --python.")
 
 
@@ -111,10 +120,10 @@ def _top_level_files() -> set[Path]:
     return files
 
 
-async def _install_tools(python: str, folder: Path, environment: Mapping[str, str]) -> Path:
+async def _install_tools(python: str, target: list[str], folder: Path, environment: Mapping[str, str]) -> Path:
     if not folder.exists():
         with _building(folder) as building:
-            options = ["--quiet", "--compile-bytecode", "--python", python, "--target", str(building)]
+            options = ["--quiet", *target, "--target", str(building)]
             succeeded, output = await _run([find_uv(), "pip", "install", *options, *REQUIREMENTS], environment, 600)
             if not succeeded:
                 raise KernelError(f"Could not fetch ipykernel for {python}: {one_line(output, 400)}")

@@ -4,44 +4,42 @@ import asyncio
 import base64
 import dataclasses
 import logging
-import signal
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prime_tui.codec import from_plain
 from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
 from prime_tui.events import Action
 from prime_tui.images import prepare_image
+from prime_tui.kernel import link as links
 from prime_tui.kernel.calls import CallServer, HostCalls
 from prime_tui.kernel.cell import Cell
-from prime_tui.kernel.interpreter import KernelError, find_uv
-from prime_tui.kernel.launcher import Launcher, Process
+from prime_tui.kernel.interpreter import KernelError
+from prime_tui.kernel.link import JupyterMessage, Link
 from prime_tui.kernel.output import Output
-from prime_tui.paths import private_dir
+from prime_tui.kernel.transfer import Transfer
 from prime_tui.repl import bridge
 from prime_tui.text import one_line
-
-if TYPE_CHECKING:
-    from prime_tui.kernel.connection import JupyterMessage
 
 log = logging.getLogger(__name__)
 
 _START_SECONDS = 60
 # A failure inside ipykernel's own handler ends a cell with no reply at all.
 _REPLY_SECONDS = 2
+_TRANSFER_SECONDS = 600
 _KEPT_BETWEEN_CELLS = 4000
 _INVOKE_OUTPUT = 1_000_000
 
 
+_CUT_OFF = "[The connection dropped. This cell was not run again: check whether it ran, and expect gaps in its output.]"
+
+
 @dataclass(frozen=True)
 class KernelSpec:
-    cwd: str
     project: str
-    environment: dict[str, str]
     session_dir: Path
-    packages_dir: Path
     secrets: Secrets
     interrupt_grace: float
 
@@ -54,8 +52,15 @@ class _Execution:
     message_id: str
     status: str | None = None
     is_idle: bool = False
+    probe: str | None = None
+    """Sent after a dropped connection. A kernel answers in order, so its answer means that the cell is not running."""
     finished: asyncio.Future[None] = field(default_factory=asyncio.Future)
     pictures: list[str] = field(default_factory=list)
+
+    def give_up(self) -> None:
+        if not self.finished.done():
+            self.cell.output.write_line(_CUT_OFF)
+            self.finish()
 
     def finish(self) -> None:
         if not self.finished.done():
@@ -63,18 +68,17 @@ class _Execution:
 
 
 class Kernel:
-    def __init__(self, launcher: Launcher, spec: KernelSpec, host_calls: HostCalls) -> None:
-        from prime_tui.kernel.connection import Connection
-
-        self._launcher = launcher
+    def __init__(self, link: Link, spec: KernelSpec, host_calls: HostCalls) -> None:
+        self.remote_folder: str | None = None
+        self._link = link
         self._spec = spec
-        self._log = private_dir(spec.session_dir) / "kernel.log"
-        self._connection = Connection(launcher.sockets, self._on_message)
+        self._transfer = Transfer(spec.session_dir / "scratch")
+        is_remote = bool(link.setup_code)
         self.calls = CallServer(
-            {**host_calls, "attach_image": self._attach_image},
-            lambda reply: self._connection.send("control", bridge.REPLY, reply),
+            {**host_calls, **(self._transfer.host_calls if is_remote else {}), "attach_image": self._attach_image},
+            lambda reply: link.send("control", bridge.REPLY, reply),
+            may_repeat=is_remote,
         )
-        self._process = Process()
         self._is_ready: asyncio.Future[None] = asyncio.Future()
         self._execution: _Execution | None = None
         self._between_cells = ""
@@ -82,11 +86,11 @@ class Kernel:
 
     @property
     def is_alive(self) -> bool:
-        return not self._process.exit_code.done()
+        return not self.ended.done()
 
     @property
     def pid(self) -> int:
-        return self._process.pid
+        return self._link.pid
 
     @property
     def project(self) -> str:
@@ -94,35 +98,38 @@ class Kernel:
 
     @property
     def ended(self) -> asyncio.Future[int]:
-        return self._process.exit_code
+        return self._link.ended
 
     async def start(self) -> None:
-        spec = self._spec
-        self._log.unlink(missing_ok=True)
         try:
-            self._process = await self._launcher.start(
-                cwd=spec.cwd,
-                environment=spec.environment,
-                log=self._log,
-                connection_file=self._connection.file,
-                tools=str(self._launcher.interpreter.tools),
-                options={
-                    "project": spec.project,
-                    "packages": str(spec.packages_dir),
-                    "uv": find_uv(),
-                    "folder": str(spec.session_dir),
-                },
-            )
-            self.ended.add_done_callback(lambda _: self._disconnect())
-            self._connection.send("shell", "kernel_info_request", {})
+            await self._link.start(self._on_message)
+            self.ended.add_done_callback(lambda _: self.calls.close())
+            self._link.send("shell", "kernel_info_request", {})
             await _first_of(self._is_ready, self.ended, timeout=_START_SECONDS)
             if not self._is_ready.done():
                 cause = self.cause_of_death() if self.ended.done() else f"did not answer in {_START_SECONDS} s"
                 raise KernelError(f"The kernel could not start: it {one_line(cause, 600)}")
+            if code := self._link.setup_code:
+                succeeded, output = await self._run_unseen(code, _START_SECONDS)
+                if not succeeded:
+                    raise KernelError(
+                        f"The kernel could not be set up. It must be ipykernel on Python 3.9+: {output[-600:]}"
+                    )
+                self.remote_folder = output.rpartition("\n")[2]
         except BaseException:
-            self._process.signal(signal.SIGKILL)
-            self._disconnect()
+            await self._link.kill()
             raise
+
+    async def reach(self, path: Path) -> str:
+        """Where the kernel can read a file of ours. One on another machine is sent a copy."""
+        if self.remote_folder is None:
+            return str(path)
+        self._transfer.offered, copy = path, f"{self.remote_folder}/scratch/{path.name}"
+        try:
+            await self.invoke("transfer.receive", _TRANSFER_SECONDS, path=copy)  # Whatever reads it reports a failure.
+        finally:
+            self._transfer.offered = None
+        return copy
 
     async def run(self, cell: Cell) -> None:
         """Run a cell to its end, its deadline or our cancellation. Either way it has ended on return."""
@@ -135,6 +142,9 @@ class Kernel:
         """Call a function of `repl`, unseen by the model. Returns whether it succeeded, and what it printed."""
         module, _, name = function.partition(".")
         code = f"__import__('importlib').import_module('prime_repl.{module}').{name}(**{arguments!r})"
+        return await self._run_unseen(code, timeout)
+
+    async def _run_unseen(self, code: str, timeout: float) -> tuple[bool, str]:
         cell = Cell(code, timeout, Output(_INVOKE_OUTPUT, self._spec.session_dir, self._spec.secrets), lambda _: None)
         await self._execute(cell, is_silent=True)
         return cell.status == "ok", cell.output.finish()
@@ -151,7 +161,7 @@ class Kernel:
 
     async def _execute(self, cell: Cell, is_silent: bool) -> None:
         request = {"code": cell.code, "silent": is_silent, "allow_stdin": False, "stop_on_error": False}
-        execution = self._execution = _Execution(cell, self._connection.send("shell", "execute_request", request))
+        execution = self._execution = _Execution(cell, self._link.send("shell", "execute_request", request))
         cell.start_clock()
         overdue = asyncio.create_task(cell.overdue())
         try:
@@ -173,52 +183,45 @@ class Kernel:
             self._execution = None
 
     async def close(self) -> None:
-        await self._process.kill()
+        await self._link.kill()
 
     def cause_of_death(self) -> str:
-        code = self.ended.result()
-        cause = f"exited with status {code}" if code >= 0 else f"was ended by {_signal_name(-code)}"
-        if code == -signal.SIGKILL:
-            cause += ", perhaps for using too much memory"
-        try:
-            last_words = self._log.read_text(errors="replace").partition("\nExtension modules")[0].strip()
-        except OSError:
-            last_words = ""
-        # A crash leaves the innermost frames first; a Python error leaves its message last.
-        lines = last_words.splitlines()
-        telling = lines[:6] if code < 0 else lines[-1:]
-        return self._spec.secrets.redact("\n".join([f"{cause}.", *filter(None, telling)]))
+        return self._spec.secrets.redact(self._link.cause_of_death())
 
     async def _stop(self, execution: _Execution) -> None:
         """Interrupt; interrupt again, which cancels the cell's task; then kill."""
         try:
             for _ in range(2):
                 if not execution.finished.done():
-                    self._process.signal(signal.SIGINT)
+                    await self._link.interrupt()
                     await _first_of(execution.finished, self.ended, timeout=self._spec.interrupt_grace)
         finally:
             if not execution.finished.done():
-                await self._process.kill()
+                await self._link.kill()
 
-    def _disconnect(self) -> None:
-        self.calls.close()
-        self._connection.close()
-
-    def _on_message(self, message: "JupyterMessage") -> None:
+    def _on_message(self, message: JupyterMessage) -> None:
         try:
             self._handle(message)
         except Exception:
             log.exception("Could not handle a kernel's %s", message.get("msg_type"))
 
-    def _handle(self, message: "JupyterMessage") -> None:
+    def _handle(self, message: JupyterMessage) -> None:
         content, execution = message["content"], self._execution
         is_current = execution is not None and message["parent_header"].get("msg_id") == execution.message_id
         match message["msg_type"]:
             case "kernel_info_reply" if not self._is_ready.done():
                 # Until our subscription has reached the kernel, what it publishes is lost. Ask again.
-                self._connection.send("shell", "kernel_info_request", {})
+                self._link.send("shell", "kernel_info_request", {})
             case "status" if not self._is_ready.done():
                 self._is_ready.set_result(None)
+            case links.RECONNECTED:
+                self._link.send("control", bridge.REPLY, {})
+                if execution:
+                    execution.probe = self._link.send("shell", "kernel_info_request", {})
+            case "kernel_info_reply" if execution and message["parent_header"].get("msg_id") == execution.probe:
+                asyncio.get_running_loop().call_later(_REPLY_SECONDS, execution.give_up)
+            case "error" if execution and is_current and self._link.setup_code and self.remote_folder is None:
+                execution.cell.output.write_line(f"{content.get('ename')}: {content.get('evalue')}")
             case "status" if execution and is_current:
                 execution.is_idle = content["execution_state"] == "idle"
                 if execution.is_idle and not execution.status:
@@ -284,7 +287,3 @@ class Kernel:
 
 async def _first_of(*futures: asyncio.Future[Any], timeout: float | None = None) -> None:
     await asyncio.wait(futures, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-
-
-def _signal_name(number: int) -> str:
-    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"

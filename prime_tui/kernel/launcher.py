@@ -14,7 +14,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from prime_tui import repl
-from prime_tui.kernel.interpreter import Interpreter, KernelError, digest, prepare
+from prime_tui.kernel.interpreter import Interpreter, KernelError, digest, find_uv, prepare
+from prime_tui.kernel.sandbox import Sandbox
 from prime_tui.repl import processes
 from prime_tui.text import one_line
 
@@ -24,13 +25,17 @@ _STARTUP_VARIABLES = ("HOME", "LANG", "LC_", "LD_", "DYLD_", "PYTHON", "TMPDIR",
 _LONGEST_TEMP_DIR = 55
 _START_SECONDS = 60
 _TERMINATE_SECONDS = 2
+_OBEY_SECONDS = 5
 
 
 class Process:
     """A kernel or a job. It leads a session, which ends with it."""
 
-    def __init__(self) -> None:
+    def __init__(self, confined_in: "Launcher | None" = None, request_id: int = 0) -> None:
         self.pid = 0
+        """In a sandbox, that of the sandbox: the pids inside it mean other processes out here."""
+        self._confined_in = confined_in
+        self._request_id = request_id
         self.started: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.exit_code: asyncio.Future[int] = asyncio.get_running_loop().create_future()
 
@@ -38,7 +43,9 @@ class Process:
         return await asyncio.shield(self.exit_code)
 
     def signal(self, number: signal.Signals) -> None:
-        if self.pid and not self.exit_code.done():
+        if self._confined_in:
+            self._confined_in.signal_inside(self._request_id, number)
+        elif self.pid and not self.exit_code.done():
             try:
                 os.killpg(self.pid, number)
             except (ProcessLookupError, PermissionError):
@@ -47,6 +54,8 @@ class Process:
 
     async def kill(self) -> None:
         self.signal(signal.SIGKILL)
+        if self._confined_in and not (await asyncio.wait([self.exit_code], timeout=_OBEY_SECONDS))[0]:
+            self._confined_in.kill()
         await asyncio.wait([self.exit_code], timeout=_START_SECONDS)
 
     async def terminate(self) -> None:
@@ -56,8 +65,11 @@ class Process:
 
 
 class Launcher:
-    def __init__(self, interpreter: Interpreter, environment: Mapping[str, str], fork: bool) -> None:
+    def __init__(
+        self, interpreter: Interpreter, environment: Mapping[str, str], fork: bool, sandbox: Sandbox | None = None
+    ) -> None:
         self.interpreter = interpreter
+        self._is_confined = sandbox is not None
         temp_dir = tempfile.gettempdir()
         parent = temp_dir if len(os.fsencode(temp_dir)) <= _LONGEST_TEMP_DIR else "/tmp"
         self.sockets = Path(tempfile.mkdtemp(prefix=f"prime-tui-{os.getpid()}-", dir=parent))
@@ -70,10 +82,23 @@ class Launcher:
             "fork": fork,
             "tools": str(interpreter.tools),
             "sockets": str(self.sockets),
+            "memory_mb": sandbox.config.memory_mb if sandbox else None,
+            "processes": sandbox.config.processes if sandbox else None,
         }
+        confined = (
+            sandbox.command(needs=_needs(interpreter.python, interpreter.tools), sockets=self.sockets)
+            if sandbox
+            else []
+        )
         with theirs:
             self._process = subprocess.Popen(
-                [interpreter.python, str(Path(repl.__file__).with_name("main.py")), "launcher", json.dumps(options)],
+                [
+                    *confined,
+                    interpreter.python,
+                    str(Path(repl.__file__).with_name("main.py")),
+                    "launcher",
+                    json.dumps(options),
+                ],
                 env=environment,
                 cwd="/",
                 stdin=subprocess.DEVNULL,
@@ -95,7 +120,9 @@ class Launcher:
         if not self.is_alive:
             raise KernelError("The process that starts kernels has ended. Try again.")
         self._requests_sent += 1
-        process = self._processes[self._requests_sent] = Process()
+        process = self._processes[self._requests_sent] = Process(
+            self if self._is_confined else None, self._requests_sent
+        )
         request |= {"id": self._requests_sent, "cwd": cwd, "environment": environment, "log": str(log)}
         writer.write(json.dumps(request).encode() + b"\n")
         try:
@@ -107,22 +134,36 @@ class Launcher:
             raise
         return process
 
+    def signal_inside(self, request_id: int, number: signal.Signals) -> None:
+        if self.is_alive and request_id in self._processes:
+            self._streams.result()[1].write(json.dumps({"signal": number, "id": request_id}).encode() + b"\n")
+
+    def kill(self) -> None:
+        self._process.kill()
+
     async def close(self) -> None:
         _, writer = await self._streams
         if not self._requests_sent:
             self._process.kill()  # It may be busy importing, and has nothing to clean up.
         writer.close()
+        if self._is_confined:
+            self.kill()  # All inside goes with it, and none of that can be relied on to leave when asked.
         await self._listening
 
     async def _listen(self) -> None:
         reader, writer = await self._streams
-        with contextlib.suppress(ConnectionError):
+        try:
             async for line in reader:
                 self._on_message(json.loads(line))
+        except ConnectionError:
+            pass
+        except (ValueError, LookupError, TypeError):  # Something in the sandbox has tampered with it.
+            self.kill()
         writer.close()
         await asyncio.to_thread(self._process.wait)
         # Only a launcher that was itself killed leaves anything to do here.
-        if self._process.returncode and (orphans := {each.pid for each in self._processes.values() if each.pid}):
+        orphans = {each.pid for each in self._processes.values() if each.pid and not self._is_confined}
+        if self._process.returncode and orphans:
             await asyncio.to_thread(processes.kill_families, orphans)
         shutil.rmtree(self.sockets, ignore_errors=True)
         with self._errors:
@@ -138,7 +179,7 @@ class Launcher:
     def _on_message(self, message: dict[str, int]) -> None:
         process = self._processes[message["id"]]
         if "pid" in message:
-            process.pid = message["pid"]
+            process.pid = self._process.pid if self._is_confined else message["pid"]
             if process.started.done():
                 process.signal(signal.SIGKILL)  # Whoever asked for it has given up.
             else:
@@ -160,19 +201,24 @@ class Launchers:
         self._locks: dict[str, asyncio.Lock] = {}
 
     async def get(self, python: str | None, environment: Mapping[str, str], *, fork: bool) -> Launcher:
-        startup = {name: value for name, value in environment.items() if name.startswith(_STARTUP_VARIABLES)}
-        startup.pop("PYTHONPATH", None)  # It can name the project, whose files must not shadow the kernel's.
         fork = fork and sys.platform == "linux"
-        key = digest(python, sorted(startup.items()), fork)
+        key = digest(python, sorted(_startup_part(environment).items()), fork)
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key not in self._launchers or not self._launchers[key].is_alive:
-                interpreter = await prepare(python, self._cache, environment)
-                try:
-                    # PATH, for an interpreter that is a version manager's shim.
-                    self._launchers[key] = Launcher(interpreter, startup | {"PATH": environment["PATH"]}, fork)
-                except OSError as error:
-                    raise KernelError(f"Cannot start {interpreter.python}: {error}.") from error
+                self._launchers[key] = await self.start_one(python, environment, fork=fork)
             return self._launchers[key]
+
+    async def start_one(
+        self, python: str | None, environment: Mapping[str, str], *, fork: bool, sandbox: Sandbox | None = None
+    ) -> Launcher:
+        """One that is not shared, and that the caller closes."""
+        try:
+            confined = sandbox.command(needs=_needs(python or sys.executable)) if sandbox else []
+            interpreter = await prepare(python, self._cache, environment, confined)
+            # PATH, for an interpreter that is a version manager's shim.
+            return Launcher(interpreter, _startup_part(environment) | {"PATH": environment["PATH"]}, fork, sandbox)
+        except OSError as error:
+            raise KernelError(f"Cannot start {python or 'Python'}: {error}.") from error
 
     def packages_dir(self, interpreter: Interpreter, project: str) -> Path:
         """Where `%pip install` puts packages for one project's kernels."""
@@ -180,3 +226,17 @@ class Launchers:
 
     async def close(self) -> None:
         await asyncio.gather(*(launcher.close() for launcher in self._launchers.values()))
+
+
+def _startup_part(environment: Mapping[str, str]) -> dict[str, str]:
+    # PYTHONPATH can name the project, whose files must not shadow the kernel's.
+    return {
+        name: value
+        for name, value in environment.items()
+        if name.startswith(_STARTUP_VARIABLES) and name != "PYTHONPATH"
+    }
+
+
+def _needs(python: str, *more: Path) -> list[str | Path]:
+    """What a kernel loads, which may lie in a folder that the sandbox hides."""
+    return [Path(python).parent.parent, sys.prefix, sys.base_prefix, Path(repl.__file__).parent, find_uv(), *more]

@@ -13,6 +13,7 @@ from prime_tui.repl import snapshot
 
 PINNED = 30
 _FORK_SECONDS = 20
+_REMOTE_LIMIT_MB = 100
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Snapshots:
 
     async def save(self, kernel: Kernel, key: int, config: KernelConfig, *, wait: bool) -> bool:
         """False if the last save is still going. Without `wait` it returns as soon as the kernel has forked."""
+        if kernel.remote_folder:
+            return await self._save_from_afar(kernel, key, config)
         _, output = await kernel.invoke(
             "snapshot.save",
             _FORK_SECONDS + 2 * config.snapshot_timeout * wait,
@@ -47,11 +50,26 @@ class Snapshots:
         )
         return output != "busy"
 
+    async def _save_from_afar(self, kernel: Kernel, key: int, config: KernelConfig) -> bool:
+        """It is brought here, since that machine may keep nothing once the kernel has gone."""
+        limit = min(config.snapshot_limit_mb, _REMOTE_LIMIT_MB) * 1_000_000
+        seconds = config.snapshot_timeout
+        succeeded, _ = await kernel.invoke("remote.save", 3 * seconds, key=key, max_bytes=limit, seconds=seconds)
+        with contextlib.suppress(OSError):
+            if succeeded:
+                os.replace(
+                    self._folder.with_name("scratch") / "snapshot",
+                    private_dir(self._folder) / f"{key}{snapshot.SUFFIX}",
+                )
+            for old in self.saved()[snapshot.KEPT :]:
+                (self._folder / f"{old}{snapshot.SUFFIX}").unlink()
+        return True
+
     async def restore(self, kernel: Kernel, key: int, config: KernelConfig) -> Restored | str:
         """A string says why nothing could be restored."""
         path = self._folder / f"{key}{snapshot.SUFFIX}"
         succeeded, output = await kernel.invoke(
-            "restore.restore", 2 * config.snapshot_timeout, path=str(path), project=kernel.project
+            "restore.restore", 2 * config.snapshot_timeout, path=await kernel.reach(path), project=kernel.project
         )
         last_line = output.rpartition("\n")[2]
         try:
@@ -74,7 +92,7 @@ class Snapshots:
         with contextlib.suppress(OSError):
             pinned = private_dir(self._pins) / str(event_id)
             if key:
-                os.link(self._folder / f"{key}{snapshot.SUFFIX}", pinned)
+                os.link(self._folder / f"{key}{snapshot.SUFFIX}", pinned, follow_symlinks=False)
             else:
                 pinned.touch(0o600)
             sizes: dict[int, int] = {}
@@ -95,11 +113,13 @@ class Snapshots:
         for path in paths:
             with contextlib.suppress(OSError):
                 if path.stat().st_size:
-                    os.link(path, private_dir(self._folder) / f"{key}{snapshot.SUFFIX}")
+                    os.link(path, private_dir(self._folder) / f"{key}{snapshot.SUFFIX}", follow_symlinks=False)
 
     def _set_aside(self, path: Path, keeps_its_place: bool) -> None:
         """Later saves lack what did not come back, and must not be the end of the only copy."""
         aside = self._folder / "unrestored"
         with contextlib.suppress(OSError):
             aside.unlink(missing_ok=True)
-            (os.link if keeps_its_place else os.rename)(path, aside)
+            os.link(path, aside, follow_symlinks=False)
+            if not keeps_its_place:
+                path.unlink()

@@ -22,6 +22,7 @@ _UNANSWERED = "The host did not answer {} in time. It may or may not have happen
 _Reply = concurrent.futures.Future[Any]
 _ids = itertools.count(1)
 _pending: dict[int, _Reply] = {}
+_requests: dict[int, dict[str, Any]] = {}
 _comm: Any = None
 _kernel_pid = 0
 
@@ -92,11 +93,17 @@ def _request(
     call_id = next(_ids)
     reply = _pending[call_id] = _Reply()
     try:
-        _comm.send(
-            {"id": call_id, "method": method, "arguments": arguments, "waits_for": waits_for, "steerable": steerable}
-        )
+        _requests[call_id] = {
+            "id": call_id,
+            "method": method,
+            "arguments": arguments,
+            "waits_for": waits_for,
+            "steerable": steerable,
+        }
+        _comm.send(_requests[call_id])
         yield reply
     finally:
+        del _requests[call_id]
         if _pending.pop(call_id, None):
             notify("cancel", id=call_id)
 
@@ -117,5 +124,8 @@ def _outcome(reply: _Reply, if_late: str) -> Any:
 
 
 def _on_reply(_stream: object, _identities: object, message: dict[str, Any]) -> None:
-    if reply := _pending.pop(message["content"]["id"], None):
+    if "id" not in message["content"]:  # The connection dropped. The host knows which of these it has had.
+        for request in list(_requests.values()):
+            _comm.send(request)
+    elif reply := _pending.pop(message["content"]["id"], None):
         reply.set_result(message["content"])

@@ -71,7 +71,8 @@ class Rlm:
         Returns at once. The child is a whole agent with its own kernel, and knows nothing of your
         conversation: put all that it needs in the task. Each key of `context` becomes a variable in its
         kernel, without passing through any prompt. With worktree=True it edits its own copy of the
-        repository, which starts from your files as they are now. Its outcome wakes you, so you can end
+        repository, which starts from your files as they are now. `kernel=` names a gateway from the user's
+        config to run it on, and `read_only=True` sandboxes it. Its outcome wakes you, so you can end
         your turn; or take it as a value:
             children = [await rlm(f"Review {path}") for path in paths]
             answers = [await child.result() for child in children]
@@ -98,6 +99,8 @@ class Rlm:
         context: Mapping[str, Any] | None = None,
         worktree: bool = False,
         budget_tokens: int | None = None,
+        kernel: str | None = None,
+        read_only: bool = False,
     ) -> Child:
         """Start a child agent. The same as rlm(...): see help(rlm)."""
         if not isinstance(task, str) or not task.strip():
@@ -108,6 +111,8 @@ class Rlm:
             "model": model,
             "thinking": thinking,
             "spec": spec["id"] if isinstance(spec, Mapping) else spec,
+            "kernel": kernel,
+            "read_only": read_only,
             "worktree": worktree,
             "budget_tokens": budget_tokens,
         }

@@ -5,11 +5,12 @@ from __future__ import annotations
 import keyword
 import os
 import pickle
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sized
 from typing import Any
 
-from . import decoding
+from . import decoding, transfer
 
 MAX_FILE_BYTES = 1 << 30
 MAX_FILES = 200_000
@@ -77,8 +78,15 @@ def is_from_path(value: Any) -> bool:
 
 
 def bind_values(path: str) -> None:
+    """Those that can be rebuilt here are bound, and the error names the others."""
+    from .restore import load_tolerantly
+
     with open(path, "rb") as file:
-        _bind(pickle.load(file))
+        is_same_python = pickle.load(file) == sys.implementation.cache_tag
+        values, failed = load_tolerantly(file, is_same_python)
+    _bind(values)
+    if failed:
+        raise ValueError("; ".join(f"`{name}` is missing, because {why}" for name, why in failed.items()))
 
 
 def pack(values: Mapping[str, Any], folder: str) -> tuple[str, str]:
@@ -90,16 +98,20 @@ def pack(values: Mapping[str, Any], folder: str) -> tuple[str, str]:
     for name in values:
         if not (isinstance(name, str) and name.isidentifier()) or keyword.iskeyword(name) or name in _RESERVED:
             raise ValueError(f"{name!r} cannot be a variable in the child's kernel. Choose another key.")
+    os.makedirs(folder := os.path.join(folder, "scratch"), mode=0o700, exist_ok=True)
     descriptor, path = tempfile.mkstemp(dir=folder, prefix="for-child-")
     try:
         with open(descriptor, "wb") as file:
-            cloudpickle.dump(dict(values), file)
+            pickle.dump(sys.implementation.cache_tag, file, protocol=5)
+            cloudpickle.dump(dict(values), file, protocol=5)
     except Exception as error:
         os.unlink(path)
         culprit = next((name for name, value in values.items() if not _can_pickle(value)), None)
         if culprit is None:
             raise
         raise TypeError(f"context[{culprit!r}] cannot be sent to another kernel: {error}. Send plain data.") from None
+    if transfer.is_remote:
+        transfer.send(path, os.path.basename(path))
     return path, ", ".join(f"`{name}` ({describe(value)})" for name, value in values.items())
 
 

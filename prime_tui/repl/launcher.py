@@ -10,6 +10,7 @@ import contextlib
 import gc
 import json
 import os
+import resource
 import select
 import shutil
 import signal
@@ -44,10 +45,18 @@ class Launcher:
                     return
                 *lines, received = (received + data).split(b"\n")
                 for line in lines:
-                    self._start(json.loads(line))
+                    request = json.loads(line)
+                    (self._signal if "signal" in request else self._start)(request)
 
     def kill_everything(self) -> None:
         processes.kill_families({os.getpid(), *self._requests})
+
+    def _signal(self, request: dict[str, Any]) -> None:
+        for pid in (pid for pid, request_id in self._requests.items() if request_id == request["id"]):
+            try:
+                os.killpg(pid, request["signal"])
+            except ProcessLookupError:
+                os.kill(pid, request["signal"])  # Just forked, it does not lead its group yet.
 
     def _start(self, request: dict[str, Any]) -> None:
         try:
@@ -109,6 +118,13 @@ class Launcher:
 
 def main(options: dict[str, Any]) -> None:
     processes.adopt_orphans()
+    limits = {
+        resource.RLIMIT_DATA: (options["memory_mb"] or 0) * 1_000_000,
+        resource.RLIMIT_NPROC: options["processes"],
+    }
+    for kind, most in limits.items():
+        if most:
+            resource.setrlimit(kind, (most, most))
     launcher = Launcher(socket.socket(fileno=options["socket"]), options["fork"])
     try:
         if options["fork"]:

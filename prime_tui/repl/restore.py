@@ -91,6 +91,19 @@ def _load(file: IO[bytes], manifest: dict[str, Any]) -> tuple[dict[str, Any], di
     return values, failed
 
 
+def load_tolerantly(file: IO[bytes], is_same_python: bool) -> tuple[dict[str, Any], dict[str, str]]:
+    """One pickled dict: the values that could be rebuilt, and why each of the others could not."""
+    start = file.tell()
+    if is_same_python:
+        with contextlib.suppress(Exception, SystemExit):
+            return pickle.load(file), {}
+    file.seek(start)
+    tolerant = TolerantUnpickler(file, is_same_python)
+    values = tolerant.load()
+    failed = {name: why for name, value in values.items() if (why := _damage_in(value, tolerant.spoiled))}
+    return {name: value for name, value in values.items() if name not in failed}, failed
+
+
 def _bound(unpickler: Any, names: list[str]) -> dict[str, Any]:
     """Each is bound as it is read, because rebuilding a later one may run code that uses it."""
     for name in names:

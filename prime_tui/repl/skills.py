@@ -19,6 +19,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from typing import Any, NoReturn
 
 from . import bridge
+from .packages import pip_command
 from .pickling import namespace
 
 _INSTALL_SECONDS = 600
@@ -123,7 +124,7 @@ def _installed(dependencies: Sequence[str]) -> list[str]:
         os.makedirs(parent, exist_ok=True)
         building = tempfile.mkdtemp(dir=parent)
         try:
-            command = [options["uv"], "pip", "install", "--quiet", "--python", sys.executable, "--target", building]
+            command = [*pip_command(options["uv"], "install", building), "--quiet"]
             if failure := _failure_of([*command, "--", *dependencies], _INSTALL_SECONDS, building):
                 raise ImportError(f"The skill's dependencies could not be installed:\n{failure}")
             with contextlib.suppress(OSError):  # Another kernel was quicker.

@@ -3,9 +3,11 @@
 import contextlib
 import os
 import shutil
+import stat
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from prime_tui.agent.prompts import prompt
@@ -14,6 +16,7 @@ from prime_tui.config import Count
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import ChildEnded, Task, Usage
 from prime_tui.kernel.calls import HostCalls, caller_is_listening
+from prime_tui.kernel.sandbox import find_bubblewrap
 from prime_tui.lessons import Kind, Version
 from prime_tui.paths import private_dir
 from prime_tui.providers import prices
@@ -41,6 +44,8 @@ class ChildSpec:
     """In the parent's folder. The host moves it, and never unpickles it."""
     variables: str
     spec: str | None = None
+    kernel: str | None = None
+    read_only: bool = False
 
 
 class Children:
@@ -72,11 +77,28 @@ class Children:
         except ShapeError as error:
             raise UsageError(str(error)) from None
         parent = await self._store.read(self._check_limits)
+        self._check_place(checked)
         brief = await self._entry("subagent", checked.spec) if checked.spec else None
         named = checked.model or (brief.lesson.model if brief else None)
         model = await self._check_model(named or self._site.setup.config.child_model or parent.model)
         # Shielded, or an interrupt could leave a worktree that belongs to nobody.
         return await shielded(self._admit(checked, model, brief.entry if brief else None))
+
+    def _check_place(self, spec: ChildSpec) -> None:
+        """A child can be more confined than its parent, never less."""
+        site = self._site
+        if spec.kernel is not None and spec.kernel not in site.setup.config.gateways:
+            hint = suggest(spec.kernel, site.setup.config.gateways) or " The user's config names none."
+            raise UsageError(f"There is no gateway {spec.kernel!r}.{hint}")
+        is_remote, is_confined = bool(spec.kernel or site.gateway), bool(spec.read_only or site.sandbox)
+        if is_remote and is_confined:
+            raise UsageError("The sandbox does not reach other machines, so a child cannot have both.")
+        if spec.worktree and (is_remote or site.sandbox):
+            raise UsageError(
+                "A worktree is made by git on this machine and outside any sandbox, so this child cannot have one."
+            )
+        if spec.read_only:
+            find_bubblewrap()
 
     def _check_limits(self, db: Tables) -> SessionInfo:
         parent = db.sessions.get(self._id)
@@ -101,12 +123,18 @@ class Children:
         budget.require_price(name, prices.cost(model, Usage(1)), has_dollar_limit)
         return name
 
+    def _hand_over_values(self, name: str, folder: Path) -> None:
+        source = self._site.folder / "scratch" / os.path.basename(name)
+        os.replace(source, private_dir(folder) / VALUES_FILE)
+        if not stat.S_ISREG((folder / VALUES_FILE).lstat().st_mode):
+            raise UsageError("The child's context is not a plain file.")
+
     async def _admit(self, spec: ChildSpec, model: str, brief: int | None) -> object:
         child_id, cwd, worktree = new_id(), self._site.session.cwd, None
         folder = self._services.home.session_dir(child_id)
         try:
             if spec.values_file:
-                os.replace(self._site.folder / os.path.basename(spec.values_file), private_dir(folder) / VALUES_FILE)
+                self._hand_over_values(spec.values_file, folder)
             if spec.worktree:
                 branch = worktrees.branch_name(spec.name or spec.task, child_id)
                 async with self._services.git_lock:
@@ -142,6 +170,8 @@ class Children:
             owes_outcome=True,
             paused=parent.paused,
             budget_tokens=spec.budget_tokens,
+            gateway=spec.kernel or parent.gateway,
+            read_only=spec.read_only or parent.read_only,
         )
         if worktree:
             db.sessions.set_worktree(child_id, worktree)

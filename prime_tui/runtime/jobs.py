@@ -216,6 +216,10 @@ class JobRunner:
     async def _call_start(
         self, command: str, kind: JobKind, cwd: str, environment: dict[str, str], timeout: float | None
     ) -> object:
+        if self._site.gateway:
+            raise UsageError("A kernel on another machine cannot start jobs. Await bash(...), or use subprocess.Popen.")
+        if kind not in ("task", "service") and (kind != "detached" or self._site.sandbox):
+            raise UsageError("Nothing can outlive the sandbox, so a job here cannot be detached.")
         return self._handle(await self.start(command, kind, cwd, environment, timeout))
 
     async def _call_list(self) -> object:

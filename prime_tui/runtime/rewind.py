@@ -136,7 +136,8 @@ class Rewinder:
         for event_id in prompts:
             await self._workbench.pin(event_id)
             try:
-                if self._site.setup.config.checkpoints.enabled and not self._is_off:
+                # A repository can make git run programs, and a sandboxed agent may have written one.
+                if self._site.setup.config.checkpoints.enabled and not (self._is_off or self._site.sandbox):
                     await self._checkpoints.take(event_id)
             except GitError as error:
                 self._is_off = True

@@ -17,7 +17,7 @@ from prime_tui.agent.request import LOST_CELL
 from prime_tui.agent.workbench import Workbench
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import GateRan, Note, Outcome, RunEnded
-from prime_tui.runtime import family, runs
+from prime_tui.runtime import family, gateways, runs
 from prime_tui.runtime.approvals import Approvals
 from prime_tui.runtime.budget import LimitReached
 from prime_tui.runtime.children import Children
@@ -139,6 +139,7 @@ class Runner:
         if for_good:
             await self._jobs.kill_all("detached")
         await asyncio.gather(self._jobs.close(), self._workbench.close(keeps_state=not for_good))
+        await self._site.close()
         self._journal.live.forget()
         await self._store.write(lambda db: db.sessions.mark_loaded(self.id, False), durable=False)
 
@@ -166,6 +167,8 @@ class Runner:
         """Account for whatever ended with the last owner."""
         with contextlib.suppress(UsageError):  # A broken config fails the run, where the user will see it.
             await self._site.reload()
+            if self.id == self.root_id:
+                self._services.spawn(gateways.shut_down_strays(self._store, self._site.setup.config, self.id))
         await self._agent.answer_open_calls("lost", LOST_CELL)
         await self._jobs.recover()
 
@@ -257,7 +260,8 @@ class Runner:
             await self._site.reload()
             self._site.check_directory()
             await self._set_up_worktree()
-            self._services.spawn(self._warm_up())
+            if not (self._site.gateway or self._site.sandbox):
+                self._services.spawn(self._warm_up())
             await self._services.skill_watch.follow(self._site.last_viewer, must_look=True)
             await self._gates.before_run()
             answer = await self._agent.run()

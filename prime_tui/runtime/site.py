@@ -1,11 +1,12 @@
 """Where one session works: its directory, its interpreter and the environment of its commands."""
 
+import asyncio
 import os
 import sys
 from pathlib import Path
 
 from prime_tui.agent.briefing import briefing
-from prime_tui.config import KernelConfig
+from prime_tui.config import KernelConfig, SandboxConfig
 from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
 from prime_tui.events import Note
@@ -15,8 +16,10 @@ from prime_tui.kernel.environment import find_python, kernel_environment
 from prime_tui.kernel.interpreter import KernelError
 from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launcher
+from prime_tui.kernel.link import Link, LocalLink, LocalSpec
 from prime_tui.kernel.output import Output
-from prime_tui.runtime import ssh_agent
+from prime_tui.kernel.sandbox import Sandbox, check_workspace, find_bubblewrap
+from prime_tui.runtime import gateways, ssh_agent
 from prime_tui.runtime.context_file import context_note
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
@@ -36,6 +39,8 @@ class SessionSite:
         self._services = services
         self._setup: Setup | None = None
         self._checkout = session.project
+        self._confined: Launcher | None = None
+        self._starting = asyncio.Lock()
         self._worktree: Worktree | None = None
         """The one that this session works in: its own, or an ancestor's."""
 
@@ -53,6 +58,23 @@ class SessionSite:
         return self.setup.config.kernel
 
     @property
+    def gateway(self) -> str | None:
+        return self.session.gateway or self.setup.settings.gateway
+
+    @property
+    def sandbox(self) -> Sandbox | None:
+        """A read-only child has one even where its tree has none."""
+        config = self.setup.settings.sandbox or (SandboxConfig(network=True) if self.session.read_only else None)
+        if config is None:
+            return None
+        context = Path(self._context) if self._context else None
+        return Sandbox(config, self._services.home, Path(self._workspace), self.folder, self.session.read_only, context)
+
+    @property
+    def _workspace(self) -> str:
+        return self._worktree.path if self._worktree else self.session.project
+
+    @property
     def python(self) -> str | None:
         own = self._worktree and find_python(Path(self.session.cwd), None, {})
         return own or self.setup.settings.python
@@ -67,7 +89,11 @@ class SessionSite:
             roots = import_roots(self._worktree, self.session.project, python, theirs)
             stored["PYTHONPATH"] = os.pathsep.join(filter(None, [*roots, theirs]))
             stored["PRIME_TUI_SOURCE"] = self._worktree.source
-        return kernel_environment(stored, python, self.setup.secrets, self.kernel_config.pass_env)
+        if self.sandbox:
+            stored |= {"TMPDIR": "/tmp", "XDG_CACHE_HOME": str(self.folder / "scratch/cache")}
+            stored = {name: value for name, value in stored.items() if name not in (ssh_agent.VARIABLE, "UV_CACHE_DIR")}
+        passed = self.kernel_config.pass_env
+        return kernel_environment(stored, python, self.setup.secrets, passed, keeps_secrets=self.sandbox is None)
 
     async def reload(self) -> None:
         """Before each run, so that a new key or an edited config needs no restart."""
@@ -95,10 +121,20 @@ class SessionSite:
                 f"This session's directory, {self.session.cwd}, is gone. "
                 f"Move the session with: prime-tui -r {self.session.id} --cwd DIR"
             )
+        if self.sandbox:
+            find_bubblewrap()
+            check_workspace(Path(self._workspace), self._services.home)
 
     def briefing(self) -> list[Note]:
         python = self.python or f"{sys.version_info.major}.{sys.version_info.minor}, no environment"
-        notes = briefing(self.session.cwd, python, self.setup.secrets)
+        place = ""
+        if sandbox := self.sandbox:
+            writes = "write only in /tmp" if sandbox.read_only else "write only in the project and /tmp"
+            network = "on" if sandbox.config.network else "off"
+            place = f"You are in a sandbox: you can {writes}, and the network is {network}."
+        elif self.gateway:
+            place = "But your kernel is on another machine, with its own directory and Python, and cannot start jobs."
+        notes = briefing(self.session.cwd, python, self.setup.secrets, place, follows_links=sandbox is None)
         return [*notes, context_note(self._context)] if self._context else notes
 
     def new_output(self, window: int | None) -> Output:
@@ -107,25 +143,43 @@ class SessionSite:
         return Output(min(limit, window * 2 // 3) if window else limit, self.folder, self.setup.secrets)
 
     async def launcher(self) -> Launcher:
-        return await self._services.launchers.get(self.python, self.environment, fork=self.kernel_config.fork)
+        launchers, fork = self._services.launchers, self.kernel_config.fork
+        if self.sandbox is None:
+            return await launchers.get(self.python, self.environment, fork=fork)
+        async with self._starting:
+            if self._confined is None or not self._confined.is_alive:
+                self._confined = await launchers.start_one(
+                    self.python, self.environment, fork=fork, sandbox=self.sandbox
+                )
+            return self._confined
+
+    async def close(self) -> None:
+        if self._confined:
+            await self._confined.close()
+
+    async def _link(self) -> Link:
+        if self.gateway:
+            return gateways.link_to(self._services.store, self.gateway, self.setup.config, self.session.root_id)
+        launcher = await self.launcher()
+        # What a confined kernel installs must never be imported by one that is not.
+        shared = self._services.launchers.packages_dir(launcher.interpreter, self.session.project)
+        packages = self.folder / "scratch/packages/own" if self.sandbox else shared
+        return LocalLink(
+            launcher, LocalSpec(self.session.cwd, self._workspace, self.environment, self.folder, packages)
+        )
 
     async def start_kernel(self, host_calls: HostCalls) -> Kernel:
         self.check_directory()
-        launcher = await self.launcher()
-        spec = KernelSpec(
-            cwd=self.session.cwd,
-            project=self._worktree.path if self._worktree else self.session.project,
-            environment=self.environment,
-            session_dir=self.folder,
-            packages_dir=self._services.launchers.packages_dir(launcher.interpreter, self.session.project),
-            secrets=self.setup.secrets,
-            interrupt_grace=self.kernel_config.interrupt_grace,
-        )
-        async with self._services.kernel_boots:
-            try:
-                await (kernel := Kernel(launcher, spec, host_calls)).start()
-            except KernelError:  # One that was killed as it started says nothing about the next.
-                await (kernel := Kernel(await self.launcher(), spec, host_calls)).start()
+        spec = KernelSpec(self._workspace, self.folder, self.setup.secrets, self.kernel_config.interrupt_grace)
+        if self.gateway:  # A cluster can take minutes, and starts many at once.
+            await (kernel := Kernel(await self._link(), spec, host_calls)).start()
+        else:
+            link = await self._link()
+            async with self._services.kernel_boots:
+                try:
+                    await (kernel := Kernel(link, spec, host_calls)).start()
+                except KernelError:  # One that was killed as it started says nothing about the next.
+                    await (kernel := Kernel(await self._link(), spec, host_calls)).start()
         try:
             await self._bind_context(kernel)
         except BaseException:
@@ -141,6 +195,8 @@ class SessionSite:
         values = self.folder / VALUES_FILE
         if self._context or values.exists():
             function = "context.bind_path" if self._context else "context.bind_values"
-            succeeded, output = await kernel.invoke(function, _BIND_SECONDS, path=self._context or str(values))
+            succeeded, output = await kernel.invoke(
+                function, _BIND_SECONDS, path=await kernel.reach(Path(self._context or values))
+            )
             if not succeeded:
                 kernel.tell_next_cell(f"The context could not be loaded: {output.rpartition(chr(10))[2]}")

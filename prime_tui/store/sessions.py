@@ -66,6 +66,8 @@ class SessionInfo:
     """Its share, with its descendants, of the tree's budget."""
     worktree: Worktree | None
     fork_point: int | None
+    gateway: str | None
+    read_only: bool
 
     @property
     def ancestors(self) -> list[str]:
@@ -94,6 +96,8 @@ class SessionChanges(TypedDict, total=False):
     paused: Paused | None
     owes_outcome: bool
     budget_tokens: int | None
+    gateway: str | None
+    read_only: bool
 
 
 class Sessions(Table):
@@ -290,6 +294,7 @@ class Sessions(Table):
         values["cut_short"] = is_abandoned and row["state"] == "running"
         values["queue_held"] = bool(row["queue_held"])
         values["owes_outcome"] = bool(row["owes_outcome"])
+        values["read_only"] = bool(row["read_only"])
         values["worktree"] = row["worktree"] and from_json(Worktree, row["worktree"])
         return SessionInfo(**values)
 

@@ -15,6 +15,7 @@ from prime_tui.store.locks import TreeLocks
 from prime_tui.store.outcomes import Outcomes
 from prime_tui.store.projects import Projects
 from prime_tui.store.refinements import Refinements
+from prime_tui.store.remote_kernels import RemoteKernels
 from prime_tui.store.schedules import Schedules
 from prime_tui.store.search import Search
 from prime_tui.store.sessions import Sessions
@@ -45,3 +46,4 @@ class Tables:
         self.projects = Projects(connection, changes)
         self.goals = Goals(connection, changes)
         self.schedules = Schedules(connection, changes)
+        self.remote_kernels = RemoteKernels(connection, changes)

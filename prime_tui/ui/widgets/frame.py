@@ -11,7 +11,7 @@ from prime_tui.config import Limits
 from prime_tui.store.ledger import Spend
 from prime_tui.store.refinements import Attention
 from prime_tui.text import dollars, duration, one_line, plural, tokens
-from prime_tui.ui.style import ACCENT, MUTED, WARNING, clock, line, spinner, spread
+from prime_tui.ui.style import ACCENT, MUTED, SUCCESS, WARNING, clock, line, spinner, spread
 from prime_tui.ui.widgets.agent_rows import activity_of, glyph_of
 
 
@@ -29,10 +29,11 @@ def header(view: View, python: str, window: int | None, width: int) -> Text:
         line(f"cache {usage.cache_read / usage.input:.0%}" if usage.input else "", MUTED),
         spending(view.spend, view.limits),
     ]
+    place = line(view.place, SUCCESS if view.place.startswith("sandbox") else MUTED)
     # Where the user is matters more than the facts before the model's name.
-    shown = [fact for fact in facts if fact]
+    shown = [place, *filter(None, facts)]
     for spare in (facts[0], facts[3], facts[1]):
-        if where.cell_len + sum(fact.cell_len + 3 for fact in shown) > width and view.ancestors:
+        if where.cell_len + sum(fact.cell_len + 3 for fact in shown) > width and (view.ancestors or spare is facts[0]):
             shown = [fact for fact in shown if fact is not spare]
     return spread(where, Text(" · ", MUTED).join(shown), width)
 

@@ -1,0 +1,178 @@
+import asyncio
+import contextlib
+import json
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import urllib.request
+
+import cloudpickle
+import pytest
+
+from prime_tui.api import Options
+from prime_tui.lessons import Lesson
+from prime_tui.repl.restore import load_tolerantly
+from tests.support import cell, until
+from tests.support.agents import cast, requests_of
+
+TOKEN = "a-token-for-tests"
+
+
+class Server:
+    """A real Jupyter Server, on loopback."""
+
+    def __init__(self, folder):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.folder, self.url = folder, f"http://127.0.0.1:{self.port}"
+        flags = ["--ip=127.0.0.1", f"--port={self.port}", "--port-retries=0", "--allow-root", "--no-browser"]
+        environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "JUPYTER_TOKEN": TOKEN}
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "jupyter_server", *flags], cwd=folder, env=environment, stderr=subprocess.DEVNULL
+        )
+
+    def kernels(self):
+        request = urllib.request.Request(f"{self.url}/api/kernels", headers={"Authorization": f"token {TOKEN}"})
+        with (
+            contextlib.suppress(OSError),
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply,
+        ):
+            return json.load(reply)
+        return None
+
+
+class Wire:
+    """Stands between us and a server, and can be cut."""
+
+    def __init__(self, port):
+        self.swallows, self.swallowed = False, 0
+        self._port, self._writers = port, []
+
+    async def carry(self, reader, writer):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._port)
+        self._writers += [writer, far_writer]
+
+        async def copy(source, target):
+            with contextlib.suppress(ConnectionError), contextlib.closing(target):
+                while data := await source.read(1 << 16):
+                    self.swallowed += len(data) * self.swallows
+                    target.write(b"" if self.swallows else data)
+
+        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+    def cut(self):
+        self.swallows = False
+        while self._writers:
+            self._writers.pop().transport.abort()
+
+
+@pytest.fixture(scope="module")
+async def servers(tmp_path_factory):
+    started = [Server(tmp_path_factory.mktemp("server").resolve()) for _ in range(2)]
+    try:
+        await until(lambda: all(each.kernels() is not None for each in started), seconds=90)
+        yield started
+    finally:
+        for each in started:
+            each.process.terminate()
+            each.process.wait()
+
+
+@pytest.fixture
+async def wire(servers, configure, monkeypatch):
+    monkeypatch.setenv("JUPYTER_TOKEN", TOKEN)
+    wire = Wire(servers[0].port)
+    listener = await asyncio.start_server(wire.carry, "127.0.0.1", 0)
+    for name, url in (("one", f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}"), ("two", servers[1].url)):
+        configure({f"gateways.{name}.url": url, f"gateways.{name}.token_env": "JUPYTER_TOKEN"})
+    yield wire
+    listener.close()
+    wire.cut()
+
+
+async def test_one_tree_runs_on_two_servers_and_survives_a_dropped_connection(wire, client, servers, session, model):
+    work = "import os, time\nopen('ran', 'a').write('x')\nwhile not os.path.exists('go'): time.sleep(0.02)\n"
+    work += "open('calling', 'w').close()\nawait (await rlm('t', name='c', context={'n': n + 1})).result(), os.getcwd()"
+    spawn = "for name, at in zip('ab', ['one', 'two']): await rlm('t', name=name, kernel=at, context={'n': 1})"
+    model.otherwise = cast(root=[cell(spawn)], a=[cell(work)], b=[cell("import os; n, os.getcwd()")], c=[cell("n")])
+    await session.prompt("go")
+    await until((servers[0].folder / "ran").exists, seconds=60)
+    wire.swallows = True  # The call that it now makes is lost.
+    (servers[0].folder / "go").touch()
+    await until((servers[0].folder / "calling").exists)
+    wire.cut()
+    assert (await session.result()).outcome == "done"
+    results = [requests_of(model, name)[1].results[0] for name in "abc"]
+    assert results == [repr(("c done", str(servers[0].folder))), repr((1, str(servers[1].folder))), "2"]
+    assert (servers[0].folder / "ran").read_text() == "x"
+    await client._owner.release(session.id)
+    assert [each.kernels() for each in servers] == [[], []]
+
+
+async def test_a_stock_kernel_does_what_ours_does(wire, client, servers, project, run):
+    (project / "data.txt").write_text("the data")
+    session = await client.create(
+        project, Options(gateway=f"{servers[1].url}/lab?token={TOKEN}", context=str(project / "data.txt"))
+    )
+    await session.harness.add(Lesson("skill", "double", "Doubles.", code="def run(x): return 2 * x"), "project")
+    code = """
+from PIL import Image
+Image.new("RGB", (4, 4)).save("a.png"); await attach_image("a.png")
+await edit("a.txt", "", "written")
+kept = lambda: 7
+print((await bash("cat a.txt")).output, double.run(2), context)
+"""
+    result = await run(code, on=session)
+    assert (result.output.splitlines()[-1], len(result.images)) == ("written 4 the data", 1)
+    assert (
+        "variables are intact"
+        in (await run("import asyncio; await asyncio.Event().wait()", on=session, timeout=0.3)).output
+    )
+    assert "cannot start jobs" in (await run("bash('true', background=True)", on=session)).output
+    await client._owner.release(session.id)
+    assert (await run("kept()", on=session)).output == "7"
+    assert TOKEN not in repr((await session.setup()).settings)
+    await client._owner.release(session.id)
+
+
+async def test_a_cell_whose_request_was_lost_is_reported_and_not_sent_again(
+    wire, client, servers, project, run, model, monkeypatch
+):
+    monkeypatch.setattr("prime_tui.agent.workbench.SAVE_DELAY_SECONDS", 600)
+    session = await client.create(project, Options(gateway="one"))
+    await run("count = 0", on=session)
+    wire.swallows = True
+    running = asyncio.create_task(run("count += 1", on=session))
+    await until(lambda: wire.swallowed > 200)  # More than a ping.
+    wire.cut()
+    assert "was not run again" in (await running).output
+    assert (await run("count", on=session)).output == "0"
+    await client._owner.release(session.id)
+
+
+async def test_kernels_that_a_crash_has_left_are_shut_down(wire, command, servers, session, model, ask):
+    model.will(cell("open('stuck', 'w').close(); import time; time.sleep(600)"), "hello")
+    process = await command.start("-p", "go", "--gateway", "two")
+    await until((servers[1].folder / "stuck").exists, seconds=60)
+    process.kill()
+    await process.wait()
+    assert len(servers[1].kernels()) == 1
+    await ask(session)
+    await until(lambda: servers[1].kernels() == [], seconds=60)
+
+
+async def test_a_refused_token_says_what_to_set(wire, client, project, model, ask, monkeypatch):
+    monkeypatch.setenv("JUPYTER_TOKEN", "a-wrong-token")
+    model.will(cell("1"))
+    assert "Put its token in JUPYTER_TOKEN" in (await ask(await client.create(project, Options(gateway="two")))).text
+
+
+def test_a_value_that_cannot_cross_python_versions_is_named(tmp_path):
+    (tmp_path / "values").write_bytes(
+        cloudpickle.dumps({"rows": [1, 2], "clean": lambda row: row}, pickle.HIGHEST_PROTOCOL)
+    )
+    with (tmp_path / "values").open("rb") as file:
+        values, failed = load_tolerantly(file, is_same_python=False)
+    assert (values, failed) == ({"rows": [1, 2]}, {"clean": "its code was compiled by another version of Python"})
