@@ -195,6 +195,25 @@ class GatewayConfig:
 
 
 @dataclass(frozen=True)
+class McpConfig:
+    """An MCP server: a command to run, or an address. Its strings may hold ${VAR} and ${VAR:-default}."""
+
+    command: Words | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    cwd: str | None = None
+    url: Words | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    timeout: Seconds = 120.0
+    start_timeout: Seconds = 60.0
+    in_sandbox: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.command is None) == (self.url is None):
+            raise ShapeError("needs a command or a url, and not both.")
+
+
+@dataclass(frozen=True)
 class Config:
     model: str | None = None
     child_model: str | None = None
@@ -217,6 +236,7 @@ class Config:
     refine: RefineConfig = RefineConfig()
     sandbox: SandboxConfig = SandboxConfig()
     gateways: dict[str, GatewayConfig] = field(default_factory=dict)
+    mcp: dict[str, McpConfig] = field(default_factory=dict)
     limits: Limits = Limits()
     worktree: WorktreeConfig = WorktreeConfig()
 

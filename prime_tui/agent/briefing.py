@@ -16,6 +16,7 @@ from prime_tui.text import read_text
 INSTRUCTION_FILES = ("agents.md", "claude.md")
 MAX_INSTRUCTION_BYTES = 200_000
 NO_INSTRUCTIONS = Note("instructions", "The project's standing instructions have been removed.")
+NO_MCP = Note("mcp", "No MCP servers can be used now.")
 
 
 def briefing(cwd: str, python: str, secrets: Secrets) -> list[Note]:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from prime_tui.agent.briefing import NO_INSTRUCTIONS
+from prime_tui.agent.briefing import NO_INSTRUCTIONS, NO_MCP
 from prime_tui.agent.compaction import Compactor
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Model, Reconsider
@@ -100,7 +100,7 @@ class Agent:
         """Tell the model whatever about its surroundings is new to it."""
         for note in await asyncio.to_thread(self._site.briefing):
             told = self._journal.last_note(note.topic)
-            if note != told and (told or note != NO_INSTRUCTIONS):
+            if note != told and (told or note not in (NO_INSTRUCTIONS, NO_MCP)):
                 await self._journal.append(note)
 
     async def _compact_if_asked(self) -> None:

@@ -7,13 +7,14 @@ from prime_tui.config import PROJECT_CONFIG
 from prime_tui.harness.skill_files import sightings
 from prime_tui.harness.viewer import Viewer, project_skill_roots
 from prime_tui.paths import Home, repository_of
+from prime_tui.runtime.mcp.project_file import PROJECT_FILE
 from prime_tui.store import Tables
 from prime_tui.text import plural
 
 
 def needing_trust(home: Home, checkout: str | Path) -> list[str]:
     """What the project has that is left unused until it is trusted."""
-    found = [str(PROJECT_CONFIG)] if (Path(checkout) / PROJECT_CONFIG).exists() else []
+    found = [str(name) for name in (PROJECT_CONFIG, PROJECT_FILE) if Path(checkout, name).exists()]
     viewer = Viewer(home, str(checkout), is_trusted=False)
     for root in project_skill_roots(checkout):
         if not viewer.trusts(root) and (count := sum(1 for _ in sightings(root))):

@@ -27,6 +27,7 @@ from prime_tui.runtime.harness_calls import HarnessCalls
 from prime_tui.runtime.housekeeping import Housekeeping
 from prime_tui.runtime.jobs import JobRunner
 from prime_tui.runtime.learner import Learner
+from prime_tui.runtime.mcp.calls import McpCalls
 from prime_tui.runtime.messaging import Messaging
 from prime_tui.runtime.orders import Orders
 from prime_tui.runtime.pursuit_calls import PursuitCalls
@@ -69,7 +70,9 @@ class Runner:
         self._learner = learner = Learner(services, site, door)
         self._recall = Recall(services, site, self._journal, door)
         harness = HarnessCalls(services, site, learner)
+        self._mcp = McpCalls(services, site)
         host_calls = {
+            **self._mcp.host_calls,
             **harness.host_calls,
             **PursuitCalls(services, site).host_calls,
             **remembering.host_calls,
@@ -113,7 +116,7 @@ class Runner:
     def has_work(self) -> bool:
         """Whether anything will happen without the user. What a waiting cell waits for speaks for itself."""
         is_moving = self._is_working and not (self._door.is_parked or self._workbench.is_waiting)
-        is_moving = is_moving or (self._learner.is_busy and not self._door.is_parked)
+        is_moving = is_moving or self._mcp.is_busy or (self._learner.is_busy and not self._door.is_parked)
         return is_moving or self._has_mail or self._door.is_asking or self._jobs.has_live("task", "user")
 
     @property

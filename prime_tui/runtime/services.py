@@ -12,6 +12,7 @@ from prime_tui.kernel.launcher import Launchers
 from prime_tui.paths import Home
 from prime_tui.providers.catalog import Catalog
 from prime_tui.runtime.clock import Clock
+from prime_tui.runtime.mcp.pool import ServerPool
 from prime_tui.runtime.skill_watch import SkillWatch
 from prime_tui.store import Store, StoreError
 
@@ -35,6 +36,7 @@ class Services:
         self._problem_listeners: list[Callable[[PrimeError], None]] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self.skill_watch = SkillWatch(store, self.spawn)
+        self.mcp = ServerPool(self.spawn)
         self.spawn(self.drafts.run())
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:

@@ -18,6 +18,7 @@ from prime_tui.kernel.launcher import Launcher
 from prime_tui.kernel.output import Output
 from prime_tui.runtime import ssh_agent
 from prime_tui.runtime.context_file import context_note
+from prime_tui.runtime.mcp.roster import Roster
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
 from prime_tui.runtime.worktrees import import_roots
@@ -98,8 +99,11 @@ class SessionSite:
 
     def briefing(self) -> list[Note]:
         python = self.python or f"{sys.version_info.major}.{sys.version_info.minor}, no environment"
-        notes = briefing(self.session.cwd, python, self.setup.secrets)
+        notes = [*briefing(self.session.cwd, python, self.setup.secrets), self.mcp_roster().note()]
         return [*notes, context_note(self._context)] if self._context else notes
+
+    def mcp_roster(self) -> Roster:
+        return Roster(self._services.home, self.setup, self._checkout, self.setup.settings.sandbox is not None)
 
     def new_output(self, window: int | None) -> Output:
         """In a small window, one cell's output gets about a sixth of it."""

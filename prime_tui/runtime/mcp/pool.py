@@ -1,0 +1,59 @@
+"""The running servers of this process. Each starts at its first use, and again after it has ended."""
+
+import asyncio
+import importlib
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from prime_tui.errors import PrimeError
+from prime_tui.runtime.mcp.roster import Launch
+
+if TYPE_CHECKING:
+    from prime_tui.runtime.mcp.connection import Connection
+
+T = TypeVar("T")
+Spawn = Callable[[Coroutine[Any, Any, object]], asyncio.Task[None]]
+
+
+class McpError(PrimeError):
+    """The kernel raises its class of the same name."""
+
+
+class SessionExpired(McpError):
+    """The server turned a request away unread, so it is safe to send again."""
+
+
+class ServerPool:
+    def __init__(self, spawn: Spawn) -> None:
+        """A connection is a task from `spawn`, and cancelling that task stops its server."""
+        self._spawn = spawn
+        self._connections: dict[tuple[str, str, bool], Connection] = {}
+
+    async def use(self, launch: Launch, work: Callable[["Connection"], Awaitable[T]]) -> T:
+        try:
+            return await work(await self._connection(launch))
+        except SessionExpired:
+            return await work(await self._connection(launch))
+
+    async def stop(self, launch: Launch) -> None:
+        if connection := self._connections.pop(_key(launch), None):
+            await connection.stop()
+
+    async def _connection(self, launch: Launch) -> "Connection":
+        try:
+            module = await asyncio.to_thread(importlib.import_module, "prime_tui.runtime.mcp.connection")
+        except ImportError as error:
+            raise McpError(
+                f"MCP needs the `mcp` package, version 2.4 or later, where prime-tui is installed ({error}). "
+                "Ask the user to install prime-tui with its extra: prime-tui[mcp]."
+            ) from None
+        connection = self._connections.get(_key(launch))
+        if connection is None or connection.is_retired or connection.launch != launch:
+            if connection:
+                connection.retire()
+            connection = self._connections[_key(launch)] = module.Connection(launch, self._spawn)
+        return connection
+
+
+def _key(launch: Launch) -> tuple[str, str, bool]:
+    return launch.project, launch.name, launch.is_sandboxed
