@@ -1,4 +1,4 @@
-"""Real MCP servers, run by path: `mcp_server.py stdio`, `pages`, `endless`, or `http FD` on a listening socket."""
+"""Real MCP servers, run by path: `mcp_server.py stdio`, `pages`, or `http FD ERA` on a listening socket."""
 
 import asyncio
 import io
@@ -80,7 +80,9 @@ def start_helper() -> int:
     return subprocess.Popen(["sleep", "300"], start_new_session=True).pid
 
 
-async def serve_pages(is_endless):
+async def serve_pages():
+    is_endless = False
+
     async def list_tools(_, params):
         page = int((params and params.cursor) or 0)
         schema = {"type": "object", "properties": {"from": {"type": "string"}, "per-page": True}, "required": ["from"]}
@@ -88,6 +90,8 @@ async def serve_pages(is_endless):
         return types.ListToolsResult(tools=[types.Tool(name=f"tool{page}", input_schema=schema)], next_cursor=cursor)
 
     async def call_tool(_, params):
+        nonlocal is_endless
+        is_endless = params.arguments["from"] == "loop"
         return types.CallToolResult(content=[], structured_content=params.arguments)
 
     paged = Server("pages", on_list_tools=list_tools, on_call_tool=call_tool)
@@ -118,4 +122,4 @@ if __name__ == "__main__":
     elif sys.argv[1] == "http":
         serve_http(int(sys.argv[2]), sys.argv[3] == "legacy")
     else:
-        asyncio.run(serve_pages(sys.argv[1] == "endless"))
+        asyncio.run(serve_pages())
