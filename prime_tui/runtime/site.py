@@ -21,6 +21,7 @@ from prime_tui.kernel.output import Output
 from prime_tui.kernel.sandbox import Sandbox, check_workspace, find_bubblewrap
 from prime_tui.runtime import gateways, ssh_agent
 from prime_tui.runtime.context_file import context_note
+from prime_tui.runtime.mcp.roster import Roster
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
 from prime_tui.runtime.worktrees import import_roots
@@ -135,7 +136,11 @@ class SessionSite:
         elif self.gateway:
             place = "But your kernel is on another machine, with its own directory and Python, and cannot start jobs."
         notes = briefing(self.session.cwd, python, self.setup.secrets, place, follows_links=sandbox is None)
+        notes = [*notes, self.mcp_roster().note()]
         return [*notes, context_note(self._context)] if self._context else notes
+
+    def mcp_roster(self) -> Roster:
+        return Roster(self._services.home, self.setup, self._checkout, self.sandbox is not None)
 
     def new_output(self, window: int | None) -> Output:
         """In a small window, one cell's output gets about a sixth of it."""

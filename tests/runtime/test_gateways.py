@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import json
+import math
 import os
 import pickle
 import socket
@@ -47,7 +48,7 @@ class Wire:
     """Stands between us and a server, and can be cut."""
 
     def __init__(self, port):
-        self.swallows, self.swallowed = False, 0
+        self.swallows_over, self.has_swallowed = math.inf, False
         self._port, self._writers = port, []
 
     async def carry(self, reader, writer):
@@ -57,13 +58,15 @@ class Wire:
         async def copy(source, target):
             with contextlib.suppress(ConnectionError), contextlib.closing(target):
                 while data := await source.read(1 << 16):
-                    self.swallowed += len(data) * self.swallows
-                    target.write(b"" if self.swallows else data)
+                    if len(data) > self.swallows_over:
+                        self.swallows_over, self.has_swallowed = 0, True
+                    else:
+                        target.write(data)
 
         await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
 
     def cut(self):
-        self.swallows = False
+        self.swallows_over = math.inf
         while self._writers:
             self._writers.pop().transport.abort()
 
@@ -99,7 +102,7 @@ async def test_one_tree_runs_on_two_servers_and_survives_a_dropped_connection(wi
     model.otherwise = cast(root=[cell(spawn)], a=[cell(work)], b=[cell("import os; n, os.getcwd()")], c=[cell("n")])
     await session.prompt("go")
     await until((servers[0].folder / "ran").exists, seconds=60)
-    wire.swallows = True  # The call that it now makes is lost.
+    wire.swallows_over = 0  # The call that it now makes is lost.
     (servers[0].folder / "go").touch()
     await until((servers[0].folder / "calling").exists)
     wire.cut()
@@ -137,15 +140,12 @@ print((await bash("cat a.txt")).output, double.run(2), context)
     await client._owner.release(session.id)
 
 
-async def test_a_cell_whose_request_was_lost_is_reported_and_not_sent_again(
-    wire, client, servers, project, run, model, monkeypatch
-):
-    monkeypatch.setattr("prime_tui.agent.workbench.SAVE_DELAY_SECONDS", 600)
+async def test_a_cell_whose_request_was_lost_is_reported_and_not_sent_again(wire, client, project, run):
     session = await client.create(project, Options(gateway="one"))
     await run("count = 0", on=session)
-    wire.swallows = True
-    running = asyncio.create_task(run("count += 1", on=session))
-    await until(lambda: wire.swallowed > 200)  # More than a ping.
+    wire.swallows_over = 10_000
+    running = asyncio.create_task(run("count += 1" + " " * 20_000 + "# end", on=session))
+    await until(lambda: wire.has_swallowed)
     wire.cut()
     assert "was not run again" in (await running).output
     assert (await run("count", on=session)).output == "0"

@@ -27,7 +27,9 @@ def question(case: Case, characters: int) -> str:
     is_roomy = sum(len(each.text) for each in case.statements) <= room * 2 // 3
     evidence_share = min(_EVIDENCE_CHARACTERS, room // 6 // max(len(case.evidence), 1))
     parts = {
-        "constraints": [{"from": each.source, "text": each.text if is_roomy else each.text[:share]} for each in case.statements],
+        "constraints": [
+            {"from": each.source, "text": each.text if is_roomy else each.text[:share]} for each in case.statements
+        ],
         "turned_down": [{"title": each.title, "reason": each.reason[:200]} for each in case.refusals[-_REFUSALS:]],
         "evidence": [{"origin": each.origin, "text": each.text[:evidence_share]} for each in case.evidence],
         "entry": entry,
@@ -42,5 +44,10 @@ def read_findings(reply: str) -> list[Finding]:
     findings = []
     for each in listed[:10]:
         check, text = (each.get("check"), each.get("text")) if isinstance(each, dict) else (None, each)
-        findings.append(Finding(next((known for known in get_args(Check) if known == check), "review"), one_line(str(text or check or each), 300)))
+        findings.append(
+            Finding(
+                next((known for known in get_args(Check) if known == check), "review"),
+                one_line(str(text or check or each), 300),
+            )
+        )
     return findings
