@@ -120,7 +120,7 @@ class Soak:
 
 
 def soak(world, scale):
-    world.use_home("soak", window=32_000)
+    world.use_home("soak", window=64_000)  # A child fits in it, and the root does not.
     world.model.otherwise = run = Soak(world, scale)
     started = time.perf_counter()
     with world.screen("go", "--max-agents", str(CHILDREN * scale + 1)) as run.screen:
