@@ -185,6 +185,15 @@ class Session:
         if self._owner.may_run is not None:
             self._owner.may_run.add(self.root_id)
 
+    async def hand_over(self) -> None:
+        """Undo `run_here`. A run that is under way goes on in the background, as it would after a crash."""
+        if self._owner.may_run is not None and self._owner.owns(self.root_id):
+            has_work = await self._owner.has_work(self.root_id)
+            self._owner.may_run.discard(self.root_id)
+            await self._owner.release(self.root_id)
+            if has_work:
+                await self._owner.find_an_owner(self.root_id)
+
     async def attach(self) -> None:
         """The user is back: commands get this terminal's SSH agent, and runs that were cut short go on."""
         ssh_agent.renew(self._owner.services.home, self.root_id)
