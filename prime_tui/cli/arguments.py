@@ -62,7 +62,7 @@ VERBS = {
 }
 AUTONOMY_LIMITS = ("gate_retries", "gate_timeout_ms", "max_continuations", "max_turns", "max_tokens", "timeout_ms")
 WITH_A_SCREEN = ("agents", "attach", "login")
-MODES = ("text", "json")
+MODES = ("text", "json", "acp")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -130,7 +130,7 @@ def _main_parser() -> _Parser:
     add = parser.add_argument
     add("words", nargs="*", metavar="PROMPT", help="the first prompt; @FILE attaches a file")
     add("-p", "--print", action="store_true", help="no screen: work until done and print the answer")
-    add("--mode", type=_mode, metavar="|".join(MODES), help="json prints one event per line; implies -p")
+    add("--mode", type=_mode, metavar="|".join(MODES), help="json: -p with one event per line; acp: serve an editor")
     add("-c", "--continue", dest="latest", action="store_true", help="continue this project's last session")
     add("-r", "--resume", metavar="SESSION", help="continue a session: a name, an id or its start")
     add("--name", help="name the session")

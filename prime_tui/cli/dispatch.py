@@ -59,6 +59,10 @@ def _dispatch(home: Home, arguments: argparse.Namespace) -> int:
 
         print(f"prime-tui {version('prime-tui')}")
         return 0
+    if arguments.command is None and arguments.mode == "acp":
+        from prime_tui.cli.editor import run_for_editor
+
+        return run_for_editor(home, arguments)
     if arguments.command is None and (arguments.print or arguments.mode):
         from prime_tui.cli.headless import run_headless
 

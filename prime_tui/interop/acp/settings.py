@@ -1,0 +1,69 @@
+"""A session's model, thinking level and approval mode, as an editor's pickers."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import get_args
+
+from acp import schema
+
+from prime_tui.api import Approval, Client, Session, SetModel, SetThinking, UsageError
+from prime_tui.errors import suggest
+from prime_tui.thinking import THINKING_LEVELS, thinking_level
+
+Option = schema.SessionConfigOptionSelect | schema.SessionConfigOptionBoolean
+NAMES = ("model", "thinking", "approval")
+_APPROVALS: tuple[Approval, ...] = get_args(Approval)
+_APPROVAL_LABELS = {"off": "Never ask", "risky": "Ask about risky cells", "all": "Ask about every cell"}
+_OBEY_SECONDS = 10
+
+
+class Settings:
+    def __init__(self, client: Client, session: Session) -> None:
+        self._client = client
+        self._session = session
+        self._listed: list[str] = []
+
+    async def find_models(self) -> None:
+        """A provider can take seconds to list them, so the picker starts with those that the config names."""
+        self._listed = await self._client.models.available(await self._session.setup())
+
+    async def options(self) -> list[Option]:
+        info, setup = await self._session.info(), await self._session.setup()
+        models = dict.fromkeys([*setup.config.named_models(), *self._listed, info.model])
+        return [
+            _select("model", "model", info.model, ((each, each) for each in models)),
+            _select("thinking", "thought_level", info.thinking, ((each, each) for each in THINKING_LEVELS)),
+            _select("approval", "mode", setup.settings.approval, _APPROVAL_LABELS.items()),
+        ]
+
+    async def change(self, name: str, value: str) -> None:
+        match name:
+            case "model":
+                await self._client.models.describe(value, await self._session.setup())
+                await self._order(SetModel(value))
+            case "thinking":
+                await self._order(SetThinking(thinking_level(value)))
+            case "approval":
+                if value not in _APPROVALS:
+                    raise UsageError(f"There is no approval mode {value!r}.{suggest(value, _APPROVALS)}")
+                await self._session.tree.set_approval(_APPROVALS[_APPROVALS.index(value)])
+            case _:
+                raise UsageError(f"There is no option {name!r}.{suggest(name, NAMES)}")
+
+    async def _order(self, command: SetModel | SetThinking) -> None:
+        """The editor is answered with the new values, so wait until the owner has stored them."""
+        with self._session.changes() as changes:
+            await self._session.command(command)
+            deadline = asyncio.get_running_loop().time() + _OBEY_SECONDS
+            while (left := deadline - asyncio.get_running_loop().time()) > 0:
+                info = await self._session.info()
+                if command in (SetModel(info.model), SetThinking(info.thinking)):
+                    return
+                await changes.next(left)
+
+
+def _select(name: str, category: str, current: str, choices: Iterable[tuple[str, str]]) -> Option:
+    options = [schema.SessionConfigSelectOption(value=value, name=label) for value, label in choices]
+    return schema.SessionConfigOptionSelect(
+        id=name, name=name.capitalize(), category=category, current_value=current, options=options
+    )
