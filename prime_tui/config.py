@@ -15,7 +15,7 @@ from prime_tui.text import dollars, plural, read_text
 from prime_tui.thinking import ThinkingLevel
 
 T = TypeVar("T")
-Api = Literal["anthropic", "openai-responses", "openai-chat"]
+Api = Literal["anthropic", "openai-responses", "openai-chat", "demo"]
 Approval = Literal["off", "risky", "all"]
 Count = Annotated[int, Rule(lambda number: number > 0, "above zero")]
 Whole = Annotated[int, Rule(lambda number: number >= 0, "zero or more")]

@@ -36,6 +36,7 @@ SUBCOMMANDS = {
     "eval": "run a file of tasks, and report the pass rate and cost",
     "models": "list the models that can be used",
     "login": "add a key or a local server",
+    "demo": "take a short tour with a scripted model; needs no key",
 }
 VERBS = {
     "schedule": {
@@ -61,7 +62,7 @@ VERBS = {
     },
 }
 AUTONOMY_LIMITS = ("gate_retries", "gate_timeout_ms", "max_continuations", "max_turns", "max_tokens", "timeout_ms")
-WITH_A_SCREEN = ("agents", "attach", "login")
+WITH_A_SCREEN = ("agents", "attach", "login", "demo")
 MODES = ("text", "json", "acp")
 
 

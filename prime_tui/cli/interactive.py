@@ -17,13 +17,22 @@ _SWITCH_SECONDS = 0.0005
 
 def run_interactive(home: Home, arguments: argparse.Namespace, terminal: Terminal) -> int:
     sys.setswitchinterval(_SWITCH_SECONDS)
-    return asyncio.run(_main(home, arguments, terminal))
-
-
-async def _main(home: Home, arguments: argparse.Namespace, terminal: Terminal) -> int:
     config = load_config(home)
-    app = PrimeApp(home, config)
-    screen = asyncio.create_task(_show(app, terminal, config.mouse))
+    if arguments.command != "demo":
+        app = PrimeApp(home, config)
+        status = asyncio.run(_main(home, arguments, terminal, app, config.mouse))
+        if not app.wants_demo:
+            return status
+    from prime_tui.cli.demo import set_up_demo
+
+    with set_up_demo(home, config) as (throwaway, tour):
+        status = asyncio.run(_main(throwaway, tour, terminal, PrimeApp(throwaway, config, is_demo=True), config.mouse))
+    print("The tour's files are deleted. To begin, run prime-tui in a project of yours.", file=sys.stderr)
+    return status
+
+
+async def _main(home: Home, arguments: argparse.Namespace, terminal: Terminal, app: PrimeApp, mouse: bool) -> int:
+    screen = asyncio.create_task(_show(app, terminal, mouse))
     painted = asyncio.create_task(app.has_painted.wait())
     try:
         await asyncio.wait([screen, painted], return_when=asyncio.FIRST_COMPLETED)

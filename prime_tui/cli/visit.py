@@ -29,6 +29,10 @@ async def visit(
         await screen
         client.watch(False)
         exit_code = 1 if app.failure else app.return_code or 0
+        if app.is_demo or app.wants_demo:  # Nothing goes on, and the terminal is still needed.
+            if app.failure:
+                raise app.failure
+            return exit_code
         goes_on = [] if exit_code == 128 + signal.SIGTERM else await client.roots_at_work()
         with contextlib.suppress(PrimeError):
             await app.record_visit()

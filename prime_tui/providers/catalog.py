@@ -20,6 +20,7 @@ _ADAPTERS = {
     "anthropic": ("anthropic_messages", "AnthropicAdapter"),
     "openai-responses": ("openai_responses", "ResponsesAdapter"),
     "openai-chat": ("openai_chat", "ChatAdapter"),
+    "demo": ("demo", "DemoAdapter"),
 }
 _LISTING_SECONDS = 10
 

@@ -55,8 +55,10 @@ class PrimeApp(App[None]):
     _start: Start
     """Both are given to `begin`."""
 
-    def __init__(self, home: Home, config: Config) -> None:
+    def __init__(self, home: Home, config: Config, *, is_demo: bool = False) -> None:
         super().__init__()
+        self.is_demo = is_demo
+        self.wants_demo = False
         self.has_painted = asyncio.Event()
         self.chat: ChatScreen | None = None
         self._opening = OpeningScreen()

@@ -74,12 +74,13 @@ async def _is_newly_trusted(app: PrimeApp, session: Session) -> bool:
 
 
 async def _first_run(app: PrimeApp, start: Start) -> None:
-    from prime_tui.ui.screens.login import Login
+    from prime_tui.ui.screens.login import DEMO, Login
 
     after_login = start.reopen
     try:
         title = "Welcome to prime-tui. Connect a model to begin." if after_login else "Connect a model"
-        app.saved_model = await Login(app, app.client).run(title)
+        chosen = await Login(app, app.client).run(title, offers_demo=after_login is not None)
+        app.wants_demo, app.saved_model = chosen == DEMO, None if chosen == DEMO else chosen
         if app.saved_model and after_login:
             await app.open_chat(session := await after_login())
             await _begin(app, start, session)

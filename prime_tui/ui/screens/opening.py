@@ -4,7 +4,7 @@ from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.screen import Screen
-from textual.widget import Widget
+from textual.containers import Container
 
 from prime_tui.ui.style import ACCENT, MUTED, line
 from prime_tui.ui.widgets.bar import Bar
@@ -19,7 +19,7 @@ class OpeningScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Bar(lambda _: Text(), id="header")
-        yield Widget(id="panes")
+        yield Container(id="panes")
         yield self._prompt
         yield Bar(lambda _: Text("starting…", MUTED), id="hints")
 

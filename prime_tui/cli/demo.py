@@ -1,0 +1,34 @@
+"""`prime-tui demo`: a throwaway project and store, and the command line that starts the tour in them."""
+
+import argparse
+import contextlib
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from prime_tui.cli.arguments import parse
+from prime_tui.config import Config, save_toml_values
+from prime_tui.paths import Home, private_dir
+from prime_tui.providers.demo_script import FILES, GOAL, PROMPT
+
+
+@contextlib.contextmanager
+def set_up_demo(own: Home, config: Config) -> Iterator[tuple[Home, argparse.Namespace]]:
+    with tempfile.TemporaryDirectory(prefix="prime-tui-demo-", ignore_cleanup_errors=True) as folder:
+        home = Home(Path(folder, "home"), Path(folder, "home"), own.cache_dir)
+        project = private_dir(Path(folder, "shop"))
+        for name, text in FILES.items():
+            (project / name).write_text(text)
+        settings = {
+            ("model",): "demo/scripted",
+            ("theme",): config.theme,
+            ("mouse",): config.mouse,
+            ("providers", "demo", "api"): "demo",
+            ("providers", "demo", "price"): {"input": 0, "output": 0},
+        }
+        save_toml_values(home.config_file, settings)
+        if own.themes_dir.is_dir():
+            home.themes_dir.symlink_to(own.themes_dir)
+        with contextlib.chdir(project):
+            yield home, parse([PROMPT, "--goal", GOAL, "--name", "tour", "--python", sys.executable])
