@@ -177,6 +177,15 @@ class SandboxConfig:
     hide: tuple[Words, ...] = ()
     """Besides the usual places for credentials."""
 
+    def tightened_by(self, other: "SandboxConfig") -> "SandboxConfig":
+        return SandboxConfig(
+            enabled=self.enabled or other.enabled,
+            network=self.network and other.network,
+            memory_mb=min(filter(None, (self.memory_mb, other.memory_mb)), default=None),
+            processes=min(filter(None, (self.processes, other.processes)), default=None),
+            hide=tuple(dict.fromkeys((*self.hide, *other.hide))),
+        )
+
 
 @dataclass(frozen=True)
 class GatewayConfig:
@@ -257,12 +266,16 @@ class Config:
 
 
 def load_config(home: Home, trusted_project: Path | None = None) -> Config:
-    files = [home.config_file, *([trusted_project / PROJECT_CONFIG] if trusted_project else [])]
+    """A project can tighten the user's sandbox and approval, and never loosen them."""
     values: dict[str, Any] = {"providers": BUILT_IN_PROVIDERS}
-    config: Config = from_plain(Config, values)
-    for path in filter(Path.exists, files):
-        config, values = _read_over(Config, path, values)
-    return config
+    own: Config = from_plain(Config, values)
+    if home.config_file.exists():
+        own, values = _read_over(Config, home.config_file, values)
+    if not (trusted_project and (path := trusted_project / PROJECT_CONFIG).exists()):
+        return own
+    merged = _read_over(Config, path, values)[0]
+    approval = max(own.approval, merged.approval, key=("off", "risky", "all").index)
+    return dataclasses.replace(merged, approval=approval, sandbox=own.sandbox.tightened_by(merged.sandbox))
 
 
 def load_toml(kind: type[T], path: Path) -> T:

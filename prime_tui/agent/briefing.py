@@ -3,7 +3,7 @@
 import datetime
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from prime_tui.agent.prompts import prompt
@@ -11,7 +11,6 @@ from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
 from prime_tui.events import Note
 from prime_tui.paths import shorten
-from prime_tui.text import read_text
 
 INSTRUCTION_FILES = ("agents.md", "claude.md")
 MAX_INSTRUCTION_BYTES = 200_000
@@ -19,15 +18,13 @@ NO_INSTRUCTIONS = Note("instructions", "The project's standing instructions have
 NO_MCP = Note("mcp", "No MCP servers can be used now.")
 
 
-def briefing(cwd: str, python: str, secrets: Secrets, place: str = "", follows_links: bool = True) -> list[Note]:
+def briefing(cwd: str, python: str, secrets: Secrets, place: str, read: Callable[[Path, int], str]) -> list[Note]:
     """Instructions come first: agents of one project then share a longer cached prefix."""
     sections, captions = [], []
     for path in instruction_files(Path(cwd)):
         name = os.path.relpath(path, cwd)
         try:
-            if not (follows_links or path.resolve().is_relative_to(path.parent.resolve())):
-                raise UsageError("it is a link that leads out of the sandbox's project.")
-            if text := read_text(path, MAX_INSTRUCTION_BYTES).strip():
+            if text := read(path, MAX_INSTRUCTION_BYTES).strip():
                 sections.append(f"# {name}\n\n{secrets.redact(text)}")
                 captions.append(f"read {name}")
         except UsageError as error:

@@ -331,7 +331,7 @@ def _placed(
     settings: TreeSettings, options: Options, config: Config, project: Path, home: Home, *, is_new: bool
 ) -> TreeSettings:
     """Where a tree's kernels run. A sandbox is never lifted: its snapshots hold code that only it may load."""
-    if options.gateway:
+    if options.gateway is not None:
         settings = replace(settings, gateway=gateways.without_token(options.gateway))
         gateways.find_gateway(settings.gateway or "", config)
     if not settings.sandbox and (options.sandbox or (is_new and config.sandbox.enabled)):

@@ -109,3 +109,9 @@ def _check_python(cwd: Path, chosen: str, environment: Mapping[str, str]) -> str
     if not os.access(path, os.X_OK):
         raise UsageError(f"{path} is not a program, so it cannot be the kernel's Python.")
     return str(path)
+
+
+def path_outside(project: str, search_path: str) -> str:
+    """For what runs outside a sandbox, since a cell can write programs into the project."""
+    folders = [each for each in search_path.split(os.pathsep) if os.path.isabs(each)]
+    return os.pathsep.join(each for each in folders if not Path(each).resolve().is_relative_to(project)) or os.defpath

@@ -120,7 +120,10 @@ class RemoteLink:
         )
 
         async def create() -> None:
-            self._id = str((await self._gateway.call("POST", "", wanted, config.start_timeout))["id"])
+            answer = await self._gateway.call("POST", "", wanted, config.start_timeout)
+            if not (isinstance(answer, dict) and "id" in answer):
+                raise UsageError(f"{self._gateway.name} answers, but not as a Jupyter Server does.")
+            self._id = str(answer["id"])
             await self._record(self._id, True)
 
         creating = asyncio.ensure_future(create())

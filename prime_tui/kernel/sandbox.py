@@ -13,7 +13,7 @@ from pathlib import Path
 from prime_tui.config import SandboxConfig
 from prime_tui.errors import UsageError
 from prime_tui.paths import Home, absolute, private_dir
-from prime_tui.text import one_line
+from prime_tui.text import one_line, read_text
 
 KERNEL_FOLDERS = ("scratch", "logs", "snapshots", "dropped", "skills")
 """What a kernel writes in its session's folder. Each is a mount point, and so cannot be swapped for a link."""
@@ -102,6 +102,27 @@ class Sandbox:
                 words += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
         return [*words, "--"]
 
+    def read_text(self, path: Path, limit: int) -> str:
+        """A file of the project is only read if, once open, it is one that the kernel can see there too."""
+        workspace = self.workspace.resolve()
+        if not (path.is_relative_to(self.workspace) or path.is_relative_to(workspace)):
+            return read_text(path, limit)
+        try:
+            descriptor = os.open(path, os.O_PATH)
+        except OSError as error:
+            raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+        try:
+            opened = Path(f"/proc/self/fd/{descriptor}")
+            real = opened.readlink()
+            if not real.is_relative_to(workspace) or any(map(real.is_relative_to, self._hidden_in(workspace))):
+                raise UsageError("it leads to a file that the sandbox hides.")
+            return read_text(opened, limit)
+        finally:
+            os.close(descriptor)
+
+    def _hidden_in(self, workspace: Path) -> list[Path]:
+        return [path for path in self._hidden() if workspace in path.parents]
+
     def _hidden(self) -> list[Path]:
         ours = (
             self.home.config_dir,
@@ -123,6 +144,11 @@ class Sandbox:
         for folder in (workspace / ".prime-tui", *[git / "hooks"] * git.is_dir()):
             folder.mkdir(exist_ok=True)
         mounts = [(git, "--bind" if git.is_dir() else "--ro-bind")] * git.exists()  # So that it cannot be moved aside.
+        hidden = self._hidden_in(workspace)
+        around = {folder for path in hidden for folder in path.parents if workspace in folder.parents}
+        fixed = [*hidden, *(workspace / name for name in _PROTECTED)]
+        # Nor can the folders around a hidden file, which the next sandbox would then look for in vain.
+        mounts += [(folder, "--bind") for folder in around if not any(map(folder.is_relative_to, fixed))]
         # A link would have the sandbox mount whatever it points to.
         return mounts + [
             (path, "--ro-bind") for name in _PROTECTED if (path := workspace / name).exists() and path.resolve() == path

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from prime_tui.agent.briefing import MAX_INSTRUCTION_BYTES, instruction_files
@@ -13,18 +14,15 @@ from prime_tui.harness.guard.case import Case, Evidence, Refusal, Statement
 from prime_tui.harness.viewer import Viewer
 from prime_tui.lessons import Version
 from prime_tui.store import Tables
-from prime_tui.text import read_text
 
 _EVIDENCE_CHARACTERS = 4000
 
 
-def project_statements(cwd: str, secrets: Secrets) -> list[Statement]:
+def project_statements(cwd: str, secrets: Secrets, read: Callable[[Path, int], str]) -> list[Statement]:
     statements = []
     for path in instruction_files(Path(cwd)):
         with contextlib.suppress(UsageError):  # The briefing has told the user of that.
-            statements.append(
-                Statement(secrets.redact(read_text(path, MAX_INSTRUCTION_BYTES)), os.path.relpath(path, cwd))
-            )
+            statements.append(Statement(secrets.redact(read(path, MAX_INSTRUCTION_BYTES)), os.path.relpath(path, cwd)))
     return statements
 
 

@@ -110,7 +110,8 @@ class Learner:
         return Consultant(self._door, self._site.setup.config.aside_model or self._site.session.model, purpose)
 
     async def _statements(self, viewer: Viewer) -> list[Statement]:
-        written = await asyncio.to_thread(cases.project_statements, self._site.session.cwd, self._site.secrets)
+        site = self._site
+        written = await asyncio.to_thread(cases.project_statements, site.session.cwd, site.secrets, site.read_text)
         return written + await self._store.read(lambda db: cases.user_statements(db, viewer))
 
     async def _plan(self, refinement: Refinement) -> None:

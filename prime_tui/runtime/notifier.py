@@ -10,6 +10,7 @@ from typing import Literal
 
 from prime_tui.errors import PrimeError
 from prime_tui.events import Beat, Notice, RunEnded, UserMessage
+from prime_tui.kernel.environment import path_outside
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
 from prime_tui.store import Tables
@@ -46,19 +47,20 @@ class Notifier:
     async def announce(self, root_id: str) -> None:
         """Once for each piece of news, whichever owners the tree has."""
 
-        def read(db: Tables) -> tuple[_News, str] | None:
+        def read(db: Tables) -> tuple[_News, Setup] | None:
             news = _news_of(db, root_id)
             if news is None or news.key == db.trees.announced(root_id):
                 return None
             setup = Setup.load(self._services.home, db.trees.settings(root_id), db.sessions.get(root_id).project)
-            return news, setup.config.notify_command or ""
+            return news, setup
 
         async with self._turn:
             with contextlib.suppress(PrimeError):
                 if found := await self._store.read(read):
-                    news, command = found
+                    news, setup = found
+                    command, is_sandboxed = setup.config.notify_command, setup.settings.sandbox is not None
                     await self._store.write(lambda db: db.trees.set_announced(root_id, news.key), durable=False)
-                    if command and (problem := await _run(command, news)):
+                    if command and (problem := await _run(command, news, is_sandboxed)):
                         notice = Notice(f"notify_command {problem}", "warning")
                         await self._store.write(lambda db: db.events.append(root_id, notice))
 
@@ -85,7 +87,7 @@ def _news_of(db: Tables, root_id: str) -> _News | None:
     return _News(str(ended_at), "ended", root, end.outcome, end.text)
 
 
-async def _run(command: str, news: _News) -> str | None:
+async def _run(command: str, news: _News, is_sandboxed: bool) -> str | None:
     """What went wrong, if anything. The news goes in variables, so that no word of it can be run."""
     facts = {
         "EVENT": news.event,
@@ -94,11 +96,14 @@ async def _run(command: str, news: _News) -> str | None:
         "OUTCOME": news.outcome,
         "TEXT": one_line(news.text, 1000),
     }
+    environment = os.environ | {f"PRIME_TUI_{name}": value for name, value in facts.items()}
+    if is_sandboxed:  # It runs outside, so it must find no code that a cell has written.
+        environment["PATH"] = path_outside(news.session.project, os.environ.get("PATH", ""))
     try:
         process = await asyncio.create_subprocess_shell(
             command,
-            cwd=news.session.cwd if os.path.isdir(news.session.cwd) else "/",
-            env=os.environ | {f"PRIME_TUI_{name}": value for name, value in facts.items()},
+            cwd=news.session.cwd if os.path.isdir(news.session.cwd) and not is_sandboxed else "/",
+            env=environment,
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.DEVNULL,

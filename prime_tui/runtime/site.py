@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from prime_tui.agent.briefing import briefing
-from prime_tui.config import KernelConfig, SandboxConfig
+from prime_tui.config import KernelConfig
 from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
 from prime_tui.events import Note
@@ -27,6 +27,7 @@ from prime_tui.runtime.setup import Setup
 from prime_tui.runtime.worktrees import import_roots
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo, Worktree
+from prime_tui.text import read_text
 
 VALUES_FILE = "context.pickle"
 """In a child's folder: what its parent gave it, bound again in each new kernel."""
@@ -65,9 +66,10 @@ class SessionSite:
     @property
     def sandbox(self) -> Sandbox | None:
         """A read-only child has one even where its tree has none."""
-        config = self.setup.settings.sandbox or (SandboxConfig(network=True) if self.session.read_only else None)
-        if config is None:
+        stored, current = self.setup.settings.sandbox, self.setup.config.sandbox
+        if stored is None and not self.session.read_only:
             return None
+        config = stored.tightened_by(current) if stored else current
         context = Path(self._context) if self._context else None
         return Sandbox(config, self._services.home, Path(self._workspace), self.folder, self.session.read_only, context)
 
@@ -123,8 +125,14 @@ class SessionSite:
                 f"Move the session with: prime-tui -r {self.session.id} --cwd DIR"
             )
         if self.sandbox:
+            if self.gateway:
+                raise UsageError(f"This agent's kernel is on {self.gateway}, where its tree's sandbox does not reach.")
             find_bubblewrap()
             check_workspace(Path(self._workspace), self._services.home)
+
+    def read_text(self, path: Path, limit: int) -> str:
+        """For a file that a kernel may have replaced with a link."""
+        return sandbox.read_text(path, limit) if (sandbox := self.sandbox) else read_text(path, limit)
 
     def briefing(self) -> list[Note]:
         python = self.python or f"{sys.version_info.major}.{sys.version_info.minor}, no environment"
@@ -135,7 +143,7 @@ class SessionSite:
             place = f"You are in a sandbox: you can {writes}, and the network is {network}."
         elif self.gateway:
             place = "But your kernel is on another machine, with its own directory and Python, and cannot start jobs."
-        notes = briefing(self.session.cwd, python, self.setup.secrets, place, follows_links=sandbox is None)
+        notes = briefing(self.session.cwd, python, self.setup.secrets, place, self.read_text)
         notes = [*notes, self.mcp_roster().note()]
         return [*notes, context_note(self._context)] if self._context else notes
 

@@ -13,8 +13,11 @@ import cloudpickle
 import pytest
 
 from prime_tui.api import Options
+from prime_tui.config import Config
+from prime_tui.errors import UsageError
 from prime_tui.lessons import Lesson
 from prime_tui.repl.restore import load_tolerantly
+from prime_tui.runtime.gateways import find_gateway, without_token
 from tests.support import cell, until
 from tests.support.agents import cast, requests_of
 
@@ -176,3 +179,19 @@ def test_a_value_that_cannot_cross_python_versions_is_named(tmp_path):
     with (tmp_path / "values").open("rb") as file:
         values, failed = load_tolerantly(file, is_same_python=False)
     assert (values, failed) == ({"rows": [1, 2]}, {"clean": "its code was compiled by another version of Python"})
+
+
+@pytest.mark.parametrize("page", ["", "/", "/lab", "/lab/tree/a.ipynb", "/tree/", "/notebooks/a.ipynb"])
+def test_an_address_is_taken_as_copied_and_its_token_is_for_it_alone(page, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    address = without_token(f"http://lab/user/me{page}?token=abc")
+    variables = [find_gateway(each, Config()).token_env for each in (address, "http://other")]
+    assert (address, [os.environ.get(each) for each in variables]) == ("http://lab/user/me", ["abc", None])
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1:1/lab?token=abc"])
+async def test_what_is_no_address_is_refused(client, project, address, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    with pytest.raises(UsageError, match="There is no gateway") as raised:
+        await client.create(project, Options(gateway=address))
+    assert "abc" not in str(raised.value)

@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 
 from prime_tui.api import Options
+from prime_tui.config import SandboxConfig, load_config
 from prime_tui.errors import UsageError
 from prime_tui.kernel.sandbox import find_bubblewrap
-from tests.support import cell
+from tests.support import cell, until
 from tests.support.agents import cast, requests_of
+from tests.support.lessons import CLEAN, is_reviewing
 
 TRY = """
 import os, socket
@@ -123,3 +125,53 @@ async def test_the_projects_python_is_never_run_outside(client, project, model, 
 async def test_without_bubblewrap_the_run_is_refused(command, model):
     status, _, error = await command("-p", "go", "--sandbox", env=os.environ | {"PATH": "/nowhere"})
     assert (status, "apt install bubblewrap" in error, model.requests) == (2, True, [])
+
+
+@pytest.mark.parametrize("target", ["~/.ssh/id", "conf/secret", "/proc/self/environ"])
+async def test_instructions_that_link_to_a_hidden_file_reach_no_model(
+    session, run, model, project, configure, target, monkeypatch
+):
+    monkeypatch.setenv("SOME_WORDS", "private-words")
+    (project / "conf").mkdir()
+    (project / "conf/secret").write_text("private-words")
+    (project / "AGENTS.md").symlink_to(os.path.expanduser(target))
+    configure({"sandbox.hide": ["conf/secret"], "refine.model_review": True})
+    model.otherwise = lambda seen: CLEAN if is_reviewing(seen) else "done"
+    model.will(cell("rlm.harness.create_memory('Tests', 'They are quick.'); await refine.wait()"))
+    await session.prompt("go")
+    await session.result()
+    assert any(map(is_reviewing, model.requests))
+    assert [seen for seen in model.requests if "private-words" in seen.said or "PATH=" in seen.said] == []
+
+
+async def test_a_hidden_file_stays_hidden_from_a_read_only_child_and_cannot_be_moved(
+    client, project, run, model, ask, configure
+):
+    (project / "conf").mkdir()
+    (project / "conf/secret").write_text("private-words")
+    configure({"sandbox.hide": ["conf/secret"]})
+    confined = await client.create(project, Options(sandbox=True))
+    assert (await run(TRY + "attempt(lambda: os.rename('conf', 'moved'))", on=confined)).output == "'stopped'"
+    reach = f"attempt(lambda: read('conf/secret')), attempt(lambda: socket.create_connection(('127.0.0.1', {model.url.rpartition(':')[2]})))"
+    model.otherwise = cast(root=[cell("await rlm('t', name='a', read_only=True)")], a=[cell(TRY + reach)])
+    await ask(await client.create(project))
+    assert requests_of(model, "a")[1].results == ["('stopped', 'stopped')"]
+
+
+async def test_notify_command_runs_nothing_of_the_project(client, project, run, configure, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{project}:{os.environ['PATH']}")
+    told = tmp_path / "told"
+    configure({"notify_command": f'echo "$PWD $PATH" > {told}.new; mv {told}.new {told}'})
+    await run("1", on=await client.create(project, Options(sandbox=True)))
+    await until(told.exists)
+    assert str(project) not in told.read_text()
+
+
+def test_a_project_can_only_tighten(home, project, configure):
+    configure({"sandbox.enabled": True, "sandbox.hide": ["a"], "sandbox.memory_mb": 900, "approval": "risky"})
+    (project / ".prime-tui").mkdir()
+    (project / ".prime-tui/config.toml").write_text(
+        'approval = "off"\n[sandbox]\nenabled = false\nnetwork = true\nhide = ["b"]\nmemory_mb = 5000\nprocesses = 50'
+    )
+    config = load_config(home, project)
+    assert (config.approval, config.sandbox) == ("risky", SandboxConfig(True, False, 900, 50, ("a", "b")))

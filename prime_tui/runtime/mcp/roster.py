@@ -9,7 +9,7 @@ from prime_tui.agent.briefing import NO_MCP
 from prime_tui.config import McpConfig, load_config
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import Note
-from prime_tui.kernel.environment import kernel_environment
+from prime_tui.kernel.environment import kernel_environment, path_outside
 from prime_tui.paths import Home, absolute
 from prime_tui.repl.mcp_tools import identifier
 from prime_tui.runtime.mcp.project_file import PROJECT_FILE, read_servers
@@ -112,10 +112,8 @@ class Roster:
         settings = self._setup.settings
         python = None if self._is_sandboxed else settings.python
         variables = kernel_environment(settings.environment, python, self._setup.secrets, ())
-        if self._is_sandboxed:  # A cell can write programs into the project.
-            folders = [each for each in variables["PATH"].split(os.pathsep) if os.path.isabs(each)]
-            outside = [each for each in folders if not Path(each).resolve().is_relative_to(self._project)]
-            variables["PATH"] = os.pathsep.join(outside) or os.defpath
+        if self._is_sandboxed:
+            variables["PATH"] = path_outside(self._project, variables["PATH"])
         return variables
 
     def _default_folder(self) -> Path:

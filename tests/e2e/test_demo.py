@@ -1,0 +1,39 @@
+from pathlib import Path
+
+from prime_tui.api import Client
+from prime_tui.cli.demo import set_up_demo
+from prime_tui.cli.launch import open_session, set_pursuit
+from prime_tui.config import Config
+from prime_tui.events import AssistantMessage, Task
+from prime_tui.providers.demo_script import PROMPT
+from tests.support import bodies
+from tests.support.lessons import statuses
+
+
+async def test_the_first_screen_offers_a_tour_that_leaves_nothing_behind(terminal, home, tmp_path):
+    home.config_file.write_text("")
+    (scratch := tmp_path / "t").mkdir()
+    screen = terminal(env={"TMPDIR": str(scratch)})
+    await screen.shows("Take a short tour")
+    screen.type("tour\r")
+    await screen.shows("scripted model")
+    assert len(list(scratch.glob("prime-tui-demo-*/shop/prices.py"))) == 1
+    screen.type("\x11")
+    await screen.shows("The tour's files are deleted")
+    assert (await screen.exit_code(), list(scratch.glob("prime-tui-demo-*"))) == (0, [])
+
+
+async def test_the_tour_does_its_work_and_hears_a_steer(home):
+    with set_up_demo(home, Config()) as (throwaway, arguments):
+        arguments.model = "demo/scripted-fast"
+        async with Client.open(throwaway) as client:
+            session = await open_session(client, arguments)
+            await set_pursuit(session, arguments, has_prompt=True)
+            await session.prompt(PROMPT)
+            async for event in session.follow():
+                if isinstance(event.body, Task) and event.body.name == "stock":
+                    await session.prompt("be careful")
+            said = repr(await bodies(session, AssistantMessage))
+            assert ("I heard “be careful”" in said, "Now it is your turn" in said) == (True, True)
+            assert await statuses(session.harness) == {"r1": "applied", "r2": "held"}
+            assert ">= ordered" in Path("stock.py").read_text()
