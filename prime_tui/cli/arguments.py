@@ -36,6 +36,7 @@ SUBCOMMANDS = {
     "eval": "run a file of tasks, and report the pass rate and cost",
     "models": "list the models that can be used",
     "login": "add a key or a local server",
+    "completion": "print a script that lets your shell complete commands, flags and sessions",
     "demo": "take a short tour with a scripted model; needs no key",
 }
 VERBS = {
@@ -95,6 +96,16 @@ def parse(words: list[str]) -> argparse.Namespace:
     if arguments.words and not arguments.print:
         _refuse_mistyped_subcommand(arguments.words)
     return arguments
+
+
+def grammar_of(words: list[str]) -> tuple[list[argparse.Action], list[str]]:
+    """The arguments of the command that these words begin with, and the words after its name."""
+    match words:
+        case [command, verb, *rest] if verb in VERBS.get(command, ()):
+            return _verb_parser(command, verb)._actions, rest
+        case [command, *rest] if command in SUBCOMMANDS:
+            return _subcommand_parser(command)._actions, rest
+    return _main_parser()._actions, words
 
 
 def asks_for_json(words: list[str]) -> bool:
@@ -216,6 +227,9 @@ def _subcommand_parser(name: str) -> _Parser:
             add("--revoke", action="store_true", help="stop trusting it")
         case "eval":
             add_eval_arguments(parser)
+        case "completion":
+            add("shell", choices=("bash", "zsh", "fish"))
+            add("words", nargs="*", help=argparse.SUPPRESS)
         case "doctor":
             add("--fix", action="store_true", help="remove leftovers")
         case "backup" | "restore":
@@ -232,9 +246,13 @@ def _parse_verb(command: str, words: list[str]) -> argparse.Namespace:
         listing = "commands:\n" + "\n".join(f"  {name:<12}{summary}" for name, summary in verbs.items())
         _Parser(prog=f"prime-tui {command}", usage="%(prog)s COMMAND ...", epilog=listing).read(words)
         raise UsageError(f"Say which of these: {', '.join(verbs)}. See prime-tui {command} --help.")
-    parser = _Parser(prog=f"prime-tui {command} {words[0]}", description=verbs[words[0]])
-    parser.set_defaults(command=command, verb=words[0])
+    return _verb_parser(command, words[0]).read(words[1:])
+
+
+def _verb_parser(command: str, verb: str) -> _Parser:
+    parser = _Parser(prog=f"prime-tui {command} {verb}", description=VERBS[command][verb])
+    parser.set_defaults(command=command, verb=verb)
     from prime_tui.cli.verb_arguments import add_harness_arguments, add_schedule_arguments
 
-    (add_harness_arguments if command == "harness" else add_schedule_arguments)(parser, words[0])
-    return parser.read(words[1:])
+    (add_harness_arguments if command == "harness" else add_schedule_arguments)(parser, verb)
+    return parser

@@ -42,6 +42,10 @@ def run(words: list[str]) -> int:
 
 
 def _dispatch(home: Home, arguments: argparse.Namespace) -> int:
+    if arguments.command == "completion":
+        from prime_tui.cli.completion import complete
+
+        return asyncio.run(complete(home, arguments))
     if arguments.command == "eval" or getattr(arguments, "verb", None) == "trial":
         from prime_tui.cli import evals
 
