@@ -105,7 +105,7 @@ async def test_the_first_run_asks_for_a_server_tests_it_and_saves_it_safely(laun
         await client.create(project)
     model.key = "the-servers-key"
     model.will("OK", "hello there")
-    user = await launch(after_login=functools.partial(client.create, project), text="hi")
+    user = await launch(reopen=functools.partial(client.create, project), text="hi")
     await user.sees("Welcome")
     await user.type("local", "enter")
     await user.sees("The server's address")
