@@ -223,6 +223,15 @@ class McpConfig:
 
 
 @dataclass(frozen=True)
+class KeysConfig:
+    """For each screen: a default key, and the user's."""
+
+    chat: dict[str, str] = field(default_factory=dict)
+    agents: dict[str, str] = field(default_factory=dict)
+    refinements: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Config:
     model: str | None = None
     child_model: str | None = None
@@ -236,6 +245,7 @@ class Config:
     thinking: ThinkingLevel = "default"
     theme: str = "prime-dark"
     mouse: bool = True
+    keys: KeysConfig = KeysConfig()
     providers: dict[str, ProviderConfig] = field(default_factory=dict)
     kernel: KernelConfig = KernelConfig()
     retry: RetryConfig = RetryConfig()

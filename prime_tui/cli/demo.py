@@ -23,7 +23,6 @@ def set_up_demo(own: Home, config: Config) -> Iterator[tuple[Home, argparse.Name
         settings = {
             ("model",): "demo/scripted",
             ("theme",): config.theme,
-            ("mouse",): config.mouse,
             ("providers", "demo", "api"): "demo",
             ("providers", "demo", "price"): {"input": 0, "output": 0},
         }

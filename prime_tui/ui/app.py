@@ -6,7 +6,7 @@ import asyncio
 import logging
 import signal
 from collections.abc import Callable, Coroutine
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
@@ -18,6 +18,7 @@ from prime_tui.config import Config
 from prime_tui.errors import UsageError, suggest
 from prime_tui.paths import Home
 from prime_tui.text import printable
+from prime_tui.ui.keys import Rebinding
 from prime_tui.ui.screens.opening import OpeningScreen
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
 from prime_tui.ui.widgets.bar import Bar
@@ -59,6 +60,7 @@ class PrimeApp(App[None]):
         super().__init__()
         self.is_demo = is_demo
         self.wants_demo = False
+        self.keys = {screen: Rebinding(screen, pairs) for screen, pairs in asdict(config.keys).items()}
         self.has_painted = asyncio.Event()
         self.chat: ChatScreen | None = None
         self._opening = OpeningScreen()
@@ -101,11 +103,21 @@ class PrimeApp(App[None]):
 
     async def on_event(self, event: events.Event) -> None:
         if self._has_arrived or not isinstance(event, events.Key | events.Paste):
+            if (
+                isinstance(event, events.Key)
+                and not event.is_forwarded
+                and (keys := self.keys.get(self.screen.name or ""))
+            ):
+                event = keys.translate(event, self.is_typing)
             await super().on_event(event)
         elif isinstance(event, events.Key) and event.key in ("ctrl+q", "ctrl+c"):
             self.exit()
         else:
             self._opening.keep(event)
+
+    @property
+    def is_typing(self) -> bool:
+        return self.focused is not None and self.focused.check_consume_key("a", "a")
 
     async def _arrive(self) -> None:
         from prime_tui.ui.arrival import arrive

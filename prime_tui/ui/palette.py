@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import cast
 
 from textual.binding import Binding
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
+from prime_tui.ui.app import PrimeApp
 from prime_tui.ui.screens.chat import ChatScreen
 from prime_tui.ui.slash import COMMANDS
 
@@ -24,6 +26,7 @@ class Actions(Provider):
 
     def _actions(self) -> Iterator[tuple[str, Callable[[], object]]]:
         screen = self.screen
+        keys = cast("PrimeApp", self.app).keys.get(screen.name or "")
         if isinstance(screen, ChatScreen):
             for name, command in sorted(COMMANDS.items()):
                 run = (
@@ -35,4 +38,5 @@ class Actions(Provider):
         for binding in screen.BINDINGS:
             if isinstance(binding, Binding) and binding.show and binding.description:
                 key = binding.key.partition(",")[0]
+                key = keys.label(key) if keys else key
                 yield f"{key:<12}{binding.description.lower()}", partial(screen.run_action, binding.action)

@@ -22,6 +22,7 @@ from prime_tui.runtime.owner import Unanswered
 from prime_tui.store.roster import Roster, RosterQuery
 from prime_tui.store.sessions import SessionGone
 from prime_tui.ui.agent_actions import AgentActions
+from prime_tui.ui.keys import Rebinding
 from prime_tui.ui.screens.help import keys_of, keys_page
 from prime_tui.ui.sending import send_line
 from prime_tui.ui.slash import find_command
@@ -69,7 +70,7 @@ class AgentsScreen(Screen[None]):
     app: "PrimeApp"
 
     def __init__(self, parent_id: str | None, selected: str | None) -> None:
-        super().__init__()
+        super().__init__(name="agents")
         self.rows = AgentRows(selected)
         self.preview = Preview()
         self._query = RosterQuery(parent_id, limit=PAGE)
@@ -81,6 +82,10 @@ class AgentsScreen(Screen[None]):
         self._reply_name = ""
         self._is_acting = False
 
+    @property
+    def _keys(self) -> Rebinding:
+        return self.app.keys["agents"]
+
     def compose(self) -> ComposeResult:
         yield Bar(self._header, id="header")
         with Container(id="panes"):
@@ -88,7 +93,7 @@ class AgentsScreen(Screen[None]):
             yield self.preview
         yield self._search
         yield Bar(lambda _: Text.assemble(("to ", MUTED), line(self._reply_name, f"bold {ACCENT}")), id="reply-to")
-        yield Bar(lambda width: hint_line(self._hints(), width), id="hints")
+        yield Bar(lambda width: hint_line(self._keys.relabel(self._hints(), self.app.is_typing), width), id="hints")
 
     async def on_mount(self) -> None:
         await self._ask()
@@ -209,7 +214,7 @@ class AgentsScreen(Screen[None]):
             ("‖ ■", "paused, stopped"),
             ("○ ·", "idle, inactive"),
         ]
-        self.app.push_screen(keys_page({"Agents": keys_of(self), "States": states}))
+        self.app.push_screen(keys_page({"Agents": self._keys.relabel(keys_of(self)), "States": states}))
 
     @property
     def _project(self) -> str:
@@ -290,7 +295,7 @@ class AgentsScreen(Screen[None]):
             line(
                 f"{roster.needing} {'needs' if roster.needing == 1 else 'need'} you" if roster.needing else "", WARNING
             ),
-            frame.attention(self.app.attention),
+            frame.attention(self.app.attention, self._keys),
             frame.spending(above.spend, above.limits) if above else Text(),
         ]
         return spread(frame.breadcrumb(["Agents", *names]), Text(" · ", MUTED).join(filter(None, facts)), width)

@@ -25,6 +25,7 @@ from prime_tui.runtime.setup import Setup
 from prime_tui.store.sessions import SessionGone
 from prime_tui.ui.approval import decide_on_cell
 from prime_tui.ui.editor import edit_text
+from prime_tui.ui.keys import Rebinding
 from prime_tui.ui.screens.dialogs import Item, Picker
 from prime_tui.ui.sending import send_line
 from prime_tui.ui.slash import COMMANDS, find_command
@@ -74,7 +75,7 @@ class ChatScreen(Screen[None]):
     app: "PrimeApp"
 
     def __init__(self, session: Session, view: View, setup: Setup, left_at: Place | None) -> None:
-        super().__init__()
+        super().__init__(name="chat")
         self.session = session
         self.view = view
         self.setup: Setup = setup
@@ -90,18 +91,23 @@ class ChatScreen(Screen[None]):
         self._commands: dict[str, Choice] = {}
         self._closed_at = self._cancelled_at = 0.0
 
+    @property
+    def _keys(self) -> Rebinding:
+        return self.app.keys["chat"]
+
     def compose(self) -> ComposeResult:
         yield Bar(self._header, id="header")
         yield self.transcript
         yield Bar(self._shell_output, id="shell")
         yield Bar(
-            lambda width: frame.status(self.view, self.transcript.is_following, self.app.attention, width), id="status"
+            lambda width: frame.status(self.view, self.transcript.is_following, self.app.attention, self._keys, width),
+            id="status",
         )
         yield Bar(lambda _: Text("\n", no_wrap=True).join(frame.pursuit_lines(self.view)), id="pursuit")
         yield self._digest
         yield self.composer
         yield Bar(lambda width: frame.strip(self.view, width), id="strip")
-        yield Bar(lambda width: hint_line(self._hints(), width), id="hints")
+        yield Bar(lambda width: hint_line(self._keys.relabel(self._hints(), self.app.is_typing), width), id="hints")
 
     def on_mount(self) -> None:
         self._bars = list(self.query(Bar))

@@ -13,6 +13,7 @@ from textual.widgets import Input, Static
 
 from prime_tui.api.harness import Harness
 from prime_tui.store.refinements import Attention
+from prime_tui.ui.keys import Rebinding
 from prime_tui.ui.refinement_actions import RefinementActions
 from prime_tui.ui.screens.help import keys_of, keys_page
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, spread
@@ -57,7 +58,7 @@ class RefinementsScreen(Screen[None]):
     app: "PrimeApp"
 
     def __init__(self, harness: Harness, selected: str | None) -> None:
-        super().__init__()
+        super().__init__(name="refinements")
         self.rows = LessonRows(selected)
         self._harness = harness
         self._lists_entries = bool(selected and selected.startswith("e"))
@@ -68,13 +69,17 @@ class RefinementsScreen(Screen[None]):
         self._detail_of: str | None = None
         self._reading = asyncio.Lock()
 
+    @property
+    def _keys(self) -> Rebinding:
+        return self.app.keys["refinements"]
+
     def compose(self) -> ComposeResult:
         yield Bar(self._header, id="header")
         with Container(id="panes"):
             yield self.rows
             yield VerticalScroll(self._detail, id="detail", can_focus=False)
         yield self._search
-        yield Bar(lambda width: hint_line(self._hints(), width), id="hints")
+        yield Bar(lambda width: hint_line(self._keys.relabel(self._hints(), self.app.is_typing), width), id="hints")
 
     async def on_mount(self) -> None:
         await self.app.attempt(self._read())
@@ -160,7 +165,7 @@ class RefinementsScreen(Screen[None]):
 
     def action_help(self) -> None:
         states = [(glyph, status.replace("_", " ")) for status, (glyph, _) in GLYPHS.items()]
-        self.app.push_screen(keys_page({"Refinements": keys_of(self), "States": states}))
+        self.app.push_screen(keys_page({"Refinements": self._keys.relabel(keys_of(self)), "States": states}))
 
     @property
     def _chosen(self) -> list[LessonRow]:

@@ -26,4 +26,5 @@ async def theme(chat: ChatScreen, name: str) -> None:
 @slash("/help", "list every key and command")
 async def show_help(chat: ChatScreen, _: str) -> None:
     commands = [(command.usage, command.summary) for _, command in sorted(COMMANDS.items())]
-    await chat.app.push_screen(keys_page({**CHAT_KEYS, "Commands": commands}))
+    keys = {heading: chat.app.keys["chat"].relabel(hints) for heading, hints in CHAT_KEYS.items()}
+    await chat.app.push_screen(keys_page({**keys, "Commands": commands}))

@@ -11,6 +11,7 @@ from prime_tui.config import Limits
 from prime_tui.store.ledger import Spend
 from prime_tui.store.refinements import Attention
 from prime_tui.text import dollars, duration, one_line, plural, tokens
+from prime_tui.ui.keys import Rebinding
 from prime_tui.ui.style import ACCENT, MUTED, SUCCESS, WARNING, clock, line, spinner, spread
 from prime_tui.ui.widgets.agent_rows import activity_of, glyph_of
 
@@ -59,22 +60,23 @@ def pursuit_lines(view: View) -> list[Text]:
     ]
 
 
-def attention(refinements: Attention | None) -> Text:
+def attention(refinements: Attention | None, keys: Rebinding) -> Text:
     refinements = refinements or Attention()
     counts = [
         line(f"{refinements.held} held" * bool(refinements.held), WARNING),
         line(f"{refinements.unseen} new" * bool(refinements.unseen), ACCENT),
     ]
     return (
-        Text.assemble(("◆ ", MUTED), Text(", ").join(filter(None, counts)), (" (ctrl+l)", MUTED))
+        Text.assemble(("◆ ", MUTED), Text(", ").join(filter(None, counts)), (f" ({keys.label('ctrl+l')})", MUTED))
         if any(counts)
         else Text()
     )
 
 
-def status(view: View, is_following: bool, refinements: Attention | None, width: int) -> Text:
+def status(view: View, is_following: bool, refinements: Attention | None, keys: Rebinding, width: int) -> Text:
     info, draft, now = view.info, view.draft, time.time()
-    right = attention(refinements) if is_following else line("scrolled back · ctrl+end for the latest", MUTED)
+    way_back = f"scrolled back · {keys.label('ctrl+end')} for the latest"
+    right = attention(refinements, keys) if is_following else line(way_back, MUTED)
     if view.pause or info.paused == "paused":
         left = line(f"‖ {view.pause.text}" if view.pause else "‖ paused · enter goes on", WARNING)
     elif info.state == "running":

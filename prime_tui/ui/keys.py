@@ -1,0 +1,68 @@
+"""The user's keys. On a screen, each trades places with a default one, so that no action can be left without a key."""
+
+import re
+from collections.abc import Sequence
+
+from textual import events
+from textual.keys import Keys, _character_to_key, key_to_character
+
+from prime_tui.errors import UsageError, suggest
+from prime_tui.ui.widgets.bar import Hint
+
+_SPELLINGS = {"esc": "escape", "del": "delete", "pgup": "pageup", "pgdn": "pagedown"}
+_ARROWS = {"↑": "up", "↓": "down", "←": "left", "→": "right"}
+_NAMED = {each.value for each in Keys if "+" not in each.value} | {"space"}
+
+
+class Rebinding:
+    """`pairs` has default keys and the user's, as the config spells them."""
+
+    def __init__(self, screen: str, pairs: dict[str, str]) -> None:
+        self._partner: dict[str, str] = {}
+        self._labels: dict[str, str] = {}
+        for default, own in pairs.items():
+            for word, other in ((default, own), (own, default)):
+                key = _key(word)
+                if not _is_known(word):
+                    raise UsageError(f"[keys.{screen}] in the config: {word!r} is not a key.{suggest(word, _NAMED)}")
+                if key in self._partner:
+                    raise UsageError(f"[keys.{screen}] in the config: {word!r} is used twice.")
+                if screen == "chat" and _is_text(key):
+                    raise UsageError(f"[keys.chat] in the config: {word!r} is needed for typing.")
+                self._partner[key], self._labels[key] = _key(other), other
+
+    def translate(self, event: events.Key, is_typing: bool) -> events.Key:
+        meant = self._partner.get(event.key)
+        if meant is None or (is_typing and (_is_text(event.key) or _is_text(meant))):
+            return event
+        return events.Key(meant, key_to_character(meant) if _is_text(meant) else None)
+
+    def label(self, keys: str, is_typing: bool = False) -> str:
+        def own(found: re.Match[str]) -> str:
+            key = _key(found[0])
+            is_off = key not in self._partner or (is_typing and (_is_text(key) or _is_text(self._partner[key])))
+            return found[0] if is_off else self._labels[key]
+
+        return re.sub(r"[^\s,;]+", own, keys) if self._partner else keys
+
+    def relabel(self, hints: Sequence[Hint], is_typing: bool = False) -> list[Hint]:
+        return [(self.label(keys, is_typing), action) for keys, action in hints]
+
+
+def _key(word: str) -> str:
+    """As Textual names it. A single character keeps its case, since `u` and `U` are two keys."""
+    if word in _ARROWS:
+        return _ARROWS[word]
+    if len(word) == 1:
+        return _character_to_key(word)
+    *modifiers, last = word.lower().replace("^", "ctrl+").split("+")
+    return "+".join([*sorted(modifiers), _SPELLINGS.get(last, last)])
+
+
+def _is_known(word: str) -> bool:
+    *modifiers, last = _key(word).split("+")
+    return len(word) == 1 or ({"alt", "ctrl", "shift"}.issuperset(modifiers) and (last in _NAMED or len(last) == 1))
+
+
+def _is_text(key: str) -> bool:
+    return (character := key_to_character(key)) is not None and character.isprintable()
