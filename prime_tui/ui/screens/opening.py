@@ -3,8 +3,8 @@
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.screen import Screen
 from textual.containers import Container
+from textual.screen import Screen
 
 from prime_tui.ui.style import ACCENT, MUTED, line
 from prime_tui.ui.widgets.bar import Bar
