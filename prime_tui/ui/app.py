@@ -129,7 +129,7 @@ class PrimeApp(App[None]):
             self.report(problem)
         await arrive(self, self._start)
         self._has_arrived = True
-        for event in self._opening.typed if self._main else ():
+        for event in self._opening.typed if self.chat else ():  # In a list, text would be taken for commands.
             await self.on_event(events.Paste(event.text) if isinstance(event, events.Paste) else event.copy())
         self.call_after_refresh(lambda: self.perform(self._watch()))
 

@@ -176,12 +176,13 @@ def many_kernels(world):
         ):
             time.sleep(0.5)
         found = {"files": psutil.Process(process.pid).num_fds(), "MB": round(megabytes(family(process.pid)))}
+        alive = sum(psutil.pid_exists(int(each.name[3:])) for each in world.project.glob("up-*"))
         (world.project / "go").touch()
         answer = process.communicate(timeout=300)[0].decode().strip()
     finally:
         process.kill()
-    print(f"{len(list(world.project.glob('up-*')))} kernels at once under a limit of 1,024 files: {found}")
-    return [f"the kernels, which answered {answer[-300:]}"] * (answer != str(LIVE_KERNELS))
+    print(f"{alive} kernels at once under a limit of 1,024 files: {found}")
+    return [f"{alive} kernels, which answered {answer[-300:]}"] * ((alive, answer) != (LIVE_KERNELS, str(LIVE_KERNELS)))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""On screen while the rest of prime-tui loads. It shows what is typed, and keeps it for the first real screen."""
+"""On screen while the rest of prime-tui loads. It shows what is typed, and keeps it for the chat, if one opens."""
 
 from rich.text import Text
 from textual import events
