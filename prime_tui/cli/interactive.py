@@ -21,7 +21,7 @@ def run_interactive(home: Home, arguments: argparse.Namespace, terminal: Termina
     if arguments.command != "demo":
         app = PrimeApp(home, config)
         status = asyncio.run(_main(home, arguments, terminal, app, config.mouse))
-        if not app.wants_demo:
+        if not (app.wants_demo and status == 0 and sys.stdin.isatty()):  # The terminal may have hung up meanwhile.
             return status
     from prime_tui.cli.demo import set_up_demo
 

@@ -16,7 +16,7 @@ async def test_the_first_screen_offers_a_tour_that_leaves_nothing_behind(termina
     screen = terminal(env={"TMPDIR": str(scratch)})
     await screen.shows("Take a short tour")
     screen.type("tour\r")
-    await screen.shows("scripted model")
+    await screen.shows("goal set")
     assert len(list(scratch.glob("prime-tui-demo-*/shop/prices.py"))) == 1
     screen.type("\x11")
     await screen.shows("The tour's files are deleted")
