@@ -3,14 +3,12 @@
 import asyncio
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from rich.text import Text
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
-from textual.screen import Screen
 from textual.widgets import Input
 
 from prime_tui.api import Session, View
@@ -22,8 +20,8 @@ from prime_tui.runtime.owner import Unanswered
 from prime_tui.store.roster import Roster, RosterQuery
 from prime_tui.store.sessions import SessionGone
 from prime_tui.ui.agent_actions import AgentActions
-from prime_tui.ui.keys import Rebinding
 from prime_tui.ui.screens.help import keys_of, keys_page
+from prime_tui.ui.screens.listing import ListScreen
 from prime_tui.ui.sending import send_line
 from prime_tui.ui.slash import find_command
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
@@ -34,15 +32,11 @@ from prime_tui.ui.widgets.composer import Composer
 from prime_tui.ui.widgets.preview import Preview
 from prime_tui.ui.widgets.prompt import Prompt
 
-if TYPE_CHECKING:
-    from prime_tui.ui.app import PrimeApp
-
 PAGE = 100
 _FRAME_SECONDS = 0.1
-_SIDE_BY_SIDE = 110
 
 
-class AgentsScreen(Screen[None]):
+class AgentsScreen(ListScreen):
     AUTO_FOCUS = "AgentRows"
     # Priority bindings finish before the next key is read, so what is typed ahead lands where it was meant to.
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -67,7 +61,7 @@ class AgentsScreen(Screen[None]):
         Binding("question_mark", "help", "List these keys", priority=True),
         Binding("ctrl+c", "cancel", show=False, priority=True),
     ]
-    app: "PrimeApp"
+    rows: AgentRows
 
     def __init__(self, parent_id: str | None, selected: str | None) -> None:
         super().__init__(name="agents")
@@ -82,10 +76,6 @@ class AgentsScreen(Screen[None]):
         self._reply_name = ""
         self._is_acting = False
 
-    @property
-    def _keys(self) -> Rebinding:
-        return self.app.keys["agents"]
-
     def compose(self) -> ComposeResult:
         yield Bar(self._header, id="header")
         with Container(id="panes"):
@@ -98,12 +88,6 @@ class AgentsScreen(Screen[None]):
     async def on_mount(self) -> None:
         await self._ask()
         self.app.perform(self._follow(), owner=self)
-
-    def on_resize(self, event: events.Resize) -> None:
-        self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
-
-    def on_descendant_focus(self) -> None:
-        self.query_one("#hints").refresh()
 
     async def on_rows_selected(self, event: AgentRows.Selected) -> None:
         self._follow_selection()
@@ -121,13 +105,6 @@ class AgentsScreen(Screen[None]):
             if event.value.strip():
                 self.rows.select_first()
             await self._ask(search=event.value.strip(), limit=PAGE)
-
-    def on_input_submitted(self) -> None:
-        self.rows.focus()
-
-    def on_key(self, event: events.Key) -> None:
-        if self._search.has_focus and event.key in ("up", "down"):
-            self.rows.action_move(-1 if event.key == "up" else 1)
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         if self._replying_to and self._composer:

@@ -1,36 +1,30 @@
 """The Refinements screen: the history of what was learned, and the entries in force."""
 
 import asyncio
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.text import Text
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
-from textual.screen import Screen
 from textual.widgets import Input, Static
 
 from prime_tui.api.harness import Harness
 from prime_tui.store.refinements import Attention
-from prime_tui.ui.keys import Rebinding
 from prime_tui.ui.refinement_actions import RefinementActions
 from prime_tui.ui.screens.help import keys_of, keys_page
+from prime_tui.ui.screens.listing import ListScreen
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, spread
 from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
 from prime_tui.ui.widgets.lesson_detail import detail_text
 from prime_tui.ui.widgets.lesson_rows import GLYPHS, LessonRow, LessonRows, entry_rows, history_rows
 
-if TYPE_CHECKING:
-    from prime_tui.ui.app import PrimeApp
-
 PAGE = 100
 _FRAME_SECONDS = 0.1
 _OUTCOME_SECONDS = 5
-_SIDE_BY_SIDE = 110
 
 
-class RefinementsScreen(Screen[None]):
+class RefinementsScreen(ListScreen):
     AUTO_FOCUS = "LessonRows"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "act('approve')", "Approve what is held", priority=True),
@@ -55,7 +49,7 @@ class RefinementsScreen(Screen[None]):
         Binding("ctrl+l,left", "leave", show=False, priority=True),
         Binding("question_mark", "help", "List these keys", priority=True),
     ]
-    app: "PrimeApp"
+    rows: LessonRows
 
     def __init__(self, harness: Harness, selected: str | None) -> None:
         super().__init__(name="refinements")
@@ -69,10 +63,6 @@ class RefinementsScreen(Screen[None]):
         self._detail_of: str | None = None
         self._reading = asyncio.Lock()
 
-    @property
-    def _keys(self) -> Rebinding:
-        return self.app.keys["refinements"]
-
     def compose(self) -> ComposeResult:
         yield Bar(self._header, id="header")
         with Container(id="panes"):
@@ -85,12 +75,6 @@ class RefinementsScreen(Screen[None]):
         await self.app.attempt(self._read())
         self.app.perform(self._follow(), owner=self)
 
-    def on_resize(self, event: events.Resize) -> None:
-        self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
-
-    def on_descendant_focus(self) -> None:
-        self.query_one("#hints").refresh()
-
     async def on_rows_selected(self, event: LessonRows.Selected) -> None:
         if event.is_near_end and self._has_more:
             self._limit += PAGE
@@ -99,13 +83,6 @@ class RefinementsScreen(Screen[None]):
 
     async def on_input_changed(self) -> None:
         await self.app.attempt(self._read())
-
-    def on_input_submitted(self) -> None:
-        self.rows.focus()
-
-    def on_key(self, event: events.Key) -> None:
-        if self._search.has_focus and event.key in ("up", "down"):
-            self.rows.action_move(-1 if event.key == "up" else 1)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """While the user types, the list's keys are not in play."""
