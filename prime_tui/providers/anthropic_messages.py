@@ -13,6 +13,7 @@ from anthropic import types as wire
 from prime_tui.events import Block, Image, StopReason, Text, Thinking, ToolCall, Usage
 from prime_tui.providers import errors, listing
 from prime_tui.providers.errors import ProviderError
+from prime_tui.providers.tls import tls_context
 from prime_tui.providers.types import (
     AssistantTurn,
     Delta,
@@ -45,6 +46,7 @@ class AnthropicAdapter:
             api_key=endpoint.key.value if endpoint.key else "none",
             base_url=self._root,
             max_retries=0,
+            http_client=anthropic.DefaultAsyncHttpxClient(verify=tls_context()),
             timeout=anthropic.Timeout(None, connect=10),
         )
 

@@ -141,8 +141,12 @@ class Catalog:
 def _new_adapter(endpoint: Endpoint) -> Adapter:
     if endpoint.key and not (endpoint.key.value.isascii() and endpoint.key.value.isprintable()):
         raise UsageError(f"The key for {endpoint.name} has characters that no key has. {how_to_fix_key(endpoint)}")
+    from prime_tui.providers import tls
+
     module, name = _ADAPTERS[endpoint.config.api]
-    adapter: Adapter = getattr(importlib.import_module(f"prime_tui.providers.{module}"), name)(endpoint)
+    with tls.loading_meanwhile():
+        kind = getattr(importlib.import_module(f"prime_tui.providers.{module}"), name)
+    adapter: Adapter = kind(endpoint)
     return adapter
 
 

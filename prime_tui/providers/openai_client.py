@@ -8,6 +8,7 @@ import openai
 from prime_tui.events import Image
 from prime_tui.providers import errors, listing
 from prime_tui.providers.errors import ProviderError
+from prime_tui.providers.tls import tls_context
 from prime_tui.providers.types import Endpoint, ListedModel
 
 
@@ -21,6 +22,7 @@ class OpenAIClient:
             api_key=endpoint.key.value if endpoint.key else "none",
             base_url=self._url,
             max_retries=0,
+            http_client=openai.DefaultAsyncHttpxClient(verify=tls_context()),
             timeout=openai.Timeout(None, connect=10),
         )
 
