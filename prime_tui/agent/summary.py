@@ -7,13 +7,14 @@ from prime_tui.agent.model import Model, Progress, Reconsider
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.transcript import clipped, role_and_text
 from prime_tui.errors import PrimeError
-from prime_tui.events import Event, Text
+from prime_tui.events import Event
 from prime_tui.providers.errors import ProviderError
-from prime_tui.providers.types import Delta, ModelSpec, Request, UserTurn, estimate_tokens
+from prime_tui.providers.types import Delta, ModelSpec, Request
 
 ASSUMED_WINDOW = 100_000
 _MAX_OVERFLOWS = 3
 _ONE_EVENT = 6000
+_LONGEST_REPLY = 16_000
 
 
 class NoAnswer(PrimeError):
@@ -45,12 +46,8 @@ async def ask_once(
     progress: Progress,
     max_tokens: int | None = None,
 ) -> str:
-    turn = UserTurn((Text(text),))
-    request = Request(
-        system, (turn,), max_tokens=max_tokens, estimated_input=estimate_tokens(turn, UserTurn((Text(system),)))
-    )
-    reply = await model.complete(spec, request, purpose, progress)
-    answer = "\n\n".join(block.text for block in reply.blocks if isinstance(block, Text)).strip()
+    reply = await model.complete(spec, Request.single(system, text, max_tokens), purpose, progress)
+    answer = reply.text.strip()
     if not answer or reply.stop == "refusal":
         raise NoAnswer(f"{spec.name} gave no answer.")
     return answer
@@ -85,9 +82,8 @@ async def summarise(
         text = f"Earlier notes:\n{notes or '(none)'}\n\nTranscript:\n{chunk}"
         try:
             with contextlib.suppress(Reconsider):
-                cap = min(
-                    max(length, window // 4), spec.max_output_tokens or 16_000, 16_000
-                )  # Thinking needs room too.
+                # Thinking needs room too.
+                cap = min(max(length, window // 4), spec.max_output_tokens or _LONGEST_REPLY, _LONGEST_REPLY)
                 notes = await ask_once(
                     model,
                     spec,

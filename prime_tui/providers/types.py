@@ -51,6 +51,13 @@ class Request:
     cache_key: str | None = None
     estimated_input: int = 0
 
+    @classmethod
+    def single(cls, system: str, text: str, max_tokens: int | None = None) -> "Request":
+        """One question, with no tools and no history."""
+        turn = UserTurn((Text(text),))
+        estimate = estimate_tokens(turn, UserTurn((Text(system),)))
+        return cls(system, (turn,), max_tokens=max_tokens, estimated_input=estimate)
+
 
 @dataclass(frozen=True)
 class Delta:
@@ -65,6 +72,10 @@ class Reply:
     blocks: tuple[Block, ...]
     stop: StopReason
     usage: Usage | None
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(block.text for block in self.blocks if isinstance(block, Text))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from prime_tui.agent.prompts import prompt
-from prime_tui.codec import ShapeError, from_plain
 from prime_tui.config import Count
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import ChildEnded, Task, Usage
@@ -21,10 +20,12 @@ from prime_tui.lessons import Kind, Version
 from prime_tui.paths import private_dir
 from prime_tui.providers import prices
 from prime_tui.runtime import budget, family, merging, worktrees
+from prime_tui.runtime.arguments import read_arguments
 from prime_tui.runtime.budget import LimitReached
 from prime_tui.runtime.door import Door
+from prime_tui.runtime.kernel_starter import VALUES_FILE
 from prime_tui.runtime.services import Services
-from prime_tui.runtime.site import VALUES_FILE, SessionSite
+from prime_tui.runtime.site import SessionSite
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionGone, SessionInfo, Worktree, new_id
 from prime_tui.tasks import shielded
@@ -72,10 +73,7 @@ class Children:
         }
 
     async def _start(self, spec: dict[str, Any]) -> object:
-        try:
-            checked: ChildSpec = from_plain(ChildSpec, spec)
-        except ShapeError as error:
-            raise UsageError(str(error)) from None
+        checked = read_arguments(ChildSpec, spec, self._site.secrets)
         parent = await self._store.read(self._check_limits)
         self._check_place(checked)
         brief = await self._entry("subagent", checked.spec) if checked.spec else None
@@ -86,14 +84,14 @@ class Children:
 
     def _check_place(self, spec: ChildSpec) -> None:
         """A child can be more confined than its parent, never less."""
-        site = self._site
-        if spec.kernel is not None and spec.kernel not in site.setup.config.gateways:
-            hint = suggest(spec.kernel, site.setup.config.gateways) or " The user's config names none."
+        place = self._site.place
+        if spec.kernel is not None and spec.kernel not in place.setup.config.gateways:
+            hint = suggest(spec.kernel, place.setup.config.gateways) or " The user's config names none."
             raise UsageError(f"There is no gateway {spec.kernel!r}.{hint}")
-        is_remote, is_confined = bool(spec.kernel or site.gateway), bool(spec.read_only or site.sandbox)
+        is_remote, is_confined = bool(spec.kernel or place.gateway), bool(spec.read_only or place.sandbox)
         if is_remote and is_confined:
             raise UsageError("The sandbox does not reach other machines, so a child cannot have both.")
-        if spec.worktree and (is_remote or site.sandbox):
+        if spec.worktree and (is_remote or place.sandbox):
             raise UsageError(
                 "A worktree is made by git on this machine and outside any sandbox, so this child cannot have one."
             )
@@ -156,7 +154,7 @@ class Children:
         worktree: Worktree | None,
         brief: int | None,
     ) -> object:
-        parent, task = self._check_limits(db), self._site.secrets.redact(spec.task)
+        parent, task = self._check_limits(db), spec.task
         db.trees.count_spawn(parent.root_id)
         thinking = spec.thinking or (parent.thinking if model == parent.model else "default")
         db.sessions.create(

@@ -63,27 +63,26 @@ class Gates:
         last, start = await self._store.read(lambda db: (db.events.last(self._id, GateRan), db.events.latest_id()))
         results: list[GateRan] = []
 
-        async def record(result: GateRan | None) -> bool:
+        async def passes(result: GateRan | None) -> bool:
             if result:
                 results.append(result)
                 await self._journal.append(result)
             return result is None or result.passed
 
-        failed_in = None
-        if not await record(await self._tampering(autonomy)):
-            pass
-        elif last and autonomy.failed_in and autonomy.failed_in == await self._fingerprint(autonomy):
-            summary = last.summary + "; not run again, since no file has changed" * (not last.is_skipped)
-            await record(replace(last, is_skipped=True, seconds=0, summary=summary))
-            failed_in = autonomy.failed_in
-        else:
+        async def fingerprint_of_failure() -> str | None:
+            if not await passes(await self._tampering(autonomy)):
+                return None
+            if last and autonomy.failed_in and autonomy.failed_in == await self._fingerprint(autonomy):
+                summary = last.summary + "; not run again, since no file has changed" * (not last.is_skipped)
+                await passes(replace(last, is_skipped=True, seconds=0, summary=summary))
+                return autonomy.failed_in
             for command in autonomy.config.gates:
-                if not await record(await self._run(command, autonomy.config.gate_timeout_ms / 1000)):
-                    failed_in = await self._fingerprint(autonomy)  # Afterwards, since a gate writes files too.
-                    break
-            else:
-                await record(await self._tampering(autonomy))  # A gate runs the agent's code.
-        await self._update(failed_in=failed_in, gates_from=start)
+                if not await passes(await self._run(command, autonomy.config.gate_timeout_ms / 1000)):
+                    return await self._fingerprint(autonomy)  # Afterwards, since a gate writes files too.
+            await passes(await self._tampering(autonomy))  # A gate runs the agent's code.
+            return None
+
+        await self._update(failed_in=await fingerprint_of_failure(), gates_from=start)
         return results
 
     async def _run(self, command: str, seconds: float) -> GateRan:

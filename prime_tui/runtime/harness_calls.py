@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, get_args
 
-from prime_tui.codec import ShapeError, from_plain
 from prime_tui.commands import Refine
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import AssistantMessage
@@ -16,6 +15,7 @@ from prime_tui.harness.skill_files import package_of
 from prime_tui.harness.viewer import Viewer, find, in_force
 from prime_tui.kernel.calls import HostCalls
 from prime_tui.lessons import Kind, Refinement, Version
+from prime_tui.runtime.arguments import read_arguments
 from prime_tui.runtime.learner import NO_HARNESS, Learner, ask_to_refine
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
@@ -56,13 +56,7 @@ class HarnessCalls:
         )
 
     async def _write(self, change: dict[str, Any]) -> object:
-        redact = self._site.secrets.redact
-        try:
-            asked: Change = from_plain(
-                Change, {key: redact(v) if isinstance(v, str) else v for key, v in change.items()}
-            )
-        except ShapeError as error:
-            raise UsageError(str(error)) from None
+        asked = read_arguments(Change, change, self._site.secrets)
 
         def write(db: Tables) -> object:
             viewer, cell = self._site.viewer(db), db.events.last_id(self._id, AssistantMessage)
@@ -116,10 +110,7 @@ class HarnessCalls:
         return await self._store.read(read)
 
     async def _refine(self, instructions: str, scope: str) -> object:
-        try:
-            order: Refine = from_plain(Refine, {"instructions": instructions, "scope": scope})
-        except ShapeError as error:
-            raise UsageError(str(error)) from None
+        order = read_arguments(Refine, {"instructions": instructions, "scope": scope}, self._site.secrets)
         refinement = await self._store.write(lambda db: ask_to_refine(db, self._site.viewer(db), order, "refine.run()"))
         self._learner.wake("planning")
         return _status_of(refinement)

@@ -78,7 +78,7 @@ class JobRunner:
         self, command: str, timeout: float, lines: int = 10, max_bytes: int = 2000
     ) -> tuple[int | None, str]:
         """For the harness's own commands. Returns the exit code and the last of the output."""
-        job = await self.start(command, "task", self._site.session.cwd, self._site.environment, timeout)
+        job = await self.start(command, "task", self._site.session.cwd, self._site.place.environment, timeout)
         try:
             await self.finished(job.id)
         finally:
@@ -216,9 +216,9 @@ class JobRunner:
     async def _call_start(
         self, command: str, kind: JobKind, cwd: str, environment: dict[str, str], timeout: float | None
     ) -> object:
-        if self._site.gateway:
+        if self._site.place.gateway:
             raise UsageError("A kernel on another machine cannot start jobs. Await bash(...), or use subprocess.Popen.")
-        if kind not in ("task", "service") and (kind != "detached" or self._site.sandbox):
+        if kind not in ("task", "service") and (kind != "detached" or self._site.place.sandbox):
             raise UsageError("Nothing can outlive the sandbox, so a job here cannot be detached.")
         return self._handle(await self.start(command, kind, cwd, environment, timeout))
 

@@ -111,7 +111,9 @@ class Learner:
 
     async def _statements(self, viewer: Viewer) -> list[Statement]:
         site = self._site
-        written = await asyncio.to_thread(cases.project_statements, site.session.cwd, site.secrets, site.read_text)
+        written = await asyncio.to_thread(
+            cases.project_statements, site.session.cwd, site.secrets, site.place.read_text
+        )
         return written + await self._store.read(lambda db: cases.user_statements(db, viewer))
 
     async def _plan(self, refinement: Refinement) -> None:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from prime_tui.agent.transcript import role_and_text
-from prime_tui.codec import ShapeError, from_plain
 from prime_tui.errors import PrimeError, UsageError, suggest
 from prime_tui.events import AgentMessage, Event, Note, Notice, Role
 from prime_tui.kernel.calls import HostCalls
 from prime_tui.runtime import chatter, family
+from prime_tui.runtime.arguments import read_arguments
 from prime_tui.runtime.budget import LimitReached
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
@@ -48,10 +48,7 @@ class Messaging:
         return {"message.send": self._send, "message.agents": self._agents, "observe": self._observe}
 
     async def _send(self, message: dict[str, Any]) -> str:
-        try:
-            outgoing: _Outgoing = from_plain(_Outgoing, message)
-        except ShapeError as error:
-            raise UsageError(str(error)) from None
+        outgoing = read_arguments(_Outgoing, message, self._site.secrets)
         if not 0 < len(outgoing.text.strip()) <= MAX_MESSAGE:
             raise UsageError(f"A message needs 1 to {MAX_MESSAGE:,} characters. Put more in a file, and send its path.")
         receiver, refusal = await self._store.write(lambda db: self._post(db, outgoing))
@@ -80,8 +77,9 @@ class Messaging:
             )
         if lane == "later" and role == "child" and receiver.state != "running" and not receiver.owes_outcome:
             lane = "steer"  # There is nothing to follow.
-        text = self._site.secrets.redact(outgoing.text)
-        db.inbox.put(receiver.id, lane, AgentMessage(sender.id, sender.name, _SEEN_FROM_THE_RECEIVER[role], text))
+        db.inbox.put(
+            receiver.id, lane, AgentMessage(sender.id, sender.name, _SEEN_FROM_THE_RECEIVER[role], outgoing.text)
+        )
         db.inbox.ask_for_attention(receiver.id, needs_acknowledging=receiver.root_id != sender.root_id)
         if role == "child" and lane != "quiet":
             paused = None if receiver.paused == "stopped" else receiver.paused

@@ -106,7 +106,7 @@ class Orders:
                     await self._restart_kernel()
                 case commands.RunShell(command):
                     await self._site.reload()
-                    job = await self._jobs.start(command, "user", self._site.session.cwd, self._site.environment)
+                    job = await self._jobs.start(command, "user", self._site.session.cwd, self._site.place.environment)
                     await self._jobs.finished(job.id)
         except PrimeError as error:
             notice = Notice(f"{item.body}: {error}", "error")

@@ -222,8 +222,9 @@ class Owner:
                 measured_at = time.monotonic()
             chosen = await asyncio.to_thread(choose_to_unload, states, config, measures)
             for state in states:
-                if state.session_id in chosen and runners[state.session_id].state == state:
-                    self._unload(runners[state.session_id])
+                runner = runners[state.session_id]
+                if runner.id in chosen and runner.state == state and not runner.has_work:
+                    self._unload(runner)
             for root_id, tree in list(self._trees.items()):
                 if tree.is_open and not tree.runners and not await self.has_work(root_id) and not tree.runners:
                     await self.release(root_id)

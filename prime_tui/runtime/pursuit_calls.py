@@ -4,13 +4,13 @@ import datetime
 from dataclasses import dataclass, replace
 from typing import Any
 
-from prime_tui.codec import ShapeError, from_plain
 from prime_tui.config import Count
 from prime_tui.errors import UsageError
 from prime_tui.events import UserMessage
 from prime_tui.kernel.calls import HostCalls
 from prime_tui.pursuits import Delivery, Goal, Schedule
 from prime_tui.runtime import goals, schedules
+from prime_tui.runtime.arguments import read_arguments
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
 from prime_tui.store import Tables
@@ -137,11 +137,7 @@ class PursuitCalls:
         raise UsageError(f"You have no heartbeat {reference!r}. `await rlm_heartbeat.list()` shows yours.")
 
     def _fields(self, given: dict[str, Any]) -> _Fields:
-        redact = self._site.secrets.redact
-        try:
-            return from_plain(_Fields, {name: redact(v) if isinstance(v, str) else v for name, v in given.items()})
-        except ShapeError as error:
-            raise UsageError(str(error)) from None
+        return read_arguments(_Fields, given, self._site.secrets)
 
     def _record(self, db: Tables, goal: Goal) -> dict[str, object]:
         return {

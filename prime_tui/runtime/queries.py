@@ -6,9 +6,8 @@ from prime_tui.agent.live import LiveDraft
 from prime_tui.agent.model import Reconsider
 from prime_tui.codec import to_plain
 from prime_tui.errors import PrimeError
-from prime_tui.events import Text
 from prime_tui.kernel.calls import HostCalls
-from prime_tui.providers.types import Delta, Request, UserTurn, estimate_tokens
+from prime_tui.providers.types import Delta, Request
 from prime_tui.runtime.door import Door
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
@@ -42,19 +41,17 @@ class Queries:
 
     async def _query(self, prompt: str, model: str | None, system: str) -> str:
         site = self._site
-        turn = UserTurn((Text(site.secrets.redact(prompt).encode(errors="replace").decode()),))
-        request = Request(system, (turn,), estimated_input=estimate_tokens(turn, UserTurn((Text(system),))))
+        request = Request.single(system, site.secrets.redact(prompt).encode(errors="replace").decode())
         while True:
             own = await self._services.store.read(lambda db: db.sessions.get(site.session.id))
             spec = await self._door.describe(model or site.setup.config.child_model or own.model)
             with contextlib.suppress(Reconsider):
                 reply = await self._door.complete(spec, request, "query", self._waits)
                 break
-        text = "\n\n".join(block.text for block in reply.blocks if isinstance(block, Text))
         if reply.stop != "end":
             problem = "declined to answer" if reply.stop == "refusal" else "was cut off by the output limit"
-            raise PrimeError(f"{spec.name} {problem}. It ended with: {text[-200:]!r}")
-        return text
+            raise PrimeError(f"{spec.name} {problem}. It ended with: {reply.text[-200:]!r}")
+        return reply.text
 
     async def _models(self) -> list[str]:
         return await self._services.catalog.available(self._site.setup.config, self._site.setup.credentials)

@@ -10,7 +10,7 @@ from prime_tui.agent.request import build_request
 from prime_tui.agent.summary import Unseen
 from prime_tui.agent.transcript import role_and_text
 from prime_tui.errors import UsageError, suggest
-from prime_tui.events import AssistantMessage, CellResult, Compact, Event, Note, SideAnswer, Text
+from prime_tui.events import AssistantMessage, CellResult, Compact, Event, Note, SideAnswer
 from prime_tui.kernel.calls import HostCalls
 from prime_tui.runtime.door import Door
 from prime_tui.runtime.services import Services
@@ -60,8 +60,7 @@ class Remembering:
                     model, build_request(events, model, session.thinking, session.root_id), "btw", Unseen()
                 )
                 break
-        text = "\n\n".join(block.text for block in reply.blocks if isinstance(block, Text)).strip()
-        answer = SideAnswer(question, text or "It could not say without running code.")
+        answer = SideAnswer(question, reply.text.strip() or "It could not say without running code.")
         await self._store.write(lambda db: db.events.append(session.id, answer))
 
     async def _search(self, text: str, limit: int) -> object:

@@ -137,7 +137,7 @@ class Rewinder:
             await self._workbench.pin(event_id)
             try:
                 # A repository can make git run programs, and a sandboxed agent may have written one.
-                if self._site.setup.config.checkpoints.enabled and not (self._is_off or self._site.sandbox):
+                if self._site.setup.config.checkpoints.enabled and not (self._is_off or self._site.place.sandbox):
                     await self._checkpoints.take(event_id)
             except GitError as error:
                 self._is_off = True

@@ -103,13 +103,12 @@ class Runner:
         self._has_mail = True
         """The inbox has not been dealt with since it last changed."""
         self._used_at = time.time()
+        """Only work counts. The feed may repeat a change, so a look at the inbox does not."""
         self._attending = services.spawn(self._attend())
 
     @property
     def state(self) -> Loaded:
-        is_busy = (
-            self._is_working or self._has_mail or self._orders.is_busy or self._learner.is_busy or self._door.is_in_use
-        )
+        is_busy = self._is_working or self._orders.is_busy or self._learner.is_busy or self._door.is_in_use
         return Loaded(self.id, None if is_busy or self._jobs.has_live() else self._used_at, self._workbench.kernel_pid)
 
     @property
@@ -152,7 +151,7 @@ class Runner:
             self._poked.clear()
             await self._contained(self._look_at_inbox)
             if not self._poked.is_set():
-                self._has_mail, self._used_at = False, time.time()
+                self._has_mail = False
                 self._keeper.rest(self)
                 await self._poked.wait()
 
@@ -206,16 +205,21 @@ class Runner:
             return
         if session.state == "running" or any(item.lane != "quiet" for item in due):
             self._work = self._services.spawn(self._contained(self._take_turn))
-            self._work.add_done_callback(lambda _: self.poke())
+            self._work.add_done_callback(self._on_work_done)
             return
         if session.owes_outcome:
             await self._store.write(lambda db: family.report_if_settled(db, self.id))
+
+    def _on_work_done(self, _: asyncio.Task[None]) -> None:
+        self._used_at = time.time()
+        self.poke()
 
     @property
     def _is_working(self) -> bool:
         return self._work is not None and not self._work.done()
 
     async def _obey(self, session: SessionInfo, item: InboxItem) -> None:
+        self._used_at = time.time()
         if isinstance(item.body, commands.Delete):
             self._keeper.delete(session)
             return
@@ -261,9 +265,9 @@ class Runner:
     async def _run(self) -> tuple[RunEnded, list[GateRan] | None]:
         try:
             await self._site.reload()
-            self._site.check_directory()
+            self._site.place.check()
             await self._set_up_worktree()
-            if not (self._site.gateway or self._site.sandbox):
+            if not (self._site.place.gateway or self._site.place.sandbox):
                 self._services.spawn(self._warm_up())
             await self._services.skill_watch.follow(self._site.last_viewer, must_look=True)
             await self._gates.before_run()

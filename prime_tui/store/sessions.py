@@ -174,9 +174,8 @@ class Sessions(Table):
         """One session. What it spent stays in the ledger."""
         self._change(session.id, paused="stopped")
         self._db.execute("delete from sessions where id = ?", (session.id,))
-        for fork in self._select(
-            "fork_point is not null order by created"
-        ):  # A fork inherits the events that it shares.
+        # A fork inherits the events that it shares.
+        for fork in self._select("fork_point is not null order by created"):
             inherit = "update events set session_id = ?2 where session_id = ?3 and id in (select id from path)"
             self._db.execute(f"{ANCESTRY} {inherit}", (fork.fork_point, fork.id, session.id))
         self._db.execute(

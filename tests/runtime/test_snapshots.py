@@ -210,10 +210,15 @@ async def test_the_least_recently_used_kernel_goes_first_when_there_are_too_many
     code = "import os\nballast = globals().get('ballast') or b'x' * 120_000_000\nos.getpid()"
     first, second, third = [await client.create(project) for _ in range(3)]
     pids = []
+
+    def runner_of(session):
+        return client._owner._trees[session.id].runners[session.id]
+
     for each in (first, second, first, third):
         pids.append((await run(code, on=each)).output)
-        runner = client._owner._trees[each.id].runners[each.id]
-        await until(lambda runner=runner: runner.state.idle_since)  # Its last use is dated a moment after its result.
+        await until(lambda each=each: runner_of(each).state.idle_since)  # Its use is dated a moment after its result.
+        if len(pids) == 3:
+            runner_of(second).poke()  # As the feed does when it repeats a change. That is no use.
     await until(lambda: is_gone(pids[1]))
     assert (is_gone(pids[0]), is_gone(pids[3])) == (False, False)
 
