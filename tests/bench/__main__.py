@@ -17,14 +17,16 @@ def spread(samples, unit):
 
 
 def row(figure):
-    sign, mark = "≥" if figure.is_floor else "≤", "met" if figure.is_met else "**missed**"
-    if figure.baseline:
-        rest = (
-            f"{figure.against}: {spread(figure.baseline, figure.unit)} | {figure.value:.2f}× | {sign} {figure.target}×"
-        )
-    else:
-        rest = f"| | {sign} {figure.target} {figure.unit}"
-    return f"| {figure.work} | {spread(figure.samples, figure.unit)} | {rest} | {mark} |"
+    ratio = (
+        [f"{figure.against}: {spread(figure.baseline, figure.unit)}", f"{figure.value:.2f}×"]
+        if figure.baseline
+        else ["", ""]
+    )
+    verdict = ["none", ""]
+    if figure.target:
+        target = f"{'≥' if figure.is_floor else '≤'} {figure.target}{'×' if figure.baseline else ' ' + figure.unit}"
+        verdict = [target, "met" if figure.is_met else "**missed**"]
+    return f"| {' | '.join([figure.work, spread(figure.samples, figure.unit), *ratio, *verdict])} |"
 
 
 def draw(figures, path):
@@ -63,4 +65,4 @@ if __name__ == "__main__":
     finally:
         world.close()
     if arguments.chart:
-        draw(measured, arguments.chart)
+        draw([each for each in measured if each.target], arguments.chart)

@@ -25,7 +25,7 @@ CHILDREN = 32
 class Figure:
     work: str
     unit: str
-    target: float
+    target: float | None
     """A ratio to the baseline, where there is one."""
     against: str = ""
     is_floor: bool = False
@@ -52,10 +52,12 @@ def time_to_show(world, text, *words, **options):
 
 def launch(world, runs):
     figure = Figure("Launch until a key echoes", "ms", 1.5, "a bare Textual app")
+    ready = Figure("Launch until the chat is drawn", "ms", None, "a bare Textual app", baseline=figure.baseline)
     for _ in range(2 * runs + 1):
         figure.baseline.append(time_to_show(world, KEY, "-c", baselines.BARE_APP, program=sys.executable))
         figure.samples.append(time_to_show(world, KEY))
-    return [figure]
+        ready.samples.append(time_to_show(world, "chat/main"))
+    return [figure, ready]
 
 
 def one_shot(world, runs):
@@ -115,7 +117,9 @@ def fan_out(world, runs):
             return cell("ready = True" if seen.is_first else spawn)
         assert seen.results[-1] == str(42 * CHILDREN)
         time.sleep(2)  # Until the processes that save snapshots have gone.
-        memory.samples.append(megabytes(family(process.pid)))
+        processes = family(process.pid)
+        assert len(processes) >= CHILDREN + 3, "The host, the launcher and every kernel."
+        memory.samples.append(megabytes(processes))
         return "Done."
 
     world.model.otherwise = reply

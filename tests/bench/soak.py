@@ -9,6 +9,7 @@ import random
 import resource
 import sqlite3
 import statistics
+import sys
 import time
 from dataclasses import dataclass
 
@@ -117,6 +118,8 @@ class Soak:
                 store / text,
             )
         )
+        if len(self.samples) % 50 == 0:
+            print(f"wave {len(self.samples)} of {len(self._sizes)}: {self.samples[-1].host_mb:.0f} MB", file=sys.stderr)
 
 
 def soak(world, scale):

@@ -134,7 +134,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.send_header("transfer-encoding", "chunked")
-        self.end_headers()
         pending, is_first = "", True
         for event in streams.STREAMS[seen.api](say, seen.body["model"], model.usage(seen, say)):
             if event is not streams.PIECE:
@@ -168,6 +167,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _chunk(self, text, then=b""):
         data = text.encode()
+        if self._headers_buffer:  # Not earlier, or the client would be at work during `seconds_busy`.
+            self.end_headers()
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data) + then)
 
     def _fail(self, fail):
