@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from prime_tui.codec import Rule, ShapeError, from_plain
 from prime_tui.errors import UsageError, suggest
 from prime_tui.paths import Home, write_private
-from prime_tui.text import dollars, plural, read_text
+from prime_tui.reading import read_text
+from prime_tui.text import dollars, plural
 from prime_tui.thinking import ThinkingLevel
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from prime_tui.errors import UsageError
-from prime_tui.text import parse_duration
+from prime_tui.quantities import parse_duration
 
 EXAMPLES = (
     '"in 30m", "every 10m", "14:30", "tomorrow 9am", "2027-01-31 09:00", "daily at 9:00", or cron, as in "0 9 * * 1-5"'

@@ -4,7 +4,8 @@ from prime_tui.config import load_config, save_toml_values
 from prime_tui.credentials import Credentials, save_key
 from prime_tui.errors import UsageError
 from prime_tui.paths import Home
-from prime_tui.text import decode, printable
+from prime_tui.reading import decode
+from prime_tui.text import printable
 
 
 @pytest.fixture

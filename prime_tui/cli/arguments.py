@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from prime_tui.cli.eval_arguments import add_eval_arguments
 from prime_tui.config import AutonomyConfig
 from prime_tui.errors import UsageError, nearest, suggest
-from prime_tui.text import parse_amount, parse_duration
+from prime_tui.quantities import parse_amount, parse_duration
 from prime_tui.thinking import THINKING_LEVELS, thinking_level
 
 SUBCOMMANDS = {

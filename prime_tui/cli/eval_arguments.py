@@ -3,7 +3,7 @@
 import argparse
 
 from prime_tui.errors import UsageError
-from prime_tui.text import parse_amount, parse_duration
+from prime_tui.quantities import parse_amount, parse_duration
 from prime_tui.thinking import THINKING_LEVELS, thinking_level
 
 

@@ -15,7 +15,8 @@ from prime_tui.harness.rollback import Conflict
 from prime_tui.harness.writes import Overtaken, why_held
 from prime_tui.lessons import Lesson, Reference, Refinement, Scope, Version
 from prime_tui.paths import Home, absolute, project_root, shorten
-from prime_tui.text import duration, one_line, plural, printable, read_text
+from prime_tui.reading import read_text
+from prime_tui.text import duration, one_line, plural, printable
 
 
 async def harness(home: Home, arguments: argparse.Namespace) -> int:

@@ -17,7 +17,8 @@ from prime_tui.cli.launch import first_prompt, open_session, set_pursuit
 from prime_tui.errors import UsageError
 from prime_tui.events import ApprovalAsked, UserMessage
 from prime_tui.paths import Home
-from prime_tui.text import decode, size
+from prime_tui.reading import decode
+from prime_tui.text import size
 
 MAX_STDIN_BYTES = 4_000_000
 _QUIET_STDIN_SECONDS = 3

@@ -5,7 +5,7 @@ from typing import get_args
 
 from prime_tui.cli.eval_arguments import add_trial_arguments
 from prime_tui.lessons import Kind, Scope
-from prime_tui.text import parse_past
+from prime_tui.quantities import parse_past
 from prime_tui.when import EXAMPLES
 
 

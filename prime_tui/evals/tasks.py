@@ -10,8 +10,9 @@ from prime_tui.codec import ShapeError, from_plain
 from prime_tui.errors import UsageError
 from prime_tui.evals.checks import Check
 from prime_tui.paths import absolute, existing_dir
+from prime_tui.reading import read_text
 from prime_tui.runtime.context_file import check_context
-from prime_tui.text import one_line, read_text
+from prime_tui.text import one_line
 
 MAX_FILE_BYTES = 100_000_000
 _ERRORS_SHOWN = 5

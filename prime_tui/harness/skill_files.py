@@ -11,8 +11,9 @@ from pathlib import Path
 
 from prime_tui.errors import UsageError
 from prime_tui.lessons import Lesson
+from prime_tui.reading import read_text
 from prime_tui.repl.decoding import decode
-from prime_tui.text import one_line, read_text
+from prime_tui.text import one_line
 
 BUILT_IN = Path(__file__).with_name("skills")
 MAX_FILES = 2000

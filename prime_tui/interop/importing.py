@@ -13,9 +13,10 @@ from prime_tui.api import Client, NoModel
 from prime_tui.errors import UsageError
 from prime_tui.interop import jsonl, pi
 from prime_tui.interop.bundle import Agent, write_bundle
+from prime_tui.reading import read_text
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
-from prime_tui.text import plural, read_text
+from prime_tui.text import plural
 
 MAX_BYTES = 1_000_000_000
 

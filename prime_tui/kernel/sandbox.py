@@ -13,7 +13,8 @@ from pathlib import Path
 from prime_tui.config import SandboxConfig
 from prime_tui.errors import UsageError
 from prime_tui.paths import Home, absolute, private_dir
-from prime_tui.text import one_line, read_text
+from prime_tui.reading import read_text
+from prime_tui.text import one_line
 
 KERNEL_FOLDERS = ("scratch", "logs", "snapshots", "dropped", "skills")
 """What a kernel writes in its session's folder. Each is a mount point, and so cannot be swapped for a link."""

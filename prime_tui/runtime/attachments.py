@@ -10,7 +10,7 @@ from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
 from prime_tui.events import Attachment, UserMessage
 from prime_tui.paths import absolute
-from prime_tui.text import read_bytes, read_text
+from prime_tui.reading import read_bytes, read_text
 
 MAX_TEXT_BYTES = 1_000_000
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')

@@ -8,11 +8,11 @@ from prime_tui.errors import UsageError
 from prime_tui.kernel.environment import find_python, kernel_environment
 from prime_tui.kernel.sandbox import Sandbox, check_workspace, find_bubblewrap
 from prime_tui.paths import Home
+from prime_tui.reading import read_text
 from prime_tui.runtime import ssh_agent
 from prime_tui.runtime.setup import Setup
 from prime_tui.runtime.worktrees import import_roots
 from prime_tui.store.sessions import SessionInfo, Worktree
-from prime_tui.text import read_text
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 from textual.app import App
 
 from prime_tui.errors import PrimeError
-from prime_tui.text import read_text
+from prime_tui.reading import read_text
 
 
 async def edit_text(app: App[Any], text: str) -> str:

@@ -11,7 +11,7 @@ from acp import schema
 
 from prime_tui.api import Attachment, Image, Session, UsageError, UserMessage
 from prime_tui.images import prepare_image
-from prime_tui.text import decode
+from prime_tui.reading import decode
 
 Block = (
     schema.TextContentBlock

@@ -8,7 +8,7 @@ from typing import Any
 from prime_tui.codec import ShapeError, from_plain
 from prime_tui.config import McpConfig
 from prime_tui.errors import UsageError, nearest
-from prime_tui.text import read_text
+from prime_tui.reading import read_text
 
 PROJECT_FILE = ".mcp.json"
 _TOP = "mcpServers"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from prime_tui.api import pursuit_text
 from prime_tui.errors import UsageError, suggest
-from prime_tui.text import parse_amount, parse_duration
+from prime_tui.quantities import parse_amount, parse_duration
 from prime_tui.ui.screens.dialogs import Ask, Confirm, Page
 from prime_tui.ui.slash.registry import slash
 from prime_tui.ui.style import MUTED, literal

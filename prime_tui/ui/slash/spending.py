@@ -10,8 +10,9 @@ from rich.text import Text
 from prime_tui.codec import ShapeError, from_plain, to_plain
 from prime_tui.config import Limits
 from prime_tui.errors import UsageError, suggest
+from prime_tui.quantities import parse_amount
 from prime_tui.store.ledger import Spend
-from prime_tui.text import duration, parse_amount, plural
+from prime_tui.text import duration, plural
 from prime_tui.ui.screens.dialogs import Ask, Page
 from prime_tui.ui.slash.registry import slash
 from prime_tui.ui.style import MUTED, line
