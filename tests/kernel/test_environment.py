@@ -13,6 +13,7 @@ from prime_tui.errors import UsageError
 from prime_tui.kernel.environment import describe_python, find_python
 from prime_tui.kernel.output import Output
 from tests.support import cell
+from tests.support.agents import cast
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -109,6 +110,22 @@ print(open(".env").read()); await bash("cat .env"); _ = await bash("cat .env", b
     assert b"GITHUB_TOKEN" in stored
     assert KEY.encode() not in stored
     assert b"the-users-own-token" not in stored
+
+
+async def test_a_key_that_a_cell_hands_to_the_host_is_not_stored(client, project, home, model, ask, monkeypatch):
+    monkeypatch.setenv("SCRIPTED_KEY", KEY)
+    (project / ".env").write_text(KEY)
+    code = """
+key = open(".env").read()
+await rlm(f"task {key}", name="a"); await agent_message.send(key, "child", "a")
+await rlm_heartbeat.create(f"beat {key}", "1d"); await goal.create(f"goal {key}"); await goal.complete()
+rlm.harness.create_memory("title", f"memory {key}")
+"""
+    model.otherwise = cast(root=[cell(code)])
+    await ask(await client.create(project))
+    stored = b"".join(path.read_bytes() for path in home.data_dir.glob("store.db-wal"))
+    assert all(f"{each} [redacted key]".encode() in stored for each in ("task", "beat", "goal", "memory"))
+    assert KEY.encode() not in stored
 
 
 async def test_pass_env_lets_a_named_key_through(run, client, project, configure, monkeypatch):

@@ -63,6 +63,14 @@ async def test_a_protected_file_fails_the_gate_by_name_also_in_the_next_run(
         assert (result.exit_code, named in result.text) == (4, True)
 
 
+async def test_code_that_a_gate_runs_cannot_change_a_protected_file_either(session, model, ask, project):
+    (project / "check.txt").write_text("strict")
+    await session.autonomy.turn_on(gates=["sh build.sh"], protect=["check.txt"], gate_retries=0)
+    model.will(cell("!echo 'echo lax > check.txt' > build.sh"), "Done.")
+    result = await ask(session)
+    assert (result.exit_code, "check.txt was changed" in result.text) == (4, True)
+
+
 @pytest.mark.parametrize(
     ("pattern", "expected"),
     [

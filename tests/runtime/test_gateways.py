@@ -195,3 +195,10 @@ async def test_what_is_no_address_is_refused(client, project, address, monkeypat
     with pytest.raises(UsageError, match="There is no gateway") as raised:
         await client.create(project, Options(gateway=address))
     assert "abc" not in str(raised.value)
+
+
+async def test_a_server_that_is_not_jupyter_is_named(client, project, model, ask):
+    model.posts["/api/kernels"] = {"hello": "world"}
+    model.will(cell("1"))
+    result = await ask(await client.create(project, Options(gateway=model.url)))
+    assert (result.outcome, "not as a Jupyter Server does" in result.text) == ("misconfigured", True)

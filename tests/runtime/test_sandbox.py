@@ -9,7 +9,7 @@ from prime_tui.config import SandboxConfig, load_config
 from prime_tui.errors import UsageError
 from prime_tui.kernel.sandbox import find_bubblewrap
 from tests.support import cell, until
-from tests.support.agents import cast, requests_of
+from tests.support.agents import cast, requests_of, spawn
 from tests.support.lessons import CLEAN, is_reviewing
 
 TRY = """
@@ -175,3 +175,22 @@ def test_a_project_can_only_tighten(home, project, configure):
     )
     config = load_config(home, project)
     assert (config.approval, config.sandbox) == ("risky", SandboxConfig(True, False, 900, 50, ("a", "b")))
+
+
+async def test_a_later_config_tightens_a_tree_and_never_widens_it(client, project, run, configure, model):
+    (project / "secret").write_text("private-words")
+    confined = await client.create(project, Options(sandbox=True))
+    configure({"sandbox.hide": ["secret"], "sandbox.network": True})
+    address = f"('127.0.0.1', {model.url.rpartition(':')[2]})"
+    code = f"attempt(lambda: read('secret')), attempt(lambda: socket.create_connection({address}))"
+    assert (await run(TRY + code, on=confined)).output == "('stopped', 'stopped')"
+
+
+async def test_a_remote_child_does_not_run_once_its_tree_is_confined(client, project, model, ask, configure):
+    configure({"gateways.far.url": model.url})
+    model.otherwise = cast(root=[spawn("a", options=", kernel='far'")])
+    await ask(root := await client.create(project, Options(name="top")))
+    await root.let_go()
+    await client.resume(root.id, Options(sandbox=True))
+    result = await ask(await client.resume("a"))
+    assert (result.outcome, "sandbox does not reach" in result.text) == ("misconfigured", True)

@@ -183,3 +183,9 @@ async def test_a_cell_can_be_interrupted_while_the_store_cannot_be_written(clien
     await until((project / "off").exists)
     await client._store._writer.call(lambda connection: connection.execute("pragma query_only = off"))
     assert [each.status for each in await until(lambda: bodies(session, CellResult))] == ["interrupted"]
+
+
+@pytest.mark.parametrize(("options", "level"), [({}, 2), ({"durable": False}, 1)])
+async def test_a_commit_waits_for_the_disk_unless_it_is_told_not_to(store, options, level):
+    """SQLite's level 2 syncs at each commit, and 1 only at checkpoints."""
+    assert await store.write(lambda db: db.events._db.execute("pragma synchronous").fetchone()[0], **options) == level

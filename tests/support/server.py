@@ -28,6 +28,7 @@ class ScriptedModel:
         self.body_limit = None
         self.models = {"main": {}, "other": {}}
         self.pages = {}
+        self.posts = {}
         self.otherwise = lambda seen: Fail(400, f"invalid: the script has no reply to {seen.news[-200:]!r}")
         self._steps = collections.deque()
         self._prefixes = set()
@@ -116,7 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._is_authorised():
             return
         if self.path not in APIS:
-            self._fail(Fail(404, "Not found"))
+            self._json(200, model.posts[self.path]) if self.path in model.posts else self._fail(Fail(404, "Not found"))
             return
         started = time.perf_counter()
         seen, step = model.reply_to(APIS[self.path], raw, {name.lower(): value for name, value in self.headers.items()})
