@@ -6,7 +6,7 @@ import os
 import sys
 
 from prime_tui.api import Client
-from prime_tui.cli.listings import print_table
+from prime_tui.cli.output import print_table
 from prime_tui.errors import UsageError
 from prime_tui.paths import Home, absolute, missing_path
 from prime_tui.text import plural
@@ -71,6 +71,3 @@ async def import_session(home: Home, arguments: argparse.Namespace) -> int:
     print(f"{what}, as {result.session.name}.{skipped}", file=sys.stderr)
     print(result.session.id)
     return 0
-
-
-COMMANDS = {"search": search, "export": export, "import": import_session}

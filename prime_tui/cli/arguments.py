@@ -2,68 +2,16 @@
 
 import argparse
 import itertools
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 from prime_tui.cli.eval_arguments import add_eval_arguments
+from prime_tui.cli.shared_arguments import add_agent_arguments, whole_number
+from prime_tui.cli.subcommands import SUBCOMMANDS, VERBS, Subcommand
 from prime_tui.config import AutonomyConfig
 from prime_tui.errors import UsageError, nearest, suggest
 from prime_tui.quantities import parse_amount, parse_duration
-from prime_tui.thinking import THINKING_LEVELS, thinking_level
 
-SUBCOMMANDS = {
-    "agents": "open the Agents View",
-    "attach": "open a session, and say what has happened since your last visit",
-    "list": "list this project's sessions",
-    "status": "say what is running, or what has happened in one session",
-    "send": "send a prompt or a command to a session",
-    "stop": "stop a session and its descendants",
-    "rename": "rename a session",
-    "delete": "delete a session and its descendants",
-    "prune": "delete sessions that have not been used for some time",
-    "serve": "run interrupted work with no screen, for a service manager",
-    "shutdown": "end every prime-tui process, leaving open runs to go on later",
-    "doctor": "check the config, models, kernel, store and machine",
-    "backup": "write the store and its files to one archive",
-    "restore": "unpack a backup into a home with no store",
-    "search": "search every session",
-    "export": "write a session and its descendants to a file",
-    "import": "read a session of prime-tui, Prime Agent or pi",
-    "harness": "review, edit and roll back what agents have learned",
-    "skills": "list the skills, and their problems",
-    "trust": "let this project's config and skills be used",
-    "schedule": "add, list and cancel prompts that are sent at set times",
-    "eval": "run a file of tasks, and report the pass rate and cost",
-    "models": "list the models that can be used",
-    "login": "add a key or a local server",
-    "completion": "print a script that lets your shell complete commands, flags and sessions",
-    "demo": "take a short tour with a scripted model; needs no key",
-}
-VERBS = {
-    "schedule": {
-        "add": "send TEXT to a session at set times: schedule add SESSION WHEN -- TEXT",
-        "list": "every schedule, with its next run and its cost so far",
-        "cancel": "remove one",
-    },
-    "harness": {
-        "list": "the entries in force",
-        "log": "refinements, those that are held first",
-        "show": "a refinement or an entry, with its diff, findings, evidence and outcome",
-        "approve": "put held edits in force",
-        "reject": "turn held edits down",
-        "rollback": "take back refinements, or all since a time",
-        "blame": "the sessions, turns and later refinements that something shaped",
-        "trial": "run tasks with and without a refinement, and store the verdict",
-        "add": "write an entry of your own",
-        "edit": "change an entry in force",
-        "promote": "widen an entry's scope",
-        "remove": "retire an entry",
-        "diff": "compare two versions",
-        "export": "write a skill as a standard folder",
-    },
-}
 AUTONOMY_LIMITS = ("gate_retries", "gate_timeout_ms", "max_continuations", "max_turns", "max_tokens", "timeout_ms")
-WITH_A_SCREEN = ("agents", "attach", "login", "demo")
 MODES = ("text", "json", "acp")
 
 
@@ -127,8 +75,8 @@ def _mode(word: str) -> str:
     return word
 
 
-def _amount(kind: type[int] | type[float]) -> Callable[[str], float]:
-    return lambda word: kind(parse_amount(word))
+def _listing(table: dict[str, Subcommand], width: int) -> str:
+    return "commands:\n" + "\n".join(f"  {name:<{width}}{each.summary}" for name, each in table.items())
 
 
 def _main_parser() -> _Parser:
@@ -136,9 +84,9 @@ def _main_parser() -> _Parser:
         prog="prime-tui",
         usage="prime-tui [OPTIONS] [PROMPT] [@FILE ...]\n       prime-tui COMMAND ...",
         description="A terminal agent for coding and research, whose only tool is a persistent IPython kernel.",
-        epilog="commands:\n" + "\n".join(f"  {name:<22}{summary}" for name, summary in SUBCOMMANDS.items()),
+        epilog=_listing(SUBCOMMANDS, 22),
     )
-    parser.set_defaults(command=None)
+    parser.set_defaults(command=None, handler=None)
     add = parser.add_argument
     add("words", nargs="*", metavar="PROMPT", help="the first prompt; @FILE attaches a file")
     add("-p", "--print", action="store_true", help="no screen: work until done and print the answer")
@@ -146,9 +94,7 @@ def _main_parser() -> _Parser:
     add("-c", "--continue", dest="latest", action="store_true", help="continue this project's last session")
     add("-r", "--resume", metavar="SESSION", help="continue a session: a name, an id or its start")
     add("--name", help="name the session")
-    add("--model", metavar="PROVIDER/ID", help="the model to use")
-    add("--thinking", type=thinking_level, metavar="LEVEL", help=", ".join(THINKING_LEVELS))
-    add("--python", metavar="PATH", help="the kernel's interpreter")
+    add_agent_arguments(parser)
     add("--cwd", metavar="DIR", help="work there; with -r, move the session there")
     add("--trust-project", action="store_true", help="use the project's config and skills in this tree")
     add("--no-harness", action="store_true", help="use nothing that was learned, and learn nothing")
@@ -156,13 +102,11 @@ def _main_parser() -> _Parser:
     add("--sandbox", action="store_true", help="confine kernels and all that they start, with bubblewrap")
     add("--gateway", metavar="URL", help="run kernels on a Jupyter Server, by address or by its name in the config")
     add("--context", metavar="FILE", help="bind a file or folder to the kernel variable `context`")
-    add("--max-depth", type=_amount(int), metavar="N", help="how deep children may nest (2)")
-    add("--max-agents", type=_amount(int), metavar="N", help="how many agents the tree may ever have (1000)")
-    add("--max-requests", type=_amount(int), metavar="N", help="how many requests may be in flight (8)")
-    add("--budget-tokens", type=_amount(int), metavar="N", help="for the whole tree, as in 500k or 2m")
-    add("--budget-usd", type=_amount(float), metavar="X", help="for the whole tree")
+    add("--max-requests", type=whole_number, metavar="N", help="how many requests may be in flight (8)")
+    add("--budget-tokens", type=whole_number, metavar="N", help="for the whole tree, as in 500k or 2m")
+    add("--budget-usd", type=parse_amount, metavar="X", help="for the whole tree")
     add("--goal", metavar="TEXT", help="go on until the agent has met this")
-    add("--goal-token-budget", type=_amount(int), metavar="N", help="for it and its descendants (20m)")
+    add("--goal-token-budget", type=whole_number, metavar="N", help="for it and its descendants (20m)")
     add("--autonomous", action="store_true", help="go on unprompted, within limits; implied by the flags below")
     add(
         "--autonomous-gate",
@@ -182,7 +126,7 @@ def _main_parser() -> _Parser:
         add(
             f"--autonomous-{name.replace('_', '-')}",
             dest=name,
-            type=_amount(int),
+            type=whole_number,
             metavar="N",
             help=f"({getattr(AutonomyConfig, name):,})",
         )
@@ -192,8 +136,8 @@ def _main_parser() -> _Parser:
 
 
 def _subcommand_parser(name: str) -> _Parser:
-    parser = _Parser(prog=f"prime-tui {name}", description=SUBCOMMANDS[name])
-    parser.set_defaults(command=name)
+    parser = _Parser(prog=f"prime-tui {name}", description=SUBCOMMANDS[name].summary)
+    parser.set_defaults(command=name, handler=SUBCOMMANDS[name].handler)
     add = parser.add_argument
     if name in ("attach", "send", "stop", "rename", "delete", "status", "export"):
         add("session", metavar="SESSION", nargs="?" if name == "status" else None, help="a name, an id or its start")
@@ -243,15 +187,14 @@ def _parse_verb(command: str, words: list[str]) -> argparse.Namespace:
         if words and not words[0].startswith("-"):
             hint = suggest(words[0], verbs) or f" See prime-tui {command} --help."
             raise UsageError(f"There is no command `{command} {words[0]}`.{hint}")
-        listing = "commands:\n" + "\n".join(f"  {name:<12}{summary}" for name, summary in verbs.items())
-        _Parser(prog=f"prime-tui {command}", usage="%(prog)s COMMAND ...", epilog=listing).read(words)
+        _Parser(prog=f"prime-tui {command}", usage="%(prog)s COMMAND ...", epilog=_listing(verbs, 12)).read(words)
         raise UsageError(f"Say which of these: {', '.join(verbs)}. See prime-tui {command} --help.")
     return _verb_parser(command, words[0]).read(words[1:])
 
 
 def _verb_parser(command: str, verb: str) -> _Parser:
-    parser = _Parser(prog=f"prime-tui {command} {verb}", description=VERBS[command][verb])
-    parser.set_defaults(command=command, verb=verb)
+    parser = _Parser(prog=f"prime-tui {command} {verb}", description=VERBS[command][verb].summary)
+    parser.set_defaults(command=command, handler=VERBS[command][verb].handler)
     from prime_tui.cli.verb_arguments import add_harness_arguments, add_schedule_arguments
 
     (add_harness_arguments if command == "harness" else add_schedule_arguments)(parser, verb)

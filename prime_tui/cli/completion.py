@@ -3,7 +3,8 @@
 import argparse
 import contextlib
 
-from prime_tui.cli.arguments import MODES, SUBCOMMANDS, VERBS, grammar_of
+from prime_tui.cli.arguments import MODES, grammar_of
+from prime_tui.cli.subcommands import SUBCOMMANDS, VERBS
 from prime_tui.errors import PrimeError
 from prime_tui.paths import Home
 from prime_tui.thinking import THINKING_LEVELS
@@ -70,5 +71,5 @@ async def _session_names(home: Home) -> list[str]:
 
     with contextlib.suppress(PrimeError):
         async with Client.open(home, runs_agents=False) as client:
-            return [each.name for each in await client.sessions(".") if each.parent_id is None]
+            return [each.name for each in await client.sessions(".")]
     return []

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import importlib
 import io
 import logging
 import sys
@@ -42,31 +43,19 @@ def run(words: list[str]) -> int:
 
 
 def _dispatch(home: Home, arguments: argparse.Namespace) -> int:
-    if arguments.command == "completion":
-        from prime_tui.cli.completion import complete
-
-        return asyncio.run(complete(home, arguments))
-    if arguments.command == "eval" or getattr(arguments, "verb", None) == "trial":
-        from prime_tui.cli import evals
-
-        return asyncio.run((evals.evaluate if arguments.command == "eval" else evals.trial)(home, arguments))
-    if arguments.command and arguments.command not in grammar.WITH_A_SCREEN:
-        from prime_tui.cli import archive, harness, listings, manage, schedules
-
-        return asyncio.run(
-            {**listings.COMMANDS, **manage.COMMANDS, **archive.COMMANDS, **harness.COMMANDS, **schedules.COMMANDS}[
-                arguments.command
-            ](home, arguments)
-        )
+    if arguments.handler:
+        module, function = arguments.handler.split(".")
+        handler = getattr(importlib.import_module(f"prime_tui.cli.{module}"), function)
+        return int(asyncio.run(handler(home, arguments)))
     if arguments.command is None and arguments.version:
         from importlib.metadata import version
 
         print(f"prime-tui {version('prime-tui')}")
         return 0
     if arguments.command is None and arguments.mode == "acp":
-        from prime_tui.cli.editor import run_for_editor
+        from prime_tui.cli.acp import run_acp
 
-        return run_for_editor(home, arguments)
+        return run_acp(home, arguments)
     if arguments.command is None and (arguments.print or arguments.mode):
         from prime_tui.cli.headless import run_headless
 

@@ -2,9 +2,9 @@
 
 import argparse
 
+from prime_tui.cli.shared_arguments import add_agent_arguments, whole_number
 from prime_tui.errors import UsageError
 from prime_tui.quantities import parse_amount, parse_duration
-from prime_tui.thinking import THINKING_LEVELS, thinking_level
 
 
 def add_eval_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,20 +29,16 @@ def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
     add("--run-tokens", type=_count, metavar="N", help="for one run (500k)")
     add("--run-timeout", type=_seconds, metavar="TIME", help="for one run (10m)")
     add("--check-timeout", type=_seconds, metavar="TIME", help="for one check command (2m)")
-    add("--model", metavar="PROVIDER/ID", help="the model to use")
-    add("--thinking", type=thinking_level, metavar="LEVEL", help=", ".join(THINKING_LEVELS))
-    add("--python", metavar="PATH", help="the kernel's interpreter")
-    add("--max-depth", type=int, metavar="N", help="how deep children may nest (2)")
-    add("--max-agents", type=_count, metavar="N", help="how many agents one run may have (1000)")
+    add_agent_arguments(parser)
     add("-o", "--out", metavar="DIR", help="the folder for the results; by default one in the data folder")
     add("--fresh", action="store_true", help="discard that folder's earlier results, rather than resume")
     add("--json", action="store_true", help="print JSON")
 
 
 def _count(word: str) -> int:
-    if (amount := parse_amount(word)) < 1 or amount % 1:
+    if (amount := whole_number(word)) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number above zero, not {word}")
-    return int(amount)
+    return amount
 
 
 def _seconds(word: str) -> float:

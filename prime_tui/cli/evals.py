@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from prime_tui.api import Client, Options
-from prime_tui.cli.listings import print_json, print_table, say
+from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.codec import to_plain
 from prime_tui.errors import UsageError
 from prime_tui.evals import report

@@ -2,29 +2,37 @@
 
 import argparse
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
 from prime_tui.api import Client, lesson_text
 from prime_tui.api.harness import Detail, Harness
-from prime_tui.cli.listings import print_json, print_table, say
+from prime_tui.cli.lesson_records import edit_record, entry_record, refinement_record
+from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.codec import to_plain
 from prime_tui.errors import PrimeError, UsageError
-from prime_tui.harness.guard.secrets import redact
 from prime_tui.harness.rollback import Conflict
 from prime_tui.harness.writes import Overtaken, why_held
-from prime_tui.lessons import Lesson, Reference, Refinement, Scope, Version
+from prime_tui.lessons import Lesson, Reference, Scope, Version
 from prime_tui.paths import Home, absolute, project_root, shorten
 from prime_tui.reading import read_text
 from prime_tui.text import duration, one_line, plural, printable
 
 
-async def harness(home: Home, arguments: argparse.Namespace) -> int:
-    async with Client.open(home, runs_agents=False) as client:
-        learned = (await client.resume(arguments.session)).harness if arguments.session else client.harness()
-        await learned.sync()
-        await _VERBS[arguments.verb](learned, arguments)
-    return 0
+def _verb(
+    act: Callable[[Harness, argparse.Namespace], Awaitable[None]],
+) -> Callable[[Home, argparse.Namespace], Awaitable[int]]:
+    """Gives a verb this project's harness, or that of --session, with its skill folders read."""
+
+    async def handler(home: Home, arguments: argparse.Namespace) -> int:
+        async with Client.open(home, runs_agents=False) as client:
+            learned = (await client.resume(arguments.session)).harness if arguments.session else client.harness()
+            await learned.sync()
+            await act(learned, arguments)
+        return 0
+
+    return handler
 
 
 async def skills(home: Home, arguments: argparse.Namespace) -> int:
@@ -51,10 +59,11 @@ async def trust(home: Home, arguments: argparse.Namespace) -> int:
     return 0
 
 
-async def _list(learned: Harness, arguments: argparse.Namespace) -> None:
+@_verb
+async def list_entries(learned: Harness, arguments: argparse.Namespace) -> None:
     entries = [each for each in await learned.entries() if each.lesson.has_words(arguments.search)]
     if arguments.json:
-        print_json([_entry_record(each) for each in entries])
+        print_json([entry_record(each) for each in entries])
     elif entries:
         rows = [
             (e.entry_id, e.lesson.kind, e.scope, str(e.number), _age(e.created), one_line(e.lesson.title, 60))
@@ -65,10 +74,11 @@ async def _list(learned: Harness, arguments: argparse.Namespace) -> None:
         say("No entries are in force here." + " --session adds a session's own." * (not arguments.session))
 
 
-async def _log(learned: Harness, arguments: argparse.Namespace) -> None:
+@_verb
+async def log(learned: Harness, arguments: argparse.Namespace) -> None:
     refinements = await learned.log(everywhere=arguments.all, text=arguments.search)
     if arguments.json:
-        print_json([_refinement_record(each) for each in refinements])
+        print_json([refinement_record(each) for each in refinements])
     elif refinements:
         rows = [(e.name, e.status, _age(e.time), e.author, one_line(lesson_text.headline(e), 80)) for e in refinements]
         print_table(("ID", "STATUS", "AGE", "BY", "WHAT"), rows)
@@ -76,7 +86,8 @@ async def _log(learned: Harness, arguments: argparse.Namespace) -> None:
         say("No refinements yet." if arguments.all else "No refinements in this project. Try --all.")
 
 
-async def _show(learned: Harness, arguments: argparse.Namespace) -> None:
+@_verb
+async def show(learned: Harness, arguments: argparse.Namespace) -> None:
     versions, reference = await learned.resolve(arguments.id), Reference.parse(arguments.id)
     if reference.is_entry and reference.part is None:
         await _show_entry(learned, versions, arguments.json)
@@ -84,7 +95,7 @@ async def _show(learned: Harness, arguments: argparse.Namespace) -> None:
     detail = await learned.detail(versions[0].refinement)
     await learned.mark_seen(detail.refinement.id)
     if arguments.json:
-        print_json(_refinement_record(detail.refinement) | {"outcome": to_plain(detail.outcome)})
+        print_json(refinement_record(detail.refinement) | {"outcome": to_plain(detail.outcome)})
     else:
         print(printable("\n".join(_detail_lines(detail, {each.id for each in versions}))))
 
@@ -92,7 +103,7 @@ async def _show(learned: Harness, arguments: argparse.Namespace) -> None:
 async def _show_entry(learned: Harness, versions: list[Version], as_json: bool) -> None:
     latest = _latest(versions)
     if as_json:
-        print_json(_entry_record(latest) | {"versions": [_edit_record(each) for each in versions]})
+        print_json(entry_record(latest) | {"versions": [edit_record(each) for each in versions]})
         return
     print(printable(lesson_text.whole(*await learned.sides(latest))) or "(removed)", end="\n\n")
     rows = [
@@ -126,7 +137,8 @@ def _detail_lines(detail: Detail, wanted: set[int]) -> list[str]:
     return lines
 
 
-async def _approve(learned: Harness, arguments: argparse.Namespace) -> None:
+@_verb
+async def approve(learned: Harness, arguments: argparse.Namespace) -> None:
     original = (await learned.resolve(*arguments.ids))[-1].lesson
     lesson = _rewritten(original, arguments)
     try:
@@ -138,11 +150,13 @@ async def _approve(learned: Harness, arguments: argparse.Namespace) -> None:
     say(f"Approved {plural(len(approved), 'edit')}.")
 
 
-async def _reject(learned: Harness, arguments: argparse.Namespace) -> None:
+@_verb
+async def reject(learned: Harness, arguments: argparse.Namespace) -> None:
     say(f"Rejected {plural(len(await learned.reject(*arguments.ids, reason=arguments.reason)), 'edit')}.")
 
 
-async def _rollback(learned: Harness, arguments: argparse.Namespace) -> None:
+@_verb
+async def rollback(learned: Harness, arguments: argparse.Namespace) -> None:
     if bool(arguments.ids) == (arguments.since is not None):
         raise UsageError("Give ids, or --since, but not both.")
     reach = {"since": arguments.since, "everywhere": arguments.all, "with_later": arguments.with_later}
@@ -156,13 +170,14 @@ async def _rollback(learned: Harness, arguments: argparse.Namespace) -> None:
     say(f"Made the {made.trigger}. To undo it: prime-tui harness rollback {made.name}")
 
 
-async def _blame(learned: Harness, arguments: argparse.Namespace) -> None:
+@_verb
+async def blame(learned: Harness, arguments: argparse.Namespace) -> None:
     found = await learned.blame(arguments.id)
     if arguments.json:
         sessions = [
             {"id": e.session.id, "name": e.session.name, "turns": e.turns, "uses": e.uses} for e in found.sessions
         ]
-        print_json({"sessions": sessions, "refinements": [_refinement_record(each) for each in found.refinements]})
+        print_json({"sessions": sessions, "refinements": [refinement_record(each) for each in found.refinements]})
     elif not found.sessions:
         say(f"{arguments.id} has shaped nothing.")
     else:
@@ -179,34 +194,40 @@ async def _blame(learned: Harness, arguments: argparse.Namespace) -> None:
             say(f"To take these back with it: prime-tui harness rollback {arguments.id} --with-later")
 
 
-async def _add(learned: Harness, arguments: argparse.Namespace) -> None:
+@_verb
+async def add(learned: Harness, arguments: argparse.Namespace) -> None:
     scope: Scope = arguments.scope or ("session" if arguments.session else "project")
     print((await learned.add(_rewritten(Lesson(arguments.kind, "", ""), arguments), scope)).edits[0].entry_id)
 
 
-async def _change(learned: Harness, arguments: argparse.Namespace) -> None:
-    version = _latest(await learned.resolve((await _one(learned, arguments.id)).entry_id))
-    if version.is_deletion:
-        raise UsageError(f"{version.entry_id} was removed. Roll back r{version.refinement} to have it again.")
-    if arguments.verb == "edit":
-        if (lesson := _rewritten(version.lesson, arguments)) == version.lesson:
-            raise UsageError("That changes nothing. Give a new --title, --content or --code.")
-        made = await learned.change(version, lesson=lesson)
-    elif arguments.verb == "promote":
-        made = await learned.change(
-            version, scope=arguments.scope or ("project" if version.scope == "session" else "global")
-        )
-    else:
-        made = await learned.change(version, deletes=True)
-    print(made.name)
+@_verb
+async def edit(learned: Harness, arguments: argparse.Namespace) -> None:
+    version = await _current(learned, arguments.id)
+    if (lesson := _rewritten(version.lesson, arguments)) == version.lesson:
+        raise UsageError("That changes nothing. Give a new --title, --content or --code.")
+    print((await learned.change(version, lesson=lesson)).name)
 
 
-async def _diff(learned: Harness, arguments: argparse.Namespace) -> None:
+@_verb
+async def promote(learned: Harness, arguments: argparse.Namespace) -> None:
+    version = await _current(learned, arguments.id)
+    scope: Scope = arguments.scope or ("project" if version.scope == "session" else "global")
+    print((await learned.change(version, scope=scope)).name)
+
+
+@_verb
+async def remove(learned: Harness, arguments: argparse.Namespace) -> None:
+    print((await learned.change(await _current(learned, arguments.id), deletes=True)).name)
+
+
+@_verb
+async def diff(learned: Harness, arguments: argparse.Namespace) -> None:
     sides = await learned.sides(await _one(learned, arguments.id), await _one(learned, arguments.other))
     print(printable(lesson_text.diff(*sides)))
 
 
-async def _export(learned: Harness, arguments: argparse.Namespace) -> None:
+@_verb
+async def export(learned: Harness, arguments: argparse.Namespace) -> None:
     print(await learned.export(await _one(learned, arguments.id), absolute(arguments.folder)))
 
 
@@ -215,6 +236,14 @@ async def _one(learned: Harness, word: str) -> Version:
     if len({each.entry for each in versions}) > 1:
         raise UsageError(f"{word} has {len(versions)} edits. Name one, as in {word}.1.")
     return _latest(versions)
+
+
+async def _current(learned: Harness, word: str) -> Version:
+    """The latest version of the entry, whichever of its versions is named."""
+    version = _latest(await learned.resolve((await _one(learned, word)).entry_id))
+    if version.is_deletion:
+        raise UsageError(f"{version.entry_id} was removed. Roll back r{version.refinement} to have it again.")
+    return version
 
 
 def _latest(versions: list[Version]) -> Version:
@@ -226,65 +255,5 @@ def _rewritten(lesson: Lesson, arguments: argparse.Namespace) -> Lesson:
     return replace(lesson, code=read_text(absolute(arguments.code)), test="") if arguments.code else lesson
 
 
-def _entry_record(version: Version) -> dict[str, object]:
-    masks = redact if version.status != "applied" else str
-    lesson = {key: masks(value) if isinstance(value, str) else value for key, value in to_plain(version.lesson).items()}
-    return lesson | {
-        "id": version.entry_id,
-        "scope": version.scope,
-        "version": version.number,
-        "refinement": f"r{version.refinement}",
-        "author": version.author,
-        "created": version.created,
-    }
-
-
-def _edit_record(version: Version) -> dict[str, object]:
-    return _entry_record(version) | {
-        "change": version.verb,
-        "status": version.status,
-        "effect": version.effect,
-        "evidence": version.evidence,
-        "findings": to_plain(version.findings),
-        "verdict": version.verdict,
-    }
-
-
-def _refinement_record(refinement: Refinement) -> dict[str, object]:
-    return {
-        "id": refinement.name,
-        "status": refinement.status,
-        "findings": [to_plain(each) for edit in refinement.edits for each in edit.findings],
-        "time": refinement.time,
-        "author": refinement.author,
-        "trigger": refinement.trigger,
-        "reason": refinement.reason,
-        "session": refinement.session_id,
-        "project": refinement.project,
-        "tokens": refinement.tokens,
-        "cost": refinement.cost,
-        "trial": to_plain(refinement.trial),
-        "edits": [_edit_record(each) for each in refinement.edits],
-    }
-
-
 def _age(moment: float) -> str:
     return duration(time.time() - moment)
-
-
-_VERBS = {
-    "list": _list,
-    "log": _log,
-    "show": _show,
-    "approve": _approve,
-    "reject": _reject,
-    "rollback": _rollback,
-    "blame": _blame,
-    "add": _add,
-    "edit": _change,
-    "promote": _change,
-    "remove": _change,
-    "diff": _diff,
-    "export": _export,
-}
-COMMANDS = {"harness": harness, "skills": skills, "trust": trust}

@@ -1,26 +1,25 @@
-"""The subcommands that print a list."""
+"""`list`, `models` and `status`."""
 
 import argparse
-import json
-import sys
 import time
-from collections.abc import Sequence
 
-from prime_tui.api import Client
+from prime_tui.api import Client, pursuit_text
+from prime_tui.cli.output import print_json, print_table, say
+from prime_tui.codec import to_plain
 from prime_tui.paths import Home, shorten
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import duration, one_line
 
 
-async def print_list(home: Home, arguments: argparse.Namespace) -> int:
+async def sessions(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home) as client:
-        sessions = await client.sessions(None if arguments.all else ".")
+        found = await client.sessions(None if arguments.all else ".")
         if arguments.all:
-            sessions = await client.descendants(sessions)
-        waiting_on = await client.waiting_on(sessions)
+            found = await client.descendants(found)
+        waiting_on = await client.waiting_on(found)
     if arguments.json:
-        print(json.dumps([session_record(each, waiting_on) for each in sessions], indent=2))
-    elif sessions:
+        print_json([_record(each, waiting_on) for each in found])
+    elif found:
         rows = [
             (
                 each.id,
@@ -29,35 +28,53 @@ async def print_list(home: Home, arguments: argparse.Namespace) -> int:
                 duration(time.time() - (each.updated or each.created)),
                 shorten(each.cwd) if arguments.all else one_line(waiting_on.get(each.id, each.last_words), 60),
             )
-            for each in sessions
+            for each in found
         ]
         print_table(("ID", "NAME", "STATE", "AGE", "DIRECTORY" if arguments.all else "LAST"), rows)
     else:
-        print("No sessions yet." if arguments.all else "No sessions in this project. Try --all.", file=sys.stderr)
+        say("No sessions yet." if arguments.all else "No sessions in this project. Try --all.")
     return 0
 
 
-async def print_models(home: Home, arguments: argparse.Namespace) -> int:
+async def models(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home) as client:
         setup = client.setup_in(home)
-        models = await client.models.available(setup)
+        names = await client.models.available(setup)
     default = setup.credentials.default_model()
     if arguments.json:
-        print(json.dumps([{"model": model, "default": model == default} for model in models], indent=2))
-    elif models:
-        print("\n".join(one_line(model) + "  (default)" * (model == default) for model in models))
+        print_json([{"model": model, "default": model == default} for model in names])
+    elif names:
+        print("\n".join(one_line(model) + "  (default)" * (model == default) for model in names))
     else:
-        print("No provider answered. Add one with `prime-tui login`.", file=sys.stderr)
+        say("No provider answered. Add one with `prime-tui login`.")
     return 0
 
 
-async def print_overview(home: Home, arguments: argparse.Namespace) -> int:
+async def status(home: Home, arguments: argparse.Namespace) -> int:
+    if arguments.session is None:
+        return await _overview(home, arguments)
+    async with Client.open(home, runs_agents=False) as client:
+        session = await client.resume(arguments.session)
+        info, digest, owner = await session.info(), await session.digest(), await session.owner_pid()
+        pursuit = (await session.view(limit=0)).pursuit
+        record = _record(info, await client.waiting_on([info]))
+    if arguments.json:
+        print_json(record | {"owner": owner, "since_last_visit": to_plain(digest), "pursuit": to_plain(pursuit)})
+        return 0
+    state = "cut short; attach or send resumes it" if info.cut_short else info.paused or info.state
+    where = f", in process {owner}" if owner else ""
+    for label, text in [*digest.lines(), *pursuit_text.lines(pursuit), ("state", state + where)]:
+        print(f"{label:<10} {text}")
+    return 0
+
+
+async def _overview(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home, runs_agents=False) as client:
         trees = await client.overview()
         waiting_on = await client.waiting_on([root for root, _ in trees])
         digests = [await client.session(root).digest() for root, _ in trees]
     if arguments.json:
-        print(json.dumps([session_record(root, waiting_on) | {"owner": pid} for root, pid in trees], indent=2))
+        print_json([_record(root, waiting_on) | {"owner": pid} for root, pid in trees])
     elif trees:
         rows = [
             (
@@ -70,11 +87,11 @@ async def print_overview(home: Home, arguments: argparse.Namespace) -> int:
         ]
         print_table(("NAME", "PROCESS", "OPEN RUNS", "NOW"), rows)
     else:
-        print("Nothing is running, and nothing needs you.", file=sys.stderr)
+        say("Nothing is running, and nothing needs you.")
     return 0
 
 
-def session_record(session: SessionInfo, waiting_on: dict[str, str]) -> dict[str, object]:
+def _record(session: SessionInfo, waiting_on: dict[str, str]) -> dict[str, object]:
     return {
         "id": session.id,
         "name": session.name,
@@ -87,20 +104,3 @@ def session_record(session: SessionInfo, waiting_on: dict[str, str]) -> dict[str
         "created": session.created,
         "updated": session.updated,
     }
-
-
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
-def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
-
-
-def print_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
-    for row in (heading, *rows):
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
-COMMANDS = {"list": print_list, "models": print_models}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from prime_tui.agent.tool import code_in
 from prime_tui.api import Result
 from prime_tui.api.tree import UsageReport
+from prime_tui.cli.output import say
 from prime_tui.codec import to_plain
 from prime_tui.config import Limits
 from prime_tui.events import (
@@ -50,7 +51,7 @@ class TextReporter:
         is_own = event.session_id == self._session_id
         prefix = "" if is_own else f"[{self._names.get(event.session_id, event.session_id)}] "
         for line in _progress(event, is_own):
-            print(prefix + line, file=sys.stderr, flush=True)
+            say(prefix + line)
 
     def result(self, result: Result, exit_code: int, usage: UsageReport | None, seconds: float) -> None:
         if result.outcome == "done":
@@ -60,19 +61,19 @@ class TextReporter:
 
     def _say_limits(self) -> None:
         if self._unsaid_limits:
-            print(f"Limits: {self._unsaid_limits}.", file=sys.stderr, flush=True)
+            say(f"Limits: {self._unsaid_limits}.")
             self._unsaid_limits = None
 
 
 class JsonReporter(TextReporter):
     def event(self, event: Event) -> None:
-        _print_json(to_plain(event.body) | {"id": event.id, "session": event.session_id, "time": event.time})
+        _print_line(to_plain(event.body) | {"id": event.id, "session": event.session_id, "time": event.time})
 
     def result(self, result: Result, exit_code: int, usage: UsageReport | None, seconds: float) -> None:
         is_done = result.outcome == "done"
         if usage and not is_done:
             _print_error(result)
-        _print_json(
+        _print_line(
             {
                 "type": "result",
                 "session": self._session_id,
@@ -103,10 +104,10 @@ def print_failure(outcome: Outcome, message: str) -> None:
 
 
 def _print_error(result: Result) -> None:
-    print(f"prime-tui: {one_line(result.text, 2000)}", file=sys.stderr, flush=True)
+    say(f"prime-tui: {one_line(result.text, 2000)}")
 
 
-def _print_json(value: object) -> None:
+def _print_line(value: object) -> None:
     print(json.dumps(value), flush=True)
 
 

@@ -3,35 +3,33 @@
 import argparse
 
 from prime_tui.api import Client, pursuit_text
-from prime_tui.cli.listings import print_json, print_table, say
-from prime_tui.errors import PrimeError, UsageError
+from prime_tui.cli.output import print_json, print_table, say
+from prime_tui.cli.sessions import require_owner
+from prime_tui.errors import UsageError
 from prime_tui.paths import Home
 from prime_tui.pursuits import Delivery
 from prime_tui.text import one_line
 from prime_tui.when import parse_when, split_when
 
 
-async def schedule(home: Home, arguments: argparse.Namespace) -> int:
+async def add(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home, runs_agents=False) as client:
-        await {"add": _add, "list": _list, "cancel": _cancel}[arguments.verb](client, arguments)
+        session, words = await client.resume(arguments.session), " ".join(arguments.words)
+        now = session.schedules.now()
+        when, text = (
+            (parse_when(words, now), " ".join(arguments.literal)) if arguments.literal else split_when(words, now)
+        )
+        delivery: Delivery = "follow_up" if arguments.follow_up else "steer"
+        made = await session.schedules.add(when, text, label=arguments.label, delivery=delivery)
+        print(made.id)
+        await require_owner(session)
+    say(f"First run: {pursuit_text.local_time(when.first)}.")
     return 0
 
 
-async def _add(client: Client, arguments: argparse.Namespace) -> None:
-    session, words = await client.resume(arguments.session), " ".join(arguments.words)
-    now = session.schedules.now()
-    when, text = (parse_when(words, now), " ".join(arguments.literal)) if arguments.literal else split_when(words, now)
-    delivery: Delivery = "follow_up" if arguments.follow_up else "steer"
-    made = await session.schedules.add(when, text, label=arguments.label, delivery=delivery)
-    print(made.id)
-    root = await (await client.resume(session.root_id)).info()
-    if root.needs_user and await session.owner_pid() is None:
-        raise PrimeError(f"That is saved, but nothing is there to fire it. {root.needs_user}")
-    say(f"First run: {pursuit_text.local_time(when.first)}.")
-
-
-async def _list(client: Client, arguments: argparse.Namespace) -> None:
-    found = await client.schedules()
+async def list_all(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home, runs_agents=False) as client:
+        found = await client.schedules()
     if arguments.json:
         print_json(
             [
@@ -69,14 +67,13 @@ async def _list(client: Client, arguments: argparse.Namespace) -> None:
         print_table(("ID", "SESSION", "WHEN", "NEXT", "RUNS", "COST", "TEXT"), rows)
     else:
         say("Nothing is scheduled.")
+    return 0
 
 
-async def _cancel(client: Client, arguments: argparse.Namespace) -> None:
-    for each, session, _ in await client.schedules():
-        if each.id == arguments.id:
-            await client.session(session).schedules.cancel(each.id)
-            return
+async def cancel(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home, runs_agents=False) as client:
+        for each, session, _ in await client.schedules():
+            if each.id == arguments.id:
+                await client.session(session).schedules.cancel(each.id)
+                return 0
     raise UsageError(f"There is no schedule {arguments.id}. `prime-tui schedule list` shows them.")
-
-
-COMMANDS = {"schedule": schedule}

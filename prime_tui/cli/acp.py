@@ -10,7 +10,7 @@ from prime_tui.errors import UsageError
 from prime_tui.paths import Home
 
 
-def run_for_editor(home: Home, arguments: argparse.Namespace) -> int:
+def run_acp(home: Home, arguments: argparse.Namespace) -> int:
     for_one_session = {
         "a prompt": arguments.words or arguments.literal,
         "-p": arguments.print,

@@ -1,0 +1,82 @@
+"""The subcommands that act on sessions."""
+
+import argparse
+import os
+import re
+import time
+
+from prime_tui.api import Client, Session
+from prime_tui.cli.output import say
+from prime_tui.commands import parse_command
+from prime_tui.errors import PrimeError, UsageError
+from prime_tui.paths import Home
+from prime_tui.text import plural
+
+
+async def send(home: Home, arguments: argparse.Namespace) -> int:
+    text = " ".join([*arguments.words, *arguments.literal])
+    async with Client.open(home, runs_agents=False) as client:
+        session = await client.resume(arguments.session)
+        if command := parse_command(text):
+            await session.command(command, queued=arguments.follow_up)
+        elif re.fullmatch(r"/(?!skill:)[\w:-]+(\s.*)?", text, re.DOTALL) and not os.path.exists(text.split()[0]):
+            raise UsageError(f"{text.split()[0]} is not a command that can be sent, or it lacks its argument.")
+        else:
+            await session.prompt(text, "follow_up" if arguments.follow_up else "steer")
+        await require_owner(session)
+        view = await session.view(limit=0)
+    say(f"Sent to {view.info.name}." + (f" {view.pause.text}" if view.pause else ""))
+    return 0
+
+
+async def stop(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home, runs_agents=False) as client:
+        session = await client.resume(arguments.session)
+        await session.tree.stop()
+        await session.tree.until_stopped()
+        say(f"Stopped {(await session.info()).name}.")
+    return 0
+
+
+async def rename(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home, runs_agents=False) as client:
+        await (await client.resume(arguments.session)).rename(arguments.name)
+    return 0
+
+
+async def delete(home: Home, arguments: argparse.Namespace) -> int:
+    async with Client.open(home, runs_agents=False) as client:
+        session = await client.resume(arguments.session)
+        info, count, kept = await session.info(), await session.tree.size(), await session.tree.unmerged_branches()
+        if info.parent_id is None:
+            session.run_here()  # Nothing of a deleted root is left to run, so it needs no background owner.
+        await session.tree.delete()
+    say(f"Deleted {info.name}" + (f" and its {plural(count - 1, 'descendant')}." if count > 1 else "."))
+    if kept:
+        say(f"Unmerged work is kept on: {', '.join(kept)}")
+    return 0
+
+
+async def prune(home: Home, arguments: argparse.Namespace) -> int:
+    removed = 0
+    async with Client.open(home, runs_agents=False) as client:
+        for root in await client.unused_since(time.time() - arguments.older_than):
+            session = client.session(root)
+            if await session.tree.unmerged_branches():
+                say(f"Kept {root.name}: it has unmerged work.")
+                continue
+            if not arguments.dry_run:
+                session.run_here()
+                await session.tree.delete()
+            print(f"{root.id}  {root.name}", flush=True)
+            removed += 1
+    say(f"{'Would delete' if arguments.dry_run else 'Deleted'} {plural(removed, 'session')}.")
+    return 0
+
+
+async def require_owner(session: Session) -> None:
+    """A background owner that lacks the model's key marks the tree as needing the user, and ends."""
+    view = await session.view(limit=0)
+    root = [*view.ancestors, view.info][0]
+    if root.needs_user and await session.owner_pid() is None:
+        raise PrimeError(f"That is saved, but nothing is running it. {root.needs_user}")

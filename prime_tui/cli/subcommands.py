@@ -1,0 +1,64 @@
+"""Every subcommand: what runs it, and its line of help. Dispatch, --help and completion all read this table."""
+
+from typing import NamedTuple
+
+
+class Subcommand(NamedTuple):
+    handler: str | None
+    """MODULE.FUNCTION in this package, imported only when it runs. None for a screen, or for a group of verbs."""
+    summary: str
+
+
+SUBCOMMANDS = {
+    "agents": Subcommand(None, "open the Agents View"),
+    "attach": Subcommand(None, "open a session, and say what has happened since your last visit"),
+    "list": Subcommand("listings.sessions", "list this project's sessions"),
+    "status": Subcommand("listings.status", "say what is running, or what has happened in one session"),
+    "send": Subcommand("sessions.send", "send a prompt or a command to a session"),
+    "stop": Subcommand("sessions.stop", "stop a session and its descendants"),
+    "rename": Subcommand("sessions.rename", "rename a session"),
+    "delete": Subcommand("sessions.delete", "delete a session and its descendants"),
+    "prune": Subcommand("sessions.prune", "delete sessions that have not been used for some time"),
+    "serve": Subcommand("manage.serve", "run interrupted work with no screen, for a service manager"),
+    "shutdown": Subcommand("manage.shutdown", "end every prime-tui process, leaving open runs to go on later"),
+    "doctor": Subcommand("manage.doctor", "check the config, models, kernel, store and machine"),
+    "backup": Subcommand("manage.backup", "write the store and its files to one archive"),
+    "restore": Subcommand("manage.restore", "unpack a backup into a home with no store"),
+    "search": Subcommand("archive.search", "search every session"),
+    "export": Subcommand("archive.export", "write a session and its descendants to a file"),
+    "import": Subcommand("archive.import_session", "read a session of prime-tui, Prime Agent or pi"),
+    "harness": Subcommand(None, "review, edit and roll back what agents have learned"),
+    "skills": Subcommand("harness.skills", "list the skills, and their problems"),
+    "trust": Subcommand("harness.trust", "let this project's config and skills be used"),
+    "schedule": Subcommand(None, "add, list and cancel prompts that are sent at set times"),
+    "eval": Subcommand("evals.evaluate", "run a file of tasks, and report the pass rate and cost"),
+    "models": Subcommand("listings.models", "list the models that can be used"),
+    "login": Subcommand(None, "add a key or a local server"),
+    "completion": Subcommand(
+        "completion.complete", "print a script that lets your shell complete commands, flags and sessions"
+    ),
+    "demo": Subcommand(None, "take a short tour with a scripted model; needs no key"),
+}
+VERBS = {
+    "schedule": {
+        "add": Subcommand("schedules.add", "send TEXT to a session at set times: schedule add SESSION WHEN -- TEXT"),
+        "list": Subcommand("schedules.list_all", "every schedule, with its next run and its cost so far"),
+        "cancel": Subcommand("schedules.cancel", "remove one"),
+    },
+    "harness": {
+        "list": Subcommand("harness.list_entries", "the entries in force"),
+        "log": Subcommand("harness.log", "refinements, those that are held first"),
+        "show": Subcommand("harness.show", "a refinement or an entry, with its diff, findings, evidence and outcome"),
+        "approve": Subcommand("harness.approve", "put held edits in force"),
+        "reject": Subcommand("harness.reject", "turn held edits down"),
+        "rollback": Subcommand("harness.rollback", "take back refinements, or all since a time"),
+        "blame": Subcommand("harness.blame", "the sessions, turns and later refinements that something shaped"),
+        "trial": Subcommand("evals.trial", "run tasks with and without a refinement, and store the verdict"),
+        "add": Subcommand("harness.add", "write an entry of your own"),
+        "edit": Subcommand("harness.edit", "change an entry in force"),
+        "promote": Subcommand("harness.promote", "widen an entry's scope"),
+        "remove": Subcommand("harness.remove", "retire an entry"),
+        "diff": Subcommand("harness.diff", "compare two versions"),
+        "export": Subcommand("harness.export", "write a skill as a standard folder"),
+    },
+}
