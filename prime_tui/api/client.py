@@ -2,28 +2,23 @@
 
 import contextlib
 import logging
-import os
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from prime_tui.api.alerts import Alert, follow_alerts
 from prime_tui.api.harness import Harness
 from prime_tui.api.models import Models
+from prime_tui.api.options import Options, change_session, setup_for_new
 from prime_tui.api.session import Session
 from prime_tui.api.trust import needing_trust, set_trust
-from prime_tui.codec import ShapeError, from_plain, to_plain
-from prime_tui.config import Approval, Config, Limits
 from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import ModelChanged, Notice
-from prime_tui.kernel.environment import find_python, storable_environment
-from prime_tui.kernel.sandbox import check_workspace, find_bubblewrap
+from prime_tui.events import Notice
 from prime_tui.paths import Home, existing_dir, project_root, repository_of
 from prime_tui.pursuits import Schedule
-from prime_tui.runtime import budget, gateways, unattended
+from prime_tui.runtime import unattended
 from prime_tui.runtime.clock import Clock
-from prime_tui.runtime.context_file import check_context
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
 from prime_tui.store import Tables
@@ -31,8 +26,6 @@ from prime_tui.store.feed import Subscription, Topic
 from prime_tui.store.roster import Roster, RosterQuery, read_roster
 from prime_tui.store.search import Hit
 from prime_tui.store.sessions import SessionGone, SessionInfo
-from prime_tui.store.trees import TreeSettings
-from prime_tui.thinking import ThinkingLevel
 
 T = TypeVar("T")
 logging.getLogger("prime_tui").addHandler(logging.NullHandler())
@@ -41,36 +34,6 @@ logging.getLogger("prime_tui").addHandler(logging.NullHandler())
 class NoModel(UsageError):
     def __init__(self) -> None:
         super().__init__("No model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or run `prime-tui login`.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """The command line's flags. None leaves a choice to the config, or as a resumed session has it."""
-
-    name: str | None = None
-    model: str | None = None
-    thinking: ThinkingLevel | None = None
-    python: str | None = None
-    trust_project: bool = False
-    no_harness: bool = False
-    lessons: tuple[int, ...] | None = None
-    """For an evaluation: the ids of the only versions that it is given. What it learns stays in its own tree."""
-    approval: Approval | None = None
-    sandbox: bool = False
-    gateway: str | None = None
-    context: str | None = None
-    max_depth: int | None = None
-    max_agents: int | None = None
-    max_requests: int | None = None
-    budget_tokens: int | None = None
-    budget_usd: float | None = None
-
-    def applied_to(self, limits: Limits) -> Limits:
-        given = {name: value for name in to_plain(limits) if (value := getattr(self, name)) is not None}
-        try:
-            return from_plain(Limits, to_plain(limits) | given)
-        except ShapeError as error:
-            raise UsageError(f"--{str(error).replace('_', '-', 1)}") from None
 
 
 class Client:
@@ -101,32 +64,15 @@ class Client:
     @staticmethod
     def setup_in(home: Home, cwd: str | Path = ".", options: Options | None = None) -> Setup:
         """What a new session in this directory would run with. Raises UsageError for a bad flag or config."""
-        options, folder = options or Options(), existing_dir(cwd)
-        setup = Setup.load(
-            home,
-            TreeSettings(trust_project=options.trust_project, no_harness=options.no_harness, lessons=options.lessons),
-            project_root(folder),
-        )
-        settings = replace(
-            setup.settings,
-            python=find_python(folder, options.python or setup.config.kernel.python, os.environ),
-            environment=storable_environment(os.environ, setup.secrets),
-            approval=options.approval or setup.config.approval,
-            context=options.context and check_context(options.context),
-        )
-        return replace(
-            setup, settings=_placed(settings, options, setup.config, project_root(folder), home, is_new=True)
-        )
+        return setup_for_new(home, existing_dir(cwd), options or Options())
 
     async def create(self, cwd: str | Path = ".", options: Options | None = None) -> Session:
         """A new root session. It is listed, and kept, once something has been sent to it."""
         options, folder = options or Options(), existing_dir(cwd)
         project = project_root(folder)
         options = replace(options, trust_project=options.trust_project or bool(await self.trust_in(project)))
-        setup, unused = (
-            self.setup_in(self.home, folder, options),
-            [] if options.trust_project else needing_trust(self.home, project),
-        )
+        setup = setup_for_new(self.home, folder, options)
+        unused = [] if options.trust_project else needing_trust(self.home, project)
         model = options.model or setup.credentials.default_model()
         if model is None:
             raise NoModel
@@ -154,7 +100,7 @@ class Client:
         info = await self._store.read(lambda db: db.sessions.find(reference))
         if options != Options() or cwd is not None:
             folder = None if cwd is None else existing_dir(cwd)
-            info = await self._store.write(lambda db: self._change(db, info, options, folder))
+            info = await self._store.write(lambda db: change_session(db, self.home, info, options, folder))
         return Session(self._owner, info)
 
     async def latest(self, cwd: str | Path = ".") -> SessionInfo:
@@ -271,75 +217,3 @@ class Client:
     def _discard_unused(self, db: Tables) -> None:
         for session_id in self._created:
             db.sessions.discard_if_unused(session_id)
-
-    def _change(self, db: Tables, session: SessionInfo, options: Options, folder: Path | None) -> SessionInfo:
-        settings = db.trees.settings(session.root_id)
-        if (folder or options.python or options.context or _moves_kernels(options, settings)) and (
-            pid := db.trees.owner(session.root_id)
-        ):
-            raise UsageError(
-                f"{session.name} is open in process {pid}. Leave it there before changing where or on what it works."
-            )
-        is_moving = folder and repository_of(project_root(folder)) != repository_of(session.project)
-        is_trusted = (
-            db.projects.is_trusted(repository_of(project_root(folder)))
-            if folder and is_moving
-            else settings.trust_project
-        )
-        settings = replace(
-            settings,
-            trust_project=bool(is_trusted or options.trust_project),
-            no_harness=settings.no_harness or options.no_harness,
-        )
-        config = Setup.load(self.home, settings, project_root(folder) if folder else session.project).config
-        if folder:
-            db.sessions.update(session.id, cwd=str(folder), project=str(project_root(folder)))
-        if folder or options.python:
-            python = find_python(folder or Path(session.cwd), options.python or config.kernel.python, os.environ)
-            settings = replace(settings, python=python)
-        settings = replace(settings, approval=options.approval or settings.approval)
-        if options.context:
-            settings = replace(settings, context=check_context(options.context))
-        settings = _placed(
-            settings,
-            options,
-            config,
-            project_root(folder) if folder else Path(session.project),
-            self.home,
-            is_new=False,
-        )
-        db.trees.save_settings(session.root_id, settings)
-        if (limits := options.applied_to(db.trees.limits(session.root_id))) != db.trees.limits(session.root_id):
-            db.trees.set_limits(session.root_id, limits)
-            budget.resume_tree(db, session.root_id)
-        if options.name is not None:
-            db.sessions.rename(session.id, options.name)
-        model, thinking = options.model or session.model, options.thinking or session.thinking
-        if (model, thinking) != (session.model, session.thinking):
-            config.split_model(model)
-            db.sessions.update(session.id, model=model, thinking=thinking)
-            db.events.append(session.id, ModelChanged(model, thinking))
-        return db.sessions.get(session.id)
-
-
-def _moves_kernels(options: Options, settings: TreeSettings) -> bool:
-    is_elsewhere = options.gateway is not None and gateways.without_token(options.gateway) != settings.gateway
-    return is_elsewhere or (options.sandbox and not settings.sandbox)
-
-
-def _placed(
-    settings: TreeSettings, options: Options, config: Config, project: Path, home: Home, *, is_new: bool
-) -> TreeSettings:
-    """Where a tree's kernels run. A sandbox is never lifted: its snapshots hold code that only it may load."""
-    if options.gateway is not None:
-        settings = replace(settings, gateway=gateways.without_token(options.gateway))
-        gateways.find_gateway(settings.gateway or "", config)
-    if not settings.sandbox and (options.sandbox or (is_new and config.sandbox.enabled)):
-        find_bubblewrap()
-        check_workspace(project, home)
-        settings = replace(settings, sandbox=replace(config.sandbox, enabled=True))
-    if settings.gateway and settings.sandbox:
-        raise UsageError("The sandbox does not reach other machines, so it cannot be used with --gateway.")
-    if settings.gateway and settings.context and os.path.isdir(settings.context):
-        raise UsageError("Only a file can be sent to a gateway as --context, not a folder.")
-    return settings

@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, replace
 
+from prime_tui.api.addressing import OWNER_CHECK_SECONDS
 from prime_tui.commands import MoveTo
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import BranchLeft, CellResult, Event, Notice, UserMessage
@@ -22,7 +23,6 @@ from prime_tui.store.branches import EventTree
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import one_line
 
-_OWNER_CHECK_SECONDS = 1
 _SAVE_SECONDS = 5
 
 
@@ -118,7 +118,7 @@ class Past:
         with self._store.feed.subscribe("inbox", sessions=[self._id]) as changes:
             await self._command(move)
             while (now := await self._store.read(state))[0]:
-                await changes.next(_OWNER_CHECK_SECONDS)
+                await changes.next(OWNER_CHECK_SECONDS)
         if now[1].branch_id == before.branch_id:
             raise PrimeError(
                 now[2].text if now[2] else "The move is saved, and happens when the session next has an owner."

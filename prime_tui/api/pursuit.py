@@ -5,8 +5,9 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
+from prime_tui.api.addressing import Address
 from prime_tui.codec import ShapeError, from_plain, to_plain
 from prime_tui.config import AutonomyConfig
 from prime_tui.errors import UsageError
@@ -20,18 +21,10 @@ from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import one_line
 from prime_tui.when import When, parse_when
 
-T = TypeVar("T")
-
-
-class Address(Protocol):
-    """Commits a transaction, and sees to it that the tree has an owner who knows."""
-
-    async def __call__(self, transaction: Callable[[Tables], T]) -> T: ...
-
 
 @dataclass(frozen=True)
-class Left:
-    """Of an autonomous run's limits."""
+class Allowance:
+    """What is left of an autonomous run's limits."""
 
     turns: int
     tokens: int
@@ -45,7 +38,7 @@ class Pursuit:
     goal: Goal | None = None
     goal_tokens: int = 0
     autonomy: AutonomyConfig | None = None
-    left: Left | None = None
+    left: Allowance | None = None
     gates: tuple[GateRan, ...] = ()
     """From the last time that they ran."""
     schedules: tuple[Schedule, ...] = ()
@@ -60,7 +53,7 @@ def read_pursuit(db: Tables, session_id: str) -> Pursuit:
         return found
     config, left = autonomy.config, None
     if current := autonomy.round:
-        left = Left(
+        left = Allowance(
             config.max_turns - db.usage.turns(session_id) + current.turns_before,
             max(0, config.max_tokens - db.usage.of_tree(session_id).usage.total + current.tokens_before),
             config.max_continuations - current.continuations,

@@ -1,12 +1,11 @@
 """Editing what the user has queued. Each change returns False if the item was delivered first."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
+from prime_tui.api.addressing import Address
 from prime_tui.events import Message
 from prime_tui.store import Tables
 from prime_tui.store.inbox import InboxItem, Lane, Payload
-
-Address = Callable[[Callable[[Tables], bool]], Awaitable[bool]]
 
 
 class Queue:
@@ -16,12 +15,7 @@ class Queue:
 
     async def hold_for_edit(self, is_editing: bool) -> None:
         """An item must not be delivered half edited."""
-
-        def change(db: Tables) -> bool:
-            db.sessions.hold_for_edit(self._session_id, is_editing)
-            return True
-
-        await self._address(change)
+        await self._address(lambda db: db.sessions.hold_for_edit(self._session_id, is_editing))
 
     async def edit(self, item_id: int, body: Payload) -> bool:
         return await self._on(item_id, lambda db, item: db.inbox.change(item, body=body, lane=_fit(item.lane, body)))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from prime_tui import commands
 from prime_tui.agent.prompts import prompt
+from prime_tui.api.addressing import OWNER_CHECK_SECONDS
 from prime_tui.api.digest import Digest, read_digest
 from prime_tui.api.harness import Harness
 from prime_tui.api.past import Past
@@ -50,8 +51,6 @@ EXIT_CODES: dict[Outcome, int] = {
     "gate_failed": 4,
     "interrupted": 130,
 }
-# An owner's death is the one change that nobody announces.
-OWNER_CHECK_SECONDS = 1.0
 # Reading after each commit of a quick agent would slow the agent down.
 _GATHER_SECONDS = 0.05
 _CHILDREN_IN_VIEW = 8

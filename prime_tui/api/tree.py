@@ -1,8 +1,8 @@
 """Controls that reach an agent's descendants, or its whole tree."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+from prime_tui.api.addressing import OWNER_CHECK_SECONDS, Address
 from prime_tui.config import Approval, Limits
 from prime_tui.events import Notice
 from prime_tui.runtime import budget, family, merging
@@ -27,9 +27,7 @@ class UsageReport:
 
 
 class TreeControls:
-    def __init__(
-        self, services: Services, info: SessionInfo, address: Callable[[Callable[[Tables], None]], Awaitable[None]]
-    ) -> None:
+    def __init__(self, services: Services, info: SessionInfo, address: Address) -> None:
         self._services = services
         self._store = services.store
         self._id, self._root_id = info.id, info.root_id
@@ -48,7 +46,7 @@ class TreeControls:
 
         with self._store.feed.subscribe("session", "jobs") as changes:
             while await self._store.read(is_going):
-                await changes.next(1)
+                await changes.next(OWNER_CHECK_SECONDS)
 
     async def pause(self) -> None:
         """This agent and its descendants finish their cells, and send no request until `unpause`."""

@@ -14,8 +14,8 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from prime_tui.api import Session, View
+from prime_tui.api.addressing import OWNER_CHECK_SECONDS
 from prime_tui.api.digest import Digest
-from prime_tui.api.session import OWNER_CHECK_SECONDS
 from prime_tui.commands import parse_command
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.harness.skill_files import built_in_skills, standard_name

@@ -1,0 +1,125 @@
+"""The flags of a session, and how they become the settings that its tree stores."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from prime_tui.codec import ShapeError, from_plain, to_plain
+from prime_tui.config import Approval, Config, Limits
+from prime_tui.errors import UsageError
+from prime_tui.events import ModelChanged
+from prime_tui.kernel.environment import find_python, storable_environment
+from prime_tui.kernel.sandbox import check_workspace, find_bubblewrap
+from prime_tui.paths import Home, project_root, repository_of
+from prime_tui.runtime import budget, gateways
+from prime_tui.runtime.context_file import check_context
+from prime_tui.runtime.setup import Setup
+from prime_tui.store import Tables
+from prime_tui.store.sessions import SessionInfo
+from prime_tui.store.trees import TreeSettings
+from prime_tui.thinking import ThinkingLevel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The command line's flags. None leaves a choice to the config, or as a resumed session has it."""
+
+    name: str | None = None
+    model: str | None = None
+    thinking: ThinkingLevel | None = None
+    python: str | None = None
+    trust_project: bool = False
+    no_harness: bool = False
+    lessons: tuple[int, ...] | None = None
+    """For an evaluation: the ids of the only versions that it is given. What it learns stays in its own tree."""
+    approval: Approval | None = None
+    sandbox: bool = False
+    gateway: str | None = None
+    context: str | None = None
+    max_depth: int | None = None
+    max_agents: int | None = None
+    max_requests: int | None = None
+    budget_tokens: int | None = None
+    budget_usd: float | None = None
+
+    def applied_to(self, limits: Limits) -> Limits:
+        given = {name: value for name in to_plain(limits) if (value := getattr(self, name)) is not None}
+        try:
+            return from_plain(Limits, to_plain(limits) | given)
+        except ShapeError as error:
+            raise UsageError(f"--{str(error).replace('_', '-', 1)}") from None
+
+
+def setup_for_new(home: Home, folder: Path, options: Options) -> Setup:
+    project = project_root(folder)
+    chosen = TreeSettings(trust_project=options.trust_project, no_harness=options.no_harness, lessons=options.lessons)
+    setup = Setup.load(home, chosen, project)
+    settings = replace(
+        setup.settings,
+        python=find_python(folder, options.python or setup.config.kernel.python, os.environ),
+        environment=storable_environment(os.environ, setup.secrets),
+        approval=options.approval or setup.config.approval,
+        context=options.context and check_context(options.context),
+    )
+    return replace(setup, settings=_placed(settings, options, setup.config, project, home, is_new=True))
+
+
+def change_session(db: Tables, home: Home, session: SessionInfo, options: Options, folder: Path | None) -> SessionInfo:
+    """Apply the flags to a session that is resumed, and move it to `folder`."""
+    settings = db.trees.settings(session.root_id)
+    needs_new_kernels = folder or options.python or options.context or _moves_kernels(options, settings)
+    if needs_new_kernels and (pid := db.trees.owner(session.root_id)):
+        raise UsageError(
+            f"{session.name} is open in process {pid}. Leave it there before changing where or on what it works."
+        )
+    project = project_root(folder) if folder else Path(session.project)
+    stays = repository_of(project) == repository_of(session.project)
+    is_trusted = settings.trust_project if stays else db.projects.is_trusted(repository_of(project))
+    settings = replace(
+        settings,
+        trust_project=bool(is_trusted or options.trust_project),
+        no_harness=settings.no_harness or options.no_harness,
+        approval=options.approval or settings.approval,
+        context=check_context(options.context) if options.context else settings.context,
+    )
+    config = Setup.load(home, settings, project).config
+    if folder:
+        db.sessions.update(session.id, cwd=str(folder), project=str(project))
+    if folder or options.python:
+        python = find_python(folder or Path(session.cwd), options.python or config.kernel.python, os.environ)
+        settings = replace(settings, python=python)
+    db.trees.save_settings(session.root_id, _placed(settings, options, config, project, home, is_new=False))
+    if (limits := options.applied_to(db.trees.limits(session.root_id))) != db.trees.limits(session.root_id):
+        db.trees.set_limits(session.root_id, limits)
+        budget.resume_tree(db, session.root_id)
+    if options.name is not None:
+        db.sessions.rename(session.id, options.name)
+    model, thinking = options.model or session.model, options.thinking or session.thinking
+    if (model, thinking) != (session.model, session.thinking):
+        config.split_model(model)
+        db.sessions.update(session.id, model=model, thinking=thinking)
+        db.events.append(session.id, ModelChanged(model, thinking))
+    return db.sessions.get(session.id)
+
+
+def _moves_kernels(options: Options, settings: TreeSettings) -> bool:
+    is_elsewhere = options.gateway is not None and gateways.without_token(options.gateway) != settings.gateway
+    return is_elsewhere or (options.sandbox and not settings.sandbox)
+
+
+def _placed(
+    settings: TreeSettings, options: Options, config: Config, project: Path, home: Home, *, is_new: bool
+) -> TreeSettings:
+    """Where a tree's kernels run. A sandbox is never lifted: its snapshots hold code that only it may load."""
+    if options.gateway is not None:
+        settings = replace(settings, gateway=gateways.without_token(options.gateway))
+        gateways.find_gateway(settings.gateway or "", config)
+    if not settings.sandbox and (options.sandbox or (is_new and config.sandbox.enabled)):
+        find_bubblewrap()
+        check_workspace(project, home)
+        settings = replace(settings, sandbox=replace(config.sandbox, enabled=True))
+    if settings.gateway and settings.sandbox:
+        raise UsageError("The sandbox does not reach other machines, so it cannot be used with --gateway.")
+    if settings.gateway and settings.context and os.path.isdir(settings.context):
+        raise UsageError("Only a file can be sent to a gateway as --context, not a folder.")
+    return settings
