@@ -6,7 +6,7 @@ A dataclass with a `tag` is written with that tag under "type", which is how a u
 import dataclasses
 import functools
 import json
-import math
+import sys
 import types
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -98,9 +98,10 @@ def _union_loader(members: tuple[Any, ...]) -> _Loader:
         load = _loader(present[0])
     else:
         by_tag = {member.tag: _loader(member) for member in present}
+        load_tag = functools.partial(_load_choice, tuple(by_tag))
 
         def load(value: Any) -> Any:
-            return by_tag[_load_choice(tuple(by_tag), _expect(dict, value).get("type"))](value)
+            return by_tag[_at("type", load_tag, _expect(dict, value).get("type"))](value)
 
     return load if len(present) == len(members) else lambda value: None if value is None else load(value)
 
@@ -137,7 +138,7 @@ def _at(key: str, load: _Loader, value: Any) -> Any:
 
 
 def _expect(kind: type, value: Any) -> Any:
-    if kind is float and type(value) in (int, float) and math.isfinite(value):
+    if kind is float and type(value) in (int, float) and abs(value) <= sys.float_info.max:
         return float(value)
     if kind is float or type(value) is not kind:
         raise ShapeError(f"must be {_TYPE_NAMES[kind]}, not {value!r:.60}.")
@@ -145,9 +146,11 @@ def _expect(kind: type, value: Any) -> Any:
 
 
 def _load_choice(choices: tuple[str, ...], value: Any) -> Any:
-    if value not in choices:
-        raise ShapeError(f"cannot be {value!r:.60}.{suggest(str(value), choices)}")
-    return value
+    if value in choices:
+        return value
+    if isinstance(value, str) and (folded := value.strip().lower()) in choices:
+        return folded
+    raise ShapeError(f"cannot be {value!r:.60}.{suggest(str(value)[:60], choices)}")
 
 
 def _load_checked(load: _Loader, rule: Rule, value: Any) -> Any:

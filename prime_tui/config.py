@@ -1,8 +1,8 @@
 """config.toml: its keys and defaults, and reading and changing it."""
 
 import dataclasses
+import os
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from prime_tui.codec import Rule, ShapeError, from_plain
 from prime_tui.errors import UsageError, suggest
-from prime_tui.paths import Home, write_private
-from prime_tui.reading import read_text
+from prime_tui.paths import Home, file_in, write_private
+from prime_tui.reading import mistake, read_text
+from prime_tui.syntax import BadSyntax, line_at, parse_toml
 from prime_tui.text import dollars, plural
 from prime_tui.thinking import ThinkingLevel
 
@@ -27,7 +28,6 @@ Seconds = Amount
 Dollars = Annotated[float, Rule(lambda number: number >= 0, "zero or more")]
 Url = Annotated[str, Rule(re.compile(r"https?://[^\s/]+\S*$").match, "an address that starts with http:// or https://")]
 
-PROJECT_CONFIG = Path(".prime-tui/config.toml")
 BUILT_IN_PROVIDERS = {
     "anthropic": {"api": "anthropic", "api_key_env": "ANTHROPIC_API_KEY"},
     "openai": {"api": "openai-responses", "api_key_env": "OPENAI_API_KEY"},
@@ -280,13 +280,18 @@ def load_config(home: Home, trusted_project: Path | None = None) -> Config:
     """A project can tighten the user's sandbox and approval, and never loosen them."""
     values: dict[str, Any] = {"providers": BUILT_IN_PROVIDERS}
     own: Config = from_plain(Config, values)
-    if home.config_file.exists():
-        own, values = _read_over(Config, home.config_file, values)
-    if not (trusted_project and (path := trusted_project / PROJECT_CONFIG).exists()):
+    if os.path.lexists(path := home.config_file):  # A broken link must not quietly turn the sandbox off.
+        own, values = _read_over(Config, path, values)
+    if not (trusted_project and os.path.lexists(path := project_config(trusted_project))):
         return own
     merged = _read_over(Config, path, values)[0]
     approval = max(own.approval, merged.approval, key=("off", "risky", "all").index)
     return dataclasses.replace(merged, approval=approval, sandbox=own.sandbox.tightened_by(merged.sandbox))
+
+
+def project_config(project: Path) -> Path:
+    """The folder's name is exact, because that is what a sandbox keeps a cell from writing to."""
+    return file_in(project / ".prime-tui", "config.toml")
 
 
 def load_toml(kind: type[T], path: Path) -> T:
@@ -298,14 +303,18 @@ def save_toml_values(path: Path, values: Mapping[tuple[str, ...], object]) -> No
     """Set some keys of a TOML file, keeping the user's comments and layout."""
     import tomlkit
 
+    text = read_text(path) if path.exists() else ""
     try:
-        document = tomlkit.parse(read_text(path) if path.exists() else "")
-    except tomlkit.exceptions.TOMLKitError as error:
-        raise UsageError(f"{path}: {error}") from None
+        parse_toml(text)
+        document = tomlkit.parse(text)
+    except (BadSyntax, tomlkit.exceptions.ParseError) as error:
+        raise mistake(path, error.line, error) from None
     for (*parents, key), value in values.items():
         table: Any = document
         for parent in parents:
             table = table.setdefault(parent, {})
+            if not isinstance(table, dict):
+                raise mistake(path, _line_of(parents, text), f"{parent} must be a table.")
         table[key] = value
     try:
         write_private(path, tomlkit.dumps(document))
@@ -316,15 +325,12 @@ def save_toml_values(path: Path, values: Mapping[tuple[str, ...], object]) -> No
 def _read_over(kind: type[T], path: Path, base: dict[str, Any]) -> tuple[T, dict[str, Any]]:
     text = read_text(path)
     try:
-        values = _merge(base, tomllib.loads(text))
+        values = _merge(base, parse_toml(text))
         return from_plain(kind, values), values
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
-    except RecursionError:
-        raise UsageError(f"{path} is nested too deeply.") from None
+    except BadSyntax as error:
+        raise mistake(path, error.line, error) from None
     except ShapeError as error:
-        line = _line_of(error.path, text)
-        raise UsageError(f"{path}{f', line {line}' if line else ''}: {error}") from None
+        raise mistake(path, _line_of(error.path, text), error) from None
 
 
 def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -342,4 +348,4 @@ def _line_of(path: list[str], text: str) -> int | None:
         pattern = re.compile(rf"""^[^#\n]*?(?<![\w-])["']?{re.escape(key)}["']?\s*[=.\]]""", re.MULTILINE)
         if found := pattern.search(text, position or 0):
             position = found.start()
-    return None if position is None else text.count("\n", 0, position) + 1
+    return None if position is None else line_at(text, position)

@@ -46,7 +46,8 @@ class Credentials:
     def __init__(self, home: Home, config: Config) -> None:
         self._home = home
         self._config = config
-        self._saved = load_toml(_KeysFile, home.keys_file).keys if home.keys_file.exists() else {}
+        saved = load_toml(_KeysFile, path).keys if os.path.lexists(path := home.keys_file) else {}
+        self._saved = {provider: key.strip() for provider, key in saved.items()}
 
     def key(self, provider: str) -> Key | None:
         """A saved key wins, so that /login can replace a refused one without a restart."""

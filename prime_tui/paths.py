@@ -5,6 +5,7 @@ import errno
 import os
 import stat
 import tempfile
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -33,11 +34,11 @@ class Home:
 
     @property
     def config_file(self) -> Path:
-        return self.config_dir / "config.toml"
+        return file_in(self.config_dir, "config.toml")
 
     @property
     def keys_file(self) -> Path:
-        return self.config_dir / "keys.toml"
+        return file_in(self.config_dir, "keys.toml")
 
     @property
     def themes_dir(self) -> Path:
@@ -61,6 +62,36 @@ class Home:
 def absolute(path: str | Path, base: Path | None = None) -> Path:
     """Expand `~` and make absolute. Symlinks stay: a virtual environment's python is one."""
     return Path(os.path.abspath(os.path.join(base or "", os.path.expanduser(path))))
+
+
+def as_on_disk(path: Path) -> Path:
+    """The path, or else the only one that differs from it in letter case or in how its accents are encoded.
+
+    That is how macOS and Windows find a file, and so how people write its name.
+    """
+    if os.path.lexists(path):
+        return path
+    found = Path(path.anchor)
+    for part in path.parts[bool(path.anchor) :]:
+        try:
+            alike = [part] if os.path.lexists(found / part) else _spellings(part, os.listdir(found))
+        except OSError:
+            return path
+        if len(alike) != 1:
+            return path
+        found /= alike[0]
+    return found
+
+
+def file_in(folder: Path, name: str) -> Path:
+    """The file may be spelt another way, but not its folder."""
+    return as_on_disk(folder / name) if os.path.isdir(folder) else folder / name
+
+
+def _spellings(wanted: str, names: list[str]) -> list[str]:
+    # The compatibility form also makes a plain space of the narrow one in the name of a macOS screenshot.
+    folded, *others = (unicodedata.normalize("NFKC", name).casefold() for name in (wanted, *names))
+    return [name for name, other in zip(names, others, strict=True) if other == folded]
 
 
 def private_dir(path: Path) -> Path:
@@ -102,13 +133,15 @@ def write_private(path: Path, text: str) -> None:
 
 def missing_path(what: str, path: Path) -> UsageError:
     """The error for a path that does not exist, with the nearest one that does."""
+    if os.path.islink(path):
+        return UsageError(f"{what} {path} is a link to {os.readlink(path)}, which does not exist.")
     guess = Path(path.anchor)
     for part in path.parts[1:]:
         try:
-            match = part if (guess / part).exists() else nearest(part, os.listdir(guess), cutoff=0.7)
+            match = part if os.path.exists(guess / part) else nearest(part, os.listdir(guess), cutoff=0.7)
         except OSError:
             match = None
-        if match is None:
+        if match is None or not os.path.exists(guess / match):
             return UsageError(f"{what} {path} does not exist.")
         guess /= match
     return UsageError(f"{what} {path} does not exist. Did you mean {guess}?")
@@ -116,7 +149,7 @@ def missing_path(what: str, path: Path) -> UsageError:
 
 def existing_dir(path: str | Path) -> Path:
     folder = absolute(path)
-    if not folder.exists():
+    if not os.path.exists(folder):
         raise missing_path("The directory", folder)
     if not folder.is_dir():
         raise UsageError(f"{folder} is a file, not a directory.")

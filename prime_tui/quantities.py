@@ -9,7 +9,7 @@ from prime_tui.errors import UsageError
 
 def parse_amount(word: str) -> float:
     """A number as people type it: 1,500, 500k, 2m or $10."""
-    found = re.fullmatch(r"\$?(\d{1,3}(?:,\d{3})+|\d[\d_]{0,15}(?:\.\d+)?|\.\d+)([km]?)", word.strip().lower())
+    found = re.fullmatch(r"\$?(\d{1,3}(?:,\d{3}){1,5}|\d[\d_]{0,15}(?:\.\d+)?|\.\d+)([km]?)", word.strip().lower())
     if found is None:
         raise UsageError(f"{word!r} is not an amount such as 20, 2.50 or 500k.")
     return round(float(re.sub("[,_]", "", found[1])) * {"": 1, "k": 1e3, "m": 1e6}[found[2]], 6)

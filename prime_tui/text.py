@@ -1,6 +1,7 @@
 """Text for people to read: outside text made safe to show, and amounts put in words."""
 
 import re
+import unicodedata
 
 _ESCAPE_SEQUENCE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])",
@@ -52,4 +53,5 @@ def tokens(count: float) -> str:
 
 def slug(text: str) -> str:
     """A name that is easy to type, from the first words."""
-    return "-".join(re.findall(r"[^\W_]+", one_line(text).lower())[:4])[:32].strip("-") or "session"
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", one_line(text)).lower())
+    return "-".join(words[:4])[:32].strip("-") or "session"

@@ -28,8 +28,8 @@ def home(tmp_path):
         ("[kernel]\ncell_timeout = -1", "must be above zero"),
         ("[kernel]\ncell_timeout = nan", "must be a number"),
         ('[kernel]\npass_env = "A"', "must be a list"),
-        ("model = ", "is not valid TOML"),
-        ("a = " + "[" * 5000, "TOML|nested too deeply"),
+        ("model = ", "line 1: not valid TOML"),
+        ("a = " + "[" * 5000, "nested more than 100 levels"),
     ],
 )
 def test_a_mistake_is_named_with_its_file_and_line(home, text, message):
@@ -37,7 +37,7 @@ def test_a_mistake_is_named_with_its_file_and_line(home, text, message):
     with pytest.raises(UsageError) as error:
         load_config(home)
     assert str(error.value).startswith(str(home.config_file))
-    assert any(each in str(error.value) for each in message.split("|"))
+    assert message in str(error.value)
 
 
 def test_a_project_config_counts_only_when_trusted_and_merges_by_key(home, project):

@@ -43,6 +43,7 @@ def instruction_files(cwd: Path) -> Iterator[Path]:
             names = {name.lower(): name for name in sorted(os.listdir(folder), reverse=True)}
         except OSError:
             continue
-        present = (folder / names[name] for name in INSTRUCTION_FILES if name in names)
-        if path := next(filter(Path.is_file, present), None):
+        present = [folder / names[name] for name in INSTRUCTION_FILES if name in names]
+        broken_links = (each for each in present if not os.path.exists(each))  # So that the user hears of it.
+        if path := next(filter(os.path.isfile, present), None) or next(broken_links, None):
             yield path

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from prime_tui.config import PROJECT_CONFIG
+from prime_tui.config import project_config
 from prime_tui.harness.skill_files import sightings
 from prime_tui.harness.viewer import Viewer, project_skill_roots
 from prime_tui.paths import Home, repository_of
@@ -14,7 +14,8 @@ from prime_tui.text import plural
 
 def needing_trust(home: Home, checkout: str | Path) -> list[str]:
     """What the project has that is left unused until it is trusted."""
-    found = [str(name) for name in (PROJECT_CONFIG, PROJECT_FILE) if Path(checkout, name).exists()]
+    files = (project_config(Path(checkout)), Path(checkout, PROJECT_FILE))
+    found = [str(path.relative_to(checkout)) for path in files if path.exists()]
     viewer = Viewer(home, str(checkout), is_trusted=False)
     for root in project_skill_roots(checkout):
         if not viewer.trusts(root) and (count := sum(1 for _ in sightings(root))):

@@ -67,7 +67,7 @@ async def import_session(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home, runs_agents=False) as client:
         result = await import_file(client, absolute(arguments.file), arguments.name, show)
     what = f"Imported {plural(result.events, 'event')}" if result.events else "It was imported before"
-    skipped = f" Skipped {plural(result.skipped, 'line')}, torn or of an unknown kind." if result.skipped else ""
+    skipped = f" Skipped {plural(result.skipped, 'line')}. The first is {result.first_skipped}" * bool(result.skipped)
     print(f"{what}, as {result.session.name}.{skipped}", file=sys.stderr)
     print(result.session.id)
     return 0

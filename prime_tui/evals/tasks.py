@@ -1,6 +1,6 @@
 """Reading a task file. Every line is checked before anything runs."""
 
-import json
+import functools
 import os
 import re
 from dataclasses import dataclass
@@ -9,9 +9,10 @@ from pathlib import Path
 from prime_tui.codec import ShapeError, from_plain
 from prime_tui.errors import UsageError
 from prime_tui.evals.checks import Check
-from prime_tui.paths import absolute, existing_dir
-from prime_tui.reading import read_text
+from prime_tui.paths import absolute, as_on_disk, existing_dir
+from prime_tui.reading import mistake, read_text
 from prime_tui.runtime.context_file import check_context
+from prime_tui.syntax import BadSyntax, json_lines, parse_json
 from prime_tui.text import one_line
 
 MAX_FILE_BYTES = 100_000_000
@@ -47,9 +48,13 @@ class Suite:
 
     def hidden_from(self, task: Task) -> frozenset[Path]:
         """The task file and the files of every check, except those that this task's prompt speaks of."""
-        files = {file for each in self.tasks if each.check for file in each.check.files}
         own = task.check.files if task.check else ()
-        return frozenset({self.path.resolve(), *own, *(each for each in files if each.name not in task.prompt)})
+        others = (each for each in self._check_files if each.name not in task.prompt)
+        return frozenset({self.path.resolve(), *own, *others})
+
+    @functools.cached_property
+    def _check_files(self) -> frozenset[Path]:
+        return frozenset(file for task in self.tasks if task.check for file in task.check.files)
 
 
 @dataclass(frozen=True)
@@ -64,40 +69,40 @@ class _Line:
 
 def read_suite(path: Path, name: str | None = None) -> Suite:
     path = absolute(path)
-    text = read_text(path, MAX_FILE_BYTES)
-    if text.lstrip().startswith("["):
-        raise UsageError(f"{path}, line 1: this is a JSON array. Write one task a line, as `jq -c '.[]'` does.")
-    tasks: list[Task] = []
-    lines: dict[str, int] = {}
-    errors: list[str] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if not (line := line.strip().lstrip("\ufeff")) or line.startswith(("#", "//", "```")):
-            continue
-        try:
-            task = _task(from_plain(_Line, _fields(line)), path, f"task-{len(tasks) + 1}")
-            if (first := lines.setdefault(task.id, number)) != number:
-                raise UsageError(f"the id {task.id!r} is already that of line {first}.")
-            tasks.append(task)
-        except (UsageError, ShapeError) as error:
-            errors.append(f"line {number}: {error}")
-        except OSError as error:
-            errors.append(f"line {number}: {error.strerror}.")
-    if errors:
-        more = f" And {len(errors) - _ERRORS_SHOWN} more." if len(errors) > _ERRORS_SHOWN else ""
-        raise UsageError(f"{path}, {' Also '.join(errors[:_ERRORS_SHOWN])}{more}")
+    try:
+        tasks = _tasks(read_text(path, MAX_FILE_BYTES), path)
+    except BadSyntax as error:
+        raise mistake(path, error.line, error) from None
     if not tasks:
         raise UsageError(f'{path} has no tasks. A line looks like {{"prompt": "What is 6 * 7?", "expected": 42}}.')
     return Suite(path, name or path.stem, tuple(tasks))
 
 
+def _tasks(text: str, path: Path) -> list[Task]:
+    tasks: list[Task] = []
+    lines: dict[str, int] = {}
+    errors: list[str] = []
+    for number, line in json_lines(text):
+        try:
+            task = _task(from_plain(_Line, _fields(line)), path, f"task-{len(tasks) + 1}")
+            if (first := lines.setdefault(task.id, number)) != number:
+                raise UsageError(f"the id {task.id!r} is already that of line {first}.")
+            tasks.append(task)
+        except (UsageError, ShapeError, BadSyntax) as error:
+            errors.append(f"line {number}: {error}")
+        except OSError as error:
+            errors.append(f"line {number}: {error.strerror}.")
+        if len(errors) > _ERRORS_SHOWN:
+            break
+    if errors:
+        more = " There are more." * (len(errors) > _ERRORS_SHOWN)
+        raise UsageError(f"{path}, {' Also '.join(errors[:_ERRORS_SHOWN])}{more}")
+    return tasks
+
+
 def _fields(line: str) -> dict[str, object]:
-    try:
-        # Numbers stay as they were written, so that an id or an answer may be one.
-        record = json.loads(line.removesuffix(","), parse_int=str, parse_float=str, strict=False)
-    except json.JSONDecodeError as error:
-        raise UsageError(f"not JSON at column {error.colno} ({error.msg}). Each task is one line.") from None
-    except RecursionError:
-        raise UsageError("it is nested too deeply.") from None
+    # Numbers stay as they were written, so that an id or an answer may be one.
+    record = parse_json(line, parse_int=str, parse_float=str, strict=False)
     if not isinstance(record, dict):
         raise UsageError('a task is an object, such as {"prompt": "What is 6 * 7?", "expected": 42}.')
     fields: dict[str, object] = {}
@@ -136,4 +141,4 @@ def _task(line: _Line, path: Path, default_id: str) -> Task:
 
 def _beside(task_file: Path, name: str) -> Path:
     path = absolute(name.strip(), task_file.parent)
-    return path if os.path.exists(path) else absolute(name.strip().replace("\\", "/"), task_file.parent)
+    return path if os.path.exists(path) else as_on_disk(absolute(name.strip().replace("\\", "/"), task_file.parent))

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from prime_tui.syntax import check_depth
+
 _MAX_STARTS = 200
 
 
@@ -20,6 +22,7 @@ def object_in(reply: str, key: str) -> dict[str, Any]:
             continue
         try:
             value, end = decoder.raw_decode(reply, start)
+            check_depth(value)
         except (ValueError, RecursionError) as error:
             problem = f"its JSON is broken or cut off ({error})"
         else:

@@ -1,29 +1,30 @@
 """Agent Skills folders on disk: finding them, reading them leniently, and writing one."""
 
+import contextlib
 import hashlib
 import json
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from prime_tui.codec import ShapeError, from_plain
 from prime_tui.errors import UsageError
+from prime_tui.harness.frontmatter import split_frontmatter
 from prime_tui.lessons import Lesson
-from prime_tui.reading import read_text
-from prime_tui.repl.decoding import decode
+from prime_tui.reading import mistake, read_text
+from prime_tui.repl.decoding import NotText, decode
+from prime_tui.syntax import BadSyntax, parse_toml
 from prime_tui.text import one_line
 
 BUILT_IN = Path(__file__).with_name("skills")
 MAX_FILES = 2000
 MAX_FILE_BYTES = 1_000_000
-_MAX_FRONTMATTER = 20_000
 _MAX_DESCRIPTION = 1024
 _DEEPEST = 3
 _IGNORED = re.compile(r"\..*|__pycache__|node_modules|venv|.*\.egg-info|.*~|#.*#")
-_FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
-_FIELD = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:(.*(?:\n(?:[ \t].*|$))*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -109,28 +110,6 @@ def package_of(lesson: Lesson) -> str | None:
     return next((path for path in (*places, "__init__.py") if path in lesson.files), None)
 
 
-def split_frontmatter(text: str, problems: list[str]) -> tuple[dict[str, str], str]:
-    """Many published skills are not valid YAML, most often for a colon in the description."""
-    import yaml
-
-    found = _FRONTMATTER.match(text)
-    if found is None:
-        problems.append("It does not begin with a frontmatter between two lines of ---.")
-        return {}, text.strip()
-    header, body = found[1][:_MAX_FRONTMATTER], text[found.end() :].strip()
-    try:
-        values = yaml.load(header, yaml.BaseLoader)  # Only strings, lists and tables.
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        line = f" at line {text.count(chr(10), 0, found.start(1)) + mark.line + 1}" if mark else ""
-        problems.append(f"Its frontmatter is not valid YAML{line}, so it was read line by line.")
-        values = None
-    is_cut_by_a_hash = re.search(r"(?m)^description:[ \t]*[^\s\"'>|#].* #\S", header)
-    if not isinstance(values, dict) or not isinstance(values.get("description", ""), str) or is_cut_by_a_hash:
-        values = {key: _unquoted(value.strip()) for key, value in _FIELD.findall(header)}
-    return {key.lower(): value for key, value in values.items() if isinstance(value, str)}, body
-
-
 def standard_files(lesson: Lesson, texts: Mapping[str, str]) -> dict[str, str]:
     """A skill as a folder that any Agent Skills client reads. `texts` are its files, by path."""
     name, files = standard_name(lesson), dict(texts)
@@ -149,10 +128,6 @@ def standard_files(lesson: Lesson, texts: Mapping[str, str]) -> dict[str, str]:
 
 def standard_name(lesson: Lesson) -> str:
     return re.sub("_+", "-", lesson.name)[:64].strip("-") or "skill"
-
-
-def _unquoted(value: str) -> str:
-    return value[1:-1] if value[:1] in ("'", '"') and value[-1] == value[0] else re.sub(r"^[>|][+-]?\s+", "", value)
 
 
 def _listed(folder: Path) -> list[os.DirEntry[str]]:
@@ -191,12 +166,18 @@ def _sight(folder: Path, within: Path | None) -> Sighting:
 def _digest_and_text(path: Path) -> tuple[str, str | None]:
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return digest, decode(path.read_bytes()) if path.stat().st_size <= MAX_FILE_BYTES else None
+    with contextlib.suppress(NotText):
+        if path.stat().st_size <= MAX_FILE_BYTES:
+            return digest, decode(path.read_bytes())
+    return digest, None
 
 
 def _dependencies(pyproject: str | None, problems: list[str]) -> tuple[str, ...]:
     try:
-        return tuple(map(str, tomllib.loads(pyproject or "").get("project", {}).get("dependencies", ())))
-    except (tomllib.TOMLDecodeError, AttributeError, TypeError, RecursionError) as error:
-        problems.append(f"Its dependencies cannot be read from pyproject.toml: {error}")
-        return ()
+        project: dict[str, Any] = from_plain(dict[str, Any], parse_toml(pyproject or "").get("project", {}))
+        return from_plain(tuple[str, ...], project.get("dependencies", []))
+    except BadSyntax as error:
+        problems.append(str(mistake(Path("pyproject.toml"), error.line, error)))
+    except ShapeError:
+        problems.append("pyproject.toml: project.dependencies must be a list of strings.")
+    return ()

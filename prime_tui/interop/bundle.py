@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
+from prime_tui.codec import Rule
 from prime_tui.config import Limits
 from prime_tui.events import CellResult, Compacted, Event, Quote, Withdrawn
 from prime_tui.paths import project_root
@@ -14,6 +15,18 @@ from prime_tui.store.ledger import Entry
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import TreeSettings
 from prime_tui.thinking import ThinkingLevel
+
+MAX_DEPTH = 100
+MAX_TOKENS = 10**12
+"""Of one request. Sums of such counts still fit in the store."""
+
+
+def is_moment(seconds: float) -> bool:
+    """Milliseconds would pass for a year that no screen can show."""
+    return 0 <= seconds < 10**10
+
+
+Moment = Annotated[float, Rule(is_moment, "a time in seconds since 1970")]
 
 
 @dataclass(frozen=True)
@@ -25,8 +38,8 @@ class Header:
     cwd: str
     model: str
     thinking: ThinkingLevel
-    created: float
-    updated: float
+    created: Moment
+    updated: Moment
     leaf: int | None
     task: str = ""
     last_words: str = ""

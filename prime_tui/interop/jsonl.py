@@ -1,14 +1,14 @@
 """Our own JSON Lines: a first line that names the format, then each agent with its events and its usage."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from collections.abc import Collection, Iterator
+from dataclasses import astuple, dataclass, replace
+from typing import Annotated, Any, ClassVar
 
-from prime_tui.codec import from_plain, to_json
-from prime_tui.errors import UsageError
+from prime_tui.codec import Rule, ShapeError, from_plain, to_json
 from prime_tui.events import Body, Event
-from prime_tui.interop.bundle import Agent, Header
+from prime_tui.interop.bundle import MAX_DEPTH, MAX_TOKENS, Agent, Header, Moment, is_moment
+from prime_tui.interop.records import Records
 from prime_tui.store.ledger import Entry
 
 FORMAT = "prime_tui"
@@ -20,15 +20,19 @@ class _EventLine:
     tag: ClassVar[str] = "event"
     id: int
     parent: int | None
-    time: float
+    time: Moment
     body: Body
     label: str | None = None
+
+
+def _is_possible(request: Entry) -> bool:
+    return is_moment(request.time) and all(0 <= count <= MAX_TOKENS for count in astuple(request.usage))
 
 
 @dataclass(frozen=True)
 class _UsageLine:
     tag: ClassVar[str] = "usage"
-    request: Entry
+    request: Annotated[Entry, Rule(_is_possible, "a request with a time in seconds and counts of tokens")]
 
 
 def write(agents: list[Agent]) -> Iterator[str]:
@@ -39,29 +43,26 @@ def write(agents: list[Agent]) -> Iterator[str]:
             yield to_json(line) + "\n"
 
 
-def read(first: dict[str, Any], records: Iterable[dict[str, Any]]) -> tuple[list[Agent], int]:
-    """The agents, and how many lines were skipped."""
+def read(first: dict[str, Any], records: Records) -> list[Agent]:
     if (version := first.get("version")) != VERSION:
-        raise UsageError(f"its format version is {version!r}, and this prime-tui reads {VERSION}; try a newer one")
+        raise records.refusal(f"its format version is {version!r:.20}, and this prime-tui reads {VERSION}.")
     agents: list[Agent] = []
+    depths: dict[str | None, int] = {}
     agent: Agent | None = None
     known: dict[int | None, int | None] = {}
-    skipped = 0
     for record in records:
+        line: object = None
         try:
-            line: object = from_plain(Header | _EventLine | _UsageLine, record)
-        except ValueError:
-            line = None
-        if isinstance(line, Header):
-            ids = [each.header.id for each in agents]
-            is_sound = (
-                re.fullmatch("[0-9a-f]{12}", line.id)
-                and line.id not in ids
-                and (line.parent in ids if ids else line.parent is None)
-            )
-            agent, known = Agent(line) if is_sound else None, {}
-            agents += filter(None, [agent])
-            skipped += agent is None
+            line = from_plain(Header | _EventLine | _UsageLine, record)
+        except ShapeError as error:
+            records.skip(str(error) if error.path else f"it {error}")
+        if isinstance(line, Header) or record.get("type") == Header.tag:
+            agent, known = None, {}  # What follows a damaged one must not join the agent before it.
+        if isinstance(line, Header) and _fits(line, depths):
+            depths[line.id] = depths.get(line.parent, -1) + 1
+            if depths[line.id] > MAX_DEPTH:
+                raise records.refusal(f"its agents are more than {MAX_DEPTH} levels deep.")
+            agents.append(agent := Agent(line))
         elif agent and isinstance(line, _EventLine) and line.id not in known:
             agent.events.append(Event(line.id, known.get(line.parent), agent.header.id, line.time, line.body))
             agent.labels |= {line.id: line.label} if line.label else {}
@@ -69,10 +70,16 @@ def read(first: dict[str, Any], records: Iterable[dict[str, Any]]) -> tuple[list
         elif agent and isinstance(line, _UsageLine):
             agent.usage.append(line.request)
         else:
-            skipped += 1
+            records.skip("its id is wrong or repeated, or its agent is missing.")
             if type(record.get("id")) is int and type(record.get("parent")) is int:
                 known.setdefault(record["id"], known.get(record["parent"]))  # What follows it hangs on to its parent.
     for each in agents:
         if each.events and all(event.id != each.header.leaf for event in each.events):
             each.header = replace(each.header, leaf=each.events[-1].id)
-    return agents, skipped
+    return agents
+
+
+def _fits(header: Header, earlier: Collection[str | None]) -> bool:
+    """The id names a folder, so it must be one of ours."""
+    has_parent = header.parent in earlier if earlier else header.parent is None
+    return has_parent and header.id not in earlier and bool(re.fullmatch("[0-9a-f]{12}", header.id))

@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import json
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +13,8 @@ from prime_tui import events as ev
 from prime_tui.agent.prompts import prompt
 from prime_tui.errors import UsageError
 from prime_tui.images import prepare_image
-from prime_tui.interop.bundle import Agent, Header
+from prime_tui.interop.bundle import MAX_TOKENS, Agent, Header, is_moment
+from prime_tui.interop.records import Records
 from prime_tui.store.ledger import Entry
 from prime_tui.text import one_line, slug
 
@@ -22,10 +23,10 @@ _BOOKKEEPING = ("thinking_level_change", "custom", "label", "session_info")
 _STOPS: dict[str, ev.StopReason] = {"length": "length", "aborted": "interrupted", "error": "interrupted"}
 
 
-def read(first: dict[str, Any], records: Iterable[dict[str, Any]], model: str) -> tuple[list[Agent], int]:
-    """The session, and how many lines were skipped. It goes on with `model`: its own may not be configured here."""
+def read(first: dict[str, Any], records: Records, model: str) -> list[Agent]:
+    """The session goes on with `model`: its own may not be configured here."""
     if not isinstance(first.get("id"), str):
-        raise UsageError("its first line has no id")
+        raise records.refusal("the session has no id.")
     session_id, created = hashlib.sha256(f"pi:{first['id']}".encode()).hexdigest()[:12], _time(first, time.time())
     events: list[ev.Event] = []
     usage: list[Entry] = []
@@ -34,7 +35,7 @@ def read(first: dict[str, Any], records: Iterable[dict[str, Any]], model: str) -
     ends: dict[object, int | None] = {}
     """For each entry, its first event, and the event that what follows it hangs on."""
     leaf: int | None = None
-    name, skipped, is_tree = "", 0, (first.get("version") or 1) != 1
+    name, is_tree = "", first.get("version") not in (None, 1, "1")
 
     for index, record in enumerate(records, 1):
         key = str(record.get("id")) if is_tree else index
@@ -46,8 +47,9 @@ def read(first: dict[str, Any], records: Iterable[dict[str, Any]], model: str) -
                 str(record.get("firstKeptEntryId")) if is_tree else record.get("firstKeptEntryIndex")
             )
             bodies = list(_bodies(record, kept_from))
-        except (KeyError, TypeError, ValueError, AttributeError):
-            bodies, skipped = [], skipped + 1
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            bodies = []
+            records.skip(_cause(error))
         starts[key] = len(events) + 1
         for body in bodies:
             events.append(ev.Event(len(events) + 1, leaf, session_id, when, body))
@@ -78,7 +80,17 @@ def read(first: dict[str, Any], records: Iterable[dict[str, Any]], model: str) -
         task,
         one_line(last),
     )
-    return [Agent(header, events, labels, usage)], skipped
+    return [Agent(header, events, labels, usage)]
+
+
+class _Unknown(ValueError):
+    pass
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"it has no {error}."
+    return f"the {error} is not known." if isinstance(error, _Unknown) else "a value in it is of the wrong kind."
 
 
 def _bodies(record: dict[str, Any], kept_from: int | None) -> Iterator[ev.Body]:
@@ -88,13 +100,13 @@ def _bodies(record: dict[str, Any], kept_from: int | None) -> Iterator[ev.Body]:
         case "custom_message":
             yield ev.Note("imported", _text(record["content"]), "a message from an extension")
         case "compaction":
-            yield ev.Compacted(str(record["summary"]), kept_from, tokens_before=int(record.get("tokensBefore") or 0))
+            yield ev.Compacted(str(record["summary"]), kept_from, tokens_before=_count(record.get("tokensBefore")))
         case "branch_summary":
             yield ev.Note("branch", str(record["summary"]), "a summary of another branch")
         case "model_change":
             yield ev.Notice(f"model {record.get('provider', '')}/{record.get('modelId', record.get('model', ''))}")
         case kind if kind not in _BOOKKEEPING:
-            raise ValueError(kind)
+            raise _Unknown(f"type {kind!r:.60}")
 
 
 def _message(message: dict[str, Any]) -> Iterator[ev.Body]:
@@ -103,11 +115,7 @@ def _message(message: dict[str, Any]) -> Iterator[ev.Body]:
         case "user":
             yield ev.UserMessage(_text(content), images=_images(content))
         case "assistant":
-            counts = message.get("usage") or {}
-            read, written = int(counts.get("cacheRead") or 0), int(counts.get("cacheWrite") or 0)
-            usage = ev.Usage(
-                int(counts.get("input") or 0) + read + written, int(counts.get("output") or 0), read, written
-            )
+            usage = _usage(message.get("usage"))
             stop = _STOPS.get(message.get("stopReason", ""), "end")
             blocks = tuple(
                 block
@@ -131,13 +139,13 @@ def _message(message: dict[str, Any]) -> Iterator[ev.Body]:
             )
         case "bashExecution":
             code = message.get("exitCode") if isinstance(message.get("exitCode"), int) else None
-            yield (ran := ev.ShellRan(str(message["command"]), code, str(message.get("output", "")), 0))
+            yield (ran := ev.ShellRan(str(message["command"]), code, str(message.get("output") or ""), 0))
             if not message.get("excludeFromContext"):
                 yield ev.Note("shell", prompt("user_shell", command=ran.command, exit_code=code, output=ran.output))
         case "custom" | "hookMessage":
             yield ev.Note("imported", _text(content), "a message from an extension")
         case role:
-            raise ValueError(role)
+            raise _Unknown(f"role {role!r:.60}")
 
 
 def _parts(content: Any) -> list[dict[str, Any]]:
@@ -145,7 +153,7 @@ def _parts(content: Any) -> list[dict[str, Any]]:
 
 
 def _text(content: Any) -> str:
-    return "\n".join(str(part["text"]) for part in _parts(content) if part.get("type") == "text")
+    return "\n".join(str(part["text"] or "") for part in _parts(content) if part.get("type") == "text")
 
 
 def _images(content: Any) -> tuple[ev.Image, ...]:
@@ -160,9 +168,9 @@ def _images(content: Any) -> tuple[ev.Image, ...]:
 def _block(part: dict[str, Any]) -> ev.Block | None:
     match part.get("type"):
         case "text":
-            return ev.Text(str(part["text"]))
+            return ev.Text(str(part["text"] or ""))
         case "thinking":
-            return ev.Thinking(str(part.get("thinking", "")))
+            return ev.Thinking(str(part.get("thinking") or ""))
         case "toolCall":
             return ev.ToolCall(
                 str(part["id"]), str(part["name"]), json.dumps(part.get("arguments") or {}, ensure_ascii=False)
@@ -170,12 +178,27 @@ def _block(part: dict[str, Any]) -> ev.Block | None:
     return None
 
 
+def _usage(counts: Any) -> ev.Usage:
+    keys = ("input", "output", "cacheRead", "cacheWrite")
+    fresh, output, read, written = (_count(counts.get(key)) if isinstance(counts, dict) else 0 for key in keys)
+    return ev.Usage(fresh + read + written, output, read, written)
+
+
+def _count(value: Any) -> int:
+    """A count that cannot be read is no reason to lose its message."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if 0 <= (count := int(value)) <= MAX_TOKENS // 3:
+            return count
+    return 0
+
+
 def _cost(usage: dict[str, Any]) -> float | None:
     total = usage["cost"].get("total") if isinstance(usage.get("cost"), dict) else None
-    return float(total) if isinstance(total, int | float) and total > 0 else None
+    return float(total) if isinstance(total, int | float) and 0 < total < 1e9 else None
 
 
 def _time(record: dict[str, Any], otherwise: float) -> float:
     with contextlib.suppress(KeyError, TypeError, ValueError):
-        return datetime.fromisoformat(record["timestamp"]).timestamp()
+        if is_moment(moment := datetime.fromisoformat(record["timestamp"]).timestamp()):
+            return moment
     return otherwise

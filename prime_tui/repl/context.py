@@ -8,12 +8,14 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sized
+from pathlib import Path
 from typing import Any
 
 from . import decoding, transfer
 
 MAX_FILE_BYTES = 1 << 30
 MAX_FILES = 200_000
+MAX_DEPTH = 100
 _SKIPPED_FOLDERS = frozenset({".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__"})
 _RESERVED = frozenset({"bash", "edit", "attach_image", "rlm", "agent_message", "agent_observe", "compact", "recall"})
 _from_path: tuple[int, type, int] | None = None
@@ -45,15 +47,29 @@ class Folder(Mapping[str, Any]):
 
 
 def list_files(folder: str) -> list[str]:
-    """Stops a little past MAX_FILES."""
+    """Raises ValueError past a limit. A link to a folder is followed, unless it would list any file twice."""
     found: list[str] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(set(folders) - _SKIPPED_FOLDERS)
-        paths = (os.path.join(parent, name) for name in sorted(names))
-        found += (os.path.relpath(path, folder) for path in paths if os.path.isfile(path))
+    roots = [Path(folder).resolve()]
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        within = Path(parent).relative_to(folder)
+        folders[:] = [name for name in sorted(set(folders) - _SKIPPED_FOLDERS) if _enters(Path(parent, name), roots)]
+        found += (str(within / name) for name in sorted(names) if os.path.isfile(os.path.join(parent, name)))
         if len(found) > MAX_FILES:
-            break
+            raise ValueError(f"{folder} has more than {MAX_FILES:,} files.")
+        if len(within.parts) > MAX_DEPTH:
+            raise ValueError(f"{folder} has folders more than {MAX_DEPTH} levels deep.")
     return found
+
+
+def _enters(folder: Path, roots: list[Path]) -> bool:
+    """`roots` are the trees that are being listed. A link that is followed joins them."""
+    if not folder.is_symlink():
+        return True
+    target = folder.resolve()
+    if any(target.is_relative_to(root) or root.is_relative_to(target) for root in roots):
+        return False
+    roots.append(target)
+    return True
 
 
 def read(path: str) -> str | bytes:
@@ -61,8 +77,10 @@ def read(path: str) -> str | bytes:
         raise ValueError(f"{path} is over 1 GB. Open it and read it in parts.")
     with open(path, "rb") as file:
         data = file.read()
-    text = decoding.decode(data)
-    return data if text is None else text
+    try:
+        return decoding.decode(data)
+    except decoding.NotText:
+        return data
 
 
 def bind_path(path: str) -> None:

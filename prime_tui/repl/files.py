@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import codecs
 import contextlib
 import difflib
 import os
@@ -13,9 +12,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import bridge, imports
+from . import bridge, decoding, imports
 
-_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _MAX_DIFF = 40_000
 _MAX_IMAGE_BYTES = 50_000_000
@@ -48,12 +46,15 @@ async def edit(path: str | os.PathLike[str], old_str: str, new_str: str, *, repl
     file = Path(name).expanduser().resolve()
     if old_str and not file.exists():
         raise FileNotFoundError(f"{name} does not exist.{_similar_file(file)} An empty old_str creates a file.")
-    mark, encoding, before = _decode(file.read_bytes() if file.exists() else b"")
+    data = file.read_bytes() if file.exists() else b""
+    mark, encoding = decoding.encoding_of(data)
+    before = data[len(mark) :].decode(encoding, "surrogateescape")  # Encoding it again gives the same bytes.
     after = _replace(name, before, old_str, new_str, replace_all)
     try:
         data = mark + after.encode(encoding, "surrogateescape")
     except UnicodeEncodeError as error:
-        raise EditError(f"{name} is in {encoding}, which cannot hold {after[error.start]!r}.") from None
+        saved_as = "an unknown code page" if encoding == "ascii" else encoding
+        raise EditError(f"{name} is in {saved_as}, in which {after[error.start]!r} cannot be written.") from None
     _write(file, data)
 
     lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=2))[2:]
@@ -72,16 +73,6 @@ async def attach_image(path: str | os.PathLike[str]) -> None:
     if file.stat().st_size > _MAX_IMAGE_BYTES:
         raise ValueError(f"{file} is over {_MAX_IMAGE_BYTES // 1_000_000} MB. Save a smaller copy and attach that.")
     await bridge.call("attach_image", name=os.fspath(path), data=base64.b64encode(file.read_bytes()).decode())
-
-
-def _decode(data: bytes) -> tuple[bytes, str, str]:
-    """The byte order mark, the encoding and the text. Encoding the text again gives the same bytes."""
-    for mark, encoding in _ENCODINGS.items():
-        if data.startswith(mark):
-            return mark, encoding, data[len(mark) :].decode(encoding, "surrogateescape")
-    is_legacy = not data.isascii() and data.decode("utf-8", "ignore").isascii()
-    encoding = "cp1252" if is_legacy else "utf-8"
-    return b"", encoding, data.decode(encoding, "surrogateescape")
 
 
 def _replace(name: str, text: str, old: str, new: str, replace_all: bool) -> str:

@@ -9,30 +9,38 @@ from prime_tui import images
 from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
 from prime_tui.events import Attachment, UserMessage
-from prime_tui.paths import absolute
+from prime_tui.paths import absolute, as_on_disk
 from prime_tui.reading import read_bytes, read_text
 
-MAX_TEXT_BYTES = 1_000_000
-_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
+# A terminal puts single quotes or backslashes in the name of a file that is dropped on it.
+_MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S|\u202f)+))""")
 
 
 def compose(text: str, cwd: Path, files: Iterable[str | Path], secrets: Secrets) -> UserMessage:
     """Each of `files` must exist. A mention that names no file, such as a decorator, is just text."""
-    attached, pictures = [], []
-    for name in dict.fromkeys([*map(str, files), *_mentioned(text, cwd)]):
-        path = absolute(name, cwd)
+    text, attached, pictures = text.encode(errors="replace").decode(), [], []
+    names: dict[Path, str] = {}
+    for name in (*map(str, files), *_mentioned(text, cwd)):
+        names.setdefault(_path(name, cwd), name)
+    for path, name in names.items():
         if path.suffix.lower() in images.SUFFIXES:
             pictures.append(images.prepare_image(read_bytes(path, images.MAX_FILE_BYTES), name))
         else:
-            attached.append(Attachment(name, secrets.redact(read_text(path, MAX_TEXT_BYTES))))
+            attached.append(Attachment(name, secrets.redact(read_text(path))))
     if not (text.strip() or attached or pictures):
         raise UsageError("The prompt is empty.")
-    return UserMessage(secrets.redact(text.encode(errors="replace").decode()), tuple(attached), tuple(pictures))
+    return UserMessage(secrets.redact(text), tuple(attached), tuple(pictures))
 
 
 def _mentioned(text: str, cwd: Path) -> Iterable[str]:
-    for quoted, bare in _MENTION.findall(text):
-        for name in (quoted or bare, bare.rstrip(".,;:!?)'\"")):
-            if name and "\0" not in name and os.path.isfile(absolute(name, cwd)):
+    for double_quoted, single_quoted, bare in dict.fromkeys(_MENTION.findall(text)):
+        forms = (bare, bare.rstrip(".,;:!?)'\""))
+        unescaped = (re.sub(r"\\(.)", r"\1", each) for each in forms)
+        for name in dict.fromkeys((double_quoted, single_quoted, *forms, *unescaped)):
+            if name and "\0" not in name and os.path.isfile(_path(name, cwd)):
                 yield name
                 break
+
+
+def _path(name: str, cwd: Path) -> Path:
+    return as_on_disk(absolute(name, cwd))

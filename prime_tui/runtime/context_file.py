@@ -1,6 +1,7 @@
 """`--context`: checking the file or folder, and the little that the model is told about it."""
 
 import functools
+import io
 import os
 from collections import Counter
 from pathlib import Path
@@ -15,7 +16,7 @@ from prime_tui.text import plural, size
 def check_context(path: str | Path) -> str:
     """Returns the absolute path."""
     path = absolute(path)
-    if not path.exists():
+    if not os.path.exists(path):
         raise missing_path("The context", path)
     if not (path.is_file() or path.is_dir()) or not os.access(path, os.R_OK):
         raise UsageError(f"The context {path} must be a file or a folder that you can read.")
@@ -23,18 +24,20 @@ def check_context(path: str | Path) -> str:
         raise UsageError(
             f"The context {path} is {size(path.stat().st_size)}, and the limit is 1 GB. Split it into a folder."
         )
-    if path.is_dir() and len(context.list_files(str(path))) > context.MAX_FILES:
-        raise UsageError(f"The context {path} has more than {context.MAX_FILES:,} files.")
+    if path.is_dir():
+        try:
+            context.list_files(str(path))
+        except ValueError as error:
+            raise UsageError(f"The context {error}") from None
     return str(path)
 
 
 def context_note(path: str) -> Note:
     try:
         shape = _shape(path, os.stat(path).st_mtime_ns)
-    except OSError as error:
-        return Note(
-            "context", f"The user's data, {path}, cannot be read: {error.strerror}.", "the context is unreadable"
-        )
+    except (OSError, ValueError) as error:
+        cause = f"{error.strerror}." if isinstance(error, OSError) else error
+        return Note("context", f"The user's data, {path}, cannot be read: {cause}", "the context is unreadable")
     text = (
         f"The user's data is in the kernel variable `context`: {shape}. Work through it in code; never print it whole."
     )
@@ -49,13 +52,15 @@ def _shape(path: str, _modified: int) -> str:
         kinds = Counter(Path(name).suffix or "no suffix" for name in names).most_common(5)
         detail = f"{plural(len(names), 'file')}, {size(total)} ({', '.join(f'{n} {kind}' for kind, n in kinds)})"
         return f"a mapping from relative path to content, for {detail}"
-    with open(path, "rb") as file:
-        encoding = decoding.encoding_of(file.read(decoding.SAMPLE_BYTES))
     amount = f"{size(os.path.getsize(path))}, from {Path(path).name}"
-    if encoding is None:
-        return f"bytes, {amount}"
-    with open(path, encoding=encoding, errors="replace") as text:
-        lines, last = 0, "\n"
+    with open(path, "rb") as file:
+        try:
+            decoding.check_text(start := file.read(decoding.SAMPLE_BYTES))
+        except decoding.NotText:
+            return f"bytes, {amount}"
+        mark, encoding = decoding.encoding_of(start)
+        file.seek(len(mark))
+        text, lines, last = io.TextIOWrapper(file, encoding, "replace"), 0, "\n"
         while chunk := text.read(1 << 20):
             lines, last = lines + chunk.count("\n"), chunk[-1]
     return f"a str of {plural(lines + (last != chr(10)), 'line')}, {amount}"

@@ -47,7 +47,7 @@ def test_task_files_as_people_save_them(tmp_path):
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
-        ("{oops", "not JSON"),
+        ("{oops", "not valid JSON"),
         ('{"prompt": "a"}', "needs expected"),
         ('{"promt": "a", "expected": 1}', "Did you mean prompt"),
         ('{"prompt": "a", "expected": 1, "context": "none.txt"}', "does not exist"),

@@ -176,7 +176,7 @@ async def test_any_typed_text_is_a_query(client, session, model, ask, query):
 
 async def test_the_commands_search_export_and_import(command, pi_file, tmp_path):
     status, out, err = await command("import", str(pi_file), "--name", "theirs")
-    assert (status, "Skipped 2 lines" in err) == (0, True)
+    assert (status, "Skipped 2 lines. The first is line 7: the type 'from_the_future'" in err) == (0, True)
     assert json.loads((await command("search", "okapi", "--json"))[1])[0]["session"] == out.strip()
     await command("export", "theirs", "-o", str(tmp_path / "a.html"))
     assert (tmp_path / "a.html").read_text().startswith("<!doctype html>")

@@ -17,6 +17,9 @@ async def test_edit_keeps_line_endings_marks_encodings_modes_and_links(run, proj
         "mixed": (b"a\nold\r\nend\n", b"a\nnew\r\nline\r\nend\n"),
         "bom": (codecs.BOM_UTF8 + b"old\nend", codecs.BOM_UTF8 + b"new\nline\nend"),
         "utf16": ("é old\r\nend".encode("utf-16"), "é new\r\nline\r\nend".encode("utf-16")),
+        "utf32": ("é old\nend".encode("utf-32"), "é new\nline\nend".encode("utf-32")),
+        "unmarked": ("é old\nend".encode("utf-16-le"), "é new\nline\nend".encode("utf-16-le")),
+        "cyrillic": ("Привет old\nend".encode("cp1251"), "Привет new\nline\nend".encode("cp1251")),
         "latin": (b"caf\xe9 old\nend", b"caf\xe9 new\nline\nend"),
     }
     for name, (before, _) in files.items():

@@ -38,7 +38,6 @@ _NEGATION = re.compile(
     r"|didn't)|instead of|rather than"
     r"|(?:stop|quit)(?= \w+ing)|stay (?:away from|out of|off)|keep (?:out of|away from|off)|hands off|steer clear of"
     r"|ruled? out|forb[ia]ds?|forbade|ban(?:s|ned)(?= \w)|prohibits|refuses? to|under no circumstances"
-    r""
     r"|no need (?:to|for)|no longer use|^no(?: more)?|^not|(?:wants?|use|with|make|add|absolutely) no)(?![\w-])",
     re.I,
 )

@@ -10,7 +10,7 @@ from prime_tui.config import McpConfig, load_config
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import Note
 from prime_tui.kernel.environment import kernel_environment, path_outside
-from prime_tui.paths import Home, absolute
+from prime_tui.paths import Home, absolute, file_in
 from prime_tui.repl.mcp_tools import identifier
 from prime_tui.runtime.mcp.project_file import PROJECT_FILE, read_servers
 from prime_tui.runtime.setup import Setup
@@ -45,7 +45,7 @@ class Roster:
             # Not the merged config, in which a project could change the command of a server that the user allowed.
             self._servers |= {name: each for name, each in load_config(home).mcp.items() if each.in_sandbox}
             return
-        if setup.settings.trust_project and (path := Path(project, PROJECT_FILE)).exists():
+        if setup.settings.trust_project and os.path.lexists(path := Path(project, PROJECT_FILE)):
             try:
                 self._servers |= read_servers(path)
             except UsageError as error:
@@ -128,4 +128,7 @@ class Roster:
             return "A sandboxed agent can only use servers that have `in_sandbox = true` in the user's own config."
         if not self._setup.settings.trust_project and Path(self._project, PROJECT_FILE).exists():
             return f"The project's {PROJECT_FILE} is ignored until the user trusts the project, with /trust."
+        if (found := file_in(Path(self._project), PROJECT_FILE)).name != PROJECT_FILE:
+            # Its commands are run, so only the name that a sandbox protects may count.
+            return f"{found} is only read if it is named {PROJECT_FILE}."
         return self._file_problem or f"The user can add one as [mcp.NAME] in the config, or in {PROJECT_FILE}."
