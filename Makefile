@@ -8,7 +8,9 @@ READY := .venv/.synced
 run: $(READY)
 	@$(BIN)/prime-tui $(ARGS)
 
+# Many tests start the command, which would compile it each time where Python is told to write no bytecode.
 test: lint
+	$(BIN)/python -m compileall -q prime_tui
 	$(BIN)/pytest -n auto $(ARGS)
 
 lint: $(READY)

@@ -188,7 +188,7 @@ class Owner:
     def delete(self, session: SessionInfo) -> None:
         tree = self._trees[session.root_id]
         if tree.is_open and session.id not in tree.leaving:
-            self._leave(tree, [session.id], self._delete(tree, session))
+            self._leave(tree, session.id, self._delete(tree, session))
 
     def _is_allowed(self, root_id: str) -> bool:
         return self.may_run is None or root_id in self.may_run
@@ -239,25 +239,24 @@ class Owner:
 
     def _unload(self, runner: Runner) -> None:
         tree = self._trees[runner.root_id]
-        if tree.is_open and tree.runners.get(runner.id) is runner:
+        if tree.is_open and tree.runners.get(runner.id) is runner and runner.id not in tree.leaving:
             del tree.runners[runner.id]
-            self._leave(tree, [runner.id], runner.close())
+            self._leave(tree, runner.id, runner.close())
 
-    def _leave(self, tree: _Tree, session_ids: list[str], work: Coroutine[Any, Any, None]) -> None:
+    def _leave(self, tree: _Tree, session_id: str, work: Coroutine[Any, Any, None]) -> None:
         async def leave() -> None:
             try:
                 await work
             finally:
-                for session_id in session_ids:
-                    tree.leaving.pop(session_id, None)
-            await self._load_if_due(session_ids)  # Something may have arrived meanwhile.
+                tree.leaving.pop(session_id, None)
+            await self._load_if_due([session_id])  # Something may have arrived meanwhile.
 
-        tree.leaving |= dict.fromkeys(session_ids, self.services.spawn(leave()))
+        tree.leaving[session_id] = self.services.spawn(leave())
 
     async def _delete(self, tree: _Tree, session: SessionInfo) -> None:
         agents = await self._store.read(lambda db: db.sessions.subtree(session))
-        others = [tree.leaving[each.id] for each in agents[1:] if each.id in tree.leaving]
-        await asyncio.gather(*others)
+        while others := [task for each in agents[1:] if (task := tree.leaving.get(each.id)) and not task.done()]:
+            await asyncio.wait(others)
         tree.leaving |= {each.id: tree.leaving[session.id] for each in agents}
         try:
             runners = [runner for each in agents if (runner := tree.runners.pop(each.id, None))]

@@ -4,7 +4,7 @@ import pytest
 
 from prime_tui.api import Options
 from prime_tui.commands import Btw, MoveTo, SetModel
-from prime_tui.events import CellResult, Compact, Compacted, Notice, SideAnswer, UserMessage
+from prime_tui.events import AssistantMessage, CellResult, Compact, Compacted, Notice, SideAnswer, UserMessage
 from tests.support import APIS, Fail, Gate, Say, bodies, cell, until
 from tests.support.agents import cast, requests_of, spawn
 
@@ -236,3 +236,13 @@ async def test_what_cannot_be_folded_is_not_compacted_at_every_step(session, mod
     model.otherwise = steps(8, [], size=10)
     assert (await ask(session)).text == "finished"
     assert len(await bodies(session, Compacted)) <= 1
+
+
+async def test_the_cut_never_parts_a_result_from_its_call(session, model, ask, configure):
+    configure({"providers.chat.context_window": 8000})
+    replies = iter([cell(f"{n}", text="long " * 900) for n in range(8)])
+    model.otherwise = lambda seen: "notes" if is_summary(seen) else next(replies, "finished")
+    await ask(session)
+    events = {event.id: event.body for event in (await session.view()).events}
+    cuts = [events[body.kept_from] for body in events.values() if isinstance(body, Compacted) and body.kept_from]
+    assert {type(each) for each in cuts} == {AssistantMessage}

@@ -2,6 +2,7 @@ import pytest
 
 from prime_tui.api import Options
 from prime_tui.events import CellResult, ChildEnded, Note, RunEnded
+from prime_tui.runtime.owner import Owner
 from tests.support import Fail, Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast, requests_of, spawn
 
@@ -212,3 +213,17 @@ async def test_a_tree_with_an_interrupted_child_is_not_done(session, model, clie
     await (await client.resume("a")).interrupt()
     result = await session.result()
     assert (result.exit_code, result.text.endswith(": a.")) == (3, True)
+
+
+async def test_a_child_that_falls_idle_while_it_is_being_deleted_is_deleted(client, session, model, ask, monkeypatch):
+    delete = Owner._delete
+
+    async def behind_other_writes(self, *arguments):
+        for _ in range(30):
+            await client._store.write(lambda _: None, durable=False)
+        await delete(self, *arguments)
+
+    monkeypatch.setattr(Owner, "_delete", behind_other_writes)
+    code = "a = await rlm('t'); await a.result(); await rlm.delete_subagent(a); await rlm.list_subagents()"
+    model.otherwise = cast(root=[cell(code), lambda seen: seen.results[0]])
+    assert (await ask(session)).text == "[]"
