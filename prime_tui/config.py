@@ -344,7 +344,7 @@ def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 def _line_of(path: list[str], text: str) -> int | None:
     """Where a key is written: tomllib keeps no positions, so find each part of its path in turn."""
     position = None
-    for key in path:
+    for key in (each for each in path if not each.isdigit()):  # A place in a list is not written anywhere.
         pattern = re.compile(rf"""^[^#\n]*?(?<![\w-])["']?{re.escape(key)}["']?\s*[=.\]]""", re.MULTILINE)
         if found := pattern.search(text, position or 0):
             position = found.start()

@@ -36,7 +36,7 @@ def prepare_image(data: bytes, name: str) -> Image:
         raise UsageError(f"{name} is not a PNG, JPEG, GIF, WebP, BMP or TIFF image.") from None
     except Pillow.DecompressionBombError:
         raise UsageError(f"{name} is larger than the limit of {MAX_PIXELS // 10**6} megapixels.") from None
-    except (OSError, ValueError, SyntaxError) as error:
+    except Exception as error:  # Pillow's decoders raise whatever a damaged header leads them to.
         raise UsageError(f"{name} cannot be read as an image: {error}.") from None
 
     upright.thumbnail((MAX_SIDE, MAX_SIDE))

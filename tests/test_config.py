@@ -28,6 +28,7 @@ def home(tmp_path):
         ("[kernel]\ncell_timeout = -1", "must be above zero"),
         ("[kernel]\ncell_timeout = nan", "must be a number"),
         ('[kernel]\npass_env = "A"', "must be a list"),
+        ('[kernel]\npass_env = ["A", 5]\ncell_timeout = 2.5', "line 2: kernel.pass_env.2 must be a string"),
         ("model = ", "line 1: not valid TOML"),
         ("a = " + "[" * 5000, "nested more than 100 levels"),
     ],

@@ -31,7 +31,9 @@ def matches(reply: str, accepted: Iterable[str]) -> bool:
 
 def _plain(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("−", "-").split())
-    text = re.sub(r"\\boxed\{(.*)\}", r"\1", text)
+    before, _, boxed = text.partition("\\boxed{")
+    if "}" in boxed:
+        text = before + "".join(boxed.rsplit("}", 1))
     wrapping = " *_`\"'“”‘’"
     return text.lstrip(wrapping).rstrip(wrapping + ".!") or text.strip("* ")
 

@@ -138,7 +138,7 @@ def _message(message: dict[str, Any]) -> Iterator[ev.Body]:
                 _images(content),
             )
         case "bashExecution":
-            code = message.get("exitCode") if isinstance(message.get("exitCode"), int) else None
+            code = message["exitCode"] if type(message.get("exitCode")) is int else None
             yield (ran := ev.ShellRan(str(message["command"]), code, str(message.get("output") or ""), 0))
             if not message.get("excludeFromContext"):
                 yield ev.Note("shell", prompt("user_shell", command=ran.command, exit_code=code, output=ran.output))

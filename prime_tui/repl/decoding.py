@@ -6,6 +6,7 @@ It uses only the standard library, because a kernel runs on the project's Python
 from __future__ import annotations
 
 import codecs
+import contextlib
 import re
 
 SAMPLE_BYTES = 65_536
@@ -57,8 +58,8 @@ def decode(data: bytes) -> str:
 
 def _is_mostly_utf8(data: bytes) -> bool:
     """UTF-8 may have a few damaged bytes, and Windows-1252 a pair that is valid UTF-8 by chance, as in „Gruß“."""
-    if data.isascii():
-        return True
+    with contextlib.suppress(UnicodeDecodeError):
+        return data.isascii() or bool(data.decode())
     text = data.decode("utf-8", "ignore")
     damaged, sound = len(data) - len(text.encode()), len(text) - len(text.encode("ascii", "ignore"))
     return damaged <= 2 * sound

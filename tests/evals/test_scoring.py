@@ -19,6 +19,8 @@ from prime_tui.evals.tasks import read_suite
         ("Answer: 2.50", "2.5", True),
         ("The answer is `Lisbon`.", "lisbon", True),
         ("Answer:\n```\nOsaka\n```", "Osaka", True),
+        ("Answer: \\boxed{x^{2}}", "x^{2}", True),
+        pytest.param("\\boxed{" * 100_000, "7", False, id="a model that loops"),
         ("17", "7", False),
         ("7", "17", False),
         ("-7", "7", False),

@@ -49,3 +49,9 @@ async def test_neither_an_odd_count_nor_half_an_emoji_costs_a_message(client, wr
     result = await import_file(client, write({"type": "session", "id": "a"}, {"type": "message", "message": reply}))
     spend = await client.session(result.session).spend()
     assert (result.skipped, result.session.last_words, spend.usage.total) == (0, "cut ?", 5)
+
+
+async def test_an_exit_code_that_is_no_number_is_stored_as_unknown(client, write):
+    ran = {"role": "bashExecution", "command": "ls", "exitCode": True}
+    result = await import_file(client, write({"type": "session", "id": "a"}, {"type": "message", "message": ran}))
+    assert (await client.session(result.session).view()).events[0].body.exit_code is None

@@ -32,6 +32,13 @@ def test_a_phones_photo_is_turned_upright_and_stays_a_jpeg():
     assert (result.format, result.size) == ("JPEG", (20, 40))
 
 
+def test_a_header_with_a_value_of_the_wrong_kind_is_refused():
+    offsets = b"\x11\x01\x04\x00"
+    data = saved(Image.new("RGB", (8, 8)), "TIFF").replace(offsets, b"\x11\x01\x02\x00")
+    with pytest.raises(UsageError, match="cannot be read as an image"):
+        prepare_image(data, "a")
+
+
 @pytest.mark.parametrize("side", [13_300, 60_000])
 def test_too_many_pixels_are_refused_from_the_header(side):
     header = bytearray(saved(Image.new("1", (1, 1)), "BMP"))
