@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import signal
 import sys
 from collections.abc import Coroutine
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from prime_tui.api import Client, Options
 from prime_tui.cli.output import print_json, print_table, say
+from prime_tui.cli.signals import until_signalled
 from prime_tui.codec import to_plain
 from prime_tui.errors import UsageError
 from prime_tui.evals import report
@@ -36,7 +36,7 @@ async def evaluate(home: Home, arguments: argparse.Namespace) -> int:
         lessons = () if arguments.no_harness else tuple(each.id for each in await harness.entries())
         async with Batch.open(client, suite, _options(arguments), plan, folder) as batch:
             with _Bar() as bar:
-                halt = await _until_signalled(run_evaluation(batch, lessons, bar.show)) or batch.halt
+                halt = await _unless_halted(run_evaluation(batch, lessons, bar.show)) or batch.halt
             summary = summarise(batch)
             write_private(folder / REPORT_FILE, report.render(summary))
     exit_code = halt.exit_code if halt else int(summary.errors + summary.unfinished > 0)
@@ -70,7 +70,7 @@ async def trial(home: Home, arguments: argparse.Namespace) -> int:
 
     async with Client.open(home) as client:
         try:
-            halt = await _until_signalled(work(client))
+            halt = await _unless_halted(work(client))
         except TrialStopped as stop:
             halt = Halt(str(stop), stop.exit_code)
     if halt:
@@ -98,21 +98,10 @@ def _plan(arguments: argparse.Namespace) -> Plan:
     )
 
 
-async def _until_signalled(work: Coroutine[Any, Any, None]) -> Halt | None:
-    """Only the first signal cancels, so that a second cannot cut short the stopping of the trees."""
-    task, received = asyncio.create_task(work), list[int]()
-
-    def on_signal(number: int) -> None:
-        if not received:
-            received.append(number)
-            task.cancel()
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-            asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
-    await asyncio.wait([task])
-    if task.cancelled():
-        return Halt("Interrupted. The same command goes on from here.", 128 + received[0])
+async def _unless_halted(work: Coroutine[Any, Any, None]) -> Halt | None:
+    task = asyncio.create_task(work)
+    if status := await until_signalled(task):
+        return Halt("Interrupted. The same command goes on from here.", status)
     task.result()
     return None
 

@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import os
 import select
-import signal
 import stat
 import sys
 import time
@@ -14,6 +13,7 @@ import time
 from prime_tui.api import Client, Result, Session
 from prime_tui.cli import report
 from prime_tui.cli.launch import first_prompt, open_session, set_pursuit
+from prime_tui.cli.signals import until_signalled
 from prime_tui.errors import UsageError
 from prime_tui.events import ApprovalAsked, UserMessage
 from prime_tui.paths import Home
@@ -33,18 +33,14 @@ class _Run:
         self._arguments = arguments
         self._reporter = report.JsonReporter() if arguments.mode == "json" else report.TextReporter()
         self._started = time.monotonic()
-        self._signal: int | None = None
         self._session: Session | None = None
 
     async def main(self, home: Home) -> int:
         async with Client.open(home, runs_agents=False) as client:
             work = asyncio.create_task(self._work(client))
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-                    asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number, work)
-            await asyncio.wait([work])
+            signalled = await until_signalled(work)
             result = await self._stopped() if work.cancelled() else work.result()
-            exit_code = 128 + self._signal if self._signal and work.cancelled() else result.exit_code
+            exit_code = signalled or result.exit_code
             usage = await self._session.tree.usage() if self._session else None
             self._reporter.result(result, exit_code, usage, time.monotonic() - self._started)
         return exit_code
@@ -95,11 +91,6 @@ class _Run:
             return Result("interrupted", "Interrupted.")
         await self._session.let_go()
         return Result("interrupted", "Interrupted.", await self._session.spend())
-
-    def _on_signal(self, number: int, work: asyncio.Task[Result]) -> None:
-        if self._signal is None:
-            self._signal = number
-            work.cancel()
 
 
 async def _read_stdin(is_needed: bool) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from prime_tui.codec import ShapeError, from_plain
 from prime_tui.errors import UsageError
-from prime_tui.harness.answers import Malformed, object_in
+from prime_tui.harness.reply_json import Malformed, object_in
 from prime_tui.harness.viewer import Viewer, find
 from prime_tui.harness.writes import checked
 from prime_tui.lessons import Edit, Kind, Lesson, Scope, Version

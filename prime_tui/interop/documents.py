@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from prime_tui import events as ev
 from prime_tui.agent.tool import code_in
 from prime_tui.interop.bundle import Agent
+from prime_tui.interop.fences import fenced
 from prime_tui.text import one_line, printable
 
 _PAGE = """<!doctype html>
@@ -46,7 +47,7 @@ def markdown(agents: list[Agent]) -> Iterator[str]:
                 continue
             yield f"**{_escaped(part.title)}**\n\n"
             for text in filter(None, part.texts):
-                yield f"{_fenced(text)}\n\n"
+                yield f"{fenced(text)}\n\n"
 
 
 def page(agents: list[Agent]) -> Iterator[str]:
@@ -126,9 +127,4 @@ def _inert(text: str) -> str:
     is_live = any(token.type in ("html_block", "html_inline", "image") for token in inner)
     has_odd_link = re.search(r"(?i)(\]\(|\]:|<)\s*(?!https?:|mailto:)[\w&#;]+(:|&colon;|&#)", text)
     is_unclosed = blocks[-1].type == "fence"  # It would swallow the rest.
-    return _fenced(text) if is_live or has_odd_link or is_unclosed else text
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+    return fenced(text) if is_live or has_odd_link or is_unclosed else text

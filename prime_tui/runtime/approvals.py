@@ -9,7 +9,7 @@ from prime_tui.agent.prompts import prompt
 from prime_tui.commands import Approve
 from prime_tui.errors import PrimeError
 from prime_tui.events import ApprovalAsked, Notice, Task, UserMessage
-from prime_tui.harness.answers import Malformed, object_in
+from prime_tui.harness.reply_json import Malformed, object_in
 from prime_tui.runtime.consulting import Consultant
 from prime_tui.runtime.door import Door
 from prime_tui.runtime.family import NEEDS_APPROVAL, stop_asking

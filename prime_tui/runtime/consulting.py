@@ -9,7 +9,7 @@ from prime_tui.agent.prompts import prompt
 from prime_tui.agent.summary import ASSUMED_WINDOW, NoAnswer, Unseen, ask_once
 from prime_tui.agent.transcript import clipped
 from prime_tui.errors import PrimeError
-from prime_tui.harness.answers import Malformed
+from prime_tui.harness.reply_json import Malformed
 from prime_tui.providers import prices
 from prime_tui.providers.types import ModelSpec, Reply, Request
 from prime_tui.runtime.door import Door

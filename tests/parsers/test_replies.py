@@ -7,11 +7,11 @@ import re
 from prime_tui.agent.tool import BadCall, code_in, read_call
 from prime_tui.evals.answers import matches
 from prime_tui.events import ToolCall
-from prime_tui.harness.answers import Malformed, object_in
 from prime_tui.harness.guard.case import Case, Statement
 from prime_tui.harness.guard.checks import inspect
 from prime_tui.harness.guard.review import read_findings
 from prime_tui.harness.proposal import read_proposal
+from prime_tui.harness.reply_json import Malformed, object_in
 from prime_tui.harness.viewer import Viewer
 from prime_tui.harness.writes import checked
 from prime_tui.paths import Home

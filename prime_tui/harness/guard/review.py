@@ -3,8 +3,8 @@
 import json
 from typing import get_args
 
-from prime_tui.harness.answers import Malformed, object_in
 from prime_tui.harness.guard.case import Case
+from prime_tui.harness.reply_json import Malformed, object_in
 from prime_tui.lessons import Check, Finding
 from prime_tui.text import one_line
 

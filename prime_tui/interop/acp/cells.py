@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from acp import schema
 
 from prime_tui.api import Action, CellResult, Image
+from prime_tui.interop.fences import fenced
 from prime_tui.text import one_line
 
 Content = (
@@ -89,12 +90,6 @@ class Cell:
 
     def _code(self) -> Content:
         return _text(fenced(self.code, "python"))
-
-
-def fenced(text: str, language: str = "") -> str:
-    """Editors render Markdown, and output is data: the fence is longer than any inside it."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def image_block(image: Image) -> schema.ImageContentBlock:

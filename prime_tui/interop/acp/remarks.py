@@ -1,7 +1,7 @@
 """What the conversation says, in Markdown, of events that are neither a message nor a cell."""
 
 from prime_tui import events as ev
-from prime_tui.interop.acp.cells import fenced
+from prime_tui.interop.fences import fenced
 from prime_tui.text import one_line, tokens
 
 
