@@ -15,7 +15,7 @@ import sys
 import tempfile
 import types
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec
 from typing import Any, NoReturn
 
 from . import bridge
@@ -50,7 +50,7 @@ class _Finder:
         folder = write_copy(name, skill["files"])
         _loaded[name] = _offered[name] = skill["version"]
         main = os.path.join(folder, skill["main"])
-        return importlib.util.spec_from_file_location(name, main, loader=SourceFileLoader(name, main))
+        return importlib.util.spec_from_file_location(name, main)
 
 
 def install(kernel_options: dict[str, str]) -> None:
