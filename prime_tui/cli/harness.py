@@ -8,8 +8,8 @@ from pathlib import Path
 
 from prime_tui.api import Client, lesson_text
 from prime_tui.api.harness import Detail, Harness
-from prime_tui.cli.lesson_records import edit_record, entry_record, refinement_record
 from prime_tui.cli.output import print_json, print_table, say
+from prime_tui.cli.records import edit_record, entry_record, refinement_record
 from prime_tui.codec import to_plain
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.harness.rollback import Conflict

@@ -5,9 +5,8 @@ import time
 
 from prime_tui.api import Client, pursuit_text
 from prime_tui.cli.output import print_json, print_table, say
-from prime_tui.codec import to_plain
+from prime_tui.cli.records import digest_record, pursuit_record, session_record
 from prime_tui.paths import Home, shorten
-from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import duration, one_line
 
 
@@ -18,7 +17,7 @@ async def sessions(home: Home, arguments: argparse.Namespace) -> int:
             found = await client.descendants(found)
         waiting_on = await client.waiting_on(found)
     if arguments.json:
-        print_json([_record(each, waiting_on) for each in found])
+        print_json([session_record(each, waiting_on) for each in found])
     elif found:
         rows = [
             (
@@ -57,9 +56,11 @@ async def status(home: Home, arguments: argparse.Namespace) -> int:
         session = await client.resume(arguments.session)
         info, digest, owner = await session.info(), await session.digest(), await session.owner_pid()
         pursuit = (await session.view(limit=0)).pursuit
-        record = _record(info, await client.waiting_on([info]))
+        record = session_record(info, await client.waiting_on([info]))
     if arguments.json:
-        print_json(record | {"owner": owner, "since_last_visit": to_plain(digest), "pursuit": to_plain(pursuit)})
+        print_json(
+            record | {"owner": owner, "since_last_visit": digest_record(digest), "pursuit": pursuit_record(pursuit)}
+        )
         return 0
     state = "cut short; attach or send resumes it" if info.cut_short else info.paused or info.state
     where = f", in process {owner}" if owner else ""
@@ -74,7 +75,7 @@ async def _overview(home: Home, arguments: argparse.Namespace) -> int:
         waiting_on = await client.waiting_on([root for root, _ in trees])
         digests = [await client.session(root).digest() for root, _ in trees]
     if arguments.json:
-        print_json([_record(root, waiting_on) | {"owner": pid} for root, pid in trees])
+        print_json([session_record(root, waiting_on) | {"owner": pid} for root, pid in trees])
     elif trees:
         rows = [
             (
@@ -89,18 +90,3 @@ async def _overview(home: Home, arguments: argparse.Namespace) -> int:
     else:
         say("Nothing is running, and nothing needs you.")
     return 0
-
-
-def _record(session: SessionInfo, waiting_on: dict[str, str]) -> dict[str, object]:
-    return {
-        "id": session.id,
-        "name": session.name,
-        "parent": session.parent_id,
-        "state": session.state,
-        "needs_user": session.needs_user is not None,
-        "waiting_on": session.needs_user or waiting_on.get(session.id),
-        "cwd": session.cwd,
-        "model": session.model,
-        "created": session.created,
-        "updated": session.updated,
-    }

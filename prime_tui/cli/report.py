@@ -8,6 +8,7 @@ from prime_tui.agent.tool import code_in
 from prime_tui.api import Result
 from prime_tui.api.tree import UsageReport
 from prime_tui.cli.output import say
+from prime_tui.cli.records import gate_record
 from prime_tui.codec import to_plain
 from prime_tui.config import Limits
 from prime_tui.events import (
@@ -82,7 +83,7 @@ class JsonReporter(TextReporter):
                 "answer": result.text if is_done else None,
                 "error": None if is_done else result.text,
                 "limit": result.limit,
-                "gates": [{key: v for key, v in to_plain(each).items() if key != "type"} for each in result.gates],
+                "gates": [gate_record(each) for each in result.gates],
                 "tokens": result.spend.usage.total,
                 "usage": to_plain(result.spend.usage),
                 "requests": result.spend.requests,
