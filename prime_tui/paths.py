@@ -153,7 +153,17 @@ def existing_dir(path: str | Path) -> Path:
         raise missing_path("The directory", folder)
     if not folder.is_dir():
         raise UsageError(f"{folder} is a file, not a directory.")
-    return folder.resolve()
+    return storable(folder.resolve())
+
+
+def storable(path: Path) -> Path:
+    """An archive made on Windows can leave names in a code page, and the store only holds UTF-8."""
+    try:
+        str(path).encode()
+    except UnicodeEncodeError:
+        shown = os.fsencode(path).decode("ascii", "backslashreplace")
+        raise UsageError(f"The path {shown} cannot be read as UTF-8. Rename it, or use a UTF-8 locale.") from None
+    return path
 
 
 def project_root(directory: Path) -> Path:

@@ -24,7 +24,8 @@ MAX_FILES = 2000
 MAX_FILE_BYTES = 1_000_000
 _MAX_DESCRIPTION = 1024
 _DEEPEST = 3
-_IGNORED = re.compile(r"\..*|__pycache__|node_modules|venv|.*\.egg-info|.*~|#.*#")
+# The last is a name that is not UTF-8, which the store cannot hold.
+_IGNORED = re.compile(r"\..*|__pycache__|node_modules|venv|.*\.egg-info|.*~|#.*#|(?s:.*[\udc80-\udcff].*)")
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from prime_tui.errors import UsageError
 from prime_tui.events import Note
-from prime_tui.paths import absolute, missing_path
+from prime_tui.paths import absolute, missing_path, storable
 from prime_tui.repl import context, decoding
 from prime_tui.text import plural, size
 
 
 def check_context(path: str | Path) -> str:
     """Returns the absolute path."""
-    path = absolute(path)
+    path = storable(absolute(path))
     if not os.path.exists(path):
         raise missing_path("The context", path)
     if not (path.is_file() or path.is_dir()) or not os.access(path, os.R_OK):

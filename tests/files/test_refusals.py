@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import pytest
 
@@ -150,6 +151,15 @@ def test_a_damaged_byte_costs_only_itself():
 def test_a_context_has_a_limit_on_its_depth(tmp_path):
     os.makedirs(tmp_path / "context" / ("a/" * 101))
     assert "more than 100 levels deep" in refusal(tmp_path / "context")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+async def test_a_path_that_is_not_utf8_is_refused_and_such_a_skill_stops_nothing(client, home):
+    (folder := home.skills_dir / os.fsdecode(b"caf\xe9")).mkdir(parents=True)
+    (folder / "SKILL.md").write_text("Words.")
+    with pytest.raises(UsageError, match=r"caf\\xe9 cannot be read as UTF-8"):
+        await client.create(folder)
+    assert [each.name for each in await client.harness().skills() if "caf" in each.name] == []
 
 
 def test_a_setting_is_not_saved_over_a_value_of_another_kind(tmp_path):
