@@ -1,0 +1,66 @@
+"""The manual's cells run, its files load and its command lines parse. test_python.py runs its programs."""
+
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from prime_tui.api import CellResult, Options
+from prime_tui.cli.arguments import parse
+from prime_tui.config import load_config, load_toml
+from prime_tui.evals.tasks import read_suite
+from prime_tui.ui.themes import Palette
+from tests.docs.pages import PAGES, examples
+from tests.support import bodies, cell
+from tests.support.agents import cast
+
+CELLS = examples("python", *sorted(set(PAGES) - {"python", "evals"}))
+
+
+@pytest.mark.parametrize("name", CELLS)
+async def test_a_cell_runs(name, client, project, model, configure, ask):
+    server = Path(__file__).parents[1] / "support/mcp_server.py"
+    configure({"mcp.lab.command": sys.executable, "mcp.lab.args": ["-P", str(server), "stdio"]})
+    (project / "notes.txt").write_text("TODO\n")
+    session = await client.create(project, Options(context=str(project / "notes.txt")))
+    model.otherwise = cast(root=[cell(CELLS[name])])
+    await ask(session)
+    [result] = await bodies(session, CellResult)
+    assert result.status == "ok", result.output
+
+
+@pytest.mark.parametrize("name", examples("toml"))
+def test_a_config_or_a_theme_loads(name, home):
+    home.config_file.write_text("")
+    without, text = load_config(home), examples("toml")[name]
+    home.config_file.write_text(text)
+    assert (load_toml(Palette, home.config_file) if "background" in text else load_config(home)) != without
+
+
+def test_every_command_line_parses():
+    scripts = "".join((examples("sh") | examples("python", "evals")).values())
+    lines = [shlex.split(each.partition(" < ")[0], comments=True) for each in re.findall(r"prime-tui(.*)", scripts)]
+    [editor] = json.loads(examples("json", "editors")["editors-1"])["agent_servers"].values()
+    assert len([parse(words) for words in [*lines, editor["args"]]]) > 10
+
+
+def test_the_task_file_loads(tmp_path):
+    for name in ("logs/app.log", "parser/dates.py", "grade.sh"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("x")
+    (tmp_path / "tasks.jsonl").write_text(examples("json", "evals")["evals-1"])
+    assert [each.id for each in read_suite(tmp_path / "tasks.jsonl").tasks] == ["errors", "parser"]
+
+
+def test_the_scripts_that_make_suites_make_them(tmp_path, monkeypatch):
+    row = {"id": 1, "question": "How many?", "answer": "[3]", "answer_type": "ANSWER_TYPE.NUMERIC"}
+    rows = [row | {"context_len": 9, "context_window_text": "a b c"}]
+    monkeypatch.setitem(sys.modules, "datasets", SimpleNamespace(load_dataset=lambda *_, **__: rows))
+    monkeypatch.chdir(tmp_path)
+    for script in examples("python", "evals").values():
+        exec(script.replace("2_000_000", "2_000"), {})
+    assert [len(read_suite(tmp_path / name / "tasks.jsonl").tasks) for name in ("long", "oolong")] == [50, 1]
