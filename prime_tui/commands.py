@@ -179,6 +179,6 @@ def parse_command(line: str) -> Command | Compact | None:
             return SetThinking(thinking_level(level))
         case ["/kernel", "restart"]:
             return RestartKernel()
-        case ["/jobs", "kill", job] if job.isdecimal():
+        case ["/jobs", "kill", job] if job.isdecimal() and len(job) < 16:
             return KillJob(int(job))
     return None

@@ -117,7 +117,10 @@ class Sandbox:
             real = opened.readlink()
             if not real.is_relative_to(workspace) or any(map(real.is_relative_to, self._hidden_in(workspace))):
                 raise UsageError("it leads to a file that the sandbox hides.")
-            return read_text(opened, limit)
+            try:
+                return read_text(opened, limit)
+            except UsageError as error:
+                raise UsageError(str(error).replace(str(opened), str(path))) from None
         finally:
             os.close(descriptor)
 

@@ -15,7 +15,7 @@ import sys
 import tempfile
 import types
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from typing import Any, NoReturn
 
 from . import bridge
@@ -31,6 +31,21 @@ _TEST = (
 options: dict[str, str] = {}
 _offered: dict[str, int] = {}
 _loaded: dict[str, int] = {}
+
+
+class _Skill(types.ModuleType):
+    """Calling the module calls its `run`, as skills written for Prime Agent expect."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self.run(*arguments, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return importlib.import_module, (self.__name__,)
+
+
+class _Loader(SourceFileLoader):
+    def create_module(self, spec: ModuleSpec) -> types.ModuleType:
+        return _Skill(spec.name)
 
 
 class _Finder:
@@ -50,7 +65,8 @@ class _Finder:
         folder = write_copy(name, skill["files"])
         _loaded[name] = _offered[name] = skill["version"]
         main = os.path.join(folder, skill["main"])
-        return importlib.util.spec_from_file_location(name, main)
+        loader: Any = _Loader(name, main)
+        return importlib.util.spec_from_file_location(name, main, loader=loader)
 
 
 def install(kernel_options: dict[str, str]) -> None:
@@ -159,7 +175,7 @@ def _is_of(value: object, skill: str) -> bool:
     kind = type(value)
     if kind is types.MethodType:
         return _is_of(value.__func__, skill)  # type: ignore[attr-defined]
-    if kind is types.ModuleType:
+    if kind in (types.ModuleType, _Skill):
         owner = vars(value).get("__name__")
     else:
         owner = (value if kind is types.FunctionType or issubclass(kind, type) else kind).__module__

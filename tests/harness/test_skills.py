@@ -123,7 +123,7 @@ async def test_a_rollback_takes_a_skill_out_of_a_live_kernel_and_a_restored_one(
     await run("from double import run\nimport double\nkept = [run]\nother = run(2)")
     await client._owner.release(session.id)
     await run("pass")
-    assert (await run("run(4)")).output == "8"
+    assert (await run("run(4), double(5)")).output == "(8, 10)"
     assert (await session.harness.detail(1)).outcome.uses >= 2
     await session.harness.roll_back("r1")
     assert "These names were removed: double, run" in (await run("other")).output
