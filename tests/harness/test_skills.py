@@ -65,7 +65,9 @@ async def test_a_change_by_the_user_is_taken_in_live_and_is_not_held(home, sessi
     await session.harness.sync(watches=True)
 
     async def is_reloaded():
-        (skill / "SKILL.md").write_text(SKILL.replace("twice", "thrice"))  # Again, until the watcher has started.
+        # Again until the watcher has started, and whole, or it would sooner or later see an empty file.
+        (skill / ".new").write_text(SKILL.replace("twice", "thrice"))
+        (skill / ".new").replace(skill / "SKILL.md")
         return (await session.harness.entries())[0].lesson.content == "Read the diff thrice."
 
     await until(is_reloaded)
