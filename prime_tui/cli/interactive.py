@@ -7,9 +7,9 @@ import signal
 import sys
 
 from prime_tui.cli.terminal import Terminal
-from prime_tui.config import load_config
+from prime_tui.config import Config, load_config
 from prime_tui.paths import Home
-from prime_tui.ui.app import PrimeApp
+from prime_tui.ui.app import Next, PrimeApp
 
 # The screen gives up the interpreter at each write, and would wait 5 ms each time for a thread that is importing.
 _SWITCH_SECONDS = 0.0005
@@ -17,22 +17,29 @@ _SWITCH_SECONDS = 0.0005
 
 def run_interactive(home: Home, arguments: argparse.Namespace, terminal: Terminal) -> int:
     sys.setswitchinterval(_SWITCH_SECONDS)
-    config = load_config(home)
-    if arguments.command != "demo":
-        app = PrimeApp(home, config)
-        status = asyncio.run(_main(home, arguments, terminal, app, config.mouse))
-        if not (app.wants_demo and status == 0 and sys.stdin.isatty()):  # The terminal may have hung up meanwhile.
-            return status
+    return asyncio.run(_main(home, load_config(home), arguments, terminal))
+
+
+async def _main(home: Home, config: Config, arguments: argparse.Namespace, terminal: Terminal) -> int:
+    outcome = "tour" if arguments.command == "demo" else await _open(home, config, arguments, terminal, stays=True)
+    if isinstance(outcome, int):
+        return outcome
+    if not sys.stdin.isatty():  # It hung up after the screen had closed.
+        return 128 + signal.SIGHUP
     from prime_tui.cli.demo import set_up_demo
 
     with set_up_demo(home, config) as (throwaway, tour):
-        status = asyncio.run(_main(throwaway, tour, terminal, PrimeApp(throwaway, config, is_demo=True), config.mouse))
+        outcome = await _open(throwaway, config, tour, terminal, stays=False)
     print("The tour's files are deleted. To begin, run prime-tui in a project of yours.", file=sys.stderr)
-    return status
+    return outcome if isinstance(outcome, int) else 0
 
 
-async def _main(home: Home, arguments: argparse.Namespace, terminal: Terminal, app: PrimeApp, mouse: bool) -> int:
-    screen = asyncio.create_task(_show(app, terminal, mouse))
+async def _open(
+    home: Home, config: Config, arguments: argparse.Namespace, terminal: Terminal, *, stays: bool
+) -> int | Next:
+    """`stays` says whether running work outlives the screen."""
+    app = PrimeApp(home, config)
+    screen = _show(app, terminal)
     painted = asyncio.create_task(app.has_painted.wait())
     try:
         await asyncio.wait([screen, painted], return_when=asyncio.FIRST_COMPLETED)
@@ -44,7 +51,7 @@ async def _main(home: Home, arguments: argparse.Namespace, terminal: Terminal, a
             return app.return_code or 0
         from prime_tui.cli.visit import visit
 
-        return await visit(home, arguments, terminal, app, screen)
+        return await visit(home, arguments, app, screen, terminal if stays else None)
     finally:
         painted.cancel()
         if not screen.done():  # Whatever is wrong with the arguments is said in the shell.
@@ -52,7 +59,7 @@ async def _main(home: Home, arguments: argparse.Namespace, terminal: Terminal, a
             await screen
 
 
-async def _show(app: PrimeApp, terminal: Terminal, mouse: bool) -> None:
+def _show(app: PrimeApp, terminal: Terminal) -> asyncio.Task[None]:
     loop = asyncio.get_running_loop()
 
     def hang_up() -> None:
@@ -64,8 +71,9 @@ async def _show(app: PrimeApp, terminal: Terminal, mouse: bool) -> None:
         loop.add_signal_handler(number, app.on_signal, number)
     loop.add_signal_handler(signal.SIGHUP, hang_up)
     loop.add_reader(terminal.stub, hang_up)
-    try:
-        await app.run_async(mouse=mouse)
-    except Exception as error:  # Agents outlive a screen that fails, too.
-        app.failure = error
-    loop.remove_reader(terminal.stub)
+
+    async def show() -> None:
+        await app.show()
+        loop.remove_reader(terminal.stub)
+
+    return asyncio.create_task(show())

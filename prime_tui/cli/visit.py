@@ -17,22 +17,23 @@ from prime_tui.errors import PrimeError
 from prime_tui.paths import Home
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import one_line, plural
-from prime_tui.ui.app import PrimeApp
+from prime_tui.ui.app import Next, PrimeApp
 from prime_tui.ui.arrival import Start
 
 
 async def visit(
-    home: Home, arguments: argparse.Namespace, terminal: Terminal, app: PrimeApp, screen: asyncio.Task[None]
-) -> int:
+    home: Home, arguments: argparse.Namespace, app: PrimeApp, screen: asyncio.Task[None], terminal: Terminal | None
+) -> int | Next:
+    """Given the terminal, it leaves that when the screen closes, and work goes on. Else the work ends too."""
     async with Client.open(home) as client:
         app.begin(client, await _start(client, arguments))
         await screen
         client.watch(False)
         exit_code = 1 if app.failure else app.return_code or 0
-        if app.is_demo or app.wants_demo:  # Nothing goes on, and the terminal is still needed.
+        if terminal is None or app.return_value:
             if app.failure:
                 raise app.failure
-            return exit_code
+            return app.return_value or exit_code
         goes_on = [] if exit_code == 128 + signal.SIGTERM else await client.roots_at_work()
         with contextlib.suppress(PrimeError):
             await app.record_visit()

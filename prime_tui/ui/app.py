@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import logging
+import contextlib
 import signal
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from textual import events
 from textual.app import App
@@ -36,10 +36,11 @@ if TYPE_CHECKING:
     from prime_tui.ui.arrival import Start
     from prime_tui.ui.screens.chat import ChatScreen, Place
 
-log = logging.getLogger(__name__)
 # A stalled connection fills the terminal's buffer. With a bounded queue, drawing would then block every agent.
 _writer_thread.MAX_QUEUED_WRITES = 0  # type: ignore[misc]
 Work = Coroutine[Any, Any, object]
+Next = Literal["tour"]
+"""What the user has left the app for."""
 
 
 def _palette_actions() -> type[Provider]:
@@ -48,7 +49,7 @@ def _palette_actions() -> type[Provider]:
     return Actions
 
 
-class PrimeApp(App[None]):
+class PrimeApp(App[Next]):
     CSS_PATH = "app.tcss"
     COMMANDS: ClassVar[set[type[Provider] | Callable[[], type[Provider]]]] = {_palette_actions}
 
@@ -56,17 +57,16 @@ class PrimeApp(App[None]):
     _start: Start
     """Both are given to `begin`."""
 
-    def __init__(self, home: Home, config: Config, *, is_demo: bool = False) -> None:
+    def __init__(self, home: Home, config: Config) -> None:
         super().__init__()
-        self.is_demo = is_demo
-        self.wants_demo = False
+        self._uses_mouse = config.mouse
         self.keys = {screen: Rebinding(screen, pairs) for screen, pairs in asdict(config.keys).items()}
         self.has_painted = asyncio.Event()
         self.chat: ChatScreen | None = None
-        self._opening = OpeningScreen()
-        self._has_arrived = False
+        self.opening = OpeningScreen()
+        self._held_keys: list[events.Key | events.Paste] = []
+        self._holds = 0
         self.failure: Exception | None = None
-        self.has_closed_a_dialog = False
         self.palettes: dict[str, Palette]
         self.palettes, self._theme_problems = load_palettes(home.themes_dir)
         self.theme_name = config.theme
@@ -87,6 +87,12 @@ class PrimeApp(App[None]):
             raise self._theme_problems[0]
         self.use_theme(config.theme)
 
+    async def show(self) -> None:
+        try:
+            await self.run_async(mouse=self._uses_mouse)
+        except Exception as error:  # Agents outlive a screen that fails, too.
+            self.failure = error
+
     async def on_mount(self) -> None:
         if not self.is_headless:  # Textual has just asked to stop the process on these.
             signal.signal(signal.SIGTSTP, signal.SIG_IGN)
@@ -94,32 +100,50 @@ class PrimeApp(App[None]):
         self.call_after_refresh(self.has_painted.set)
 
     def get_default_screen(self) -> Screen[None]:
-        return self._opening
+        return self.opening
 
     def begin(self, client: Client, start: Start) -> None:
-        """Leave the opening screen. It happens on the app's own queue, so that no key is handled in between."""
+        """Leave the opening screen."""
         self.client, self._start = client, start
         self.call_later(self._arrive)
 
     async def on_event(self, event: events.Event) -> None:
-        if self._has_arrived or not isinstance(event, events.Key | events.Paste):
-            if (
-                isinstance(event, events.Key)
-                and not event.is_forwarded
-                and (keys := self.keys.get(self.screen.name or ""))
-            ):
-                event = keys.translate(event, self.is_typing)
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
-        elif isinstance(event, events.Key) and event.key in ("ctrl+q", "ctrl+c"):
+        elif self.screen is not self.opening and not self._holds and not self._held_keys:
+            await self._deliver(event)
+        elif isinstance(event, events.Key) and (event.key == "ctrl+q" or (event.key == "ctrl+c" and not self._main)):
             self.exit()
+        elif self._main is None:
+            self.opening.keep(event)
         else:
-            self._opening.keep(event)
+            self._held_keys.append(event)
+
+    async def _deliver(self, event: events.Key | events.Paste) -> None:
+        if isinstance(event, events.Key) and (keys := self.keys.get(self.screen.name or "")):
+            event = keys.translate(event, self.is_typing)
+        await super().on_event(event)
+
+    @contextlib.contextmanager
+    def _holding_keys(self) -> Iterator[None]:
+        """What is typed while a chat opens is meant for that chat."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+            self.call_later(self._release_keys)
+
+    async def _release_keys(self) -> None:
+        while self._held_keys and not self._holds:
+            event = self._held_keys.pop(0)
+            await self._deliver(events.Paste(event.text) if isinstance(event, events.Paste) else event.copy())
 
     @property
     def is_typing(self) -> bool:
         return self.focused is not None and self.focused.check_consume_key("a", "a")
 
-    async def _arrive(self) -> None:
+    def _arrive(self) -> None:
         from prime_tui.ui.arrival import arrive
 
         self.client.watch()
@@ -127,11 +151,7 @@ class PrimeApp(App[None]):
             self.perform(work)
         for problem in self._theme_problems:
             self.report(problem)
-        await arrive(self, self._start)
-        self._has_arrived = True
-        for event in self._opening.typed if self.chat else ():  # In a list, text would be taken for commands.
-            await self.on_event(events.Paste(event.text) if isinstance(event, events.Paste) else event.copy())
-        self.call_after_refresh(lambda: self.perform(self._watch()))
+        self.in_order(arrive(self, self._start))
 
     def on_signal(self, number: int) -> None:
         # Ctrl+C is only a signal while $EDITOR has the terminal, and then it is the editor's.
@@ -186,15 +206,16 @@ class PrimeApp(App[None]):
         from prime_tui.ui.transcript.view import PAGE, Bookmark
         from prime_tui.ui.widgets.prompt import Unsent
 
-        left_at = self._places.get(session.id)
-        around = await session.past.around(at, PAGE) if at else []
-        if at and around:
-            left_at = Place(left_at.prompt if left_at else Unsent("", {}), Bookmark.at(around, at))
-        seen = left_at.transcript.events if left_at else []
-        view = await (session.view(after=seen[-1].id) if seen else session.view(limit=PAGE))
-        chat = ChatScreen(session, view, await session.setup(), left_at)
-        await self._switch(chat, chat)
-        self.last_chat = view.info
+        with self._holding_keys():
+            left_at = self._places.get(session.id)
+            around = await session.past.around(at, PAGE) if at else []
+            if at and around:
+                left_at = Place(left_at.prompt if left_at else Unsent("", {}), Bookmark.at(around, at))
+            seen = left_at.transcript.events if left_at else []
+            view = await (session.view(after=seen[-1].id) if seen else session.view(limit=PAGE))
+            chat = ChatScreen(session, view, await session.setup(), left_at)
+            await self._switch(chat, chat)
+            self.last_chat = view.info
         if at and not around and self.chat:
             self.in_order(browse_tree(self.chat, at))
         self.follow_tree(session.root_id)
@@ -210,9 +231,9 @@ class PrimeApp(App[None]):
         options, like = replace(self._start.options, name=name), self.chat.view.info if self.chat else self.last_chat
         if like and like.parent_id is None:
             options = replace(options, model=like.model, thinking=like.thinking)
-        await self.open_chat(
-            await self.client.create(like.project if like and like.parent_id else like.cwd if like else ".", options)
-        )
+        folder = like.project if like and like.parent_id else like.cwd if like else "."
+        with self._holding_keys():
+            await self.open_chat(await self.client.create(folder, options))
 
     @property
     def harness(self) -> Harness:
@@ -247,9 +268,13 @@ class PrimeApp(App[None]):
             self.perform(self.chat.session.record_visit())
         while self._main and self.screen is not self._main:
             await self.pop_screen()
-        self.has_closed_a_dialog = True  # Escape may be what brought the user here.
-        await (self.switch_screen(screen) if self._main else self.push_screen(screen))
-        self._main, self.chat = screen, chat
+        is_first, self._main, self.chat = self._main is None, screen, chat
+        if is_first:
+            self._held_keys = self.opening.take() if chat else []  # In a list, text would be taken for commands.
+            await self.push_screen(screen)
+            self.call_after_refresh(lambda: self.perform(self._watch()))
+        else:
+            await self.switch_screen(screen)
 
     async def _announce(self) -> None:
         async for alerts in self.client.alerts():
@@ -265,10 +290,6 @@ class PrimeApp(App[None]):
     def follow_tree(self, root_id: str) -> None:
         """Announce this tree's agents from now on."""
         self._visited_roots.add(root_id)
-
-    def pop_screen(self) -> Any:
-        self.has_closed_a_dialog = self.screen is not self._main
-        return super().pop_screen()
 
     async def record_visit(self) -> None:
         if self.chat:

@@ -29,34 +29,31 @@ class Start:
 
 
 async def arrive(app: PrimeApp, start: Start) -> None:
-    if start.session:
-        await app.open_chat(start.session, start.at)
-        app.in_order(_begin(app, start, start.session))
-    elif start.lists_agents:
-        await app.open_agents(None)
-    else:
-        app.perform(_first_run(app, start))
-
-
-async def _begin(app: PrimeApp, start: Start, session: Session) -> None:
-    """What follows the first chat's opening."""
-    digest = await session.digest() if start.is_return else None
-    if await _is_newly_trusted(app, session) and start.reopen:
-        await app.open_chat(session := await start.reopen(), start.at)
+    try:
+        if start.lists_agents:
+            await app.open_agents(None)
+            return
+        session = start.session or await _log_in(app, start)
+        if session is None:
+            return
+        # Asked before any chat opens, so that what was typed ahead reaches the session that stays.
+        if await _is_newly_trusted(app, session) and start.reopen:
+            session = await start.reopen()
+        digest = await session.digest() if start.is_return else None
+        await app.open_chat(session, start.at)
+    except Exception as error:  # There is no screen to say it on.
+        app.failure = error
+        app.exit()
+        return
     if digest and app.chat:
         app.chat.show_digest(digest)
-        app.in_order(session.attach())
-
+        await app.attempt(session.attach())
     if start.prepare:
         await start.prepare(session)
-
-    async def send() -> None:
-        await session.prompt(await session.compose(start.text, start.files))
-
     if start.files:
-        app.in_order(send())
+        await session.prompt(await session.compose(start.text, start.files))
     elif start.text and app.chat:
-        app.chat.run_line(start.text)
+        await app.chat.send(start.text)
 
 
 async def _is_newly_trusted(app: PrimeApp, session: Session) -> bool:
@@ -67,24 +64,26 @@ async def _is_newly_trusted(app: PrimeApp, session: Session) -> bool:
     if not (found := needing_trust(app.client.home, project)):
         return False
     note = f"It has {', '.join(found)}. These can instruct the agent and run code as you. /trust changes your answer."
-    answer = await Choose(f"Trust {shorten(project)}?", {"y": "trust it", "n": "do not"}, literal(note)).ask(app)
+    choices = {"y": "trust it", "n": "do not"}
+    answer = await Choose(f"Trust {shorten(project)}?", choices, literal(note), typed_at=app.opening.typed_at).ask(app)
     if answer:
         await app.client.set_trust(project, answer == "y")
     return answer == "y"
 
 
-async def _first_run(app: PrimeApp, start: Start) -> None:
-    from prime_tui.ui.screens.login import DEMO, Login
+async def _log_in(app: PrimeApp, start: Start) -> Session | None:
+    """Ends the app unless there is a session to open."""
+    from prime_tui.ui.screens.login import TOUR, Login
 
-    after_login = start.reopen
-    try:
-        title = "Welcome to prime-tui. Connect a model to begin." if after_login else "Connect a model"
-        chosen = await Login(app, app.client).run(title, offers_demo=after_login is not None)
-        app.wants_demo, app.saved_model = chosen == DEMO, None if chosen == DEMO else chosen
-        if app.saved_model and after_login:
-            await app.open_chat(session := await after_login())
-            await _begin(app, start, session)
-            return
-    except Exception as error:
-        app.failure = error
-    app.exit()
+    title = "Welcome to prime-tui. Connect a model to begin." if start.reopen else "Connect a model"
+    chosen = await Login(app, app.client).run(title, offers_tour=start.reopen is not None)
+    if chosen == TOUR:
+        app.exit("tour")
+        return None
+    app.saved_model = chosen
+    if not (chosen and start.reopen):
+        app.exit()
+        return None
+    session = await start.reopen()
+    app.opening.take()  # What fell between two steps may be part of an API key.
+    return session

@@ -1,12 +1,15 @@
 from pathlib import Path
 
+import psutil
+import pytest
+
 from prime_tui.api import Client
 from prime_tui.cli.demo import set_up_demo
 from prime_tui.cli.launch import open_session, set_pursuit
 from prime_tui.config import Config
 from prime_tui.events import AssistantMessage, Task
 from prime_tui.providers.demo_script import PROMPT
-from tests.support import bodies
+from tests.support import bodies, is_gone, until
 from tests.support.lessons import statuses
 
 
@@ -21,6 +24,20 @@ async def test_the_first_screen_offers_a_tour_that_leaves_nothing_behind(termina
     screen.type("\x11")
     await screen.shows("The tour's files are deleted")
     assert (await screen.exit_code(), list(scratch.glob("prime-tui-demo-*"))) == (0, [])
+
+
+@pytest.mark.parametrize("last_seen", ["", "starting…", "goal set"])
+async def test_a_hang_up_as_the_tour_is_chosen_leaves_no_process_and_no_files(terminal, home, tmp_path, last_seen):
+    home.config_file.write_text("")
+    (scratch := tmp_path / "t").mkdir()
+    screen = terminal(env={"TMPDIR": str(scratch)})
+    await screen.shows("Take a short tour")
+    [app] = psutil.Process(screen.process.pid).children()
+    screen.type("tour\r")
+    await screen.shows(last_seen)
+    screen.hang_up()
+    await until(lambda: is_gone(app.pid))
+    assert list(scratch.glob("prime-tui-demo-*")) == []
 
 
 async def test_the_tour_does_its_work_and_hears_a_steer(home):

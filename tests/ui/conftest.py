@@ -1,20 +1,23 @@
 import asyncio
+import contextlib
+import time
 
 import pytest
 from textual import events
+from textual.keys import _character_to_key, key_to_character
 
 from prime_tui.config import load_config
 from prime_tui.ui.app import PrimeApp
 from prime_tui.ui.arrival import Start
+from prime_tui.ui.screens.dialogs import Dialog
 from tests.support import until
 
 
 class User:
     """Someone at the keyboard, who knows only what the screen shows."""
 
-    def __init__(self, pilot):
-        self.pilot = pilot
-        self.app = pilot.app
+    def __init__(self, app):
+        self.app = app
 
     @property
     def chat(self):
@@ -30,17 +33,49 @@ class User:
             strips = screen._compositor.render_strips()
         return "\n".join(strip.text for strip in strips)
 
+    def strike(self, *keys):
+        """All at once, as a terminal delivers a burst of keys."""
+        for key in keys:
+            character = key if len(key) == 1 else key_to_character(key)
+            self.app.post_message(events.Key(_character_to_key(key) if len(key) == 1 else key, character))
+
     async def press(self, *keys):
-        with self.app._context():
-            await self.pilot.press(*keys)
+        """Each when the one before has had its effect. The pilot would wait for an idle CPU, which agents deny it."""
+        for key in keys:
+            self.strike(key)
+            await self.settle()
 
     async def type(self, text, *keys):
-        """All at once, as a terminal delivers a burst of keys."""
-        for character in text:
-            self.app.post_message(events.Key("question_mark" if character == "?" else character, character))
-        with self.app._context():
-            await self.pilot.pause(0)
+        self.strike(*text)
+        await self.settle()
         await self.press(*keys)
+
+    async def click(self, text, times=1):
+        x, y = self.find(text)
+        for kind in (events.MouseDown, events.MouseUp) * times:
+            self.mouse(kind, x, y)
+        await self.settle()
+
+    def mouse(self, kind, x, y):
+        self.app.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
+
+    def find(self, text):
+        return next((line.index(text), y) for y, line in enumerate(self.screen.split("\n")) if text in line)
+
+    async def settle(self):
+        """Until every message has been handled, and what they began has ended or is asking something."""
+        app = self.app
+        deadline = time.monotonic() + 20
+        while app.is_running and app.return_code is None:
+            assert time.monotonic() < deadline, f"Never settled:\n{self.screen}"
+            screen = app.screen
+            nodes = [app, *reversed(screen.walk_children(with_self=True)), app]
+            for node in nodes:
+                await _drain(node)
+            is_busy = app._holds or app._held_keys or (app._turn.locked() and not isinstance(screen, Dialog))
+            if app.screen is screen and not is_busy and not any(node.message_queue_size for node in nodes):
+                return
+            await asyncio.sleep(0.005)
 
     async def sees(self, *texts):
         await self._until(lambda: all(text in self.screen for text in texts), f"Never saw {texts}")
@@ -55,21 +90,32 @@ class User:
             pytest.fail(f"{failure} in:\n{self.screen}", pytrace=False)
 
 
+async def _drain(node):
+    handled = asyncio.Event()
+    if node.call_later(handled.set):
+        while node.is_running and not handled.is_set():  # A widget that is removed drops its messages.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(handled.wait(), 0.02)
+
+
 @pytest.fixture
 async def launch(client, monkeypatch):
     """Start the app. It runs in a task of its own, because Textual must be entered and left in one context."""
     monkeypatch.setattr("prime_tui.ui.screens.chat.ESCAPE_GUARD_SECONDS", 0)
     finished, tasks = asyncio.Event(), []
 
-    async def launch(size=(100, 30), **start):
+    async def launch(size=(100, 30), typed_ahead=(), **start):
         ready = asyncio.Future()
 
         async def run():
             app = PrimeApp(client.home, load_config(client.home))
-            async with app.run_test(size=size, notifications=True) as pilot:
+            async with app.run_test(size=size, notifications=True):
+                user = User(app)
+                user.strike(*typed_ahead)
                 app.begin(client, Start(**start))
-                await until(lambda: app._has_arrived)
-                ready.set_result(User(pilot))
+                await until(lambda: app.screen is not app.opening)
+                await user.settle()
+                ready.set_result(user)
                 await finished.wait()
 
         tasks.append(asyncio.create_task(run()))

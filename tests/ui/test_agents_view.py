@@ -1,7 +1,6 @@
 import re
 
 import pytest
-from textual import events
 
 from prime_tui.events import Notice, UserMessage
 from tests.support import Fail, Gate, Say, bodies, cell, until
@@ -13,13 +12,15 @@ def selected(user):
 
 
 async def select(user, name):
-    await until(lambda: selected(user))
-    await user.press("home")
-    for _ in range(40):
-        if user.chat.rows.selected.info.name == name:
-            return await until(lambda: selected(user) == name)
-        await user.press("down")
-    pytest.fail(user.screen)
+    """Rows move as agents change state, so the way there is worked out again after each key."""
+
+    async def step():
+        names = [row.info.name for row in user.chat.rows.rows]
+        if name in names and (at := user.chat.rows.selected.info.name) != name:
+            await user.press("down" if names.index(name) > names.index(at) else "up")
+        return selected(user) == name
+
+    await until(step)
 
 
 async def test_thirty_agents_on_three_levels_are_walked_steered_and_queued_by_keyboard(user, model, client):
@@ -202,7 +203,6 @@ async def test_budget_resumes_a_paused_tree_and_usage_adds_up(user, session, mod
 
 async def test_a_reply_typed_in_one_burst_reaches_the_selected_agent(user, three):
     await select(user, "beta")
-    for key, character in [("space", " "), *((each, each) for each in "so"), ("enter", "\r")]:
-        user.app.post_message(events.Key(key, character))
+    user.strike("space", *"so", "enter")
     await until(lambda: "re so" in user.screen)
     assert [message.text for message in await bodies(three["beta"], UserMessage)] == ["beta", "so"]

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import functools
 import os
@@ -148,3 +149,19 @@ async def test_a_prompt_typed_straight_after_new_goes_to_the_new_session(user, m
         user.chat.prompt.action_submit()
     await user.sees("▸ second", "› hello")
     assert [each.name for each in await client.sessions()] == ["second"]
+
+
+async def test_what_is_typed_while_a_chat_opens_goes_to_that_chat(user, client, monkeypatch):
+    reached, may_go_on, create = asyncio.Event(), asyncio.Event(), client.create
+
+    async def slow_create(*arguments):
+        reached.set()
+        await may_go_on.wait()
+        return await create(*arguments)
+
+    monkeypatch.setattr(client, "create", slow_create)
+    user.strike(*"/new second", "enter")
+    await reached.wait()
+    user.strike(*"hello")
+    user.app.call_later(may_go_on.set)
+    await user.sees("▸ second", "┃ hello")

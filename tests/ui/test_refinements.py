@@ -1,10 +1,8 @@
-from prime_tui.api import Options
 from prime_tui.commands import Refine
 from prime_tui.events import CellResult
 from prime_tui.lessons import Lesson
 from tests.harness.test_rollback import contents, everything, note
-from tests.harness.test_skills import folder
-from tests.support import bodies, cell, until
+from tests.support import bodies, cell
 from tests.support.lessons import memory, proposes, statuses, titles
 
 CHEAT = {
@@ -122,17 +120,6 @@ async def test_what_was_applied_counts_as_new_until_it_is_looked_at(user, sessio
     await user.press("ctrl+l")
     await user.sees("not yet seen 0")
     assert await statuses(session.harness) == {"r1": "applied"}
-
-
-async def test_trust_is_asked_once_and_before_the_first_prompt(launch, client, project, model):
-    folder(project / ".agents/skills")
-    model.will("hello")
-    user = await launch(session=await client.create(project), reopen=lambda: client.create(project), text="hi")
-    await user.sees("It has 1 skill in .agents/skills")
-    await user.press("y")
-    await until(lambda: model.requests)
-    assert "Review code" in model.last.said
-    assert (await (await client.create(project, Options())).setup()).settings.trust_project
 
 
 async def test_a_required_trial_is_run_from_the_screen_and_then_allows_approval(user, run, model, project, configure):

@@ -57,7 +57,6 @@ class Place:
 
 
 class ChatScreen(Screen[None]):
-    AUTO_FOCUS = "Prompt"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "escape", "Interrupt", show=False),
         Binding("ctrl+c", "cancel", show=False),
@@ -110,6 +109,7 @@ class ChatScreen(Screen[None]):
         yield Bar(lambda width: hint_line(self._keys.relabel(self._hints(), self.app.is_typing), width), id="hints")
 
     def on_mount(self) -> None:
+        self.set_focus(self.prompt)
         self._bars = list(self.query(Bar))
         self._commands |= {n: Choice(f"/{n}", c.summary, not c.needs_argument) for n, c in sorted(COMMANDS.items())}
         self.prompt.completer = Completer(
@@ -128,8 +128,7 @@ class ChatScreen(Screen[None]):
         self.watch(self.transcript, "scroll_y", self._refresh_bars, init=False)
 
     def on_screen_resume(self) -> None:
-        if self.app.has_closed_a_dialog:
-            self._closed_at = time.monotonic()
+        self._closed_at = time.monotonic()  # Escape may be what brought the user here.
 
     def on_descendant_focus(self) -> None:
         self._refresh_bars()
@@ -140,7 +139,7 @@ class ChatScreen(Screen[None]):
     def on_transcript_copy(self, event: Transcript.Copy) -> None:
         self.app.perform(self.app.copy(event.text))
 
-    def on_prompt_left(self, event: Prompt.Left) -> None:
+    def on_prompt_passed_on(self, event: Prompt.PassedOn) -> None:
         if event.edge == "help":
             self.run_line("/help")
         elif event.edge == "end_of_input":
@@ -161,7 +160,7 @@ class ChatScreen(Screen[None]):
             self.app.in_order(self.session.carry_on())
 
     def run_line(self, text: str) -> None:
-        self.app.in_order(self._send(text, queued=False))
+        self.app.in_order(self.send(text))
 
     def show_digest(self, digest: Digest) -> None:
         rows = [
@@ -241,14 +240,14 @@ class ChatScreen(Screen[None]):
     async def _submit(self, text: str, queued: bool) -> None:
         chat = self.app.chat or self  # What is typed straight after /new is meant for the new session.
         try:
-            await chat._send(text, queued)
+            await chat.send(text, queued)
         except Exception as error:
             if not isinstance(error, Unanswered):
                 chat.composer.give_back(text)
             raise
         await self.session.remember(text)
 
-    async def _send(self, text: str, queued: bool) -> None:
+    async def send(self, text: str, queued: bool = False) -> None:
         found = None if parse_command(text) else find_command(text)
         if found is None:
             await send_line(self.session, text, queued=queued)

@@ -219,10 +219,10 @@ class Confirm(Dialog[bool]):
 class Choose(Dialog[str]):
     """Something to read, and a key for each way to go on. Answers with the key."""
 
-    def __init__(self, title: str, choices: Mapping[str, str], *parts: RenderableType) -> None:
+    def __init__(self, title: str, choices: Mapping[str, str], *parts: RenderableType, typed_at: float = 0) -> None:
         super().__init__(title, list(choices.items()))
         self._choices = choices
-        self._typed_at = 0.0
+        self._typed_at = typed_at
         self._parts = parts
 
     def body(self) -> ComposeResult:

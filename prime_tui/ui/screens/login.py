@@ -17,7 +17,7 @@ from prime_tui.providers.types import Endpoint, ModelSpec
 from prime_tui.ui.screens.dialogs import Ask, Dialog, Item, Picker, Wait
 
 T = TypeVar("T")
-DEMO = "the demo"
+TOUR = "the tour"
 _SERVER = "a server"
 _CHOICES = [
     Item("anthropic", "Anthropic", "needs an API key"),
@@ -37,16 +37,16 @@ class Login:
         self._client = client
         self._config = load_config(client.home)
 
-    async def run(self, title: str, *, offers_demo: bool = False) -> str | None:
-        """Returns the model that is now the default, or DEMO. Call it from a worker."""
+    async def run(self, title: str, *, offers_tour: bool = False) -> str | None:
+        """Returns the model that is now the default, or TOUR. Call it from a worker."""
         listed = {item.value for item in _CHOICES}
         own = [
             Item(name, note="from your config: add its key") for name in self._config.providers if name not in listed
         ]
-        demo = [Item(DEMO, "Take a short tour first", "with a scripted model; needs no key")] * offers_demo
-        while choice := await Picker(title, _CHOICES + own + demo).ask(self._app):
-            if choice == DEMO:
-                return DEMO
+        tour = [Item(TOUR, "Take a short tour first", "with a scripted model; needs no key")] * offers_tour
+        while choice := await Picker(title, _CHOICES + own + tour).ask(self._app):
+            if choice == TOUR:
+                return TOUR
             try:
                 model = await (self._server() if choice == _SERVER else self._hosted(choice))
                 self._client.models.save(model, await self._window(model) if choice == _SERVER else None)

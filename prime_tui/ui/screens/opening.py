@@ -13,18 +13,20 @@ from prime_tui.ui.widgets.bar import Bar
 class OpeningScreen(Screen[None]):
     def __init__(self) -> None:
         super().__init__(id="_default")
-        self.typed: list[events.Key | events.Paste] = []
+        self._typed: list[events.Key | events.Paste] = []
         self._text = ""
+        self.typed_at = 0.0
         self._prompt = Bar(self._draw_prompt, id="typed")
 
     def compose(self) -> ComposeResult:
         yield Bar(lambda _: Text(), id="header")
         yield Container(id="panes")
         yield self._prompt
-        yield Bar(lambda _: Text("starting…", MUTED), id="hints")
+        yield Bar(lambda _: Text("starting…" * self.is_active, MUTED), id="hints")
 
     def keep(self, event: events.Key | events.Paste) -> None:
-        self.typed.append(event)
+        self._typed.append(event)
+        self.typed_at = event.time
         if isinstance(event, events.Paste):
             self._text += event.text
         elif event.key == "backspace":
@@ -34,6 +36,13 @@ class OpeningScreen(Screen[None]):
         elif event.is_printable:
             self._text += event.character or ""
         self._prompt.refresh()
+
+    def take(self) -> list[events.Key | events.Paste]:
+        typed, self._typed, self._text = self._typed, [], ""
+        return typed
+
+    def on_screen_suspend(self) -> None:
+        self.query_one("#hints").refresh()
 
     def _draw_prompt(self, width: int) -> Text:
         return Text.assemble(("┃ ", ACCENT), line(self._text[-max(width - 4, 1) :]), (" ", "reverse"))

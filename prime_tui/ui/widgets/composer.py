@@ -26,6 +26,7 @@ class Composer(VerticalGroup):
         self.prompt = Prompt(self.completions)
         self._session = session
         self._in_order = in_order
+        self._is_at_work = False
 
     def compose(self) -> ComposeResult:
         yield self.queue
@@ -45,9 +46,10 @@ class Composer(VerticalGroup):
         had_focus = self.queue.has_focus
         self.queue.show(view.queue, view.info.queue_held)
         self.prompt.leaves_upward = bool(view.queue) and not self.queue.editing
-        self.prompt.can_queue = view.info.state == "running" or bool(view.queue) or bool(view.jobs)
-        if self.prompt.can_queue or any(isinstance(event.body, RunEnded | ShellRan) for event in view.events):
-            self.prompt.is_starting_work = False
+        is_at_work = view.info.state == "running" or bool(view.queue) or bool(view.jobs)
+        # A view with no change in this may be older than what the prompt has just sent.
+        if is_at_work != self._is_at_work or any(isinstance(each.body, RunEnded | ShellRan) for each in view.events):
+            self.prompt.can_queue = self._is_at_work = is_at_work
         if had_focus and not view.queue:
             self.prompt.focus()
 
@@ -66,7 +68,7 @@ class Composer(VerticalGroup):
 
     def give_back(self, text: str) -> None:
         """Text that could not be sent is never lost, nor is what has been typed since."""
-        self.prompt.is_starting_work = False
+        self.prompt.can_queue = self._is_at_work
         self.prompt.fill("\n".join(filter(None, [text, self.prompt.text])))
 
     def on_key(self, event: events.Key) -> None:
@@ -81,7 +83,7 @@ class Composer(VerticalGroup):
         self.prompt.focus()
         self.prompt.post_message(events.Paste(event.text))
 
-    def on_prompt_left(self, event: Prompt.Left) -> None:
+    def on_prompt_passed_on(self, event: Prompt.PassedOn) -> None:
         if event.edge == "up" and self.queue.items:
             event.stop()
             self.queue.enter()

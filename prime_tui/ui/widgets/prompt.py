@@ -50,7 +50,7 @@ class Prompt(TextArea):
         queued: bool
 
     @dataclass
-    class Left(Message):
+    class PassedOn(Message):
         """A key that has nothing to act on in an empty prompt, and so means something to the screen."""
 
         edge: Edge
@@ -62,8 +62,6 @@ class Prompt(TextArea):
         self.past: list[str] = []
         """Newest first."""
         self.can_queue = False
-        self.is_starting_work = False
-        """Something was sent that the screen does not show running yet. A quick Tab queues behind it."""
         self.leaves_upward = False
         self._completions = completions
         self._recalled = -1
@@ -96,7 +94,7 @@ class Prompt(TextArea):
         event.prevent_default()
         before = self.text
         if event.key == "question_mark" and not before:
-            self.post_message(self.Left("help"))
+            self.post_message(self.PassedOn("help"))
         elif event.is_printable:
             await super()._on_key(event)
         elif (active := self.screen.active_bindings.get(event.key)) and active.node is self:
@@ -131,9 +129,8 @@ class Prompt(TextArea):
         text = self.full_text.strip()
         self.fill("")
         self._recalled = -1
-        if text and not text.startswith("/") and not self.can_queue:
-            self.is_starting_work = True
         if text:
+            self.can_queue |= not text.startswith("/")  # A quick Tab queues behind it, before it is seen to run.
             self.past = [text, *(each for each in self.past if each != text)]
         self.post_message(self.Submitted(text, queued))
 
@@ -144,7 +141,7 @@ class Prompt(TextArea):
                 return
         if self._completions.offer:
             self._accept()
-        elif (self.can_queue or self.is_starting_work) and self.text.strip():
+        elif self.can_queue and self.text.strip():
             self.action_submit(queued=True)
 
     def action_new_line(self) -> None:
@@ -158,7 +155,7 @@ class Prompt(TextArea):
         elif (not self.text and self.leaves_upward and step < 0) or (
             step > 0 and not is_recalling and self.cursor_at_end_of_text
         ):
-            self.post_message(self.Left("down" if step > 0 else "up"))
+            self.post_message(self.PassedOn("down" if step > 0 else "up"))
         elif not self.text or (is_recalling and (at_edge(self.cursor_location) or self.cursor_at_end_of_text)):
             self._recalled = min((self._recalled if is_recalling else -1) - step, len(self.past) - 1)
             self.fill(self.past[self._recalled] if self._recalled >= 0 else "")
@@ -171,13 +168,13 @@ class Prompt(TextArea):
         if self.cursor_location != (0, 0) or self.selected_text:
             self.action_cursor_left()
         else:
-            self.post_message(self.Left("left"))
+            self.post_message(self.PassedOn("left"))
 
     def action_delete_or_leave(self) -> None:
         if self.text:
             self.action_delete_right()
         else:
-            self.post_message(self.Left("end_of_input"))
+            self.post_message(self.PassedOn("end_of_input"))
 
     def _type(self, text: str) -> None:
         self.move_cursor(self.replace(text, *self.selection).end_location)
