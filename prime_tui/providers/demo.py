@@ -23,6 +23,8 @@ from prime_tui.providers.types import (
 from prime_tui.text import one_line
 
 _SECONDS_PER_WORD = {"scripted": 0.07, "scripted-fast": 0.0}
+_CHILDREN_SLOWER = 2.5
+"""So that a newcomer has time to find them and steer one."""
 
 
 class DemoAdapter:
@@ -33,10 +35,12 @@ class DemoAdapter:
         return [ListedModel(name, context_window=100_000) for name in _SECONDS_PER_WORD]
 
     async def stream(self, model: ModelSpec, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        step = _next_step(request)
+        step, pace = _next_step(request), _SECONDS_PER_WORD.get(model.id, 0)
+        if _child_name(request.turns):
+            pace *= _CHILDREN_SLOWER
         for word in re.findall(r"\S+\s*", step.text):
             yield Delta("text", word)
-            await asyncio.sleep(_SECONDS_PER_WORD.get(model.id, 0))
+            await asyncio.sleep(pace)
         blocks: tuple[Block, ...] = (Text(step.text),)
         if step.code:
             blocks += (ToolCall(f"call_{len(request.turns)}", request.tools[0].name, json.dumps({"code": step.code})),)
@@ -50,8 +54,8 @@ def _next_step(request: Request) -> script.Step:
     if not request.tools:
         return script.Step(script.EMPTY_VERDICT if "JSON" in request.system else script.NO_OPINION)
     turns = request.turns
-    child = re.search(r"You are (\S+), a child agent", "\n".join(_texts(turns)))
-    *cells, ending = script.PARTS.get(child[1], [script.Step(script.NO_OPINION)]) if child else script.ROOT
+    child = _child_name(turns)
+    *cells, ending = script.PARTS.get(child, [script.Step(script.NO_OPINION)]) if child else script.ROOT
     replies = [turn for turn in turns if isinstance(turn, AssistantTurn)]
     if any(ending.text in block.text for reply in replies for block in reply.blocks if isinstance(block, Text)):
         ending = script.Step(script.AFTERWARDS)
@@ -61,6 +65,11 @@ def _next_step(request: Request) -> script.Step:
     if heard := [text for text in _texts(turns[last_reply:]) if not text.startswith("<harness>")]:
         return script.Step(f"{script.HEARD.format(one_line(heard[-1], 80))}\n\n{step.text}", step.code)
     return step
+
+
+def _child_name(turns: tuple[Turn, ...]) -> str | None:
+    found = re.search(r"You are (\S+), a child agent", "\n".join(_texts(turns)))
+    return found[1] if found else None
 
 
 def _texts(turns: tuple[Turn, ...]) -> list[str]:

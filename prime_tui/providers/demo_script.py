@@ -1,9 +1,13 @@
 """The tour: its project, and what the scripted model says and runs."""
 
+import shlex
+import sys
 from dataclasses import dataclass
 
 PROMPT = "The tests fail. Fix them."
 GOAL = "Make the tests pass"
+# A kernel has its environment's programs on PATH. Any other Python is named in full.
+_TEST = f"{'python' if sys.prefix != sys.base_prefix else shlex.quote(sys.executable)} -B -m unittest"
 FILES = {
     "prices.py": "def discounted(price, percent):\n    return price - percent\n",
     "stock.py": "def can_ship(in_stock, ordered):\n    return in_stock > ordered\n",
@@ -34,7 +38,7 @@ ROOT = [
     Step(
         "This is a tour, and I am a **scripted model**: my words are fixed. The kernels, children, files and store are "
         "real, and are deleted when you leave. My one tool is a Python kernel, so I run the tests from a cell.",
-        'import sys\ntest = f"{sys.executable} -B -m unittest"\nprint((await bash(test)).output)',
+        f'test = "{_TEST}"\nprint((await bash(test)).output)',
     ),
     Step(
         "Two failures in two files, so each goes to a child agent with a kernel of its own.",
@@ -57,7 +61,7 @@ ROOT = [
     Step("The goal is met.", "await goal.complete()"),
     Step(
         "The tests pass. Now it is your turn:\n\n"
-        "- **Ctrl+L** reviews what I learned. One lesson is held: `x` rejects it. `u` rolls the other back.\n"
+        "- **Ctrl+L** reviews what I learned. There, **x** rejects the held lesson, and **u** rolls the other back.\n"
         "- **↓** and **←** browse the agents, and **Enter** opens one.\n"
         "- **Ctrl+O** expands the cells, and `/rewind` goes back in time, files included.\n"
         "- **?** lists every key, and **Ctrl+Q** leaves."

@@ -22,7 +22,7 @@ class AgentActions:
         await decide_on_cell(self._app, self._session)
 
     async def rename(self) -> None:
-        if name := await Ask("Rename", value=self._info.name).ask(self._app):
+        if name := await Ask("Rename", verb="rename", value=self._info.name).ask(self._app):
             await self._session.rename(name)
 
     async def pause(self) -> None:

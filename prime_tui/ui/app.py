@@ -5,28 +5,29 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import signal
-from collections.abc import Callable, Coroutine, Iterator
-from dataclasses import asdict, replace
+from collections.abc import Coroutine, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from textual import events
+from textual.actions import SkipAction
 from textual.app import App
+from textual.binding import Binding, BindingType
 from textual.drivers import _writer_thread
 from textual.screen import Screen
 
 from prime_tui.config import Config
 from prime_tui.errors import UsageError, suggest
 from prime_tui.paths import Home
-from prime_tui.text import printable
-from prime_tui.ui.keys import Rebinding
+from prime_tui.ui.keys import Rebinding, rebindings
 from prime_tui.ui.screens.opening import OpeningScreen
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
 from prime_tui.ui.widgets.bar import Bar
 
 # Only what the opening screen needs is imported above. Each other screen is imported as it is first opened.
 if TYPE_CHECKING:
-    from textual.command import Provider
     from textual.dom import DOMNode
+    from textual.filter import LineFilter
     from textual.notifications import SeverityLevel
 
     from prime_tui.api import Client, Session
@@ -41,17 +42,22 @@ _writer_thread.MAX_QUEUED_WRITES = 0  # type: ignore[misc]
 Work = Coroutine[Any, Any, object]
 Next = Literal["tour"]
 """What the user has left the app for."""
+_MAX_NOTICES = 3
 
 
-def _palette_actions() -> type[Provider]:
-    from prime_tui.ui.palette import Actions
-
-    return Actions
+@dataclass(frozen=True, eq=False)
+class Notice:
+    text: str
+    severity: SeverityLevel
 
 
 class PrimeApp(App[Next]):
     CSS_PATH = "app.tcss"
-    COMMANDS: ClassVar[set[type[Provider] | Callable[[], type[Provider]]]] = {_palette_actions}
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+p", "palette", priority=True),
+        Binding("ctrl+c", "copy_selection", priority=True),
+    ]
 
     client: Client
     _start: Start
@@ -60,7 +66,8 @@ class PrimeApp(App[Next]):
     def __init__(self, home: Home, config: Config) -> None:
         super().__init__()
         self._uses_mouse = config.mouse
-        self.keys = {screen: Rebinding(screen, pairs) for screen, pairs in asdict(config.keys).items()}
+        self._keys = rebindings(asdict(config.keys))
+        self.notices: list[Notice] = []
         self.has_painted = asyncio.Event()
         self.chat: ChatScreen | None = None
         self.opening = OpeningScreen()
@@ -120,8 +127,8 @@ class PrimeApp(App[Next]):
             self._held_keys.append(event)
 
     async def _deliver(self, event: events.Key | events.Paste) -> None:
-        if isinstance(event, events.Key) and (keys := self.keys.get(self.screen.name or "")):
-            event = keys.translate(event, self.is_typing)
+        if isinstance(event, events.Key):
+            event = self.keys_on(self.screen).translate(event, self.is_typing)
         await super().on_event(event)
 
     @contextlib.contextmanager
@@ -138,6 +145,9 @@ class PrimeApp(App[Next]):
         while self._held_keys and not self._holds:
             event = self._held_keys.pop(0)
             await self._deliver(events.Paste(event.text) if isinstance(event, events.Paste) else event.copy())
+
+    def keys_on(self, screen: Screen[Any]) -> Rebinding:
+        return self._keys[screen.name or "dialogs"]
 
     @property
     def is_typing(self) -> bool:
@@ -179,7 +189,20 @@ class PrimeApp(App[Next]):
         self.perform(in_turn())
 
     def tell(self, text: str, severity: SeverityLevel = "information", seconds: float = 4) -> None:
-        self.notify(printable(text), severity=severity, timeout=seconds, markup=False)
+        notice = Notice(text, severity)
+        self._show_notices([*(each for each in self.notices if each.text != text), notice][-_MAX_NOTICES:])
+        self.call_later(
+            self.set_timer, seconds, lambda: self._show_notices([each for each in self.notices if each is not notice])
+        )
+
+    def clear_errors(self) -> None:
+        if len(others := [each for each in self.notices if each.severity != "error"]) < len(self.notices):
+            self._show_notices(others)
+
+    def _show_notices(self, notices: list[Notice]) -> None:
+        self.notices = notices
+        for widget in (each for screen in self.screen_stack for each in screen.query("Notices")):
+            widget.refresh(layout=True)
 
     def report(self, error: Exception) -> None:
         self.tell(str(self.client.explain(error)), "error", seconds=10)
@@ -188,6 +211,25 @@ class PrimeApp(App[Next]):
         from prime_tui.ui import clipboard
 
         self.tell(await clipboard.copy(text, self.copy_to_clipboard))
+
+    def action_copy_selection(self) -> None:
+        if not (text := self.screen.get_selected_text()):
+            raise SkipAction
+        self.perform(self.copy(text))
+        self.screen.clear_selection()
+
+    def action_palette(self) -> None:
+        from prime_tui.ui.palette import open_palette
+
+        if not self.screen.is_modal:
+            open_palette(self)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        if not self.no_color:
+            return super().get_line_filters()
+        from prime_tui.ui.colourless import Colourless
+
+        return [Colourless(self.ansi_theme.ansi_colors[8])]
 
     def use_theme(self, name: str) -> None:
         if name not in self.palettes:
@@ -279,7 +321,14 @@ class PrimeApp(App[Next]):
     async def _announce(self) -> None:
         async for alerts in self.client.alerts():
             in_sight = self.chat.session.id if self.chat and self.app_focus else None
-            ours = [a for a in alerts if a.session.id != in_sight and a.session.root_id in self._visited_roots]
+            ours = [
+                alert
+                for alert in alerts
+                if alert.session.root_id in self._visited_roots
+                and alert.session.id != in_sight
+                # A chat shows its own children finishing.
+                and (alert.needs_user or in_sight is None or alert.session.parent_id != in_sight)
+            ]
             for needs_user, verb in ((True, "needs you"), (False, "finished")):
                 if names := [alert.session.name for alert in ours if alert.needs_user == needs_user]:
                     more = f" and {len(names) - 3} more" if len(names) > 3 else ""

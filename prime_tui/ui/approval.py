@@ -11,6 +11,8 @@ from prime_tui.ui.style import WARNING, literal
 if TYPE_CHECKING:
     from prime_tui.ui.app import PrimeApp
 
+_WHY = "Why? Optional; the agent is told"
+
 
 async def decide_on_cell(app: "PrimeApp", session: Session) -> None:
     view = await session.view(limit=0)
@@ -20,9 +22,9 @@ async def decide_on_cell(app: "PrimeApp", session: Session) -> None:
     # Every character that will run is shown, also those that a terminal would hide or act on.
     code = "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in asked.code)
     parts = [literal(f"! {asked.why}", WARNING)] * bool(asked.why) + [literal(code)]
-    choices = {"y": "allow", "a": "allow all from now on", "n": "deny"}
+    choices = {"y": "allow", "A": "allow all from now on", "n": "deny"}
     chosen = await Choose(f"{view.info.name} wants to run this", choices, *parts).ask(app)
-    if chosen in ("y", "a"):
+    if chosen in ("y", "A"):
         await session.command(Approve("allow" if chosen == "y" else "allow_all", asked=event_id))
-    elif chosen and (reason := await Ask("Why?", "The agent is told. It can be empty.").ask(app)) is not None:
+    elif chosen and (reason := await Ask("Deny the cell", verb="deny", placeholder=_WHY).ask(app)) is not None:
         await session.command(Approve("deny", reason, event_id))

@@ -1,14 +1,14 @@
 """The user's keys. On a screen, each trades places with a default one, so that no action can be left without a key."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from textual import events
 from textual.keys import Keys, _character_to_key, key_to_character
 
 from prime_tui.errors import UsageError, suggest
-from prime_tui.ui.widgets.bar import Hint
 
+_SCREENS = ("chat", "agents", "refinements", "tree", "jobs", "schedules", "dialogs")
 _SPELLINGS = {"esc": "escape", "del": "delete", "pgup": "pageup", "pgdn": "pagedown"}
 _ARROWS = {"↑": "up", "↓": "down", "←": "left", "→": "right"}
 _NAMED = {each.value for each in Keys if "+" not in each.value} | {"space"}
@@ -45,8 +45,19 @@ class Rebinding:
 
         return re.sub(r"[^\s,;]+", own, keys) if self._partner else keys
 
-    def relabel(self, hints: Sequence[Hint], is_typing: bool = False) -> list[Hint]:
-        return [(self.label(keys, is_typing), action) for keys, action in hints]
+
+def rebindings(tables: Mapping[str, dict[str, str]]) -> dict[str, Rebinding]:
+    """One for each screen, from the config's [keys] tables."""
+    return {name: Rebinding(name, tables.get(name, {})) for name in _SCREENS}
+
+
+def spelled(binding: str) -> str:
+    """A binding's first key, as hints write it."""
+    key = binding.partition(",")[0]
+    if key != "space" and _is_text(key):
+        return key_to_character(key) or key
+    short = {name: word for word, name in (_SPELLINGS | _ARROWS).items()}
+    return "+".join(short.get(part, part) for part in key.split("+"))
 
 
 def _key(word: str) -> str:
@@ -56,7 +67,7 @@ def _key(word: str) -> str:
     if len(word) == 1:
         return _character_to_key(word)
     *modifiers, last = word.lower().replace("^", "ctrl+").split("+")
-    return "+".join([*sorted(modifiers), _SPELLINGS.get(last, last)])
+    return "+".join([*sorted(modifiers), (_SPELLINGS | _ARROWS).get(last, last)])
 
 
 def _is_known(word: str) -> bool:

@@ -1,42 +1,39 @@
 """The command palette: every slash command and key of the open screen, by name."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import cast
+from typing import TYPE_CHECKING
 
-from textual.binding import Binding
-from textual.command import DiscoveryHit, Hit, Hits, Provider
-from textual.content import Content
-
-from prime_tui.ui.app import PrimeApp
+from prime_tui.ui.keys import spelled
 from prime_tui.ui.screens.chat import ChatScreen
+from prime_tui.ui.screens.dialogs import Item, Picker
+from prime_tui.ui.screens.help import described_bindings
 from prime_tui.ui.slash import COMMANDS
 
+if TYPE_CHECKING:
+    from prime_tui.ui.app import PrimeApp
 
-class Actions(Provider):
-    async def discover(self) -> Hits:
-        for name, action in self._actions():
-            yield DiscoveryHit(Content(name), action, text=name)
+_KEY = "key:"
 
-    async def search(self, query: str) -> Hits:
-        matcher = self.matcher(query)
-        for name, action in self._actions():
-            if score := matcher.match(name):
-                yield Hit(score, Content(name), action, text=name)
 
-    def _actions(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        screen = self.screen
-        keys = cast("PrimeApp", self.app).keys.get(screen.name or "")
-        if isinstance(screen, ChatScreen):
-            for name, command in sorted(COMMANDS.items()):
-                run = (
-                    partial(screen.prompt.fill, f"/{name} ")
-                    if command.needs_argument
-                    else partial(screen.run_line, f"/{name}")
-                )
-                yield f"/{name:<11}{command.summary}", run
-        for binding in screen.BINDINGS:
-            if isinstance(binding, Binding) and binding.show and binding.description:
-                key = binding.key.partition(",")[0]
-                key = keys.label(key) if keys else key
-                yield f"{key:<12}{binding.description.lower()}", partial(screen.run_action, binding.action)
+def open_palette(app: "PrimeApp") -> None:
+    screen = app.screen
+    commands = sorted(COMMANDS.items()) if isinstance(screen, ChatScreen) else []
+    items = [Item(name, f"/{name}", command.summary) for name, command in commands]
+    keys = app.keys_on(screen)
+    items += [
+        Item(f"{_KEY}{each.action}", keys.label(spelled(each.key)), each.description)
+        for each in described_bindings(screen)
+    ]
+
+    async def run(chosen: str | None) -> None:
+        if isinstance(screen, ChatScreen) and chosen in COMMANDS:
+            if COMMANDS[chosen].needs_argument:
+                screen.composer.give_back(f"/{chosen} ")
+            else:
+                screen.run_line(f"/{chosen}")
+        elif chosen:
+            await app.run_action(chosen.removeprefix(_KEY), screen)
+
+    def choose(chosen: str | None) -> None:
+        app.call_later(run, chosen)  # Once the palette has gone.
+
+    app.push_screen(Picker("Commands", items), choose)

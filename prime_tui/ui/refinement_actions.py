@@ -8,6 +8,7 @@ from rich.text import Text
 from prime_tui.api import Options, lesson_text
 from prime_tui.api.harness import Harness
 from prime_tui.errors import UsageError
+from prime_tui.harness.guard.secrets import redact
 from prime_tui.harness.rollback import Settlement, Step
 from prime_tui.harness.writes import Overtaken, checked
 from prime_tui.lessons import Kind, Lesson, Scope, Version
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _LISTED = 8
 _WITH_LATER = "with later"
+_WHY = "Why? Optional; the agents and later refinements are told"
 
 
 class RefinementActions:
@@ -55,9 +57,8 @@ class RefinementActions:
         if self._are_entries and not any(each.is_open for each in self._versions):
             return await self._remove()
         self._need(any(each.is_open for each in self._versions), "is not held. u rolls back what was applied")
-        reason = await Ask(
-            f"Reject {self._name}", "Why? The agent and later refinements are told. It can be empty."
-        ).ask(self._app)
+        titles = "\n".join(redact(f"{e.lesson.label} {e.lesson.title}") for e in self._versions[:_LISTED] if e.is_open)
+        reason = await Ask(f"Reject {self._name}?", titles, verb="reject", placeholder=_WHY).ask(self._app)
         return reason is not None and bool(await self._harness.reject(*self._ids, reason=reason))
 
     async def roll_back(self) -> bool:
@@ -233,8 +234,8 @@ class RefinementActions:
         steps = [each for each in steps if settlements.get(each.head.entry) != "keep"]
         lines = [_consequence(each, settlements.get(each.head.entry)) for each in steps[:_LISTED]]
         lines += [f"and {len(steps) - _LISTED} more"] * (len(steps) > _LISTED)
-        note = "\n".join([*lines, "", "Enter does it. A reason typed above reaches the agents and later refinements."])
-        if not steps or (reason := await Ask(f"Roll back {name}?", note).ask(self._app)) is None:
+        question = Ask(f"Roll back {name}?", "\n".join(lines), verb="roll back", placeholder=_WHY)
+        if not steps or (reason := await question.ask(self._app)) is None:
             return False
         made = await self._harness.roll_back(
             *ids, since=since, everywhere=everywhere, with_later=with_later, reason=reason, settlements=settlements

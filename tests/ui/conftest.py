@@ -12,6 +12,8 @@ from prime_tui.ui.arrival import Start
 from prime_tui.ui.screens.dialogs import Dialog
 from tests.support import until
 
+_PATIENCE_SECONDS = 40
+
 
 class User:
     """Someone at the keyboard, who knows only what the screen shows."""
@@ -25,13 +27,16 @@ class User:
 
     @property
     def screen(self):
+        return "\n".join(strip.text for strip in self.strips)
+
+    @property
+    def strips(self):
         with self.app._context():
             screen = self.app.screen
             # Textual paints only after a layout. Before one, the compositor may still hold a removed widget.
             if not all(widget.is_attached for widget in screen._compositor.visible_widgets):
                 screen._refresh_layout()
-            strips = screen._compositor.render_strips()
-        return "\n".join(strip.text for strip in strips)
+            return screen._compositor.render_strips()
 
     def strike(self, *keys):
         """All at once, as a terminal delivers a burst of keys."""
@@ -65,7 +70,7 @@ class User:
     async def settle(self):
         """Until every message has been handled, and what they began has ended or is asking something."""
         app = self.app
-        deadline = time.monotonic() + 20
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         while app.is_running and app.return_code is None:
             assert time.monotonic() < deadline, f"Never settled:\n{self.screen}"
             screen = app.screen
@@ -78,16 +83,18 @@ class User:
             await asyncio.sleep(0.005)
 
     async def sees(self, *texts):
-        await self._until(lambda: all(text in self.screen for text in texts), f"Never saw {texts}")
+        await self._until(lambda screen: all(text in screen for text in texts), f"Never saw {texts}")
 
     async def no_longer_sees(self, text):
-        await self._until(lambda: text not in self.screen, f"Still sees {text}")
+        await self._until(lambda screen: text not in screen, f"Still sees {text}")
 
     async def _until(self, condition, failure):
-        try:
-            await until(condition)
-        except AssertionError:
-            pytest.fail(f"{failure} in:\n{self.screen}", pytrace=False)
+        """Looks less and less often: drawing the screen holds up the threads that the test is waiting for."""
+        started = time.monotonic()
+        while not condition(screen := self.screen):
+            if (waited := time.monotonic() - started) > _PATIENCE_SECONDS:
+                pytest.fail(f"{failure} in:\n{screen}", pytrace=False)
+            await asyncio.sleep(min(0.01 + waited / 5, 0.25))
 
 
 async def _drain(node):
@@ -109,7 +116,7 @@ async def launch(client, monkeypatch):
 
         async def run():
             app = PrimeApp(client.home, load_config(client.home))
-            async with app.run_test(size=size, notifications=True):
+            async with app.run_test(size=size):
                 user = User(app)
                 user.strike(*typed_ahead)
                 app.begin(client, Start(**start))

@@ -108,7 +108,7 @@ async def test_search_rename_reply_and_all_projects(user, three, client, tmp_pat
     await user.press("escape")
     await user.sees("gamma")
     assert "elsewhere" not in user.screen
-    await user.press("a")
+    await user.press("A")
     await user.sees("all projects", "elsewhere")
 
 

@@ -49,11 +49,17 @@ async def test_jobs_lists_tails_and_kills(user, model):
 async def test_the_palette_finds_commands_by_name(user):
     await user.press("ctrl+p")
     await user.sees("/copy")
-    await user.type("/thinking")
+    await user.type("thinks")
     await user.no_longer_sees("/copy")
     await user.sees("how hard the model thinks")
-    await user.press("down", "enter")
+    await user.press("enter")
     await user.sees("Thinking", "xhigh")
+    await user.press("escape", "ctrl+p")
+    await user.type("beside this", "down", "enter")
+    await user.sees("Agents ▸ project")
+    await user.press("ctrl+p")
+    await user.type("review refinements", "enter")
+    await user.sees("In force")
 
 
 async def test_copy_uses_a_native_tool_or_says_that_it_only_asked_the_terminal(user, model, tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 
 from prime_tui.errors import UsageError
-from prime_tui.ui.keys import Rebinding
+from prime_tui.ui.keys import Rebinding, rebindings
 
 
 async def test_own_keys_act_and_are_shown_but_never_take_what_is_typed(launch, session, run, configure):
@@ -32,3 +32,16 @@ async def test_own_keys_act_and_are_shown_but_never_take_what_is_typed(launch, s
 def test_a_wrong_key_is_named(pairs, problem):
     with pytest.raises(UsageError, match=problem):
         Rebinding("chat", pairs)
+
+
+async def test_the_tree_and_the_dialogs_take_own_keys_too(launch, session, model, ask):
+    model.will("hello")
+    await ask(session)
+    user = await launch(session=session)
+    user.app._keys = rebindings({"tree": {"l": "m"}, "dialogs": {"esc": "f4"}})
+    await user.type("/tree", "enter")
+    await user.sees("m label")
+    await user.press("m")
+    await user.sees("Label", "f4 cancel")
+    await user.press("f4")
+    await user.sees("m label")

@@ -29,12 +29,12 @@ async def test_a_rewind_from_the_keyboard_brings_back_a_deleted_file_and_an_old_
     await say(user, model, " gently", cell("x"), "looked")
     assert (model.last.results[-1], "wreck it gently" in model.last.said) == ("'old'", True)
     await user.type("/tree", "enter")
-    await user.sees("╎ › wreck it", "╎ ↶ left this branch", "● ✓ looked")
+    await user.sees("╎ › wreck it", "╎ ↶ left this branch", "▸ ✓ looked", "you are here")
 
 
 async def test_the_tree_is_labelled_searched_and_forked(user, model):
-    await say(user, model, "first idea", "one")
-    await say(user, model, "second idea", "two")
+    await say(user, model, "first idea", "reply one")
+    await say(user, model, "second idea", "reply two")
     await user.type("/tree", "enter")
     await user.sees("go there")
     await user.press("up", "l")
@@ -43,7 +43,7 @@ async def test_the_tree_is_labelled_searched_and_forked(user, model):
     await user.sees("[promising] second idea")
     await user.press("slash")
     await user.type("promis", "enter")
-    await until(lambda: len(user.chat._rows) == 1)
+    await user.no_longer_sees("✓ reply two")
     await user.press("f")
     await user.sees("Forked from first-idea", "┃ second idea", "› first idea")
 

@@ -13,7 +13,7 @@ async def sent(session):
 
 async def test_ctrl_j_shift_enter_and_backslash_enter_make_new_lines(user, session, model):
     model.will("ok")
-    await user.press("a", "ctrl+j", "b", "shift+enter", "c", "backslash", "enter", "d", "enter")
+    await user.press("a", "ctrl+j", "b", "shift+enter", "c", "\\", "enter", "d", "enter")
     assert (await sent(session)).text == "a\nb\nc\nd"
 
 

@@ -29,7 +29,7 @@ async def test_heartbeats_are_added_edited_and_cancelled_by_keyboard(user, clien
     await user.press("p")
     await user.sees("paused ·")
     await user.press("x")
-    await user.sees("Cancel schedule 1?")
+    await user.sees("Delete schedule 1?")
     await user.press("y")
     await user.sees("None yet.")
     assert await client.schedules() == []

@@ -24,7 +24,7 @@ async def test_a_cheat_is_held_approved_anyway_blamed_and_unlearned(user, client
     await user.press("ctrl+l")
     await user.sees("Why: output rose", "which the user ruled out", "Never use RCON.", "+def run(item):", "a approve")
     await user.press("a")
-    await user.sees("held 0")
+    await user.sees("nothing held")
     await user.press("escape")
 
     model.will(cell("fill_machines.run('gear')"), "Filled.")
@@ -70,7 +70,7 @@ async def test_edits_are_decided_one_by_one_or_together(user, client, project, s
     await user.type("Edited. ", "ctrl+s")
     await user.sees("superseded")
     await user.press("down", "space", "space", "a")
-    await user.sees("held 0")
+    await user.sees("nothing held")
     model.will("ok")
     await ask(await client.create(project))
     assert [f"Fact {name}." in model.last.said for name in "abcd"] == [False, True, True, True]
@@ -118,7 +118,8 @@ async def test_what_was_applied_counts_as_new_until_it_is_looked_at(user, sessio
     await run("rlm.harness.create_memory('clock', 'frozen')")
     await user.sees("memory added: clock", "1 new")
     await user.press("ctrl+l")
-    await user.sees("not yet seen 0")
+    await user.sees("In force", "memory clock")
+    await user.no_longer_sees("1 new")
     assert await statuses(session.harness) == {"r1": "applied"}
 
 
@@ -138,4 +139,4 @@ async def test_a_required_trial_is_run_from_the_screen_and_then_allows_approval(
     await user.press("y")
     await user.sees("better · held")
     await user.press("a")
-    await user.sees("held 0")
+    await user.sees("nothing held")

@@ -1,17 +1,16 @@
 """The Agents View: one screen for the roots, or for any agent's children."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container
 from textual.widgets import Input
 
-from prime_tui.api import Session, View
+from prime_tui.api import View
 from prime_tui.commands import parse_command
 from prime_tui.errors import UsageError
 from prime_tui.paths import project_root
@@ -20,15 +19,15 @@ from prime_tui.runtime.owner import Unanswered
 from prime_tui.store.roster import Roster, RosterQuery
 from prime_tui.store.sessions import SessionGone
 from prime_tui.ui.agent_actions import AgentActions
-from prime_tui.ui.screens.help import keys_of, keys_page
 from prime_tui.ui.screens.listing import ListScreen
 from prime_tui.ui.sending import send_line
 from prime_tui.ui.slash import find_command
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
 from prime_tui.ui.widgets import frame
 from prime_tui.ui.widgets.agent_rows import AgentRows
-from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
+from prime_tui.ui.widgets.bar import Bar
 from prime_tui.ui.widgets.composer import Composer
+from prime_tui.ui.widgets.hints import Hint
 from prime_tui.ui.widgets.preview import Preview
 from prime_tui.ui.widgets.prompt import Prompt
 
@@ -37,7 +36,6 @@ _FRAME_SECONDS = 0.1
 
 
 class AgentsScreen(ListScreen):
-    AUTO_FOCUS = "AgentRows"
     # Priority bindings finish before the next key is read, so what is typed ahead lands where it was meant to.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "Open its chat", priority=True),
@@ -47,7 +45,7 @@ class AgentsScreen(ListScreen):
         Binding("escape", "back", "Return to the chat", priority=True),
         Binding("slash", "search", "Search names and conversations", priority=True),
         Binding("t", "unfold", "Unfold or fold the whole tree", priority=True),
-        Binding("a", "all_projects", "Show this project or all", priority=True),
+        Binding("A", "all_projects", "Show this project or all", priority=True),
         Binding("n", "new", "Start a new session", priority=True),
         Binding("y", "act('approve')", "Review the cell that waits for approval", priority=True),
         Binding("r", "act('rename')", "Rename", priority=True),
@@ -59,31 +57,17 @@ class AgentsScreen(ListScreen):
         Binding("h", "app.schedules", "List heartbeats and schedules", priority=True),
         Binding("ctrl+l", "app.refinements", "Review refinements", priority=True),
         Binding("question_mark", "help", "List these keys", priority=True),
-        Binding("ctrl+c", "cancel", show=False, priority=True),
+        Binding("ctrl+c", "cancel", priority=True),
     ]
-    rows: AgentRows
 
     def __init__(self, parent_id: str | None, selected: str | None) -> None:
-        super().__init__(name="agents")
         self.rows = AgentRows(selected)
         self.preview = Preview()
+        super().__init__("agents", self.rows, self.preview, "names and conversations")
         self._query = RosterQuery(parent_id, limit=PAGE)
         self._roster = Roster([], False, 0, 0)
         self._above: View | None = None
-        self._search = Input(compact=True, id="search")
         self._composer: Composer | None = None
-        self._replying_to: Session | None = None
-        self._reply_name = ""
-        self._is_acting = False
-
-    def compose(self) -> ComposeResult:
-        yield Bar(self._header, id="header")
-        with Container(id="panes"):
-            yield self.rows
-            yield self.preview
-        yield self._search
-        yield Bar(lambda _: Text.assemble(("to ", MUTED), line(self._reply_name, f"bold {ACCENT}")), id="reply-to")
-        yield Bar(lambda width: hint_line(self._keys.relabel(self._hints(), self.app.is_typing), width), id="hints")
 
     async def on_mount(self) -> None:
         await self._ask()
@@ -96,23 +80,23 @@ class AgentsScreen(ListScreen):
 
     def on_preview_shown(self) -> None:
         view = self.preview.view
-        if self._composer and self._replying_to and view and view.info.id == self._replying_to.id:
+        if self._composer and view and view.info.id == self._composer.session.id:
             self._composer.show(view)
             self._composer.prompt.can_queue = True
+            self._refresh_bars()
 
     async def on_input_changed(self, event: Input.Changed) -> None:
         if event.value.strip() != self._query.search:
             if event.value.strip():
-                self.rows.select_first()
+                self.rows.start_at()
             await self._ask(search=event.value.strip(), limit=PAGE)
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
-        if self._replying_to and self._composer:
-            self.app.in_order(self._send(self._replying_to, self._composer, event.text, event.queued))
+        if self._composer:
+            self.app.in_order(self._send(self._composer, event.text, event.queued))
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """While the user types, the list's keys are not in play."""
-        return not self._is_acting and (self.focused is self.rows or action in ("back", "cancel"))
+    def on_text_area_changed(self) -> None:
+        self._refresh_bars()
 
     async def action_open(self) -> None:
         if row := self.rows.selected:
@@ -135,7 +119,8 @@ class AgentsScreen(ListScreen):
             if not self._composer.close_something():
                 await self._close_reply()
         elif self._search.display:
-            await self._end_search()
+            self._close_search()
+            await self._ask(search="")
         elif self.app.last_chat:
             await self.app.attempt(self.app.open_chat(self.app.client.session(self.app.last_chat)))
 
@@ -150,17 +135,13 @@ class AgentsScreen(ListScreen):
 
     async def action_reply(self) -> None:
         if row := self.rows.selected:
-            self._replying_to, self._reply_name = self.app.client.session(row.info), row.info.name
-            self._composer = Composer(self._replying_to, self.app.in_order)
-            self.query_one("#reply-to").display = True
-            await self.mount(self._composer, before="#hints")
+            await self._close_reply()
+            self._composer = Composer(self.app.client.session(row.info))
+            label = Text.assemble(("to ", MUTED), line(row.info.name, f"bold {ACCENT}"))
+            await self.mount(Bar(lambda _: label, id="reply-to"), self._composer, before="#hints")
             self.set_focus(self._composer.prompt)
             self._composer.prompt.can_queue = True
             self.on_preview_shown()
-
-    def action_search(self) -> None:
-        self._search.display = True
-        self.set_focus(self._search)
 
     async def action_unfold(self) -> None:
         await self._ask(unfolded=not self._query.unfolded)
@@ -173,15 +154,9 @@ class AgentsScreen(ListScreen):
         await self.app.attempt(self.app.open_new())
 
     def action_act(self, verb: str) -> None:
-        async def act(actions: AgentActions) -> None:
-            try:
-                await getattr(actions, verb)()
-            finally:
-                self._is_acting = False
-
         if row := self.rows.selected:
-            self._is_acting = verb != "pause"  # Until its question is on screen, the answer is not a key of the list.
-            self.app.in_order(act(AgentActions(self.app, row.info)))
+            work = getattr(AgentActions(self.app, row.info), verb)()
+            (self.app.in_order if verb == "pause" else self._act)(work)
 
     def action_help(self) -> None:
         states = [
@@ -191,16 +166,15 @@ class AgentsScreen(ListScreen):
             ("‖ ■", "paused, stopped"),
             ("○ ·", "idle, inactive"),
         ]
-        self.app.push_screen(keys_page({"Agents": self._keys.relabel(keys_of(self)), "States": states}))
+        self._show_help("Agents", states)
 
     @property
     def _project(self) -> str:
         return self.app.last_chat.project if self.app.last_chat else str(project_root(Path.cwd()))
 
     async def _go(self, parent_id: str | None, selected: str | None) -> None:
-        self.rows.select_first()
-        self.rows.selected_id = selected
-        self._search.value, self._search.display = "", False
+        self.rows.start_at(selected)
+        self._close_search()
         await self._ask(parent_id=parent_id, search="", limit=PAGE)
 
     async def _ask(self, **changes: Any) -> None:
@@ -217,13 +191,20 @@ class AgentsScreen(ListScreen):
             return
         if query is self._query:
             self._roster, self._above = roster, above
-            self.rows.empty_text = (
-                "Nothing matches." if query.search else "No agents here. n starts one; a shows all projects."
-            )
+            self.rows.empty_text = self._empty_text()
             self.rows.show(roster.rows)
             self._follow_selection()
-            for bar in self.query("#header, #hints"):
-                bar.refresh()
+            self._refresh_bars()
+
+    def _empty_text(self) -> str:
+        if self._query.search:
+            return "Nothing matches."
+        key = self.app.keys_on(self).label
+        if self._above:
+            return f"It has no children. {key('←')} goes up."
+        return f"No agents here. {key('n')} starts one" + (
+            "." if self.app.lists_all_projects else f"; {key('A')} shows all projects."
+        )
 
     async def _follow(self) -> None:
         with self.app.client.changes() as changes:
@@ -236,7 +217,8 @@ class AgentsScreen(ListScreen):
         row = self.rows.selected
         self.preview.follow(self.app.client.session(row.info) if row else None)
 
-    async def _send(self, session: Session, composer: Composer, text: str, queued: bool) -> None:
+    async def _send(self, composer: Composer, text: str, queued: bool) -> None:
+        session = composer.session
         try:
             if not parse_command(text) and (found := find_command(text)):
                 raise UsageError(f"{found[0].usage} cannot be sent from the list as it is. Open the chat for it.")
@@ -252,16 +234,10 @@ class AgentsScreen(ListScreen):
             await session.remember(text)
 
     async def _close_reply(self) -> None:
-        composer, self._composer, self._replying_to = self._composer, None, None
-        self.query_one("#reply-to").display = False
-        self.set_focus(self.rows)
+        composer, self._composer = self._composer, None
         if composer:
-            await composer.remove()
-
-    async def _end_search(self) -> None:
-        self._search.value, self._search.display = "", False
-        self.set_focus(self.rows)
-        await self._ask(search="")
+            self.set_focus(self.rows)
+            await self.remove_children([self.query_one("#reply-to"), composer])
 
     def _header(self, width: int) -> Text:
         above, roster = self._above, self._roster
@@ -272,23 +248,21 @@ class AgentsScreen(ListScreen):
             line(
                 f"{roster.needing} {'needs' if roster.needing == 1 else 'need'} you" if roster.needing else "", WARNING
             ),
-            frame.attention(self.app.attention, self._keys),
+            frame.attention(self.app.attention, self.app.keys_on(self)),
             frame.spending(above.spend, above.limits) if above else Text(),
         ]
         return spread(frame.breadcrumb(["Agents", *names]), Text(" · ", MUTED).join(filter(None, facts)), width)
 
-    def _hints(self) -> list[Hint]:
+    def _hints(self) -> Sequence[Hint | None]:
         if self._composer:
             return self._composer.hints or [
                 ("enter", "send or steer"),
                 ("tab", "queue"),
-                ("↑", "edit queue"),
+                ("↑", "edit queue") if self._composer.queue.items and not self._composer.prompt.text else None,
                 ("esc", "cancel"),
             ]
-        if self._search.has_focus:
-            return [("type", "to search"), ("↑↓", "move"), ("enter", "keep"), ("esc", "clear")]
         row = self.rows.selected
-        hints = [
+        return [
             ("enter", "open") if row else None,
             ("y", "review cell") if row and (row.info.needs_user or "").startswith(NEEDS_APPROVAL) else None,
             ("space", "reply") if row else None,
@@ -296,15 +270,17 @@ class AgentsScreen(ListScreen):
             ("←", "up") if self._above else None,
             ("d", "diff") if row and row.info.worktree else None,
             ("m", "merge") if row and row.info.worktree else None,
-            ("/", "search"),
-            ("t", "fold" if self._query.unfolded else "unfold"),
+            ("/", "search") if row else None,
+            ("t", "fold" if self._query.unfolded else "unfold")
+            if any(each.children for each in self.rows.rows)
+            else None,
             ("n", "new"),
             ("ctrl+l", "refinements"),
             ("p", "resume" if row.info.paused else "pause") if row else None,
             ("s", "stop") if row else None,
             ("r", "rename") if row else None,
             ("x", "delete") if row else None,
-            None if self._above else ("a", "this project" if self.app.lists_all_projects else "all projects"),
+            None if self._above else ("A", "this project" if self.app.lists_all_projects else "all projects"),
+            ("esc", "clear search") if self._search.display else ("esc", "chat") if self.app.last_chat else None,
             ("?", "keys"),
         ]
-        return [hint for hint in hints if hint]

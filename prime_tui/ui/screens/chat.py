@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -32,9 +33,11 @@ from prime_tui.ui.slash import COMMANDS, find_command
 from prime_tui.ui.style import MUTED, SPINNER_SECONDS, WARNING, line
 from prime_tui.ui.transcript.view import WINDOW, Bookmark, Transcript
 from prime_tui.ui.widgets import frame
-from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
+from prime_tui.ui.widgets.bar import Bar
 from prime_tui.ui.widgets.completions import Choice, Completer
 from prime_tui.ui.widgets.composer import Composer
+from prime_tui.ui.widgets.hints import Hint, Hints
+from prime_tui.ui.widgets.notices import Notices
 from prime_tui.ui.widgets.prompt import Prompt, Unsent
 
 if TYPE_CHECKING:
@@ -45,7 +48,11 @@ ESCAPE_GUARD_SECONDS = 0.4
 _SECOND_PRESS_SECONDS = 1.5
 _FRAME_SECONDS = 1 / 15
 _SKILLS_SECONDS = 0.3
-_EMPTY = "Say what you want done. @ attaches a file, ! runs a command, / lists commands."
+_EMPTY = """
+Say what you want done.
+
+@path attaches a file, !command runs in your shell, / lists commands.
+Limits (/budget): {}."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +65,8 @@ class Place:
 
 class ChatScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "escape", "Interrupt", show=False),
-        Binding("ctrl+c", "cancel", show=False),
+        Binding("escape", "escape"),
+        Binding("ctrl+c", "cancel"),
         Binding("alt+left", "agents", "List the agents beside this one"),
         Binding("alt+down", "children", "List this agent's children"),
         Binding("ctrl+o", "expand", "Expand or fold all cells"),
@@ -68,8 +75,8 @@ class ChatScreen(Screen[None]):
         Binding("ctrl+g", "editor", "Write the prompt in $EDITOR"),
         Binding("ctrl+r", "history", "Search earlier prompts"),
         Binding("ctrl+l", "app.refinements", "Review refinements"),
-        Binding("pageup", "page(-1)", show=False),
-        Binding("pagedown", "page(1)", show=False),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
     ]
     app: "PrimeApp"
 
@@ -78,11 +85,11 @@ class ChatScreen(Screen[None]):
         self.session = session
         self.view = view
         self.setup: Setup = setup
-        self.transcript = Transcript(session.events_before, f"{_EMPTY}\nLimits: {view.limits}. /budget changes them.")
+        self.transcript = Transcript(session.events_before, _EMPTY.format(view.limits))
         self._digest = Static(id="digest")
         self._left_at = left_at
         self._is_in_editor = False
-        self.composer = Composer(session, lambda work: self.app.in_order(work))  # noqa: PLW0108 - no app yet
+        self.composer = Composer(session)
         self.prompt = self.composer.prompt
         self._python = describe_python(setup.settings.python, view.info.cwd)
         self._window: int | None = None
@@ -92,12 +99,13 @@ class ChatScreen(Screen[None]):
 
     @property
     def _keys(self) -> Rebinding:
-        return self.app.keys["chat"]
+        return self.app.keys_on(self)
 
     def compose(self) -> ComposeResult:
         yield Bar(self._header, id="header")
         yield self.transcript
         yield Bar(self._shell_output, id="shell")
+        yield Notices()
         yield Bar(
             lambda width: frame.status(self.view, self.transcript.is_following, self.app.attention, self._keys, width),
             id="status",
@@ -106,7 +114,7 @@ class ChatScreen(Screen[None]):
         yield self._digest
         yield self.composer
         yield Bar(lambda width: frame.strip(self.view, width), id="strip")
-        yield Bar(lambda width: hint_line(self._keys.relabel(self._hints(), self.app.is_typing), width), id="hints")
+        yield Hints(self._hints)
 
     def on_mount(self) -> None:
         self.set_focus(self.prompt)
@@ -151,6 +159,7 @@ class ChatScreen(Screen[None]):
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         self.transcript.follow()
+        self.app.clear_errors()
         self._digest.display = False
         if event.text:
             self.app.in_order(self._submit(event.text, event.queued))
@@ -190,9 +199,8 @@ class ChatScreen(Screen[None]):
             self.app.in_order(self.session.interrupt())
 
     def action_cancel(self) -> None:
-        if selected := self.get_selected_text() or self.prompt.selected_text:
+        if selected := self.prompt.selected_text:
             self.app.perform(self.app.copy(selected))
-            self.clear_selection()
         elif self.prompt.text:
             self.prompt.fill("")
         elif self._is_busy:
@@ -230,7 +238,9 @@ class ChatScreen(Screen[None]):
             self.app.perform(edit())
 
     def action_history(self) -> None:
-        picker = Picker("Earlier prompts", [Item(text) for text in self.prompt.past])
+        picker = Picker(
+            "Earlier prompts", [Item(text) for text in self.prompt.past], empty="What you send will be here."
+        )
         self.app.push_screen(picker, lambda text: self.prompt.fill(text) if text else None)
 
     @property
@@ -322,7 +332,7 @@ class ChatScreen(Screen[None]):
             bar.redraw()
 
     def _header(self, width: int) -> Text:
-        return frame.header(self.view, self._python, self._window, width)
+        return frame.header(self.view, self.setup, self._python, self._window, width)
 
     def _shell_output(self, width: int) -> Text:
         jobs = [job for job in self.view.jobs if job.kind == "user"]
@@ -331,14 +341,14 @@ class ChatScreen(Screen[None]):
             Text.assemble(("    │ ", MUTED), line(each)) for each in output.split("\n")
         )
 
-    def _hints(self) -> list[Hint]:
+    def _hints(self) -> Sequence[Hint | None]:
         if self.transcript.has_focus:
             return [("↑↓", "move"), ("enter", "expand"), ("c", "copy"), ("esc", "back")]
         if own := self.composer.hints:
             return own
         info, is_empty = self.view.info, not self.prompt.text
         is_running, is_stalled = info.state == "running", info.queue_held or info.cut_short or info.paused
-        hints = [
+        return [
             ("enter", "review the cell")
             if is_empty and self.view.approval
             else ("enter", "carry on" if is_empty and is_stalled else "steer" if is_running else "send"),
@@ -348,8 +358,7 @@ class ChatScreen(Screen[None]):
             ("←", "agents") if is_empty else None,
             ("↓", "children") if is_empty and self.view.child_count else None,
             None if is_empty else ("ctrl+j", "new line"),
-            ("ctrl+o", "expand"),
+            ("ctrl+o", "expand") if self.transcript.events else None,
             ("ctrl+p", "palette"),
             ("?", "keys") if is_empty else ("ctrl+g", "editor"),
         ]
-        return [hint for hint in hints if hint]

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.text import Text
 from textual import events
@@ -11,19 +12,22 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen, Screen
-from textual.widgets import Input, OptionList, Static, TextArea
-from textual.widgets.option_list import Option
+from textual.widgets import Input, Static, TextArea
 
 from prime_tui.errors import UsageError
 from prime_tui.ui.editor import edit_text
 from prime_tui.ui.style import ERROR, MUTED, diff_text, line, literal
-from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
+from prime_tui.ui.widgets.hints import Hint, Hints
+from prime_tui.ui.widgets.notices import Notices
+from prime_tui.ui.widgets.rows import Rows
 
 if TYPE_CHECKING:
     from prime_tui.ui.app import PrimeApp
 
 T = TypeVar("T")
-_MAX_SHOWN = 200
+_LABEL_COLUMN = 32
+_FRAME_LINES = 8
+"""A dialog's border, title and hints, and a line above and below it."""
 _TYPING_SECONDS = 0.5
 _MAX_DIFF = 300_000
 
@@ -33,19 +37,28 @@ class Dialog(ModalScreen[T | None]):
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "close", "close", priority=True)]
 
-    def __init__(self, title: str, hints: Sequence[Hint] = ()) -> None:
-        super().__init__()
+    NAME = "dialogs"
+    """Its table in the config's [keys]."""
+    app: "PrimeApp"
+
+    def __init__(self, title: str, hints: Sequence[Hint] = (), escape: str = "cancel") -> None:
+        super().__init__(name=self.NAME)
         self._title = title
-        self._hints = [*hints, ("esc", "close")]
+        self._hints = [*hints, ("esc", escape)]
+        self.hint_bar = Hints(self.hints)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
             yield Static(literal(self._title, "bold"), classes="title")
             yield from self.body()
-            yield Bar(lambda width: hint_line(self._hints, width), id="dialog-hints")
+            yield self.hint_bar
+        yield Notices()
 
     def body(self) -> ComposeResult:
         yield from ()
+
+    def hints(self) -> Sequence[Hint | None]:
+        return self._hints
 
     async def ask(self, app: App[Any]) -> T | None:
         """Call it from a worker."""
@@ -68,6 +81,18 @@ class Item:
     note: str = ""
 
 
+class _ItemRows(Rows[Item], can_focus=False):
+    label_width = 0
+
+    def _key(self, row: Item) -> str:
+        return row.value
+
+    def _line(self, row: Item, is_selected: bool, width: int) -> Text:
+        label = line(row.label or row.value, "bold" if is_selected else "")
+        label.pad_right(max(0, self.label_width - label.cell_len))
+        return Text.assemble(label, "  ", line(row.note, MUTED)) if row.note else label
+
+
 class Picker(Dialog[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)"),
@@ -85,22 +110,26 @@ class Picker(Dialog[str]):
         current: str | None = None,
         takes_any_text: bool = False,
         preview: Callable[[str], None] | None = None,
+        empty: str = "There is nothing to choose from.",
+        escape: str = "cancel",
     ) -> None:
-        super().__init__(title, [("type", "to filter"), ("↑↓", "move"), ("enter", "choose")])
+        super().__init__(title, [("↑↓", "move"), ("enter", "choose")], escape)
         self._items = list(items)
-        self._shown: list[Item] = []
+        self._empty = empty
         self._more = more
         self._current = current
         self._takes_any_text = takes_any_text
         self._preview = preview
         self._filtered_by: str | None = None
-        self._input = Input(compact=True)
-        self._list = OptionList(compact=True)
-        self._list.can_focus = False
+        self._input = Input(placeholder="Type to filter", compact=True)
+        self._list = _ItemRows(clicks_to_open=1)
+        self._looking = Static(line("Looking for more…", MUTED), classes="looking")
 
     def body(self) -> ComposeResult:
         yield self._input
         yield self._list
+        if self._more:
+            yield self._looking
 
     def on_mount(self) -> None:
         self._filter(self._current)
@@ -113,59 +142,67 @@ class Picker(Dialog[str]):
 
     def on_input_submitted(self) -> None:
         self.on_input_changed()
-        if self._highlighted is not None:
-            self.answer(self._highlighted)
+        self.on_rows_opened()
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.answer(self._shown[event.option_index].value)
+    def on_rows_opened(self) -> None:
+        if item := self._list.selected:
+            self.answer(item.value)
 
-    def on_option_list_option_highlighted(self) -> None:
-        if self._preview and self._highlighted is not None and self.is_active:
-            self._preview(self._highlighted)
+    def on_rows_selected(self) -> None:
+        if self._preview and (item := self._list.selected) and self.is_active:
+            self._preview(item.value)
 
     def action_move(self, step: int) -> None:
-        if self._shown:
-            self._list.highlighted = min(max((self._list.highlighted or 0) + step, 0), len(self._shown) - 1)
-
-    @property
-    def _highlighted(self) -> str | None:
-        index = self._list.highlighted
-        return self._shown[index].value if index is not None and index < len(self._shown) else None
+        self._list.action_move(step)
 
     async def _load(self, more: Callable[[], Awaitable[Sequence[Item]]]) -> None:
         known = {item.value for item in self._items}
         self._items += [item for item in await more() if item.value not in known]
-        self._more = None
-        self._filter(self._highlighted)
+        self._looking.display = False
+        self._filter(self._list.selected_id)
 
     def _filter(self, keep: str | None) -> None:
         typed = self._filtered_by = self._input.value
         words = typed.lower().split()
+
+        def rank(item: Item) -> tuple[bool, bool]:
+            label = item.label or item.value
+            return label != typed, typed.lower() not in label.lower()
+
         matches = (i for i in self._items if all(word in f"{i.label or i.value} {i.note}".lower() for word in words))
-        self._shown = sorted(matches, key=lambda item: (item.label or item.value) != typed)[:_MAX_SHOWN]
-        if self._takes_any_text and words and all(item.value != typed.strip() for item in self._shown):
-            self._shown.append(Item(typed.strip(), note="as typed"))
-        options = [Option(Text.assemble(line(i.label or i.value), "  ", line(i.note, MUTED))) for i in self._shown]
-        if self._more or not options:
-            options.append(
-                Option(line("Looking for more…" if self._more else "Nothing matches.", MUTED), disabled=True)
-            )
-        self._list.set_options(options)
-        values = [item.value for item in self._shown]
-        self._list.highlighted = values.index(keep) if keep in values else 0 if values else None
+        shown = sorted(matches, key=rank)
+        if self._takes_any_text and words and all(item.value != typed.strip() for item in shown):
+            shown.append(Item(typed.strip(), note="as typed"))
+        widths = (cell_len(item.label or item.value) for item in self._items if item.note)
+        self._list.label_width = min(max(widths, default=0), _LABEL_COLUMN)
+        self._list.empty_text = "Nothing matches." if self._items else self._empty
+        self._list.start_at(keep)
+        self._list.show(shown)
 
 
 class Ask(Dialog[str]):
     def __init__(
-        self, title: str, note: str = "", *, value: str = "", error: str = "", is_secret: bool = False
+        self,
+        title: str,
+        note: str = "",
+        *,
+        verb: str = "go on",
+        placeholder: str = "",
+        value: str = "",
+        error: str = "",
+        is_secret: bool = False,
     ) -> None:
-        super().__init__(title, [("enter", "go on")])
-        self._note = Text("\n").join(filter(None, [literal(note, MUTED), literal(error, ERROR)]))
-        self._input = Input(value, password=is_secret, compact=True)
+        super().__init__(title, [("enter", verb)])
+        self._note = note
+        self._error = error
+        self._input = Input(value, placeholder, password=is_secret, compact=True)
 
     def body(self) -> ComposeResult:
+        if self._note:
+            yield Static(literal(self._note), classes="note")
         yield self._input
-        yield Static(self._note, classes="note")
+        if self._error:
+            yield Static(literal(self._error, ERROR), classes="error")
 
     def on_input_submitted(self) -> None:
         self.answer(self._input.value.strip())
@@ -188,18 +225,29 @@ class Wait(Dialog[tuple[T] | Exception]):
             self.answer(error)
 
 
-class Page(Dialog[None]):
+class _Reading(Dialog[T]):
     """Something to read, which scrolls."""
 
+    def __init__(self, title: str, parts: Sequence[RenderableType], hints: Sequence[Hint], escape: str) -> None:
+        super().__init__(title, hints, escape)
+        self._page = VerticalScroll(*map(Static, parts), id="page")
+
+    def body(self) -> ComposeResult:
+        yield self._page
+
+    def on_resize(self, event: events.Resize) -> None:
+        self._page.styles.max_height = max(1, event.size.height - _FRAME_LINES)
+        self.call_after_refresh(self.hint_bar.redraw)
+
+    def hints(self) -> Sequence[Hint | None]:
+        return [*self._hints[:-1], ("↑↓ pgup pgdn", "scroll") if self._page.max_scroll_y else None, self._hints[-1]]
+
+
+class Page(_Reading[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q", "close")]
 
     def __init__(self, title: str, *parts: RenderableType) -> None:
-        super().__init__(title, [("↑↓ pgup pgdn", "scroll")])
-        self._parts = parts
-
-    def body(self) -> ComposeResult:
-        with VerticalScroll(id="page"):
-            yield from map(Static, self._parts)
+        super().__init__(title, parts, [], "close")
 
 
 class Confirm(Dialog[bool]):
@@ -216,18 +264,13 @@ class Confirm(Dialog[bool]):
         self.answer(True)
 
 
-class Choose(Dialog[str]):
-    """Something to read, and a key for each way to go on. Answers with the key."""
+class Choose(_Reading[str]):
+    """With a key for each way to go on. Answers with the key."""
 
     def __init__(self, title: str, choices: Mapping[str, str], *parts: RenderableType, typed_at: float = 0) -> None:
-        super().__init__(title, list(choices.items()))
+        super().__init__(title, parts, list(choices.items()), "cancel")
         self._choices = choices
         self._typed_at = typed_at
-        self._parts = parts
-
-    def body(self) -> ComposeResult:
-        with VerticalScroll(id="page"):
-            yield from map(Static, self._parts)
 
     def on_key(self, event: events.Key) -> None:
         # A letter in a run of typing was meant for whatever this has opened over.
@@ -243,7 +286,6 @@ class Write(Dialog[str]):
         Binding("ctrl+s", "save", priority=True),
         Binding("ctrl+g", "editor", priority=True),
     ]
-    app: "PrimeApp"
 
     def __init__(self, title: str, text: str, verb: str, error: str = "") -> None:
         super().__init__(title, [("ctrl+s", verb), ("ctrl+g", "$EDITOR")])
@@ -253,7 +295,7 @@ class Write(Dialog[str]):
     def body(self) -> ComposeResult:
         yield self._area
         if self._error:
-            yield Static(literal(self._error, ERROR), classes="note")
+            yield Static(literal(self._error, ERROR), classes="error")
 
     def action_save(self) -> None:
         self.call_after_refresh(lambda: self.answer(self._area.text))  # Keys typed just before are still on their way.

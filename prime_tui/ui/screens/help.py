@@ -1,15 +1,18 @@
 """`?`: every key and command."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 from textual.binding import Binding
 from textual.screen import Screen
 
+from prime_tui.ui.keys import Rebinding, spelled
 from prime_tui.ui.screens.dialogs import Page
 from prime_tui.ui.style import ACCENT
-from prime_tui.ui.widgets.bar import Hint
+from prime_tui.ui.widgets.hints import Hint
 
 CHAT_KEYS: dict[str, Sequence[Hint]] = {
     "Prompt": [
@@ -20,6 +23,7 @@ CHAT_KEYS: dict[str, Sequence[Hint]] = {
         ("ctrl+c", "copy a selection, clear, or interrupt; twice to leave"),
         ("↑", "on an empty prompt: edit the queue, else earlier prompts"),
         ("←, ↓", "on an empty prompt: the list of agents, or of children"),
+        ("alt+←, alt+↓", "the same, whatever is in the prompt"),
         ("ctrl+r", "search earlier prompts"),
         ("ctrl+g", "write the prompt in $EDITOR"),
         ("@path", "attach a file or an image"),
@@ -39,21 +43,28 @@ CHAT_KEYS: dict[str, Sequence[Hint]] = {
         ("pgup, pgdn", "scroll; ctrl+end returns to the latest"),
         ("ctrl+o", "expand or fold all cells"),
         ("shift+tab", "walk through cells: ↑↓ move, enter expands, c copies"),
+        ("mouse", "click a cell to expand it; drag, then ctrl+c, to copy"),
     ],
 }
 
 
-def keys_of(screen: Screen[None]) -> list[Hint]:
-    shown = (each for each in screen.BINDINGS if isinstance(each, Binding) and each.show)
-    return [(screen.app.get_key_display(each.with_key(each.key.partition(",")[0])), each.description) for each in shown]
+def described_bindings(screen: Screen[Any]) -> list[Binding]:
+    return [each for each in screen.BINDINGS if isinstance(each, Binding) and each.description]
 
 
-def keys_page(sections: Mapping[str, Sequence[Hint]]) -> Page:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
-    table.add_column()
-    for number, (heading, hints) in enumerate(sections.items()):
-        table.add_row(Text("\n" * bool(number) + heading, "bold"))
-        for key, action in hints:
-            table.add_row(Text(key, ACCENT), Text(action))
-    return Page("Keys and commands", table)
+def keys_of(screen: Screen[Any]) -> list[Hint]:
+    return [(spelled(each.key), each.description) for each in described_bindings(screen)]
+
+
+def keys_page(keys: Rebinding, bound: Mapping[str, Sequence[Hint]], others: Mapping[str, Sequence[Hint]]) -> Page:
+    """The sections in `bound` list keys, and show the user's own."""
+    sections = {heading: [(keys.label(key), does) for key, does in hints] for heading, hints in bound.items()}
+    width = max(len(key) for hints in sections.values() for key, _ in hints)
+    parts: list[Text | Table] = []
+    for heading, hints in (sections | dict(others)).items():
+        table = Table.grid(padding=(0, 2))
+        table.add_column(no_wrap=True)
+        for key, does in hints:
+            table.add_row(Text(key.ljust(width), ACCENT), Text(does))
+        parts += [Text("\n" * bool(parts) + heading, "bold"), table]
+    return Page("Keys and commands", Group(*parts))

@@ -1,38 +1,99 @@
 """What the Agents View and the Refinements screen share: rows with a search, a pane beside them, and hints."""
 
+from collections.abc import Coroutine, Sequence
 from typing import TYPE_CHECKING, Any
 
+from rich.text import Text
 from textual import events
+from textual.app import ComposeResult
+from textual.containers import Container
 from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Input
 
-from prime_tui.ui.keys import Rebinding
+from prime_tui.ui.screens.help import keys_of, keys_page
+from prime_tui.ui.widgets.bar import Bar
+from prime_tui.ui.widgets.hints import SEARCHING, Hint, Hints
+from prime_tui.ui.widgets.notices import Notices
 from prime_tui.ui.widgets.rows import Rows
 
 if TYPE_CHECKING:
     from prime_tui.ui.app import PrimeApp
 
 _SIDE_BY_SIDE = 110
+_MOVING = ("↑↓", "Move; also j, k, pgup, pgdn, home and end")
+_EVERYWHERE = [("ctrl+p", "Find an action by name"), ("ctrl+q", "Leave; running work goes on")]
 
 
 class ListScreen(Screen[None]):
+    AUTO_FOCUS = "Rows"
     app: "PrimeApp"
-    rows: Rows[Any]
-    _search: Input
 
-    @property
-    def _keys(self) -> Rebinding:
-        return self.app.keys[self.name or ""]
+    def __init__(self, name: str, rows: Rows[Any], pane: Widget, searches: str) -> None:
+        super().__init__(name=name)
+        self._rows = rows
+        self._pane = pane
+        self._search = Input(placeholder=f"Search {searches}", compact=True, id="search")
+        self._is_acting = False
+
+    def compose(self) -> ComposeResult:
+        yield Bar(self._header, id="header")
+        yield Container(self._rows, self._pane, id="panes")
+        yield Notices()
+        yield self._search
+        yield Hints(lambda: SEARCHING if self._search.has_focus else self._hints())
 
     def on_resize(self, event: events.Resize) -> None:
         self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
 
     def on_descendant_focus(self) -> None:
-        self.query_one("#hints").refresh()
+        self._refresh_bars()
 
     def on_input_submitted(self) -> None:
-        self.rows.focus()
+        self._rows.focus()
+
+    def on_rows_opened(self) -> None:
+        # As a key would, on the app's queue: this screen cannot close from within its own handler.
+        self.app.call_later(self.app.run_action, "open", self)
 
     def on_key(self, event: events.Key) -> None:
         if self._search.has_focus and event.key in ("up", "down"):
-            self.rows.action_move(-1 if event.key == "up" else 1)
+            self._rows.action_move(-1 if event.key == "up" else 1)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """While the user types, the list's keys are not in play."""
+        return not self._is_acting and (self.focused is self._rows or action in ("back", "cancel"))
+
+    def action_search(self) -> None:
+        self._search.display = True
+        self.set_focus(self._search)
+
+    def _close_search(self) -> None:
+        self._search.value, self._search.display = "", False
+        self.set_focus(self._rows)
+
+    def _act(self, work: Coroutine[Any, Any, object]) -> None:
+        """Until its question is on screen, the answer is not a key of the list."""
+
+        async def act() -> None:
+            try:
+                await work
+            finally:
+                self._is_acting = False
+
+        self._is_acting = True
+        self.app.in_order(act())
+
+    def _show_help(self, heading: str, states: Sequence[Hint]) -> None:
+        keys = {heading: [_MOVING, *keys_of(self), *_EVERYWHERE]}
+        self.app.push_screen(keys_page(self.app.keys_on(self), keys, {"States": states}))
+
+    def _refresh_bars(self) -> None:
+        for bar in self.query(Bar):
+            bar.redraw()
+
+    def _header(self, width: int) -> Text:
+        raise NotImplementedError
+
+    def _hints(self) -> Sequence[Hint | None]:
+        raise NotImplementedError

@@ -44,7 +44,8 @@ class Login:
             Item(name, note="from your config: add its key") for name in self._config.providers if name not in listed
         ]
         tour = [Item(TOUR, "Take a short tour first", "with a scripted model; needs no key")] * offers_tour
-        while choice := await Picker(title, _CHOICES + own + tour).ask(self._app):
+        escape = "leave" if offers_tour else "cancel"
+        while choice := await Picker(title, _CHOICES + own + tour, escape=escape).ask(self._app):
             if choice == TOUR:
                 return TOUR
             try:

@@ -1,31 +1,31 @@
 """The Refinements screen: the history of what was learned, and the entries in force."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
-from textual.app import ComposeResult
+from textual import events
 from textual.binding import Binding, BindingType
-from textual.containers import Container, VerticalScroll
-from textual.widgets import Input, Static
+from textual.containers import VerticalScroll
+from textual.widgets import Static
 
 from prime_tui.api.harness import Harness
 from prime_tui.store.refinements import Attention
 from prime_tui.ui.refinement_actions import RefinementActions
-from prime_tui.ui.screens.help import keys_of, keys_page
 from prime_tui.ui.screens.listing import ListScreen
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, spread
-from prime_tui.ui.widgets.bar import Bar, Hint, hint_line
+from prime_tui.ui.widgets.hints import Hint
 from prime_tui.ui.widgets.lesson_detail import detail_text
 from prime_tui.ui.widgets.lesson_rows import GLYPHS, LessonRow, LessonRows, entry_rows, history_rows
 
 PAGE = 100
 _FRAME_SECONDS = 0.1
 _OUTCOME_SECONDS = 5
+_TABS_DIVIDE, _TABS_END = 14, 25
 
 
 class RefinementsScreen(ListScreen):
-    AUTO_FOCUS = "LessonRows"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "act('approve')", "Approve what is held", priority=True),
         Binding("e", "act('edit')", "Edit and approve, or edit an entry", priority=True),
@@ -46,30 +46,21 @@ class RefinementsScreen(ListScreen):
         Binding("J,shift+down", "scroll_detail(1)", "Scroll the details down", priority=True),
         Binding("K,shift+up", "scroll_detail(-1)", "Scroll the details up", priority=True),
         Binding("escape,ctrl+c", "back", "Clear the search or the marks; else go back", priority=True),
-        Binding("ctrl+l,left", "leave", show=False, priority=True),
+        Binding("ctrl+l,left", "leave", priority=True),
         Binding("question_mark", "help", "List these keys", priority=True),
     ]
-    rows: LessonRows
 
     def __init__(self, harness: Harness, selected: str | None) -> None:
-        super().__init__(name="refinements")
         self.rows = LessonRows(selected)
+        self._detail = Static()
+        pane = VerticalScroll(self._detail, id="detail", can_focus=False)
+        super().__init__("refinements", self.rows, pane, "titles and texts")
         self._harness = harness
         self._lists_entries = bool(selected and selected.startswith("e"))
         self._limit = PAGE
-        self._has_more = self._is_acting = False
-        self._search = Input(compact=True, id="search")
-        self._detail = Static()
+        self._has_more = False
         self._detail_of: str | None = None
         self._reading = asyncio.Lock()
-
-    def compose(self) -> ComposeResult:
-        yield Bar(self._header, id="header")
-        with Container(id="panes"):
-            yield self.rows
-            yield VerticalScroll(self._detail, id="detail", can_focus=False)
-        yield self._search
-        yield Bar(lambda width: hint_line(self._keys.relabel(self._hints(), self.app.is_typing), width), id="hints")
 
     async def on_mount(self) -> None:
         await self.app.attempt(self._read())
@@ -84,22 +75,22 @@ class RefinementsScreen(ListScreen):
     async def on_input_changed(self) -> None:
         await self.app.attempt(self._read())
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """While the user types, the list's keys are not in play."""
-        return not self._is_acting and (self.focused is self.rows or action == "back")
+    async def on_click(self, click: events.Click) -> None:
+        if (
+            click.screen_y == 0
+            and click.screen_x <= _TABS_END
+            and (click.screen_x > _TABS_DIVIDE) != self._lists_entries
+        ):
+            await self.action_switch()
 
     def action_act(self, verb: str) -> None:
         async def act(actions: RefinementActions) -> None:
-            try:
-                if await getattr(actions, verb)():
-                    self.rows.marked.clear()
-                    await self._read()
-            finally:
-                self._is_acting = False
+            if await getattr(actions, verb)():
+                self.rows.marked.clear()
+                await self._read()
 
         if self._chosen or verb in ("add", "roll_back_since"):
-            self._is_acting = True  # Until its question is on screen, the answer is not a key of the list.
-            self.app.in_order(act(RefinementActions(self.app, self._harness, self._chosen, self._lists_entries)))
+            self._act(act(RefinementActions(self.app, self._harness, self._chosen, self._lists_entries)))
 
     def action_open(self) -> None:
         self.action_act("evidence")
@@ -112,25 +103,19 @@ class RefinementsScreen(ListScreen):
     async def action_switch(self) -> None:
         self._lists_entries = not self._lists_entries
         self.rows.marked.clear()
-        self.rows.select_first()
+        self.rows.start_at()
         await self.app.attempt(self._read())
-
-    def action_search(self) -> None:
-        self._search.display = True
-        self.set_focus(self._search)
 
     async def action_all_projects(self) -> None:
         self.app.lists_all_projects = not self.app.lists_all_projects
         await self.app.attempt(self._read())
 
     def action_scroll_detail(self, direction: int) -> None:
-        pane = self.query_one("#detail")
-        pane.scroll_relative(y=direction * max(1, pane.size.height // 2), animate=False)
+        self._pane.scroll_relative(y=direction * max(1, self._pane.size.height // 2), animate=False)
 
     async def action_back(self) -> None:
         if self._search.display:
-            self._search.value, self._search.display = "", False
-            self.set_focus(self.rows)
+            self._close_search()
         elif self.rows.marked:
             self.rows.marked.clear()
             await self.app.attempt(self._read())
@@ -142,7 +127,7 @@ class RefinementsScreen(ListScreen):
 
     def action_help(self) -> None:
         states = [(glyph, status.replace("_", " ")) for status, (glyph, _) in GLYPHS.items()]
-        self.app.push_screen(keys_page({"Refinements": self._keys.relabel(keys_of(self)), "States": states}))
+        self._show_help("Refinements", states)
 
     @property
     def _chosen(self) -> list[LessonRow]:
@@ -150,7 +135,7 @@ class RefinementsScreen(ListScreen):
         return marked or list(filter(None, [self.rows.selected]))
 
     async def _follow(self) -> None:
-        with self.app.client.changes("harness") as changes:
+        with self.app.client.changes("harness", "seen") as changes:
             await self._harness.sync()
             while True:
                 await self._read()
@@ -162,7 +147,7 @@ class RefinementsScreen(ListScreen):
             text, harness = self._search.value, self._harness
             if self._lists_entries:
                 rows = entry_rows([each for each in await harness.entries() if each.lesson.has_words(text)])
-                empty = "No entries are in force. n writes one."
+                empty = f"No entries are in force. {self.app.keys_on(self).label('n')} writes one."
             else:
                 log = await harness.log(everywhere=self.app.lists_all_projects, limit=self._limit, text=text)
                 rows = history_rows(log, await harness.turns(log), self.app.trials)
@@ -180,50 +165,47 @@ class RefinementsScreen(ListScreen):
             return
         self._detail.update(detail_text(row, detail, as_entry=self._lists_entries) if row and detail else "")
         if self._detail_of != (row and row.id):
-            self.query_one("#detail").scroll_home(animate=False)
+            self._pane.scroll_home(animate=False)
         self._detail_of = row.id if row else None
-        for bar in self.query(Bar):
-            bar.refresh()
+        self._refresh_bars()
+        self.call_after_refresh(self._refresh_bars)  # Whether the details scroll is known only then.
         if detail and detail.refinement.status == "applied" and not detail.refinement.is_seen:
             await self._harness.mark_seen(detail.refinement.id)
 
     def _header(self, width: int) -> Text:
-        counts, on, off = self.app.attention or Attention(), "bold", MUTED
+        counts, on, off = self.app.attention or Attention(), "bold underline", MUTED
         tabs = Text.assemble(
             ("Refinements", off if self._lists_entries else on),
             ("  │  ", MUTED),
             ("In force", on if self._lists_entries else off),
+            (f"  ({self.app.keys_on(self).label('tab')})", MUTED),
         )
-        tabs.stylize("underline", *((16, 24) if self._lists_entries else (0, 11)))
         facts = [
             Text(f"{len(self.rows.marked)} marked" * bool(self.rows.marked), ACCENT),
-            Text(f"held {counts.held}", WARNING if counts.held else MUTED),
-            Text(f"not yet seen {counts.unseen}", ACCENT if counts.unseen else MUTED),
+            Text(f"{counts.held} held", WARNING) if counts.held else Text("nothing held", MUTED),
+            Text(f"{counts.unseen} new" * bool(counts.unseen), ACCENT),
             Text("all projects" * self.app.lists_all_projects, MUTED),
         ]
         return spread(tabs, Text(" · ", MUTED).join(filter(None, facts)), width)
 
-    def _hints(self) -> list[Hint]:
-        if self._search.has_focus:
-            return [("type", "to search"), ("↑↓", "move"), ("enter", "keep"), ("esc", "clear")]
+    def _hints(self) -> Sequence[Hint | None]:
         versions = [each for row in self._chosen for each in row.versions]
         is_open, is_applied = any(e.is_open for e in versions), any(e.status == "applied" for e in versions)
         is_entry = self._lists_entries and is_applied
-        hints = [
+        return [
             ("a", "approve") if is_open else None,
             ("e", "edit") if is_open or is_entry else None,
             ("x", "reject") if is_open else ("x", "remove") if is_entry else None,
             ("p", "promote") if is_entry and versions[0].scope != "global" else None,
             ("u", "undo" if versions[0].undoes else "roll back") if is_applied else None,
-            ("J K", "scroll") if self.query_one("#detail").max_scroll_y else None,
+            ("J K", "scroll") if self._pane.max_scroll_y else None,
             ("enter", "evidence") if any(each.evidence for each in versions) else None,
             ("b", "blame") if versions and not is_open else None,
             ("t", "trial") if versions and not versions[0].undoes else None,
             ("tab", "history" if self._lists_entries else "in force"),
             ("space", "mark") if versions else ("n", "new"),
             ("v", "versions") if versions else None,
-            ("/", "search"),
+            ("/", "search") if versions else None,
             ("esc", "back"),
             ("?", "keys"),
         ]
-        return [hint for hint in hints if hint]

@@ -1,6 +1,7 @@
 """Every heartbeat and schedule, of every session."""
 
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -13,11 +14,9 @@ from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import plural
 from prime_tui.ui.screens.dialogs import Ask, Confirm, Dialog, ask_until_valid
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
+from prime_tui.ui.widgets.hints import Hint
 from prime_tui.ui.widgets.rows import Rows
 from prime_tui.when import EXAMPLES, parse_when
-
-if TYPE_CHECKING:
-    from prime_tui.ui.app import PrimeApp
 
 Row = tuple[Schedule, SessionInfo, bool]
 
@@ -32,20 +31,12 @@ class _ScheduleRows(Rows[Row]):
         name, when = line(session.name, "bold" if is_selected else ""), line(schedule.when.text)
         for each in (name, when):
             each.truncate(14, overflow="ellipsis", pad=True)
-        left = Text.assemble(
-            ("▸ " if is_selected else "  ", ACCENT),
-            glyph,
-            " ",
-            name,
-            " ",
-            when,
-            " ",
-            line(schedule.label or schedule.instruction, MUTED),
-        )
+        left = Text.assemble(glyph, " ", name, " ", when, " ", line(schedule.label or schedule.instruction, MUTED))
         return spread(left, line(f"{pursuit_text.next_run(*row)} · {pursuit_text.cost_so_far(schedule)}", MUTED), width)
 
 
 class SchedulesScreen(Dialog[None]):
+    NAME = "schedules"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "act('open')"),
         Binding("e", "act('text')"),
@@ -54,20 +45,10 @@ class SchedulesScreen(Dialog[None]):
         Binding("tab", "act('delivery')", priority=True),
         Binding("x,delete", "act('cancel')"),
     ]
-    app: "PrimeApp"
 
     def __init__(self) -> None:
-        hints = [
-            ("e", "edit"),
-            ("w", "when"),
-            ("p", "pause"),
-            ("tab", "steer/later"),
-            ("x", "cancel"),
-            ("enter", "chat"),
-        ]
-        super().__init__("Heartbeats and schedules", hints)
-        self._rows = _ScheduleRows(None)
-        self._rows.id = "schedules"
+        super().__init__("Heartbeats and schedules", escape="close")
+        self._rows = _ScheduleRows(id="schedules")
         self._rows.empty_text = "None yet. In a chat: /heartbeat every 10m check the build"
         self._facts = Static(id="schedule-facts")
 
@@ -75,13 +56,21 @@ class SchedulesScreen(Dialog[None]):
         yield self._rows
         yield self._facts
 
+    def hints(self) -> Sequence[Hint | None]:
+        if self._rows.selected is None:
+            return super().hints()
+        pause = ("p", "pause" if self._rows.selected[0].next_run else "resume")
+        edits = [("e", "edit"), ("w", "when"), pause, ("x", "delete"), ("enter", "chat"), ("tab", "steer/later")]
+        return [*edits, *super().hints()]
+
     async def on_mount(self) -> None:
         self._rows.show(await self.app.client.schedules())
         self.app.perform(self._follow(), owner=self)
 
     def on_rows_selected(self) -> None:
+        self._facts.display = self._rows.selected is not None
+        self.hint_bar.redraw()
         if self._rows.selected is None:
-            self._facts.update("")
             return
         schedule = self._rows.selected[0]
         facts = [
@@ -91,6 +80,9 @@ class SchedulesScreen(Dialog[None]):
             *([f"next {pursuit_text.local_time(schedule.next_run)}"] if schedule.next_run else []),
         ]
         self._facts.update(Text("\n").join([line(" · ".join(facts), MUTED), literal(schedule.instruction[:1000])]))
+
+    def on_rows_opened(self) -> None:
+        self.action_act("open")
 
     def action_act(self, verb: str) -> None:
         if row := self._rows.selected:
@@ -104,7 +96,7 @@ class SchedulesScreen(Dialog[None]):
                 await app.open_chat(session)
                 await session.attach()
             case "text":
-                if text := await Ask("What it sends", value=schedule.instruction).ask(app):
+                if text := await Ask("What it sends", verb="save", value=schedule.instruction).ask(app):
                     await controls.change(schedule.id, instruction=text)
             case "when":
                 if when := await ask_until_valid(
@@ -120,7 +112,7 @@ class SchedulesScreen(Dialog[None]):
             case "delivery":
                 await controls.change(schedule.id, delivery="follow_up" if schedule.delivery == "steer" else "steer")
             case "cancel":
-                if await Confirm(f"Cancel schedule {schedule.id}?", schedule.instruction[:300], "cancel it").ask(app):
+                if await Confirm(f"Delete schedule {schedule.id}?", schedule.instruction[:300], "delete").ask(app):
                     await controls.cancel(schedule.id)
 
     async def _follow(self) -> None:

@@ -1,14 +1,14 @@
 """/tree: every branch of a session, and the question that is asked before moving to one."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Input, OptionList, Static
-from textual.widgets.option_list import Option
+from textual.widgets import Input, Static
 
 from prime_tui import events as ev
 from prime_tui.agent.transcript import role_and_text
@@ -18,10 +18,11 @@ from prime_tui.commands import MoveTo
 from prime_tui.store.branches import EventTree
 from prime_tui.text import plural
 from prime_tui.ui.screens.dialogs import Dialog
-from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal
+from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
+from prime_tui.ui.widgets.hints import SEARCHING, Hint
+from prime_tui.ui.widgets.rows import Rows
 
 _OUTLINE = tuple(kind.tag for kind in (ev.UserMessage, ev.Task, ev.RunEnded, ev.Compacted, ev.BranchLeft))
-_MAX_ROWS = 2000
 _LISTED_FILES = 8
 Verb = Literal["move", "fork", "label", "diff"]
 
@@ -69,35 +70,62 @@ def outline(tree: EventTree, shown: set[int]) -> list[tuple[int, int]]:
     return rows
 
 
+@dataclass(frozen=True)
+class _Row:
+    event: ev.Event
+    indent: int
+    label: str
+    is_here: bool
+
+
+class _EventRows(Rows[_Row]):
+    def _key(self, row: _Row) -> str:
+        return str(row.event.id)
+
+    def _line(self, row: _Row, is_selected: bool, width: int) -> Text:
+        glyph, text = describe(row.event.body)
+        left = Text.assemble(
+            ("╎ " * min(row.indent, 10), MUTED),
+            (f"{glyph} ", ACCENT if glyph == "›" else MUTED),
+            line(f"[{row.label}]", WARNING).append(" ") if row.label else "",
+            line(text, "bold" if is_selected else "" if glyph == "›" else MUTED),
+        )
+        return spread(left, Text("you are here" * row.is_here, ACCENT), width)
+
+
 class TreeScreen(Dialog[Chosen]):
-    AUTO_FOCUS = "OptionList"
+    NAME = "tree"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "search", priority=True),
         Binding("a", "show_all"),
         Binding("f", "choose('fork')"),
         Binding("l", "choose('label')"),
         Binding("d", "choose('diff')"),
+        Binding("enter", "choose"),
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
     ]
 
     def __init__(self, session: Session, at: int | None, verb: Verb = "move") -> None:
-        keys = [("/", "search"), ("a", "all events"), ("l", "label"), ("f", "fork"), ("d", "diff")]
-        super().__init__(
-            "Fork from" if verb == "fork" else "Tree", [("enter", "fork" if verb == "fork" else "go there"), *keys]
-        )
+        super().__init__("Fork from" if verb == "fork" else "Tree", escape="close")
         self._session = session
-        self._at = at
         self._verb = verb
         self._shows_all = False
-        self._tree = EventTree({}, {}, {}, None)
-        self._rows: list[int] = []
-        self._list = OptionList(compact=True, id="event-tree")
+        self._rows = _EventRows(str(at) if at else None, id="event-tree")
         self._preview = Static(id="event-preview")
-        self._search = Input(compact=True, id="event-search")
+        self._search = Input(placeholder="Search messages and labels", compact=True, id="search")
 
     def body(self) -> ComposeResult:
-        yield self._list
+        yield self._rows
         yield self._preview
         yield self._search
+
+    def hints(self) -> Sequence[Hint | None]:
+        if self._search.has_focus:
+            return SEARCHING
+        keys = [("/", "search"), ("a", "all"), ("l", "label"), ("f", "fork"), ("d", "diff")]
+        enter = ("enter", "fork" if self._verb == "fork" else "go there")
+        return [*([enter, *keys] if self._rows.selected else []), *super().hints()]
 
     async def on_mount(self) -> None:
         await self._load()
@@ -106,15 +134,18 @@ class TreeScreen(Dialog[Chosen]):
         await self._load()
 
     def on_input_submitted(self) -> None:
-        self.set_focus(self._list)
+        self.set_focus(self._rows)
 
-    def on_option_list_option_highlighted(self) -> None:
-        if event := self._event:
-            self._at = event.id
-            self._preview.update(literal(describe(event.body)[1][:3000]))
+    def on_descendant_focus(self) -> None:
+        self.hint_bar.refresh()
 
-    def on_option_list_option_selected(self) -> None:
-        self.action_choose(self._verb)
+    def on_rows_selected(self) -> None:
+        row = self._rows.selected
+        self._preview.update(literal(describe(row.event.body)[1][:3000]) if row else "")
+        self.hint_bar.refresh()
+
+    def on_rows_opened(self) -> None:
+        self.action_choose()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "search" or self.focused is not self._search
@@ -123,60 +154,48 @@ class TreeScreen(Dialog[Chosen]):
         self._search.display = True
         self.set_focus(self._search)
 
+    def action_close(self) -> None:
+        if self._search.display:
+            self._search.value, self._search.display = "", False
+            self.set_focus(self._rows)
+        else:
+            super().action_close()
+
+    def action_move(self, step: int) -> None:
+        self._rows.action_move(step)
+
     async def action_show_all(self) -> None:
         self._shows_all = not self._shows_all
         await self._load()
 
-    def action_choose(self, verb: Verb) -> None:
-        if event := self._event:
-            self.answer(Chosen(verb, event, self._tree.labels.get(event.id, "")))
-
-    @property
-    def _event(self) -> ev.Event | None:
-        index = self._list.highlighted
-        return self._tree.events[self._rows[index]] if index is not None and index < len(self._rows) else None
+    def action_choose(self, verb: Verb | None = None) -> None:
+        if row := self._rows.selected:
+            self.answer(Chosen(verb or self._verb, row.event, row.label))
 
     async def _load(self) -> None:
-        wanted, past = self._search.value.strip(), self._session.past
+        wanted, past, at = self._search.value.strip(), self._session.past, int(self._rows.selected_id or 0)
         tree = await past.tree(None if self._shows_all or wanted else _OUTLINE)
-        if self._at and self._at not in tree.events and not self._rows:
+        if at and at not in tree.events and not self._rows.rows:
             self._shows_all, tree = True, await past.tree()
         shown = {each for each, event in tree.events.items() if describe(event.body)[1] or each in tree.labels}
-        if wanted:
-            shown &= await past.find(wanted) | {
-                each for each, text in tree.labels.items() if wanted.lower() in text.lower()
-            }
-        every = outline(tree, shown)
-        end = max(
-            _MAX_ROWS,
-            next((place + _MAX_ROWS // 2 for place, row in enumerate(every) if row[0] == self._at), len(every)),
-        )
-        rows = every[end - _MAX_ROWS : end]
-        if len(rows) < len(every):
-            self.notify(f"Showing {len(rows):,} of {len(every):,} rows. Search finds the rest.")
         here = tree.leaf_id
         while here is not None and here not in shown:
             here = tree.parents.get(here)
-        self._tree, self._rows = tree, [event_id for event_id, _ in rows]
-        empty = [Option(line("Nothing matches." if wanted else "Nothing has been said yet.", MUTED), disabled=True)]
-        self._list.set_options([Option(self._row(each, indent, each == here)) for each, indent in rows] or empty)
-        chosen = next((each for each in (self._at, here) if each in self._rows), None)
-        self._list.highlighted = self._rows.index(chosen) if chosen else len(rows) - 1 if rows else None
-        self._list.scroll_to_highlight()
-
-    def _row(self, event_id: int, indent: int, is_here: bool) -> Text:
-        glyph, text = describe(self._tree.events[event_id].body)
-        label = self._tree.labels.get(event_id)
-        return Text.assemble(
-            ("● " if is_here else "  ", ACCENT),
-            ("╎ " * min(indent, 10), MUTED),
-            (f"{glyph} ", ACCENT if glyph == "›" else MUTED),
-            line(f"[{label}]", WARNING).append(" ") if label else "",
-            line(text, "" if glyph == "›" else MUTED),
-        )
+        if wanted:
+            labelled = {each for each, text in tree.labels.items() if wanted.lower() in text.lower()}
+            shown &= await past.find(wanted) | labelled
+        rows = [
+            _Row(tree.events[each], indent, tree.labels.get(each, ""), each == here)
+            for each, indent in outline(tree, shown)
+        ]
+        self._rows.empty_text = "Nothing matches." if wanted else "Nothing has been said yet. Each prompt will be here."
+        if rows:
+            self._rows.start_at(str(next((each for each in (at, here) if each in shown), rows[-1].event.id)))
+        self._rows.show(rows)
 
 
 class MoveScreen(Dialog[MoveTo]):
+    NAME = "tree"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f", "flip('files')"),
         Binding("v", "flip('variables')"),
@@ -185,16 +204,19 @@ class MoveScreen(Dialog[MoveTo]):
     ]
 
     def __init__(self, title: str, move: MoveTo, preview: MovePreview) -> None:
-        super().__init__(title, [("f v s", "choose"), ("enter", "go")])
+        super().__init__(title, [("f v s", "tick"), ("enter", "go")])
         self._can = {"files": preview.why_not_files is None, "variables": preview.has_variables, "summarises": True}
         self._move = replace(
             move, files=move.files and self._can["files"], variables=move.variables and self._can["variables"]
         )
         self._preview = preview
-        self._text = Static(self._wording())
+        self._text = Static()
 
     def body(self) -> ComposeResult:
         yield self._text
+
+    def on_mount(self) -> None:
+        self._text.update(self._wording())
 
     def action_flip(self, choice: str) -> None:
         self._move = replace(self._move, **{choice: self._can[choice] and not getattr(self._move, choice)})
@@ -209,7 +231,8 @@ class MoveScreen(Dialog[MoveTo]):
         def option(choice: str, words: str) -> Text:
             box = "[–]" if not self._can[choice] else "[x]" if getattr(self._move, choice) else "[ ]"
             return Text.assemble(
-                (f"{choice[0]} ", ACCENT), literal(f"{box} {words}", "" if self._can[choice] else MUTED)
+                (f"{self.app.keys_on(self).label(choice[0])} ", ACCENT),
+                literal(f"{box} {words}", "" if self._can[choice] else MUTED),
             )
 
         listed = changes[:_LISTED_FILES] + [f"and {len(changes) - _LISTED_FILES} more"] * (len(changes) > _LISTED_FILES)

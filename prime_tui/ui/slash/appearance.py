@@ -26,5 +26,4 @@ async def theme(chat: ChatScreen, name: str) -> None:
 @slash("/help", "list every key and command")
 async def show_help(chat: ChatScreen, _: str) -> None:
     commands = [(command.usage, command.summary) for _, command in sorted(COMMANDS.items())]
-    keys = {heading: chat.app.keys["chat"].relabel(hints) for heading, hints in CHAT_KEYS.items()}
-    await chat.app.push_screen(keys_page({**keys, "Commands": commands}))
+    await chat.app.push_screen(keys_page(chat.app.keys_on(chat), CHAT_KEYS, {"Commands": commands}))

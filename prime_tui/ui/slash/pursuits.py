@@ -36,10 +36,9 @@ async def goal(chat: ChatScreen, argument: str) -> None:
     match argument.strip().split(maxsplit=1):
         case [] | ["status"]:
             facts = [f"{label}: {text}" for label, text in pursuit_text.lines(current)] or ["There is no goal."]
-            objective = [current.goal.objective, current.goal.why] if current.goal else []
-            await chat.app.push_screen(
-                Page("Goal", literal("\n".join([*facts, "", *objective])), literal(_GOAL_USAGE, MUTED))
-            )
+            whole = [current.goal.objective, current.goal.why] if current.goal else []
+            facts += [f"\n{text}" for text in whole if text and text not in facts[0]]
+            await chat.app.push_screen(Page("Goal", literal("\n".join(facts)), literal(f"\n{_GOAL_USAGE}", MUTED)))
         case ["pause"]:
             await controls.pause()
         case ["resume"]:

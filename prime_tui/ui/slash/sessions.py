@@ -33,7 +33,9 @@ async def resume(chat: ChatScreen, reference: str) -> None:
             for each in sorted(await client.sessions(), key=lambda each: each.project != project)
             if each.id != chat.session.id
         ]
-        reference = await Picker("Resume", items).ask(chat.app) or ""
+        reference = (
+            await Picker("Resume", items, empty="There is no other session yet. /new starts one.").ask(chat.app) or ""
+        )
     if reference:
         session = await client.resume(reference)
         await chat.app.open_chat(session)

@@ -27,11 +27,11 @@ _LIMITS = {
     "agents": "max_agents",
     "requests": "max_requests",
 }
-_EXAMPLES = "For example: $20 · tokens 2m · usd off · depth 3 · agents 50 · requests 4 · resume"
+_EXAMPLES = "$20, tokens 2m, usd off, depth 3, agents 50, requests 4, or resume"
 
 
 def changed_limits(limits: Limits, typed: str) -> Limits:
-    values, words = to_plain(limits), typed.lower().split()
+    values, words = to_plain(limits), typed.lower().replace(", ", " ").split()
     while words:
         word = words.pop(0)
         if word == "resume":
@@ -61,7 +61,9 @@ def changed_limits(limits: Limits, typed: str) -> Limits:
 async def budget(chat: ChatScreen, typed: str) -> None:
     view = chat.view
     spent = f"Spent: {view.spend.usage.total:,} tokens, {view.spend.cost_label}."
-    answer = typed or await Ask("Budget", f"Now: {view.limits}.\n{spent}\n{_EXAMPLES}").ask(chat.app)
+    answer = typed or await Ask("Budget", f"Now: {view.limits}.\n{spent}", verb="set", placeholder=_EXAMPLES).ask(
+        chat.app
+    )
     if answer is not None:
         await chat.session.tree.set_limits(changed_limits(view.limits, answer))
 

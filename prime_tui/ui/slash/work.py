@@ -51,7 +51,7 @@ async def deny(chat: ChatScreen, reason: str) -> None:
 async def jobs(chat: ChatScreen, argument: str) -> None:
     if argument:
         raise UsageError("Write it as /jobs, or /jobs kill ID")
-    await chat.app.push_screen(JobsScreen(chat.session, chat.setup, chat.app.perform))
+    await chat.app.push_screen(JobsScreen(chat.session, chat.setup))
 
 
 @slash("/kernel restart", "start a new kernel; jobs go on", lambda _: ["restart"])

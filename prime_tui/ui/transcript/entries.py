@@ -116,10 +116,8 @@ def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draf
             name = f"  r{body.refinement}" * (body.status not in ("planning", "nothing", "failed"))
             yield Remark(glyph, body.text + name, style, body.detail, is_open=body.status == "held")
         case ev.Recalled() if body.entries:
-            headline = (
-                f"given {plural(len(body.entries), 'entry', 'entries')}"
-                + f", {body.hidden} more to search" * bool(body.hidden)
-            )
+            more = f", with {body.hidden} more to search" * bool(body.hidden)
+            headline = f"reminded of {plural(len(body.entries), 'lesson')}{more}"
             yield Remark("◇", headline, detail="\n".join(each.text for each in body.entries))
         case ev.Withdrawn():
             yield Remark("↶", f"withdrawn: {'; '.join(body.names)}")

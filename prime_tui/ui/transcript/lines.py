@@ -26,6 +26,7 @@ _GLYPHS = {
     "timeout": ("✗", WARNING),
     "interrupted": ("■", WARNING),
     "lost": ("?", WARNING),
+    "steered": ("–", MUTED),
     "skipped": ("–", MUTED),
     "pending": ("·", MUTED),
     "writing": ("…", ACCENT),
@@ -93,7 +94,7 @@ def _thought(thought: Thought, width: int, is_expanded: bool) -> Iterator[Strip]
 
 def _cell(cell: Cell, width: int, is_expanded: bool) -> Iterator[Strip]:
     has_failed_action = cell.status == "ok" and any(action.failed for action in cell.actions)
-    glyph = _glyph(*(("✗", WARNING) if has_failed_action else _GLYPHS[cell.status]))
+    glyph = _glyph(*(("✗", WARNING) if has_failed_action else _GLYPHS[_outcome(cell)]))
     yield from _render(spread(_title(cell), line(_summary(cell), MUTED), width - 4), width, "", first=glyph)
     if is_expanded:
         yield from _cell_body(cell, width)
@@ -101,6 +102,12 @@ def _cell(cell: Cell, width: int, is_expanded: bool) -> Iterator[Strip]:
         recent = cell.actions[-1].detail if cell.actions and cell.actions[-1].kind == "bash" else ""
         for text in printable(recent or cell.output).rstrip().splitlines()[-_LIVE_LINES:]:
             yield from _render(line(text, MUTED), width, "    │ ")
+
+
+def _outcome(cell: Cell) -> str:
+    """A steer ends a wait with an exception, but nothing went wrong."""
+    is_steered = cell.status == "error" and _EXCEPTION.findall(cell.output[-2000:])[-1:] == ["Steered"]
+    return "steered" if is_steered else cell.status
 
 
 def _title(cell: Cell) -> Text:
@@ -118,12 +125,10 @@ def _summary(cell: Cell) -> str:
     parts = [action.summary for action in cell.actions if action.failed][-1:]
     if not parts and cell.actions and cell.status != "running":
         parts = [cell.actions[0].summary]
-    if cell.status == "error":
+    if (status := _outcome(cell)) == "error":
         parts = _EXCEPTION.findall(cell.output[-2000:])[-1:] or ["error"]
-    elif cell.status not in ("ok", "running", "writing", "pending"):
-        parts = [
-            {"died": "kernel died", "timeout": "timed out", "lost": "effects unknown"}.get(cell.status, cell.status)
-        ]
+    elif status not in ("ok", "running", "writing", "pending"):
+        parts = [{"died": "kernel died", "timeout": "timed out", "lost": "effects unknown"}.get(status, status)]
     if cell.seconds >= 0.1:
         parts.append(f"{cell.seconds:.1f}s")
     return " · ".join(filter(None, parts))

@@ -192,12 +192,14 @@ class Transcript(ScrollView, can_focus=False):
         if self._cursor in self._laid and row == self._starts[self._keys.index(self._cursor)]:
             strip = Strip.join([_CURSOR, strip.crop(1)]).apply_style(Style(bgcolor="black"))
         if (selection := self.text_selection) and (span := selection.get_span(row)):
-            strip = _highlight(strip, span, self.screen.get_component_rich_style("screen--selection"))
+            shade = self.screen.get_component_rich_style("screen--selection").bgcolor
+            strip = _highlight(strip, span, Style(reverse=True) if self.app.no_color else Style(bgcolor=shade))
         return strip.apply_style(self.rich_style).adjust_cell_length(width, self.rich_style).apply_offsets(0, row)
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
-        spans = ((strip.text.rstrip(), selection.get_span(row)) for row, strip in enumerate(self._lines))
-        return "\n".join(text[span[0] : None if span[1] < 0 else span[1]] for text, span in spans if span), "\n"
+        """Without the margins, so that code pastes as it was written."""
+        spans = ((strip, selection.get_span(row)) for row, strip in enumerate(self._lines))
+        return "\n".join(strip.text[_within(strip, span)].rstrip() for strip, span in spans if span), "\n"
 
     def selection_updated(self, selection: Selection | None) -> None:
         self.refresh()
@@ -282,9 +284,14 @@ class Transcript(ScrollView, can_focus=False):
         self._lay_out()
 
 
+def _within(strip: Strip, span: tuple[int, int]) -> slice:
+    """The selected characters of a line. Its first segment is its margin."""
+    margin = next((len(segment.text) for segment in strip), 0)
+    return slice(max(span[0], margin), None if span[1] < 0 else max(span[1], margin))
+
+
 def _highlight(strip: Strip, span: tuple[int, int], style: Style) -> Strip:
-    """`span` counts characters, which are not cells."""
-    text = strip.text
-    start, end = cell_len(text[: span[0]]), cell_len(text if span[1] < 0 else text[: span[1]])
-    chosen = Strip(Segment.apply_style(strip.crop(start, end), post_style=Style(bgcolor=style.bgcolor)))
-    return Strip.join([strip.crop(0, start), chosen, strip.crop(end)])
+    text, chosen = strip.text, _within(strip, span)
+    start, end = cell_len(text[: chosen.start]), cell_len(text[: chosen.stop])
+    shaded = Strip(Segment.apply_style(strip.crop(start, end), post_style=style))
+    return Strip.join([strip.crop(0, start), shaded, strip.crop(end)])

@@ -2,6 +2,7 @@
 
 import time
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from prime_tui.store.roster import AgentRow
@@ -45,14 +46,12 @@ class AgentRows(Rows[AgentRow]):
     def _line(self, row: AgentRow, is_selected: bool, width: int) -> Text:
         info, spend = row.info, row.spend
         name_width = min(
-            max(len(each.info.name) + 2 * each.indent for each in self.rows[:300]) + 1, max(12, width // 3)
+            max(cell_len(each.info.name) + 2 * each.indent for each in self.rows[:300]) + 1, max(12, width // 3)
         )
         name = line(info.name or info.id, "bold" if is_selected else "")
         name.truncate(max(4, name_width - 2 * row.indent), overflow="ellipsis", pad=True)
         activity = line(activity_of(row), WARNING if info.needs_user or row.needing_below else MUTED)
-        left = Text.assemble(
-            ("▸ " if is_selected else "  ", ACCENT), "  " * row.indent, glyph_of(row), " ", name, " ", activity
-        )
+        left = Text.assemble("  " * row.indent, glyph_of(row), " ", name, " ", activity)
         extras = [
             "goal" * row.has_goal,
             f"♥ {duration(row.next_beat - time.time())}" if row.next_beat and info.paused != "stopped" else "",

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rich.text import Text
+from textual import events
+from textual.message import Message
 from textual.widget import Widget
 
 from prime_tui.paths import absolute
@@ -103,6 +105,9 @@ def _mention(path: str) -> Choice:
 class CompletionList(Widget):
     ALLOW_SELECT = False
 
+    class Clicked(Message):
+        pass
+
     def __init__(self) -> None:
         super().__init__()
         self.offer: Offer | None = None
@@ -124,10 +129,18 @@ class CompletionList(Widget):
         self._selected = (self._selected + step) % len(self.offer.choices)
         self.refresh()
 
+    def on_click(self, click: events.Click) -> None:
+        if self.offer:
+            self._selected = min(self._first + click.y, len(self.offer.choices) - 1)
+            self.post_message(self.Clicked())
+
+    @property
+    def _first(self) -> int:
+        return max(0, self._selected - _ROWS + 1)
+
     def render(self) -> Text:
         choices = self.offer.choices if self.offer else []
-        first = max(0, self._selected - _ROWS + 1)
-        rows = []
+        first, rows = self._first, []
         for index, choice in enumerate(choices[first : first + _ROWS], first):
             is_chosen = index == self._selected
             label = line(choice.text, f"bold {ACCENT}" if is_chosen else "")

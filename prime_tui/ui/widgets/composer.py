@@ -1,7 +1,7 @@
 """The bottom of a chat: the queue, the prompt, and editing the one in the other."""
 
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Coroutine
+from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual.app import ComposeResult
@@ -12,20 +12,24 @@ from prime_tui.errors import PrimeError
 from prime_tui.events import RunEnded, ShellRan
 from prime_tui.store.inbox import InboxItem
 from prime_tui.ui.sending import rewritten
-from prime_tui.ui.widgets.bar import Hint
 from prime_tui.ui.widgets.completions import CompletionList
+from prime_tui.ui.widgets.hints import Hint
 from prime_tui.ui.widgets.prompt import Prompt
 from prime_tui.ui.widgets.queue import QueueList, typed_form
 
+if TYPE_CHECKING:
+    from prime_tui.ui.app import PrimeApp
+
 
 class Composer(VerticalGroup):
-    def __init__(self, session: Session, in_order: Callable[[Coroutine[Any, Any, object]], None]) -> None:
+    app: "PrimeApp"
+
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self.queue = QueueList()
         self.completions = CompletionList()
         self.prompt = Prompt(self.completions)
-        self._session = session
-        self._in_order = in_order
+        self.session = session
         self._is_at_work = False
 
     def compose(self) -> ComposeResult:
@@ -59,7 +63,7 @@ class Composer(VerticalGroup):
             return True
         if self.queue.editing:
             self.prompt.fill("")
-            self._in_order(self._finish_edit(self._stop_editing(), None))
+            self.app.in_order(self._finish_edit(self._stop_editing(), None))
         elif not self.prompt.has_focus:
             self.prompt.focus()
         else:
@@ -78,6 +82,9 @@ class Composer(VerticalGroup):
             self.prompt.insert(event.character)
             self.prompt.focus()
 
+    def on_completion_list_clicked(self) -> None:
+        self.prompt.accept_completion()
+
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         self.prompt.focus()
@@ -91,10 +98,10 @@ class Composer(VerticalGroup):
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         if self.queue.editing:
             event.stop()
-            self._in_order(self._finish_edit(self._stop_editing(), event.text))
+            self.app.in_order(self._finish_edit(self._stop_editing(), event.text))
 
     def on_queue_list_asked(self, event: QueueList.Asked) -> None:
-        queue, item = self._session.queue, event.item
+        queue, item = self.session.queue, event.item
         match event.change:
             case "leave":
                 self.prompt.focus()
@@ -102,13 +109,13 @@ class Composer(VerticalGroup):
                 self.queue.editing = item
                 self.prompt.fill(typed_form(item))
                 self.prompt.focus()
-                self._in_order(queue.hold_for_edit(True))
+                self.app.in_order(queue.hold_for_edit(True))
             case "drop":
-                self._in_order(_in_time(queue.drop(item.id)))
+                self.app.in_order(_in_time(queue.drop(item.id)))
             case "retype":
-                self._in_order(_in_time(queue.retype(item.id)))
+                self.app.in_order(_in_time(queue.retype(item.id)))
             case "sooner" | "later":
-                self._in_order(_in_time(queue.move(item.id, -1 if event.change == "sooner" else 1)))
+                self.app.in_order(_in_time(queue.move(item.id, -1 if event.change == "sooner" else 1)))
 
     def _stop_editing(self) -> InboxItem:
         item, self.queue.editing = self.queue.editing, None
@@ -117,9 +124,9 @@ class Composer(VerticalGroup):
         return item
 
     async def _finish_edit(self, item: InboxItem, text: str | None) -> None:
-        queue = self._session.queue
+        queue = self.session.queue
         try:
-            body = await rewritten(self._session, item, text) if text else None
+            body = await rewritten(self.session, item, text) if text else None
         except PrimeError:
             self.queue.editing = item
             self.give_back(text or "")

@@ -8,15 +8,17 @@ from rich.text import Text
 
 from prime_tui.api import View, pursuit_text
 from prime_tui.config import Limits
+from prime_tui.runtime.setup import Setup
 from prime_tui.store.ledger import Spend
 from prime_tui.store.refinements import Attention
+from prime_tui.store.roster import AgentRow
 from prime_tui.text import dollars, duration, one_line, plural, tokens
 from prime_tui.ui.keys import Rebinding
 from prime_tui.ui.style import ACCENT, MUTED, SUCCESS, WARNING, clock, line, spinner, spread
 from prime_tui.ui.widgets.agent_rows import activity_of, glyph_of
 
 
-def header(view: View, python: str, window: int | None, width: int) -> Text:
+def header(view: View, setup: Setup, python: str, window: int | None, width: int) -> Text:
     info, usage = view.info, view.spend.usage
     where = breadcrumb([Path(info.project).name or "/", *(each.name for each in view.ancestors), info.name or "new"])
     window = info.context_window or window
@@ -26,17 +28,26 @@ def header(view: View, python: str, window: int | None, width: int) -> Text:
     facts = [
         line(python, MUTED),
         line(model),
-        line(context, WARNING if share and share > 0.8 else MUTED),
+        line(context * bool(info.context_tokens), WARNING if share and share > 0.8 else MUTED),
         line(f"cache {usage.cache_read / usage.input:.0%}" if usage.input else "", MUTED),
         spending(view.spend, view.limits),
     ]
-    place = line(view.place, SUCCESS if view.place.startswith("sandbox") else MUTED)
+    place = line(
+        view.place + "+net" * _reads_only_but_online(view, setup),
+        SUCCESS if view.place.startswith("sandbox") else MUTED,
+    )
     # Where the user is matters more than the facts before the model's name.
     shown = [place, *filter(None, facts)]
     for spare in (facts[0], facts[3], facts[1]):
         if where.cell_len + sum(fact.cell_len + 3 for fact in shown) > width and (view.ancestors or spare is facts[0]):
             shown = [fact for fact in shown if fact is not spare]
     return spread(where, Text(" · ", MUTED).join(shown), width)
+
+
+def _reads_only_but_online(view: View, setup: Setup) -> bool:
+    """A read-only child's sandbox follows the config even where its tree has none."""
+    stored, current = setup.settings.sandbox, setup.config.sandbox
+    return view.place == "sandbox ro" and (stored.tightened_by(current) if stored else current).network
 
 
 def breadcrumb(names: list[str]) -> Text:
@@ -95,17 +106,22 @@ def status(view: View, is_following: bool, refinements: Attention | None, keys: 
 def strip(view: View, width: int) -> Text:
     """Under the prompt: its jobs, then its children."""
     now = time.time()
-    children = [
-        Text.assemble(glyph_of(row), " ", line(row.info.name), " ", line(one_line(activity_of(row), 24), MUTED))
-        for row in view.children
-    ]
     jobs = [
         Text.assemble(
             ("● ", ACCENT), (f"job {job.id} ", MUTED), line(job.command[:30]), (f" {clock(now - job.started)}", MUTED)
         )
         for job in view.jobs
     ]
-    more = [f"↓ {plural(view.child_count, 'child', 'children')}" * bool(children), "/jobs" * bool(jobs)]
-    return spread(
-        Text.assemble("  ", Text("   ").join(jobs + children)), line(" · ".join(filter(None, more)), MUTED), width
-    )
+    more = [f"↓ {plural(view.child_count, 'child', 'children')}" * bool(view.children), "/jobs" * bool(jobs)]
+    right = line(" · ".join(filter(None, more)), MUTED)
+    for length in (24, 12, 0):  # Who is there matters more than what each is doing.
+        children = [_child(row, length) for row in view.children]
+        left = Text.assemble("  ", Text("   ").join(jobs + children))
+        if left.cell_len + 2 + right.cell_len <= width:
+            break
+    return spread(left, right, width)
+
+
+def _child(row: AgentRow, length: int) -> Text:
+    activity = Text(" ").append(line(one_line(activity_of(row), length), MUTED)) if length else ""
+    return Text.assemble(glyph_of(row), " ", line(row.info.name), activity)

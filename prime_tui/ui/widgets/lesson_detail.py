@@ -42,10 +42,13 @@ def _edit_lines(detail: Detail, edit: EditDetail, as_entry: bool) -> Iterator[Te
         if text:
             yield _labelled(label, text)
     body = lesson_text.whole(edit.after) if as_entry else lesson_text.diff(edit.before, edit.after)
+    yield Text()
     yield (literal if as_entry else diff_text)(body[:_MAX_SHOWN])
     if len(body) > _MAX_SHOWN:
         yield literal(f"The rest is too long to show. See: prime-tui harness show r{version.refinement}", WARNING)
     evidence = list(lesson_text.evidence_lines(detail, version).items())
+    if evidence:
+        yield Text("\nEvidence:", MUTED)
     for event_id, text in evidence[:_EVIDENCE_SHOWN]:
         yield Text.assemble((f"event {event_id} ", ACCENT), literal(text, MUTED))
     if len(evidence) > _EVIDENCE_SHOWN:

@@ -91,11 +91,12 @@ class LessonRows(Rows[LessonRow]):
     def _key(self, row: LessonRow) -> str:
         return row.id
 
+    def _mark(self, row: LessonRow) -> str:
+        return "●" if row.id in self.marked else " "
+
     def _line(self, row: LessonRow, is_selected: bool, width: int) -> Text:
         name = f" {row.id[row.id.index('.') :]}" if row.is_inner else row.id
         left = Text.assemble(
-            ("▸" if is_selected else " ", ACCENT),
-            ("●" if row.id in self.marked else " ", ACCENT),
             GLYPHS[row.status],
             (f" {name:<5} {row.kind:<8} ", MUTED),
             line(row.title, "bold" if is_selected else ""),

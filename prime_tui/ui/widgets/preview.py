@@ -64,7 +64,8 @@ class Preview(Vertical):
         if view:
             self._transcript.show(view.events, view.draft)
             self.post_message(self.Shown())
-        self._facts.styles.height = len(self._fact_lines())
+        self._facts.display = view is not None
+        self._facts.styles.height = len(self._fact_lines()) + 1  # With the rule below.
         self._facts.refresh()
 
     def _fact_lines(self) -> list[Text]:
@@ -75,4 +76,4 @@ class Preview(Vertical):
         facts = [("task", info.task), ("on", f"{info.model} · {place}")]
         facts += pursuit_text.lines(self.view.pursuit)
         facts += [(item.lane, typed_form(item)) for item in self.view.queue[:3]]
-        return [Text.assemble((f"{label:<6}", MUTED), line(text)) for label, text in facts]
+        return [Text.assemble((f"{label:<6}", MUTED), line(text)) for label, text in facts if text]

@@ -119,7 +119,7 @@ class Prompt(TextArea):
     def action_submit(self, queued: bool = False) -> None:
         if self._completions.offer and not queued:
             is_command = self.text.startswith("/") and self._completions.choice.is_whole
-            self._accept()
+            self.accept_completion()
             if not is_command:
                 return
         elif self._before_cursor().endswith("\\") and not queued:
@@ -140,7 +140,7 @@ class Prompt(TextArea):
             if (offer := self._completions.offer) and len(offer.choices) > 1:
                 return
         if self._completions.offer:
-            self._accept()
+            self.accept_completion()
         elif self.can_queue and self.text.strip():
             self.action_submit(queued=True)
 
@@ -195,8 +195,9 @@ class Prompt(TextArea):
         if "@" in self._before_cursor().rpartition(" ")[2]:
             self._suggest()
 
-    def _accept(self) -> None:
-        assert self._completions.offer
+    def accept_completion(self) -> None:
+        if self._completions.offer is None:
+            return
         choice, (row, column) = self._completions.choice, self.cursor_location
         start = (row, column - len(self._completions.offer.typed))
         text = choice.text + " " * (not choice.text.endswith("/"))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from rich.text import Text
+from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
@@ -74,10 +75,22 @@ class QueueList(Widget, can_focus=True):
         super().watch_has_focus(_has_focus)
         self.refresh()
 
-    def render(self) -> Text:
-        width = self.size.width or 80
+    def on_click(self, click: events.Click) -> None:
+        if 0 < click.y <= len(self.items):
+            self._selected = min(self._first + click.y - 1, len(self.items) - 1)
+            self.focus()
+            self.refresh()
+
+    def focus_on_click(self) -> bool:
+        return False  # That would scroll the items before the click has chosen one.
+
+    @property
+    def _first(self) -> int:
         is_active = self.has_focus or self.editing is not None
-        first = min(max(0, self._selected - _ROWS + 2), max(0, len(self.items) - _ROWS)) if is_active else 0
+        return min(max(0, self._selected - _ROWS + 2), max(0, len(self.items) - _ROWS)) if is_active else 0
+
+    def render(self) -> Text:
+        width, first = self.size.width or 80, self._first
         title = Text("─ queue ", MUTED)
         if len(self.items) > _ROWS:
             title.append(f"· {first + 1}–{first + _ROWS} of {len(self.items)} ")

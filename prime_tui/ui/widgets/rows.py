@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from prime_tui.ui.style import MUTED
+from prime_tui.ui.style import ACCENT, MUTED
 
 T = TypeVar("T")
 
@@ -32,12 +32,17 @@ class Rows(ScrollView, Generic[T], can_focus=True):
     class Selected(Message):
         is_near_end: bool
 
-    def __init__(self, selected: str | None) -> None:
-        super().__init__()
+    class Opened(Message):
+        """By the mouse."""
+
+    def __init__(self, selected: str | None = None, *, id: str | None = None, clicks_to_open: int = 2) -> None:
+        super().__init__(id=id)
+        self._clicks_to_open = clicks_to_open
         self.rows: list[T] = []
         self.empty_text = ""
         self.selected_id = selected
         self._index = 0
+        self._is_new = True
 
     @property
     def selected(self) -> T | None:
@@ -51,12 +56,18 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         index = ids.index(self.selected_id) if self.selected_id in ids else self._index
         if index != self._index:
             self.scroll_target_y = self.scroll_y = max(0, index - max(0, line_on_screen))
-        if index != self._index or self.selected_id not in ids:
+        if index != self._index or self.selected_id not in ids or self._is_new:
             self._select(index)
+        self._is_new = False
         self.refresh()
 
-    def select_first(self) -> None:
-        self.selected_id, self._index = None, 0
+    def start_at(self, selected: str | None = None) -> None:
+        """The next rows to be shown are another list: select this one of them, or else the first."""
+        self.selected_id, self._index = selected, 0
+        self._is_new = True
+
+    def on_resize(self) -> None:
+        self._reveal()
 
     def action_move(self, step: int) -> None:
         self._select(self._index + step)
@@ -64,33 +75,38 @@ class Rows(ScrollView, Generic[T], can_focus=True):
     def action_page(self, direction: int) -> None:
         self._select(self._index + direction * max(1, self.size.height - 1))
 
-    async def on_click(self, click: events.Click) -> None:
+    def on_click(self, click: events.Click) -> None:
         if (offset := click.get_content_offset(self)) and offset.y + self.scroll_offset.y < len(self.rows):
             self._select(offset.y + self.scroll_offset.y)
-            if click.chain == 2:
-                await self.run_action("screen.open")
+            if click.chain == self._clicks_to_open:
+                self.post_message(self.Opened())
 
     def render_line(self, y: int) -> Strip:
         index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         if index < len(self.rows):
-            text = self._line(self.rows[index], index == self._index, width)
+            row, is_selected = self.rows[index], index == self._index
+            margin = ("▸" if is_selected else " ") + self._mark(row)
+            text = Text.assemble((margin, ACCENT), self._line(row, is_selected, width - 2), overflow="ellipsis")
         else:
             text = Text(f"  {self.empty_text}" if index == 0 else "", MUTED)
         style = self.rich_style + Style(bgcolor="black" if self.rows and index == self._index else None)
-        strip = Strip(
-            self.app.console.render_lines(text, self.app.console.options.update(width=width, no_wrap=True), pad=False)[
-                0
-            ]
-        )
+        options = self.app.console.options.update(width=width, no_wrap=True)
+        strip = Strip(self.app.console.render_lines(text, options, pad=False)[0])
         return strip.apply_style(style).adjust_cell_length(width, style)
 
     def _select(self, index: int) -> None:
         self._index = max(0, min(index, len(self.rows) - 1))
         if self.rows:
             self.selected_id = self._key(self.rows[self._index])
-        self.scroll_to_region(Region(0, self._index, 1, 1), animate=False, immediate=True)
+        self._reveal()
         self.post_message(self.Selected(self._index > len(self.rows) - 2 * max(10, self.size.height)))
         self.refresh()
+
+    def _reveal(self) -> None:
+        self.scroll_to_region(Region(0, self._index, 1, 1), animate=False, immediate=True)
+
+    def _mark(self, row: T) -> str:
+        return " "
 
     def _key(self, row: T) -> str:
         raise NotImplementedError
