@@ -19,7 +19,7 @@ from textual.screen import Screen
 from prime_tui.config import Config
 from prime_tui.errors import UsageError, suggest
 from prime_tui.paths import Home
-from prime_tui.ui.keys import Rebinding, rebindings
+from prime_tui.ui.keys import Rebinding, mended, rebindings
 from prime_tui.ui.screens.opening import OpeningScreen
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
 from prime_tui.ui.widgets.bar import Bar
@@ -128,7 +128,7 @@ class PrimeApp(App[Next]):
 
     async def _deliver(self, event: events.Key | events.Paste) -> None:
         if isinstance(event, events.Key):
-            event = self.keys_on(self.screen).translate(event, self.is_typing)
+            event = self.keys_on(self.screen).translate(mended(event), self.is_typing)
         await super().on_event(event)
 
     @contextlib.contextmanager

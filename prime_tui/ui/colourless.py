@@ -6,6 +6,7 @@ from rich.style import Style
 from textual.color import Color
 from textual.filter import LineFilter
 
+_BRIGHT_BLACK = 8
 _PLAIN = Style(color="default", bgcolor="default")
 _DIM = _PLAIN + Style(dim=True)
 
@@ -22,5 +23,5 @@ class Colourless(LineFilter):
 
     def _bare(self, style: Style) -> Style:
         colour = style.color
-        is_muted = colour is not None and (colour.name == "bright_black" or colour.triplet == self._muted)
+        is_muted = colour is not None and (colour.number == _BRIGHT_BLACK or colour.triplet == self._muted)
         return style + (_DIM if is_muted else _PLAIN)

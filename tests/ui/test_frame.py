@@ -22,7 +22,8 @@ async def test_no_color_paints_no_colour_and_still_shows_the_cursor_and_what_is_
     await user.sees("enter send")
     styles = [segment.style for strip in user.strips for segment in strip if segment.style]
     assert all(colour is None or colour.is_default for each in styles for colour in (each.color, each.bgcolor))
-    assert (any(each.reverse for each in styles), any(each.dim for each in styles)) == (True, True)
+    assert any(each.reverse for each in styles)
+    assert {segment.text.strip(" ·") for segment in user.strips[-1] if segment.style.dim} >= {"send", "agents"}
 
 
 @pytest.mark.parametrize(("network", "shown"), [(True, "sandbox ro+net ·"), (False, "sandbox ro ·")])

@@ -17,6 +17,12 @@ async def test_ctrl_j_shift_enter_and_backslash_enter_make_new_lines(user, sessi
     assert (await sent(session)).text == "a\nb\nc\nd"
 
 
+async def test_xterms_forms_of_modified_keys_mean_the_same(user):
+    for event in XTermParser().feed("a\x1b[27;2;13~b\x1b[27;5;106~c"):
+        user.app.post_message(event)
+    await until(lambda: user.chat.prompt.text == "a\nb\nc")
+
+
 async def test_a_paste_is_normalised_never_submitted_and_folded_when_large(user, session, model):
     model.will("ok")
     large = "\n".join(f"line {n}" for n in range(100))

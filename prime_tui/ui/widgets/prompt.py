@@ -33,8 +33,7 @@ class Prompt(TextArea):
         Binding("enter", "submit", "send"),
         Binding("tab", "complete_or_queue", "queue"),
         Binding("alt+enter", "submit(True)", "queue"),
-        # The last is what Textual calls xterm's form of shift+enter.
-        Binding("ctrl+j,shift+enter,shift+\r", "new_line", "new line"),
+        Binding("ctrl+j,shift+enter", "new_line", "new line"),
         Binding("up", "vertical(-1)"),
         Binding("down", "vertical(1)"),
         Binding("left", "left"),
