@@ -157,8 +157,12 @@ async def test_a_chat_keeps_its_scroll_position(launch, client, session):
     await client._store.write(fill)
     user = await launch(session=session)
     await user.sees("line 199.")
-    await user.press("pageup", "pageup", "pageup")
-    await user.no_longer_sees("line 150.")
+
+    async def has_paged_past_what_was_loaded():
+        await user.press("pageup")
+        return int(re.search(r"line (\d+)", user.screen)[1]) < 130
+
+    await until(has_paged_past_what_was_loaded)
     before = re.findall(r"line \d+", user.screen)
     await user.press("left")
     await user.sees("Agents")

@@ -20,6 +20,7 @@ FOLDER = Path(__file__).with_name("snapshots")
 MASKS = [
     (r"py 3\.\d\d", "py 3.xx"),
     (r"[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏]", "*"),
+    (r"(\S+(?: \S+)*) · \d+\.\ds\b", r"\1"),
     (r" \d+\.\ds\b", ""),
     (r"(?<=writing)  \d+[sm]", ""),
     (r"[ \d]\d[sm](?= {4})", "age"),
@@ -31,7 +32,7 @@ def masked(user):
     area = next(iter(user.app.screen.query(".dialog")), user.app.screen).region
     screen = "\n".join(strip.crop(area.x, area.right).text for strip in user.strips[area.y : area.bottom])
     for pattern, mask in MASKS:
-        screen = re.sub(pattern, lambda found, mask=mask: mask.ljust(len(found[0])), screen)
+        screen = re.sub(pattern, lambda found, mask=mask: found.expand(mask).rjust(len(found[0])), screen)
     return "".join(f"{line.rstrip()}\n" for line in screen.split("\n"))
 
 
