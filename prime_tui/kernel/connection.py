@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import functools
+import os
 import secrets
 from collections.abc import Callable
 from pathlib import Path
@@ -43,6 +45,8 @@ class Connection:
         )
         self._client = AsyncKernelClient(context=_context())
         self._client.load_connection_info(details)
+        # It would keep 65,536 signatures for each kernel, against replays on a socket that only the user can open.
+        self._client.session.digest_history_size = 0
         self._channels = {"iopub": self._client.iopub_channel, "shell": self._client.shell_channel}
         self._control: zmq.Socket[bytes] | None = None
         self._closing: asyncio.TimerHandle | None = None
@@ -80,8 +84,10 @@ class Connection:
             reader.cancel()
         for channel in self._channels.values():
             channel.close()
-        for path in self._folder.glob(f"{self._name}*"):
-            path.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):  # The launcher removes the whole folder as it ends.
+            for name in os.listdir(self._folder):
+                if name.startswith(self._name):
+                    (self._folder / name).unlink(missing_ok=True)
 
     async def _read(self, name: str, on_message: Callable[[JupyterMessage], None]) -> None:
         while True:
