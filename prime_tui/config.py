@@ -230,6 +230,10 @@ class KeysConfig:
     chat: dict[str, str] = field(default_factory=dict)
     agents: dict[str, str] = field(default_factory=dict)
     refinements: dict[str, str] = field(default_factory=dict)
+    tree: dict[str, str] = field(default_factory=dict)
+    jobs: dict[str, str] = field(default_factory=dict)
+    schedules: dict[str, str] = field(default_factory=dict)
+    dialogs: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

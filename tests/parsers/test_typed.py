@@ -118,7 +118,7 @@ def test_half_a_path_is_never_an_error(make, rounds, tmp_path):
     (tmp_path / "a/b c").write_text("text")
     completer = Completer(tmp_path, {}, lambda _: [])
     for _ in rounds():
-        typed = make.garbled("see @a/b", '@"a/b c"', "@~/a", "@~a", "./a/b", "@" + "a" * 300).replace("\n", "")
+        typed = make.garbled("see @a/b", '@"a/b c"', "@~/a", "@~a", "./a/b", "@" + "a" * 300)
         offer = completer.offer(typed, with_bare_paths=True)
         assert offer is None or typed.endswith(offer.typed)
         if typed.strip():

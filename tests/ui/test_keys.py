@@ -1,7 +1,7 @@
 import pytest
 
 from prime_tui.errors import UsageError
-from prime_tui.ui.keys import Rebinding, rebindings
+from prime_tui.ui.keys import Rebinding
 
 
 async def test_own_keys_act_and_are_shown_but_never_take_what_is_typed(launch, session, run, configure):
@@ -34,11 +34,11 @@ def test_a_wrong_key_is_named(pairs, problem):
         Rebinding("chat", pairs)
 
 
-async def test_the_tree_and_the_dialogs_take_own_keys_too(launch, session, model, ask):
+async def test_the_tree_and_the_dialogs_take_own_keys_too(launch, session, model, ask, configure):
+    configure({"keys.tree": {"l": "m"}, "keys.dialogs": {"esc": "f4"}})
     model.will("hello")
     await ask(session)
     user = await launch(session=session)
-    user.app._keys = rebindings({"tree": {"l": "m"}, "dialogs": {"esc": "f4"}})
     await user.type("/tree", "enter")
     await user.sees("m label")
     await user.press("m")

@@ -22,7 +22,7 @@ _ROWS = 6
 _MAX_CHOICES = 50
 _MAX_FILES = 50_000
 _FILE_LIST_SECONDS = 15
-_MENTION = re.compile(r'(?<!\S)@("[^"\n]*|\S*)$')
+_MENTION = re.compile(r'(?<!\S)@("[^"\n]*|\S*)\Z')
 
 
 @dataclass(frozen=True)
