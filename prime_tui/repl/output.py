@@ -31,7 +31,7 @@ class CellOutput(io.TextIOBase):
         self._room = SENT_IN_FULL
         self._tail = ""
         self._dropped = 0
-        self._is_unsent = False
+        self._writes = self._flushed_writes = 0
         self._tail_sent = 0.0
         self.buffer = open(1, "wb", buffering=0, closefd=False)  # noqa: SIM115
 
@@ -91,14 +91,14 @@ class CellOutput(io.TextIOBase):
 
     def _flush_stream(self) -> None:
         """Each flush waits for another thread, and ipykernel asks for several a cell."""
-        if self._is_unsent:
-            self._is_unsent = False
+        if (writes := self._writes) != self._flushed_writes:
             self._stream.flush()
+            self._flushed_writes = writes  # Only now, or the cell could end ahead of another thread's flush.
 
     def _send(self, text: str) -> None:
         if text:
             self._stream.write(text.encode(errors="replace").decode())
-            self._is_unsent = True
+            self._writes += 1
 
     def _follow_descriptors(self) -> None:
         with contextlib.suppress(OSError):

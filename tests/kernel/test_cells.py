@@ -196,3 +196,17 @@ show = ipython.showtraceback
 ipython.showtraceback = lambda *a, **k: (os.kill(os.getpid(), signal.SIGINT), show(*a, **k))
 """)
     assert (await run("await asyncio.sleep(0)\n1 / 0")).status == "error"
+
+
+async def test_output_is_not_left_behind_by_a_flush_that_another_thread_has_begun(run):
+    """ipykernel's control thread flushes after each reply to a host call, just as the cell goes on."""
+    code = """
+import sys, threading
+stream, begun = sys.stdout._stream, threading.Event()
+stream.flush_interval, flush = 600, stream.flush
+stream.flush = lambda: (begun.set(), threading.Event().wait()) if threading.current_thread().name == "slow" else flush()
+print("printed")
+threading.Thread(target=sys.stdout.flush, name="slow", daemon=True).start()
+begun.wait()
+"""
+    assert (await run(code)).output == "printed\nTrue"
