@@ -37,7 +37,9 @@ def _mentioned(text: str, cwd: Path) -> Iterable[str]:
         forms = (bare, bare.rstrip(".,;:!?)'\""))
         unescaped = (re.sub(r"\\(.)", r"\1", each) for each in forms)
         for name in dict.fromkeys((double_quoted, single_quoted, *forms, *unescaped)):
-            if name and "\0" not in name and os.path.isfile(_path(name, cwd)):
+            # A bare word must match exactly: @license in a comment does not mean the file LICENSE.
+            find = absolute if name.isalnum() and name.isascii() and bare else _path
+            if name and "\0" not in name and os.path.isfile(find(name, cwd)):
                 yield name
                 break
 

@@ -19,6 +19,7 @@ from textual.screen import Screen
 from prime_tui.config import Config
 from prime_tui.errors import UsageError, suggest
 from prime_tui.paths import Home
+from prime_tui.ui.key_order import until_handled
 from prime_tui.ui.keys import Rebinding, mended, rebindings
 from prime_tui.ui.screens.opening import OpeningScreen
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
@@ -43,6 +44,7 @@ Work = Coroutine[Any, Any, object]
 Next = Literal["tour"]
 """What the user has left the app for."""
 _MAX_NOTICES = 3
+_LONGEST_HOLD_SECONDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,8 @@ class PrimeApp(App[Next]):
         self.opening = OpeningScreen()
         self._held_keys: list[events.Key | events.Paste] = []
         self._holds = 0
+        self.answer_is_awaited = asyncio.Event()
+        """Set by a dialog that is ready for keys."""
         self.failure: Exception | None = None
         self.palettes: dict[str, Palette]
         self.palettes, self._theme_problems = load_palettes(home.themes_dir)
@@ -121,19 +125,36 @@ class PrimeApp(App[Next]):
             await self._deliver(event)
         elif isinstance(event, events.Key) and (event.key == "ctrl+q" or (event.key == "ctrl+c" and not self._main)):
             self.exit()
-        elif self._main is None:
+        elif self._main is None and self.screen is self.opening:
             self.opening.keep(event)
         else:
             self._held_keys.append(event)
 
     async def _deliver(self, event: events.Key | events.Paste) -> None:
+        if self._main is None and self.screen is self.opening:
+            self.opening.keep(event)
+            return
         if isinstance(event, events.Key):
             event = self.keys_on(self.screen).translate(mended(event), self.is_typing)
+        is_text = isinstance(event, events.Paste) or (event.is_printable and self.is_typing)
+        path = (self.focused or self.screen).ancestors_with_self
         await super().on_event(event)
+        if not is_text:
+            self._hold_keys_until(until_handled(path))
+
+    def _hold_keys_until(self, moment: Work) -> None:
+        hold = contextlib.ExitStack()
+        hold.enter_context(self._holding_keys())
+
+        async def wait() -> None:
+            with hold, contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(moment, _LONGEST_HOLD_SECONDS)
+
+        self.perform(wait())
 
     @contextlib.contextmanager
     def _holding_keys(self) -> Iterator[None]:
-        """What is typed while a chat opens is meant for that chat."""
+        """What is typed while a screen opens is meant for that screen."""
         self._holds += 1
         try:
             yield
@@ -187,6 +208,19 @@ class PrimeApp(App[Next]):
                 await work
 
         self.perform(in_turn())
+
+    def lead_to(self, work: Work) -> None:
+        """Like `in_order`, for work that opens a screen or asks a question. Keys wait for that."""
+        ready = self.answer_is_awaited = asyncio.Event()
+
+        async def lead() -> None:
+            try:
+                await work
+            finally:
+                ready.set()
+
+        self._hold_keys_until(ready.wait())
+        self.in_order(lead())
 
     def tell(self, text: str, severity: SeverityLevel = "information", seconds: float = 4) -> None:
         notice = Notice(text, severity)

@@ -96,3 +96,10 @@ async def test_no_stored_event_can_ruin_a_session(client, project, model, ask, p
 )
 def test_code_can_be_read_from_a_call_that_is_still_arriving(arguments, code):
     assert code_in(arguments) == code
+
+
+async def test_a_bare_word_attaches_a_file_only_as_it_is_spelt(session, project):
+    (project / "LICENSE").write_text("MIT")
+    attached = [(await session.compose(text)).files for text in ("/** @license */", "see @LICENSE.", '@"license"')]
+    is_folded = (project / "license").exists()  # By the file system, as on macOS.
+    assert [len(each) for each in attached] == [int(is_folded), 1, 1]

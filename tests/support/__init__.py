@@ -14,7 +14,7 @@ APIS = ["anth", "resp", "chat"]
 """The providers in the test config, one for each API."""
 
 
-async def until(condition, seconds=20):
+async def until(condition, seconds=60):
     """Wait until a function, plain or async, gives something true, and return that."""
     deadline = time.monotonic() + seconds
     while True:

@@ -83,7 +83,10 @@ class User:
             await asyncio.sleep(0.005)
 
     async def sees(self, *texts):
-        await self._until(lambda screen: all(text in screen for text in texts), f"Never saw {texts}")
+        def has_all(screen):  # Where a message wraps depends on the length of the paths in it.
+            return all(text in screen or text in " ".join(screen.split()) for text in texts)
+
+        await self._until(has_all, f"Never saw {texts}")
 
     async def no_longer_sees(self, text):
         await self._until(lambda screen: text not in screen, f"Still sees {text}")

@@ -210,3 +210,16 @@ async def test_a_reply_typed_in_one_burst_reaches_the_selected_agent(user, three
     user.strike("space", *"so", "enter")
     await until(lambda: "re so" in user.screen)
     assert [message.text for message in await bodies(three["beta"], UserMessage)] == ["beta", "so"]
+
+
+async def test_keys_in_one_burst_wait_for_the_screen_that_an_earlier_one_opens(launch, session, model, ask):
+    model.otherwise = cast(root=[spawn("kid")])
+    await ask(session, "first")
+    user = await launch(session=session)
+    await user.sees("1 child")
+    user.strike("down", "space", *"for the child", "enter")
+    await until(lambda: any("for the child" in each.news for each in requests_of(model, "kid")))
+    assert [message.text for message in await bodies(session, UserMessage)] == ["first"]
+    await user.no_longer_sees("to kid")
+    user.strike("r", "end", "ctrl+u", *"renamed", "enter")
+    await user.sees(" renamed ")

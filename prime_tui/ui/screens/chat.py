@@ -184,11 +184,11 @@ class ChatScreen(Screen[None]):
         return Place(self.prompt.unsent(), self.transcript.bookmark())
 
     def action_agents(self) -> None:
-        self.app.in_order(self.app.open_agents(self.view.info.parent_id, self.session.id))
+        self.app.lead_to(self.app.open_agents(self.view.info.parent_id, self.session.id))
 
     def action_children(self) -> None:
         if self.view.child_count:
-            self.app.in_order(self.app.open_agents(self.session.id))
+            self.app.lead_to(self.app.open_agents(self.session.id))
 
     def action_escape(self) -> None:
         if self.composer.close_something() or self._digest.display:

@@ -54,6 +54,9 @@ class Dialog(ModalScreen[T | None]):
             yield self.hint_bar
         yield Notices()
 
+    def on_screen_resume(self) -> None:
+        self.call_after_refresh(self.app.answer_is_awaited.set)
+
     def body(self) -> ComposeResult:
         yield from ()
 

@@ -82,7 +82,7 @@ class ListScreen(Screen[None]):
                 self._is_acting = False
 
         self._is_acting = True
-        self.app.in_order(act())
+        self.app.lead_to(act())
 
     def _show_help(self, heading: str, states: Sequence[Hint]) -> None:
         keys = {heading: [_MOVING, *keys_of(self), *_EVERYWHERE]}
