@@ -56,7 +56,7 @@ def launch(world, runs):
     for _ in range(2 * runs + 1):
         figure.baseline.append(time_to_show(world, KEY, "-c", baselines.BARE_APP, program=sys.executable))
         figure.samples.append(time_to_show(world, KEY))
-        ready.samples.append(time_to_show(world, "chat/main"))
+        ready.samples.append(time_to_show(world, "Say what you want done"))
     return [figure, ready]
 
 
