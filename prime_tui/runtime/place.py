@@ -42,10 +42,9 @@ class Place:
     @property
     def sandbox(self) -> Sandbox | None:
         """A read-only child has one even where its tree has none."""
-        stored, current = self.setup.settings.sandbox, self.setup.config.sandbox
-        if stored is None and not self.session.read_only:
+        if self.setup.settings.sandbox is None and not self.session.read_only:
             return None
-        config = stored.tightened_by(current) if stored else current
+        config = self.setup.sandbox_config
         context = Path(self.context) if self.context else None
         return Sandbox(config, self.home, Path(self.workspace), self.folder, self.session.read_only, context)
 

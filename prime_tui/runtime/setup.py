@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from prime_tui.config import Config, load_config
+from prime_tui.config import Config, SandboxConfig, load_config
 from prime_tui.credentials import Credentials, Secrets
 from prime_tui.paths import Home
 from prime_tui.store.trees import TreeSettings
@@ -21,3 +21,9 @@ class Setup:
         config = load_config(home, Path(project) if settings.trust_project else None)
         credentials = Credentials(home, config)
         return cls(settings, config, credentials, credentials.secrets())
+
+    @property
+    def sandbox_config(self) -> SandboxConfig:
+        """For any agent of the tree that is confined. A read-only child is, even where its tree is not."""
+        stored, current = self.settings.sandbox, self.config.sandbox
+        return stored.tightened_by(current) if stored else current

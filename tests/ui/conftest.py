@@ -1,5 +1,4 @@
 import asyncio
-import contextlib
 import time
 
 import pytest
@@ -9,6 +8,7 @@ from textual.keys import _character_to_key, key_to_character
 from prime_tui.config import load_config
 from prime_tui.ui.app import PrimeApp
 from prime_tui.ui.arrival import Start
+from prime_tui.ui.key_order import until_handled
 from prime_tui.ui.screens.dialogs import Dialog
 from tests.support import until
 
@@ -75,8 +75,7 @@ class User:
             assert time.monotonic() < deadline, f"Never settled:\n{self.screen}"
             screen = app.screen
             nodes = [app, *reversed(screen.walk_children(with_self=True)), app]
-            for node in nodes:
-                await _drain(node)
+            await until_handled(nodes)
             is_busy = app._holds or app._held_keys or (app._turn.locked() and not isinstance(screen, Dialog))
             if app.screen is screen and not is_busy and not any(node.message_queue_size for node in nodes):
                 return
@@ -98,14 +97,6 @@ class User:
             if (waited := time.monotonic() - started) > _PATIENCE_SECONDS:
                 pytest.fail(f"{failure} in:\n{screen}", pytrace=False)
             await asyncio.sleep(min(0.01 + waited / 5, 0.25))
-
-
-async def _drain(node):
-    handled = asyncio.Event()
-    if node.call_later(handled.set):
-        while node.is_running and not handled.is_set():  # A widget that is removed drops its messages.
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(handled.wait(), 0.02)
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ def header(view: View, setup: Setup, python: str, window: int | None, width: int
         spending(view.spend, view.limits),
     ]
     place = line(
-        view.place + "+net" * _reads_only_but_online(view, setup),
+        view.place + "+net" * (view.place == "sandbox ro" and setup.sandbox_config.network),
         SUCCESS if view.place.startswith("sandbox") else MUTED,
     )
     # Where the user is matters more than the facts before the model's name.
@@ -42,12 +42,6 @@ def header(view: View, setup: Setup, python: str, window: int | None, width: int
         if where.cell_len + sum(fact.cell_len + 3 for fact in shown) > width and (view.ancestors or spare is facts[0]):
             shown = [fact for fact in shown if fact is not spare]
     return spread(where, Text(" · ", MUTED).join(shown), width)
-
-
-def _reads_only_but_online(view: View, setup: Setup) -> bool:
-    """A read-only child's sandbox follows the config even where its tree has none."""
-    stored, current = setup.settings.sandbox, setup.config.sandbox
-    return view.place == "sandbox ro" and (stored.tightened_by(current) if stored else current).network
 
 
 def breadcrumb(names: list[str]) -> Text:
