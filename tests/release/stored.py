@@ -1,8 +1,10 @@
 """What the script that writes a release's store shares with the tests that open it."""
 
 import contextlib
+import hashlib
 import shutil
 import sqlite3
+import subprocess
 from pathlib import Path
 
 STORES = Path(__file__).parent / "stores"
@@ -28,9 +30,19 @@ def replace_text(db, names, old, new):
             db.execute(f"update {table} set {column} = replace({column}, ?1, ?2) where instr({column}, ?1)", (old, new))
 
 
+def move_repositories(folder, old, new):
+    """A worktree and its repository name each other, and checkpoints are filed under a digest of the project's path."""
+    for link in (*folder.glob("home/worktrees/*/*/.git"), *folder.glob("shop/.git/worktrees/*/gitdir")):
+        link.write_text(link.read_text().replace(old, new))
+    was, now = (hashlib.sha256(repr((f"{each}/shop",)).encode()).hexdigest()[:16] for each in (old, new))
+    (folder / "home/checkpoints" / was).rename(folder / "home/checkpoints" / now)
+
+
 def unpack(release, folder, url):
     """Move a release's files to `folder`, and point its servers at `url`. Its events keep the paths that they had."""
     shutil.copytree(release, folder, dirs_exist_ok=True)
+    subprocess.run(["tar", "--no-same-owner", "-xzf", release / "repositories.tar.gz", "-C", folder], check=True)
+    move_repositories(folder, NEUTRAL, str(folder))
     with connect(folder / "home/store.db") as db:
         replace_text(db, set(tables(db)) - {"events"}, NEUTRAL, str(folder))
     config = folder / "home/config.toml"

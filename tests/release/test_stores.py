@@ -8,7 +8,7 @@ from typing import get_args
 
 import pytest
 
-from prime_tui.api import Body, CellResult, Client, Home, SessionGone, SideAnswer
+from prime_tui.api import Body, CellResult, Client, Home, SessionGone, SideAnswer, UserMessage
 from prime_tui.api.backup import restore_backup
 from prime_tui.codec import to_plain
 from prime_tui.commands import MoveTo
@@ -60,9 +60,10 @@ async def test_the_store_of_this_version_has_every_kind_of_row(release, tmp_path
 
 def test_nothing_in_it_names_the_machine_that_wrote_it(release):
     contents = [path.read_bytes() for path in release.rglob("*") if path.is_file()]
-    with tarfile.open(release / "backup.tar.gz") as backup:
-        contents += [backup.extractfile(each).read() for each in backup if each.isfile()]
-    assert not any(word in each for each in contents for word in (b"/tmp/", b"/var/folders", b".venv", b"127.0.0.1"))
+    for path in release.glob("*.tar.gz"):
+        with tarfile.open(path) as archive:
+            contents += [archive.extractfile(each).read() for each in archive if each.isfile()]
+    assert not any(word in each for each in contents for word in (b"/tmp/", b"/var/folders", b"/.venv", b"127.0.0.1"))
 
 
 async def test_every_event_and_waiting_item_reads_as_it_was_written(client, release):
@@ -140,6 +141,23 @@ async def test_a_fork_and_a_branch_that_was_left_go_on(client, model, ask):
     assert (await ask(fork)).text == "300"
     await session.past.move(MoveTo(*(await session.past.tree()).labels))
     assert "Sell coffee instead." in (await ask(session)).text
+
+
+async def test_a_checkpoint_brings_files_back(client, tmp_path):
+    session = await client.resume("finished")
+    (prices := tmp_path / "shop/prices.txt").write_text("tea 999\n")
+    first = next(each for each in (await session.view()).events if isinstance(each.body, UserMessage))
+    assert "-tea 250\n+tea 300" in await session.past.diff(first.id)
+    await session.past.move(MoveTo(first.id, files=True))
+    assert prices.read_text() == "tea 250\n"
+
+
+async def test_the_work_in_a_childs_worktree_can_be_merged(client, model, ask, tmp_path):
+    session = await client.resume("gated")
+    await session.autonomy.turn_off()
+    model.will(cell("await drafter.merge()"), "Merged.")
+    await ask(session)
+    assert (tmp_path / "shop/menu.txt").read_text() == "scones"
 
 
 async def test_every_waiting_message_is_delivered_once(client, model):

@@ -3,7 +3,9 @@
 import dataclasses
 import json
 import os
+import re
 import signal
+import subprocess
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
@@ -21,7 +23,7 @@ from tests.release import facts
 from tests.release.pins import breaches, is_kept
 from tests.release.stored import STORES
 from tests.support import Fail, Gate, Say, cell
-from tests.support.agents import cast
+from tests.support.agents import cast, spawn
 
 KERNEL_TOUR = """
 open("a.txt", "w").write("old")
@@ -151,6 +153,27 @@ def test_exit_codes(home, project, model, in_process, monkeypatch):
         assert result["exit_code"] == status
         found[name] = f"{status} {result['outcome']} {result['limit'] or ''}".strip()
     assert breaches("exit_codes", found) == []
+
+
+def test_the_variables_that_a_users_commands_are_given(home, project, model, in_process, configure, monkeypatch):
+    def records(name):
+        return f"env > '{project.parent}/{name}.env'"
+
+    monkeypatch.chdir(project)
+    subprocess.run(["git", "init", "-q"], check=True)
+    configure({"notify_command": records("notify_command"), "worktree.setup": records("worktree setup")})
+    (project / "tasks.jsonl").write_text(json.dumps({"prompt": "One?", "check": records("check")}))
+    model.otherwise = "1"
+    assert in_process("eval", "tasks.jsonl")[0] == 0
+    model.otherwise = cast(root=[spawn("kid", options=", worktree=True")])
+    assert in_process("-p", "go")[0] == 0
+    found = {
+        f"{path.stem} ${name}": "set"
+        for path in project.parent.glob("*.env")
+        for name in re.findall(r"^((?:PRIME_TUI|EVAL)_\w+)=", path.read_text(), re.MULTILINE)
+        if name not in os.environ
+    }
+    assert breaches("variables", found) == []
 
 
 async def test_kernel_calls_and_their_results(session, project, model, ask):

@@ -26,7 +26,7 @@ from prime_tui.lessons import Trial
 from prime_tui.runtime.owner import Owner
 from prime_tui.store import Store
 from prime_tui.store.search import search_text
-from tests.release.stored import NEUTRAL, STORES, connect, replace_text, tables
+from tests.release.stored import NEUTRAL, STORES, connect, move_repositories, replace_text, tables
 from tests.runtime.test_gateways import TOKEN, Server
 from tests.support import Fail, Gate, Say, bodies, cell, until
 from tests.support.agents import cast
@@ -44,9 +44,6 @@ price = {{ input = 3, output = 15 }}
 [gateways.gpu]
 url = "{gateway}"
 token_env = "GPU_TOKEN"
-
-[checkpoints]
-enabled = false
 
 [refine]
 model_review = false
@@ -134,8 +131,9 @@ async def gated(client, shop, model):
     await until(lambda: bodies(session, Beat))
     await session.result()
     await session.autonomy.turn_on(gates=["test -f prices.txt"], protect=["AGENTS.md"])
-    work = "bash('true', background=True)\nawait rlm('Draft a menu.', name='drafter', worktree=True)\nawait goal.complete()"
-    model.otherwise = cast(root=[cell(work)], drafter=[cell("await agent_message.send('Drafted.')")])
+    work = "bash('true', background=True)\ndrafter = await rlm('Draft a menu.', name='drafter', worktree=True)\nawait goal.complete()"
+    draft = "open('menu.txt', 'w').write('scones')\nawait agent_message.send('Drafted.')"
+    model.otherwise = cast(root=[cell(work)], drafter=[cell(draft)])
     await session.goal.set("Draft a menu.")
     await until(lambda: bodies(session, ApprovalAsked))
     await session.command(commands.Approve("allow_all"))
@@ -229,7 +227,17 @@ async def write(place, target, model, gateway):
     (target / "export.jsonl").write_text(exported.replace(str(place), NEUTRAL))
 
 
+def pack_repositories(place, target):
+    """The project's, the child's worktree and the checkpoints. In an archive, since git tracks no folder named .git."""
+    staged = place / "repositories"
+    for name in ("shop/.git", "home/worktrees", "home/checkpoints"):
+        shutil.copytree(place / name, staged / name, ignore=shutil.ignore_patterns("logs", "hooks"))
+    move_repositories(staged, str(place), NEUTRAL)
+    shutil.make_archive(str(target / "repositories"), "gztar", staged)
+
+
 async def neutralise(place, target):
+    pack_repositories(place, target)
     (target / "home/config.toml").write_text(
         CONFIG.format(model="http://server.invalid", gateway="http://server.invalid")
     )
