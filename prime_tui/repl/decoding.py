@@ -18,8 +18,12 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-# No Western word has four accented letters in a row. Cyrillic, Greek or CJK words would, if read as Windows-1252.
-_OTHER_SCRIPT = re.compile(rb"(?:[\xb0-\xfe][\xa1-\xfe]){2}|(?:[\x81-\x83][\x80-\xff]){2}")
+# What words in another code page would look like as Windows-1252, and Western words never do.
+_OTHER_CODE_PAGE = re.compile(
+    rb"(?:[\xb0-\xfe][\xa1-\xfe]){2}|(?:[\x81-\x83][\x80-\xff]){2}"  # Cyrillic, Greek, CJK: four accents in a row.
+    rb"|[a-z]{2}[\xb3\xb9\xbe][a-z]|[a-z][\xb3\xb9\xbe][a-z]{2}"  # Polish, Slovak: a superscript or fraction in a word.
+    rb"|\xf8[\xe1\xed]|\xec[\xe8\xf8\x9a\x9e]"  # Czech.
+)
 
 
 class NotText(ValueError):
@@ -37,7 +41,7 @@ def encoding_of(data: bytes) -> tuple[bytes, str]:
             return b"", encoding
     if _is_mostly_utf8(data):
         return b"", "utf-8"
-    return b"", "ascii" if _OTHER_SCRIPT.search(start) else "cp1252"
+    return b"", "ascii" if _OTHER_CODE_PAGE.search(start) else "cp1252"
 
 
 def check_text(start: bytes) -> None:
@@ -45,7 +49,7 @@ def check_text(start: bytes) -> None:
     encoding = encoding_of(start)[1]
     if b"\0" in start and not encoding.startswith(("utf-16", "utf-32")):
         raise NotText(f"is not text: line {_line_at(start, start.index(0))} has a NUL byte.")
-    if encoding == "ascii" and (word := _OTHER_SCRIPT.search(start)):
+    if encoding == "ascii" and (word := _OTHER_CODE_PAGE.search(start)):
         raise NotText(f"is in an unknown encoding, at line {_line_at(start, word.start())}. Save it as UTF-8.")
 
 

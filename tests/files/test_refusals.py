@@ -133,6 +133,9 @@ def test_a_skill_outlives_a_field_that_cannot_be_read(field, problem):
     [
         ("Привет", "cp1251"),
         ("καλημέρα", "cp1253"),
+        ("Zgłoś błąd, bo nie działa", "cp1250"),
+        ("Příliš žluťoučký kůň", "cp1250"),
+        ("Veľmi dobre", "cp1250"),
         ("こんにちは", "cp932"),
         ("你好世界", "gbk"),
         ("안녕하세요", "cp949"),
@@ -142,6 +145,11 @@ def test_another_code_page_is_never_read_as_gibberish(tmp_path, words, encoding)
     (path := tmp_path / "notes.txt").write_bytes(data := f"a\n{words}\n".encode(encoding))
     assert "is in an unknown encoding, at line 2. Save it as UTF-8." in refusal(path)
     assert (context.read(str(path)), ": bytes, " in context_note(str(path)).text) == (data, True)
+
+
+@pytest.mark.parametrize("words", ["5 m³/s, 2 cm³ und ¾ Liter¹", "¿Qué? così, lunedì", "Søren købte øl, þú átt, œuvre"])
+def test_western_words_are_not_taken_for_another_code_page(words):
+    assert decode(words.encode("cp1252"), "a") == words
 
 
 def test_a_damaged_byte_costs_only_itself():
