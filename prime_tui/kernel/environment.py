@@ -39,7 +39,7 @@ def find_python(cwd: Path, chosen: str | None, environment: Mapping[str, str]) -
 
 def describe_python(python: str | None, cwd: str) -> str:
     """A short label, found without running anything from the project."""
-    if python is None:
+    if python is None or python == sys.executable:
         return f"py {sys.version_info.major}.{sys.version_info.minor}"
     prefix = Path(python).parent.parent
     try:

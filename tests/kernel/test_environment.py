@@ -34,6 +34,10 @@ async def test_the_kernel_runs_the_projects_python_and_installs_nothing_in_it(ru
     assert label == f".venv {sys.version_info.major}.{sys.version_info.minor}"
 
 
+def test_our_own_python_is_not_named_after_the_folder_it_was_installed_in(project):
+    assert describe_python(sys.executable, str(project)) == f"py {sys.version_info.major}.{sys.version_info.minor}"
+
+
 def test_an_active_environment_comes_before_the_projects_but_ours_does_not(project, tmp_path):
     make_venv(project / ".venv")
     make_venv(tmp_path / "active")
