@@ -20,8 +20,8 @@ def compose(text: str, cwd: Path, files: Iterable[str | Path], secrets: Secrets)
     """Each of `files` must exist. A mention that names no file, such as a decorator, is just text."""
     text, attached, pictures = text.encode(errors="replace").decode(), [], []
     names: dict[Path, str] = {}
-    for name in (*map(str, files), *_mentioned(text, cwd)):
-        names.setdefault(_path(name, cwd), name)
+    for path, name in (*((_path(str(each), cwd), str(each)) for each in files), *_mentioned(text, cwd)):
+        names.setdefault(path, name)
     for path, name in names.items():
         if path.suffix.lower() in images.SUFFIXES:
             pictures.append(images.prepare_image(read_bytes(path, images.MAX_FILE_BYTES), name))
@@ -32,15 +32,15 @@ def compose(text: str, cwd: Path, files: Iterable[str | Path], secrets: Secrets)
     return UserMessage(secrets.redact(text), tuple(attached), tuple(pictures))
 
 
-def _mentioned(text: str, cwd: Path) -> Iterable[str]:
+def _mentioned(text: str, cwd: Path) -> Iterable[tuple[Path, str]]:
     for double_quoted, single_quoted, bare in dict.fromkeys(_MENTION.findall(text)):
         forms = (bare, bare.rstrip(".,;:!?)'\""))
         unescaped = (re.sub(r"\\(.)", r"\1", each) for each in forms)
         for name in dict.fromkeys((double_quoted, single_quoted, *forms, *unescaped)):
             # A bare word must match exactly: @license in a comment does not mean the file LICENSE.
             find = absolute if name.isalnum() and name.isascii() and bare else _path
-            if name and "\0" not in name and os.path.isfile(find(name, cwd)):
-                yield name
+            if name and "\0" not in name and os.path.isfile(path := find(name, cwd)):
+                yield path, name
                 break
 
 

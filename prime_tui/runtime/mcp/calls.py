@@ -5,10 +5,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from prime_tui.codec import ShapeError, from_plain
 from prime_tui.config import Seconds
-from prime_tui.errors import UsageError
 from prime_tui.kernel.calls import HostCalls
+from prime_tui.runtime.arguments import read_verbatim
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
 
@@ -58,10 +57,7 @@ class McpCalls:
         return await self._use(server, lambda connection: connection.tool(str(tool)))
 
     async def _call(self, **given: Any) -> object:
-        try:
-            call: _Call = from_plain(_Call, given)
-        except ShapeError as error:
-            raise UsageError(str(error)) from None
+        call = read_verbatim(_Call, given)
         return await self._use(call.server, lambda connection: connection.call(call.tool, call.arguments, call.timeout))
 
     async def _restart(self, server: object) -> None:
