@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import signal
-from collections.abc import Coroutine, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections import deque
+from collections.abc import Coroutine, Sequence
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from textual import events
@@ -19,11 +19,13 @@ from textual.screen import Screen
 from prime_tui.config import Config
 from prime_tui.errors import UsageError, suggest
 from prime_tui.paths import Home
-from prime_tui.ui.key_order import until_handled
+from prime_tui.ui.announcer import announce
+from prime_tui.ui.key_order import HeldKeys, Typed, until_handled
 from prime_tui.ui.keys import Rebinding, mended, rebindings
 from prime_tui.ui.screens.opening import OpeningScreen
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
 from prime_tui.ui.widgets.bar import Bar
+from prime_tui.ui.widgets.notices import Notice, Noticeboard
 
 # Only what the opening screen needs is imported above. Each other screen is imported as it is first opened.
 if TYPE_CHECKING:
@@ -43,14 +45,6 @@ _writer_thread.MAX_QUEUED_WRITES = 0  # type: ignore[misc]
 Work = Coroutine[Any, Any, object]
 Next = Literal["tour"]
 """What the user has left the app for."""
-_MAX_NOTICES = 3
-_LONGEST_HOLD_SECONDS = 5
-
-
-@dataclass(frozen=True, eq=False)
-class Notice:
-    text: str
-    severity: SeverityLevel
 
 
 class PrimeApp(App[Next]):
@@ -69,12 +63,11 @@ class PrimeApp(App[Next]):
         super().__init__()
         self._uses_mouse = config.mouse
         self._keys = rebindings(asdict(config.keys))
-        self.notices: list[Notice] = []
+        self.notices = Noticeboard(self)
         self.has_painted = asyncio.Event()
         self.chat: ChatScreen | None = None
         self.opening = OpeningScreen()
-        self._held_keys: list[events.Key | events.Paste] = []
-        self._holds = 0
+        self.held_keys = HeldKeys(self, self._deliver)
         self.answer_is_awaited = asyncio.Event()
         """Set by a dialog that is ready for keys."""
         self.failure: Exception | None = None
@@ -119,19 +112,23 @@ class PrimeApp(App[Next]):
         self.call_later(self._arrive)
 
     async def on_event(self, event: events.Event) -> None:
-        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+        if not isinstance(event, Typed) or event.is_forwarded:
             await super().on_event(event)
-        elif self.screen is not self.opening and not self._holds and not self._held_keys:
+        elif self.screen is not self.opening and self.held_keys.is_clear:
             await self._deliver(event)
         elif isinstance(event, events.Key) and (event.key == "ctrl+q" or (event.key == "ctrl+c" and not self._main)):
             self.exit()
-        elif self._main is None and self.screen is self.opening:
+        elif self._is_opening:
             self.opening.keep(event)
         else:
-            self._held_keys.append(event)
+            self.held_keys.waiting.append(event)
 
-    async def _deliver(self, event: events.Key | events.Paste) -> None:
-        if self._main is None and self.screen is self.opening:
+    @property
+    def _is_opening(self) -> bool:
+        return self._main is None and self.screen is self.opening
+
+    async def _deliver(self, event: Typed) -> None:
+        if self._is_opening:
             self.opening.keep(event)
             return
         if isinstance(event, events.Key):
@@ -140,32 +137,7 @@ class PrimeApp(App[Next]):
         path = (self.focused or self.screen).ancestors_with_self
         await super().on_event(event)
         if not is_text:
-            self._hold_keys_until(until_handled(path))
-
-    def _hold_keys_until(self, moment: Work) -> None:
-        hold = contextlib.ExitStack()
-        hold.enter_context(self._holding_keys())
-
-        async def wait() -> None:
-            with hold, contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(moment, _LONGEST_HOLD_SECONDS)
-
-        self.perform(wait())
-
-    @contextlib.contextmanager
-    def _holding_keys(self) -> Iterator[None]:
-        """What is typed while a screen opens is meant for that screen."""
-        self._holds += 1
-        try:
-            yield
-        finally:
-            self._holds -= 1
-            self.call_later(self._release_keys)
-
-    async def _release_keys(self) -> None:
-        while self._held_keys and not self._holds:
-            event = self._held_keys.pop(0)
-            await self._deliver(events.Paste(event.text) if isinstance(event, events.Paste) else event.copy())
+            self.held_keys.hold_until(until_handled(path))
 
     def keys_on(self, screen: Screen[Any]) -> Rebinding:
         return self._keys[screen.name or "dialogs"]
@@ -178,7 +150,7 @@ class PrimeApp(App[Next]):
         from prime_tui.ui.arrival import arrive
 
         self.client.watch()
-        for work in (self._announce(), self._count_refinements()):
+        for work in (announce(self, self._visited_roots), self._count_refinements()):
             self.perform(work)
         for problem in self._theme_problems:
             self.report(problem)
@@ -219,24 +191,11 @@ class PrimeApp(App[Next]):
             finally:
                 ready.set()
 
-        self._hold_keys_until(ready.wait())
+        self.held_keys.hold_until(ready.wait())
         self.in_order(lead())
 
     def tell(self, text: str, severity: SeverityLevel = "information", seconds: float = 4) -> None:
-        notice = Notice(text, severity)
-        self._show_notices([*(each for each in self.notices if each.text != text), notice][-_MAX_NOTICES:])
-        self.call_later(
-            self.set_timer, seconds, lambda: self._show_notices([each for each in self.notices if each is not notice])
-        )
-
-    def clear_errors(self) -> None:
-        if len(others := [each for each in self.notices if each.severity != "error"]) < len(self.notices):
-            self._show_notices(others)
-
-    def _show_notices(self, notices: list[Notice]) -> None:
-        self.notices = notices
-        for widget in (each for screen in self.screen_stack for each in screen.query("Notices")):
-            widget.refresh(layout=True)
+        self.notices.post(Notice(text, severity), seconds)
 
     def report(self, error: Exception) -> None:
         self.tell(str(self.client.explain(error)), "error", seconds=10)
@@ -282,7 +241,7 @@ class PrimeApp(App[Next]):
         from prime_tui.ui.transcript.view import PAGE, Bookmark
         from prime_tui.ui.widgets.prompt import Unsent
 
-        with self._holding_keys():
+        with self.held_keys.hold():
             left_at = self._places.get(session.id)
             around = await session.past.around(at, PAGE) if at else []
             if at and around:
@@ -308,7 +267,7 @@ class PrimeApp(App[Next]):
         if like and like.parent_id is None:
             options = replace(options, model=like.model, thinking=like.thinking)
         folder = like.project if like and like.parent_id else like.cwd if like else "."
-        with self._holding_keys():
+        with self.held_keys.hold():
             await self.open_chat(await self.client.create(folder, options))
 
     @property
@@ -346,29 +305,11 @@ class PrimeApp(App[Next]):
             await self.pop_screen()
         is_first, self._main, self.chat = self._main is None, screen, chat
         if is_first:
-            self._held_keys = self.opening.take() if chat else []  # In a list, text would be taken for commands.
+            self.held_keys.waiting = deque(self.opening.take() if chat else ())  # A list would take text for commands.
             await self.push_screen(screen)
             self.call_after_refresh(lambda: self.perform(self._watch()))
         else:
             await self.switch_screen(screen)
-
-    async def _announce(self) -> None:
-        async for alerts in self.client.alerts():
-            in_sight = self.chat.session.id if self.chat and self.app_focus else None
-            ours = [
-                alert
-                for alert in alerts
-                if alert.session.root_id in self._visited_roots
-                and alert.session.id != in_sight
-                # A chat shows its own children finishing.
-                and (alert.needs_user or in_sight is None or alert.session.parent_id != in_sight)
-            ]
-            for needs_user, verb in ((True, "needs you"), (False, "finished")):
-                if names := [alert.session.name for alert in ours if alert.needs_user == needs_user]:
-                    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-                    self.tell(f"{', '.join(names[:3])}{more}: {verb}", "warning" if needs_user else "information")
-            if ours:
-                self.bell()
 
     def follow_tree(self, root_id: str) -> None:
         """Announce this tree's agents from now on."""

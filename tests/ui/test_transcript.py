@@ -86,6 +86,26 @@ async def test_a_long_session_lays_out_a_window_and_pages_both_ways(launch, clie
     assert await page_to("fresh news", "pagedown") >= {f"{n}." for n in range(1560, 1700)}
 
 
+async def test_page_ups_that_outrun_the_loading_of_older_events_all_count(launch, client, session):
+    await client._store.write(lambda db: [db.events.append(session.id, Notice(f"line {n}.")) for n in range(300)])
+    user = await launch(session=session)
+    await user.sees("line 299.")
+    for _ in range(20):
+        user.chat.transcript.page(-1)
+    await user.sees("line 0.")
+
+
+async def test_the_digest_stops_saying_that_an_agent_runs_once_it_has_ended(launch, session, model):
+    model.will(cell("1"), Say("All done.", gate=(gate := Gate())))
+    await session.prompt("go")
+    await until(gate.reached.is_set)
+    user = await launch(session=session, is_return=True)
+    await user.sees("since your last visit", "running ")
+    gate.opened.set()
+    await user.no_longer_sees("running ")
+    assert "since your last visit" in user.screen
+
+
 def test_a_long_reply_is_cut_into_pieces_that_read_the_same():
     code = [f"x{n} = {n}" for n in range(200)]
     source = "\n\n".join(["word " * 100] * 8 + ["```python\n" + "\n".join(code) + "\n```", "the end"])

@@ -12,7 +12,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
-from textual.widgets import Static
 
 from prime_tui.api import Session, View
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
@@ -30,12 +29,13 @@ from prime_tui.ui.keys import Rebinding
 from prime_tui.ui.screens.dialogs import Item, Picker
 from prime_tui.ui.sending import send_line
 from prime_tui.ui.slash import COMMANDS, find_command
-from prime_tui.ui.style import MUTED, SPINNER_SECONDS, WARNING, line
+from prime_tui.ui.style import MUTED, SPINNER_SECONDS, line
 from prime_tui.ui.transcript.view import WINDOW, Bookmark, Transcript
 from prime_tui.ui.widgets import frame
 from prime_tui.ui.widgets.bar import Bar
 from prime_tui.ui.widgets.completions import Choice, Completer
 from prime_tui.ui.widgets.composer import Composer
+from prime_tui.ui.widgets.digest import DigestBox
 from prime_tui.ui.widgets.hints import Hint, Hints
 from prime_tui.ui.widgets.notices import Notices
 from prime_tui.ui.widgets.prompt import Prompt, Unsent
@@ -86,7 +86,7 @@ class ChatScreen(Screen[None]):
         self.view = view
         self.setup: Setup = setup
         self.transcript = Transcript(session.events_before, _EMPTY.format(view.limits))
-        self._digest = Static(id="digest")
+        self._digest = DigestBox(id="digest")
         self._left_at = left_at
         self._is_in_editor = False
         self.composer = Composer(session)
@@ -159,7 +159,7 @@ class ChatScreen(Screen[None]):
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         self.transcript.follow()
-        self.app.clear_errors()
+        self.app.notices.clear_errors()
         self._digest.display = False
         if event.text:
             self.app.in_order(self._submit(event.text, event.queued))
@@ -172,13 +172,8 @@ class ChatScreen(Screen[None]):
         self.app.in_order(self.send(text))
 
     def show_digest(self, digest: Digest) -> None:
-        rows = [
-            Text.assemble((f"{label:<10} ", WARNING if label in ("needs you", "failed") else MUTED), line(text))
-            for label, text in digest.lines()
-        ]
-        self._digest.update(Text("\n").join(rows))
-        self._digest.border_title = "since your last visit · esc closes"
-        self._digest.display = not digest.is_empty
+        self._digest.show(digest)
+        self.app.perform(self._digest.keep_true(digest, self.session), owner=self)
 
     def place(self) -> Place:
         return Place(self.prompt.unsent(), self.transcript.bookmark())

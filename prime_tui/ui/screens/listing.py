@@ -73,7 +73,7 @@ class ListScreen(Screen[None]):
         self.set_focus(self._rows)
 
     def _act(self, work: Coroutine[Any, Any, object]) -> None:
-        """Until its question is on screen, the answer is not a key of the list."""
+        """One action at a time: keys are only held for a few seconds, and what is typed after may be its answer."""
 
         async def act() -> None:
             try:

@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.screen import Screen
 
+from prime_tui.ui.key_order import Typed
 from prime_tui.ui.style import ACCENT, MUTED, line
 from prime_tui.ui.widgets.bar import Bar
 
@@ -13,7 +14,7 @@ from prime_tui.ui.widgets.bar import Bar
 class OpeningScreen(Screen[None]):
     def __init__(self) -> None:
         super().__init__(id="_default")
-        self._typed: list[events.Key | events.Paste] = []
+        self._typed: list[Typed] = []
         self._text = ""
         self.typed_at = 0.0
         self._prompt = Bar(self._draw_prompt, id="typed")
@@ -24,7 +25,7 @@ class OpeningScreen(Screen[None]):
         yield self._prompt
         yield Bar(lambda _: Text("starting…" * self.is_active, MUTED), id="hints")
 
-    def keep(self, event: events.Key | events.Paste) -> None:
+    def keep(self, event: Typed) -> None:
         self._typed.append(event)
         self.typed_at = event.time
         if isinstance(event, events.Paste):
@@ -37,7 +38,7 @@ class OpeningScreen(Screen[None]):
             self._text += event.character or ""
         self._prompt.refresh()
 
-    def take(self) -> list[events.Key | events.Paste]:
+    def take(self) -> list[Typed]:
         typed, self._typed, self._text = self._typed, [], ""
         return typed
 

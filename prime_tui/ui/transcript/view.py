@@ -90,6 +90,8 @@ class Transcript(ScrollView, can_focus=False):
         self._wanted_anchor: Anchor | None = None
         self._laid_height = 0
         self._is_paging = False
+        self._overshoot = 0.0
+        """How far the user has asked to go past the top, while older events load."""
         self._is_adjusting = False
 
     @property
@@ -126,12 +128,11 @@ class Transcript(ScrollView, can_focus=False):
         self.follow()
 
     def follow(self) -> None:
-        self.is_following, self._end = True, len(self.events)
+        self.is_following, self._end, self._overshoot = True, len(self.events), 0
         self._lay_out()
 
     def page(self, direction: int) -> None:
-        self.scroll_to(y=self.scroll_y + direction * max(1, self.size.height - 2), animate=False, immediate=True)
-        self._page_if_near_an_end()
+        self._scroll_by(direction * max(1, self.size.height - 2))
 
     def toggle_all(self) -> None:
         self._expands_all, self._toggled = not self._expands_all, set()
@@ -203,6 +204,12 @@ class Transcript(ScrollView, can_focus=False):
 
     def selection_updated(self, selection: Selection | None) -> None:
         self.refresh()
+
+    def _scroll_by(self, lines: int) -> None:
+        wanted = self.scroll_y + self._overshoot + lines
+        self.scroll_to(y=wanted, animate=False, immediate=True)
+        self._page_if_near_an_end()
+        self._overshoot = min(wanted, 0) if self._is_paging else 0
 
     def _stops_at(self, key: Key) -> bool:
         return can_expand(self._laid[key].entry)
@@ -282,6 +289,8 @@ class Transcript(ScrollView, can_focus=False):
         finally:
             self._is_paging = False
         self._lay_out()
+        if self._overshoot:
+            self._scroll_by(0)
 
 
 def _within(strip: Strip, span: tuple[int, int]) -> slice:

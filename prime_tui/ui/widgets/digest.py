@@ -1,0 +1,35 @@
+"""What has happened since the user's last visit, above the prompt until they close it."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+
+from rich.text import Text
+from textual.widgets import Static
+
+from prime_tui.api import Session, SessionGone
+from prime_tui.api.addressing import OWNER_CHECK_SECONDS
+from prime_tui.api.digest import Digest
+from prime_tui.ui.style import MUTED, WARNING, line
+
+
+class DigestBox(Static):
+    BORDER_TITLE = "since your last visit · esc closes"
+
+    def show(self, digest: Digest) -> None:
+        rows = [
+            Text.assemble((f"{label:<10} ", WARNING if label in ("needs you", "failed") else MUTED), line(text))
+            for label, text in digest.lines()
+        ]
+        self.update(Text("\n").join(rows))
+        self.display = not digest.is_empty
+
+    async def keep_true(self, digest: Digest, session: Session) -> None:
+        """What happened stays as it was on arrival. What is said to be going on must not outlast it."""
+        with contextlib.suppress(SessionGone):  # The chat says so.
+            while self.display and (digest.running or digest.live_jobs or digest.needs_user):
+                await asyncio.sleep(OWNER_CHECK_SECONDS)
+                now = await session.digest()
+                digest = replace(digest, running=now.running, live_jobs=now.live_jobs, needs_user=now.needs_user)
+                if self.display:
+                    self.show(digest)
