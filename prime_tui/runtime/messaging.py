@@ -68,7 +68,8 @@ class Messaging:
         receiver = self._receiver(db, sender, role, outgoing.receiver_name)
         lane, refusal = _LANES[outgoing.mode], ""
         if lane != "quiet" and chatter.exchanges_in_a_row(db, sender.id, receiver.id) >= chatter.MAX_EXCHANGES:
-            lane, refusal = "quiet", self._pause_pair(db, sender, receiver)
+            # Not even quietly: a receiver that is still running would read it, and answer.
+            return receiver, self._pause_pair(db, sender, receiver)
         limits = db.trees.limits(sender.root_id)
         if lane != "quiet" and receiver.root_id != sender.root_id and (limits.budget_tokens or limits.budget_usd):
             lane = "quiet"
@@ -89,15 +90,15 @@ class Messaging:
     def _pause_pair(self, db: Tables, sender: SessionInfo, receiver: SessionInfo) -> str:
         names = " and ".join(sorted([sender.name, receiver.name]))
         notice = Notice(
-            f"{names} have exchanged {chatter.MAX_EXCHANGES} messages with no other work, so theirs no longer wake "
-            "each other. A prompt from the user, or other work, lifts this.",
+            f"{names} have exchanged {chatter.MAX_EXCHANGES} messages with no other work, so no more are "
+            "delivered. A prompt from the user, or other work, lifts this.",
             "warning",
         )
         for agent in (sender, receiver):
             if db.events.last(agent.id, Notice) != notice:
                 db.events.append(agent.id, notice)
         db.sessions.update(sender.id, needs_user=notice.text)
-        return f"{notice.text} Your message waits unread."
+        return f"{notice.text} Your message was not sent: finish your turn, or do other work."
 
     def _receiver(self, db: Tables, sender: SessionInfo, role: Role, name: str | None) -> SessionInfo:
         relatives = _relatives(db, sender, role, limit=-1)

@@ -1,7 +1,7 @@
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.events import AgentMessage, ChildEnded, Notice
+from prime_tui.events import AgentMessage, CellResult, ChildEnded, Notice
 from tests.support import Gate, Say, bodies, cell, until
 from tests.support.agents import cast, name_of, requests_of, spawn
 
@@ -91,6 +91,26 @@ async def test_two_agents_that_only_talk_are_paused_after_twenty_messages(sessio
     else:
         assert delivered in (20, 21)
         assert [text[:37] for text in notices] == ["a and b have exchanged 20 messages wi"] * 2
+
+
+async def test_two_agents_that_talk_at_once_cannot_keep_each_other_running(session, model, ask, client):
+    def reply(seen):
+        name = name_of(seen)
+        if name == "root":
+            return spawn("a", "b") if seen.is_first else "ok"
+        is_due = seen.is_first or "Message from" in seen.news
+        return send(f"thanks {len(seen.parts)}", "sibling", "ab".replace(name, "")) if is_due else "ok"
+
+    model.otherwise = reply
+    await ask(session)
+    pair = [await client.resume(name) for name in "ab"]
+    sent = sum([result.status == "ok" for each in pair for result in await bodies(each, CellResult)])
+    delivered = sum([len(await bodies(each, AgentMessage)) for each in pair])
+    assert 20 <= delivered == sent < 25
+    assert [await client.transact(lambda db, id=each.id: db.inbox.pending(id), writes=False) for each in pair] == [
+        [],
+        [],
+    ]
 
 
 async def test_a_follow_up_to_a_busy_child_is_a_task_with_its_own_outcome(session, model):
