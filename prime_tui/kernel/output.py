@@ -8,6 +8,7 @@ from typing import TextIO
 
 from prime_tui.credentials import Secrets
 from prime_tui.paths import open_private
+from prime_tui.repl.output import SENT_IN_FULL
 from prime_tui.text import printable
 
 SPILL_LIMIT = 12_000_000
@@ -55,9 +56,11 @@ class Output:
                 self._spill.close()
         # More of the end than of the start: that is where summaries and errors are.
         head, tail = self._head[: self._limit // 3], self._tail[self._limit // 3 :]
-        saved = f"the first {SPILL_LIMIT:,} are" if self._size > SPILL_LIMIT else "all of it is"
+        is_whole = self._size <= SENT_IN_FULL  # Past that, the kernel has dropped some that were never counted here.
+        saved = "all of it is" if is_whole else f"the first {SENT_IN_FULL:,} are"
         where = self._spill_failure or f"{saved} in {self._spill_path}"
-        gap = f"[... {self._size - len(head) - len(tail):,} characters left out; {where} ...]"
+        count = f"{'' if is_whole else 'at least '}{self._size - len(head) - len(tail):,}"
+        gap = f"[... {count} characters left out; {where} ...]"
         return printable(f"{head}\n{gap}\n{tail}").rstrip()
 
     def _keep(self, text: str) -> None:

@@ -139,7 +139,7 @@ async def test_huge_output_keeps_its_head_and_tail_and_spills_the_rest(run):
     assert result.output.startswith("HEAD")
     assert result.output.endswith("3 failed")
     assert len(result.output) < 17_000
-    spill = Path(re.search(r" in (\S+) \.\.\.\]", result.output)[1])
+    spill = Path(re.search(r"at least .* the first 10,000,000 are in (\S+) \.\.\.\]", result.output)[1])
     assert 10_000_000 <= spill.stat().st_size <= 12_000_000
     assert spill.stat().st_mode & 0o077 == 0
 
