@@ -12,6 +12,8 @@ from prime_tui.paths import private_dir
 from prime_tui.repl import snapshot
 
 PINNED = 30
+_UNRESTORED = ".unrestored"
+_UNRESTORED_KEPT = 5
 _FORK_SECONDS = 20
 _REMOTE_LIMIT_MB = 100
 
@@ -117,9 +119,11 @@ class Snapshots:
 
     def _set_aside(self, path: Path, keeps_its_place: bool) -> None:
         """Later saves lack what did not come back, and must not be the end of the only copy."""
-        aside = self._folder / "unrestored"
+        aside = path.with_suffix(_UNRESTORED)
         with contextlib.suppress(OSError):
             aside.unlink(missing_ok=True)
             os.link(path, aside, follow_symlinks=False)
             if not keeps_its_place:
                 path.unlink()
+            for old in sorted(self._folder.glob(f"*{_UNRESTORED}"), key=os.path.getmtime)[:-_UNRESTORED_KEPT]:
+                old.unlink()

@@ -103,7 +103,11 @@ spawns, holds_fussy, after = Spawns(), [fussy], {"text": shared}
     assert result.output == "(True, [])"
     assert "vanishing (ModuleNotFoundError" in await told(session)
     assert ((project / "a.txt").read_text(), (project / "spawned").exists()) == ("precious", False)
-    assert (snapshots(home, session)[0].parent / "unrestored").exists()
+    await run("class Late:\n    def __setstate__(self, state): 1 / 0\nlate = Late(); late.a = 1")
+    await reload()
+    await run("1")
+    kept = [path.read_bytes() for path in sorted(snapshots(home, session)[0].parent.glob("*.unrestored"))]
+    assert sorted(b"Late" in each for each in kept) == [False, True]
 
 
 async def test_a_dead_kernel_is_restored_and_the_model_hears_how_old_that_is(run, session, home, model):
