@@ -181,6 +181,17 @@ class Session:
 
         await self._address(release)
 
+    async def is_unfinished(self) -> bool:
+        """Whether `carry_on` would find anything to do."""
+
+        def read(db: Tables) -> bool:
+            last, info = db.events.last(self.id, RunEnded), db.sessions.get(self.id)
+            is_waiting = any(item.from_user for item in db.inbox.pending(self.id))
+            is_open = any(each.state == "running" or each.cut_short for each in db.sessions.subtree(info))
+            return is_waiting or is_open or (last is not None and last.outcome != "done")
+
+        return await self._store.read(read)
+
     def run_here(self) -> None:
         """Let a client that does not run agents run this one tree."""
         if self._owner.may_run is not None:

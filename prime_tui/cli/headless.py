@@ -62,11 +62,11 @@ class _Run:
     async def _message(self, session: Session) -> UserMessage | None:
         text, files = first_prompt(self._arguments)
         goal = (await session.view(limit=0)).pursuit.goal
-        has_goal = self._arguments.goal is not None or self._arguments.goal_token_budget is not None
-        has_goal |= bool(goal and goal.status in ("active", "interrupted"))
-        piped = await _read_stdin(is_needed=not (text or files or has_goal))
+        has_work = self._arguments.goal is not None or self._arguments.goal_token_budget is not None
+        has_work |= bool(goal and goal.status in ("active", "interrupted")) or await session.is_unfinished()
+        piped = await _read_stdin(is_needed=not (text or files or has_work))
         if not (text.strip() or files or piped.strip()):
-            if has_goal:
+            if has_work:
                 return None
             raise UsageError("-p needs a prompt, as an argument or on standard input.")
         # Piped text is data: an @word in it must not attach a file.

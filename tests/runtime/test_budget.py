@@ -36,10 +36,11 @@ async def test_a_tree_that_spawns_without_end_stops_at_its_budget(command, model
     assert not [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == str(project)]
 
 
-async def test_a_run_that_ended_at_its_budget_goes_on_under_a_larger_one(command, model):
+@pytest.mark.parametrize("prompt", [["go on"], []])
+async def test_a_run_that_ended_at_its_budget_goes_on_under_a_larger_one(command, model, prompt):
     model.otherwise = cast(root=[spawn("a")])
     assert (await command("-p", "--name", "short", "go", "--budget-tokens", "1400"))[0] == 3
-    status, out, err = await command("-r", "short", "-p", "go on", "--budget-tokens", "9m")
+    status, out, err = await command("-r", "short", "-p", *prompt, "--budget-tokens", "9m")
     assert (status, out, "done: a done" in err) == (0, "root done\n", True)
 
 
