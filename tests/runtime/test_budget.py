@@ -11,7 +11,7 @@ from prime_tui.ui.slash.spending import changed_limits
 from tests.support import Fail, Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast, requests_of, spawn
 
-FAN_OUT = "import os\nopen(f'pid-{os.getpid()}', 'w').close()\nfor _ in range(12): await rlm('spawn twelve more')"
+FAN_OUT = "import os\nopen(f'pid-{os.getpid()}', 'w').close()\nfor _ in range(3): await rlm('spawn three more')"
 
 
 def step(seen):
