@@ -128,13 +128,19 @@ def _is_namesake(version: Version, lesson: Lesson, scope: Scope, viewer: Viewer)
     has_title = (
         old.name == lesson.name != "" if lesson.kind == "skill" else old.title.casefold() == lesson.title.casefold()
     )
-    is_same = has_title or (old.content, old.code) == (lesson.content, lesson.code)
+    is_same = has_title or (_plainly(old.content), old.code) == (_plainly(lesson.content), lesson.code)
     return (
         is_same
         and (old.kind, version.scope) == (lesson.kind, scope)
         and not old.folder
         and _is_writable(version, viewer)
     )
+
+
+def _plainly(text: str) -> str:
+    """Without what cannot change its meaning. Case can, past the first letter: -v is not -V."""
+    text = re.sub(r"^(?:[Tt]he|[Aa]n?) ", "", " ".join(text.split())).removesuffix(".")
+    return text[:1].lower() + text[1:]
 
 
 def _is_writable(version: Version, viewer: Viewer) -> bool:

@@ -57,6 +57,12 @@ async def test_the_same_lesson_stored_again_and_again_is_one_entry(run, session)
     assert await titles(session.harness) == ["Build command", "C flags", "C++ flags"]
 
 
+async def test_a_lesson_is_the_same_despite_an_article_or_a_full_stop(run, session):
+    texts = ["Tests need -v.", "The tests  need -v", "Tests need -V."]
+    await run(f"for number, text in enumerate({texts}): rlm.harness.create_memory(f'lesson {{number}}', text)")
+    assert sorted(each.lesson.content for each in await session.harness.entries()) == sorted(texts[1:])
+
+
 @pytest.mark.parametrize("provider", APIS)
 async def test_a_change_arrives_as_an_appended_message(client, project, model, ask, provider):
     session = await client.create(project, Options(model=f"{provider}/main"))
