@@ -36,7 +36,7 @@ def is_free_to_go_on(db: Tables, session: SessionInfo) -> bool:
         each.lane != "quiet"
         and isinstance(each.body, Spoken)
         and not isinstance(each.body, Beat)
-        and not _is_continuation(each.body)
+        and not is_continuation(each.body)
         for each in due
     )
     has_job = any(job.kind in ("task", "detached") for job in db.jobs.live(session.id))
@@ -152,15 +152,18 @@ def _with_progress_judged(db: Tables, session: SessionInfo, goal: Goal) -> Goal:
     bodies = [event.body for event in db.events.branch(session.id, after=goal.judged_to)]
     calls = (call for body in bodies if isinstance(body, AssistantMessage) for call in body.calls)
     cells = [zlib.crc32(code_in(call.arguments).strip().encode(errors="replace")) for call in calls]
-    has_news = any(isinstance(body, UserMessage | AgentMessage | ChildEnded | JobEnded) for body in bodies)
-    has_progressed = has_news or not set(cells) <= set(goal.recent_cells)
+    has_progressed = any(map(is_news, bodies)) or not set(cells) <= set(goal.recent_cells)
     return replace(
         goal,
-        idle=0 if has_progressed else goal.idle + any(map(_is_continuation, bodies)),
+        idle=0 if has_progressed else goal.idle + any(map(is_continuation, bodies)),
         judged_to=db.events.latest_id(),
         recent_cells=tuple(dict.fromkeys([*goal.recent_cells, *cells]))[-_CELLS_REMEMBERED:],
     )
 
 
-def _is_continuation(body: object) -> bool:
+def is_news(body: object) -> bool:
+    return isinstance(body, UserMessage | AgentMessage | ChildEnded | JobEnded)
+
+
+def is_continuation(body: object) -> bool:
     return isinstance(body, Note) and body.topic == goals.CONTINUATION

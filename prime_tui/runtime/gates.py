@@ -11,14 +11,13 @@ from prime_tui.agent.journal import Journal
 from prime_tui.events import GateRan
 from prime_tui.paths import project_root
 from prime_tui.pursuits import Autonomy
-from prime_tui.runtime import continuation, workspace
+from prime_tui.runtime import continuation, pacing, workspace
 from prime_tui.runtime.jobs import JobRunner
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
 from prime_tui.store import Tables
 
 PROTECTED = "protected files"
-IDLE_DELAY_SECONDS = 1.0
 
 _OUTPUT_LINES = 80
 _OUTPUT_BYTES = 6000
@@ -44,18 +43,17 @@ class Gates:
     async def after_run(self) -> list[GateRan] | None:
         """The results up to the first failure. None where it is not yet time for them."""
 
-        def read(db: Tables) -> tuple[int, Autonomy | None]:
+        def read(db: Tables) -> tuple[bool, Autonomy | None]:
             goal, autonomy = db.goals.active([self._id]).get(self._id), db.trees.autonomy(self._id)
             if goal is None or not continuation.is_free_to_go_on(db, db.sessions.get(self._id)):
-                return 0, None
-            return goal.idle, autonomy if autonomy and continuation.needs_gates(goal, autonomy) else None
+                return False, None
+            return True, autonomy if autonomy and continuation.needs_gates(goal, autonomy) else None
 
-        idle, autonomy = await self._store.read(read)
+        goes_on, autonomy = await self._store.read(read)
         if autonomy:
             return await self._check(autonomy)
-        if idle:
-            self._journal.live.begin("no progress: waiting before going on")
-            await asyncio.sleep(idle * IDLE_DELAY_SECONDS)
+        if goes_on:
+            await pacing.rest(self._store, self._journal.live, self._id)
         return None
 
     async def _check(self, autonomy: Autonomy) -> list[GateRan]:

@@ -12,7 +12,7 @@ COUNTED = "echo run >> ../runs; seq 100000; test -e fixed"
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr("prime_tui.runtime.gates.IDLE_DELAY_SECONDS", 0.001)
+    monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 0.001)
     return ManualClock(1_800_000_000)
 
 

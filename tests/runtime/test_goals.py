@@ -12,7 +12,7 @@ COMPLETE = cell("await goal.complete()")
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr("prime_tui.runtime.gates.IDLE_DELAY_SECONDS", 0.001)
+    monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 0.001)
     monkeypatch.setattr("prime_tui.runtime.jobs._CHECK_SECONDS", 0.02)
     return ManualClock(1_800_000_000)
 
@@ -142,3 +142,34 @@ async def test_no_call_lifts_its_budget_from_the_run(session, model, escape):
     await session.goal.set("Count.", 6000)
     result = await session.result()
     assert (result.limit, result.spend.usage.total <= 6000) == ("goal_tokens", True)
+
+
+def polls(count, code="print({})"):
+    return [step for number in range(count) for step in (cell(code.format(number)), "Still waiting.")]
+
+
+@pytest.mark.parametrize("ended_by", ["a prompt", "a pause"])
+async def test_a_goal_that_only_polls_waits_longer_and_longer_until_something_comes(
+    session, model, monkeypatch, ended_by
+):
+    monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 1000)
+    model.will(*polls(6), COMPLETE, "Met.")
+    await session.goal.set("Wait for the cluster.")
+
+    async def resting():
+        draft = (await session.view(limit=0)).draft
+        return draft if draft and "waiting before going on" in draft.activity else None
+
+    draft = await until(resting)
+    assert (len(model.requests), round(draft.until - draft.since, -3)) == (12, 2000)
+    await (session.prompt("It is done.") if ended_by == "a prompt" else session.goal.pause())
+    await session.result()
+    assert await status(session) == ("completed" if ended_by == "a prompt" else "paused")
+
+
+async def test_short_turns_that_edit_are_not_slowed(session, model, monkeypatch, project):
+    monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 1000)
+    (project / "a.txt").write_text("end")
+    model.will(*polls(9, "await edit('a.txt', 'end', '{} end')"), COMPLETE, "Met.")
+    await session.goal.set("Count.")
+    assert (await session.result()).text == "Met."

@@ -17,7 +17,7 @@ HOUR = 3600
 def clock(monkeypatch):
     """Three days before the clocks go forward."""
     monkeypatch.setenv("TZ", ZONE.key)
-    monkeypatch.setattr("prime_tui.runtime.gates.IDLE_DELAY_SECONDS", 0.001)
+    monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 0.001)
     return ManualClock(datetime.datetime(2027, 3, 25, tzinfo=ZONE).timestamp())
 
 
