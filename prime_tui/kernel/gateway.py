@@ -30,6 +30,7 @@ from prime_tui.text import one_line
 
 _CALL_SECONDS = 20
 _PING_SECONDS = 20
+_SHUTDOWN_RETRY_SECONDS = (0.5, 1, 2, 4)
 _LONGEST_DELAY_SECONDS = 5
 _MAX_MESSAGE_BYTES = 256 << 20
 _NETWORK_ERRORS = (OSError, HTTPClientError, WebSocketError)
@@ -47,6 +48,10 @@ del _set_up
 
 
 class KernelGone(KernelError):
+    pass
+
+
+class _ServerError(KernelError):
     pass
 
 
@@ -69,15 +74,23 @@ class Gateway:
             code = getattr(error, "code", None)
             if code in (401, 403):
                 advice = (
-                    f"Put its token in {self.config.token_env}." if self.config.token_env else "Give it a token_env."
+                    f"Check the token in its address, or in ${self.config.token_env}."
+                    if self.config.token_env
+                    else "Give it a token_env."
                 )
                 raise UsageError(f"The gateway {self.name} refused us. {advice}") from None
             said = response.body.decode(errors="replace") if (response := getattr(error, "response", None)) else ""
             problem = f"The gateway {self.name} failed: {error} {one_line(said, 300) * said.startswith('{')}".strip()
-            raise (KernelGone if code == 404 and path else KernelError)(problem) from None
+            kind = KernelGone if code == 404 and path else _ServerError if code == 500 else KernelError
+            raise kind(problem) from None
 
     async def shut_down(self, kernel_id: str) -> None:
         with contextlib.suppress(KernelGone):
+            for delay in _SHUTDOWN_RETRY_SECONDS:
+                with contextlib.suppress(_ServerError):  # Jupyter fails while it is restarting a kernel that died.
+                    await self.call("DELETE", f"/{kernel_id}")
+                    return
+                await asyncio.sleep(delay)
             await self.call("DELETE", f"/{kernel_id}")
 
     def request(self, base: str, path: str, **options: Any) -> HTTPRequest:

@@ -166,10 +166,20 @@ async def test_kernels_that_a_crash_has_left_are_shut_down(wire, command, server
     await until(lambda: servers[1].kernels() == [], seconds=60)
 
 
+async def test_a_kernel_that_dies_is_not_left_to_the_servers_restarter(wire, client, servers, project, model, ask):
+    model.will(cell("import os; os._exit(1)"), "It died.")
+    session = await client.create(project, Options(gateway="two"))
+    await ask(session)
+    await session.let_go()
+    await until(lambda: servers[1].kernels() == [])
+
+
 async def test_a_refused_token_says_what_to_set(wire, client, project, model, ask, monkeypatch):
     monkeypatch.setenv("JUPYTER_TOKEN", "a-wrong-token")
     model.will(cell("1"))
-    assert "Put its token in JUPYTER_TOKEN" in (await ask(await client.create(project, Options(gateway="two")))).text
+    assert (
+        "in its address, or in $JUPYTER_TOKEN" in (await ask(await client.create(project, Options(gateway="two")))).text
+    )
 
 
 def test_a_value_that_cannot_cross_python_versions_is_named(tmp_path):
