@@ -15,6 +15,7 @@ from prime_tui.cli.output import print_json, say
 from prime_tui.codec import to_plain
 from prime_tui.errors import PrimeError
 from prime_tui.paths import Home, absolute
+from prime_tui.runtime.background import background_owners
 from prime_tui.store import Store
 from prime_tui.store.doorbell import Doorbell
 from prime_tui.text import one_line, plural, size
@@ -33,13 +34,15 @@ async def serve(home: Home, _: argparse.Namespace) -> int:
 async def shutdown(home: Home, _: argparse.Namespace) -> int:
     """It does not open the store, so it works when that needs a migration, too."""
     lock = str((home.data_dir / "store.lock").resolve())
-    others = []
+    others = set(background_owners(home))
     for pid in set(Doorbell(home.data_dir / "doorbells").other_pids()) - {os.getpid()}:
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(pid)
             if any(file.path == lock for file in process.open_files()):  # In a container, a pid can be anyone's.
-                process.send_signal(signal.SIGTERM)
-                others.append(process)
+                others.add(process)
+    for process in others:
+        with contextlib.suppress(psutil.Error):
+            process.send_signal(signal.SIGTERM)
     deadline = time.monotonic() + _SHUTDOWN_SECONDS
     while alive := [each.pid for each in others if _is_alive(each)]:
         if time.monotonic() > deadline:

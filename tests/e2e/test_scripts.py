@@ -10,6 +10,7 @@ from prime_tui.cli.manage import shutdown
 from prime_tui.errors import UsageError
 from prime_tui.events import ChildEnded, RunEnded, UserMessage
 from prime_tui.paths import Home
+from prime_tui.runtime.background import ensure_background_owner
 from tests.chaos import Chaos
 from tests.support import Fail, Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast, spawn
@@ -71,6 +72,13 @@ async def test_serve_adopts_a_killed_tree_and_shutdown_leaves_it_to_go_on(comman
     await session.result()
     assert [end.text for end in await bodies(session, ChildEnded)] == ["at last"]
     assert (await session.view()).limits.max_agents == 7
+
+
+async def test_shutdown_ends_a_background_owner_that_is_still_starting(home, tmp_path, capsys):
+    ensure_background_owner(home, "any")
+    await shutdown(Home.at(tmp_path / "another"), None)
+    await shutdown(home, None)
+    assert [line[:15] for line in capsys.readouterr().err.splitlines()] == ["Nothing was run", "Ended 1 process"]
 
 
 async def test_an_owner_without_the_key_leaves_the_tree_for_the_user(command, visitor, model, configure):
