@@ -27,9 +27,8 @@ _LISTING_SECONDS = 10
 
 def find_endpoint(provider: str, config: Config, credentials: Credentials) -> Endpoint:
     endpoint = Endpoint(provider, config.providers[provider], credentials.key(provider))
-    # A plain-HTTP server is a local one, and most of those take no key.
-    is_hosted = not (endpoint.config.base_url or "").startswith("http://")
-    if endpoint.key is None and endpoint.config.api_key_env and is_hosted:
+    # Most local servers take no key.
+    if endpoint.key is None and endpoint.config.api_key_env and endpoint.is_hosted:
         raise UsageError(f"There is no key for {provider}. {how_to_fix_key(endpoint)}")
     return endpoint
 

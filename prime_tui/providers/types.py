@@ -97,6 +97,11 @@ class Endpoint:
     config: ProviderConfig
     key: Key | None = None
 
+    @property
+    def is_hosted(self) -> bool:
+        """A plain-HTTP server is taken for a local one."""
+        return not (self.config.base_url or "").startswith("http://")
+
 
 @dataclass(frozen=True)
 class ModelSpec:

@@ -239,7 +239,7 @@ class Door:
 
     async def _warn_if_cut(self, model: ModelSpec, request: Request, reply: Reply) -> None:
         """Some local servers drop the start of a long prompt without a word."""
-        if self._has_warned_of_cutting or model.context_window or not reply.usage:
+        if self._has_warned_of_cutting or (model.context_window and model.endpoint.is_hosted) or not reply.usage:
             return
         sent = estimate_tokens(*request.turns)
         if sent > 2000 and reply.usage.input < sent * 0.6:

@@ -150,7 +150,9 @@ async def test_the_window_is_asked_of_the_server_and_never_overrun(session, mode
     assert max(seen.tokens for seen in model.requests) < 4096
 
 
-async def test_a_server_that_cuts_the_prompt_silently_is_noticed(session, model, ask):
+@pytest.mark.parametrize("settings", [{}, {"providers.chat.context_window": 100_000}])
+async def test_a_server_that_cuts_the_prompt_silently_is_noticed(session, model, ask, configure, settings):
+    configure(settings)
     model.will(Say("ok", input_tokens=4096))
     await ask(session, "word " * 10_000)
     assert "counted 4,096 of about" in (await bodies(session, Notice))[0].text
