@@ -230,7 +230,7 @@ class Workbench:
             count=plural(restored.count, "name"),
             age=duration(time.time() - restored.time),
             moment=moment,
-            missing=f"These did not come back: {names}." if names else "All of them came back.",
+            missing=f"These did not come back: {names}." if names else "All of them came back." * bool(restored.count),
         )
         return Note("kernel", text, "the kernel was restored, in part" if later or names else "")
 
