@@ -72,7 +72,7 @@ class Client:
         project = project_root(folder)
         options = replace(options, trust_project=options.trust_project or bool(await self.trust_in(project)))
         setup = setup_for_new(self.home, folder, options)
-        unused = [] if options.trust_project else needing_trust(self.home, project)
+        unused = [] if options.trust_project else needing_trust(self.home, folder)
         model = options.model or setup.credentials.default_model()
         if model is None:
             raise NoModel

@@ -56,7 +56,9 @@ def setup_for_new(home: Home, folder: Path, options: Options) -> Setup:
     setup = Setup.load(home, chosen, project)
     settings = replace(
         setup.settings,
-        python=find_python(folder, options.python or setup.config.kernel.python, os.environ),
+        python=find_python(
+            folder, options.python or setup.config.kernel.python, os.environ, is_trusted=options.trust_project
+        ),
         environment=storable_environment(os.environ, setup.secrets),
         approval=options.approval or setup.config.approval,
         context=options.context and check_context(options.context),
@@ -86,7 +88,12 @@ def change_session(db: Tables, home: Home, session: SessionInfo, options: Option
     if folder:
         db.sessions.update(session.id, cwd=str(folder), project=str(project))
     if folder or options.python:
-        python = find_python(folder or Path(session.cwd), options.python or config.kernel.python, os.environ)
+        python = find_python(
+            folder or Path(session.cwd),
+            options.python or config.kernel.python,
+            os.environ,
+            is_trusted=settings.trust_project,
+        )
         settings = replace(settings, python=python)
     db.trees.save_settings(session.root_id, _placed(settings, options, config, project, home, is_new=False))
     if (limits := options.applied_to(db.trees.limits(session.root_id))) != db.trees.limits(session.root_id):

@@ -6,15 +6,17 @@ from pathlib import Path
 from prime_tui.config import project_config
 from prime_tui.harness.skill_files import sightings
 from prime_tui.harness.viewer import Viewer, project_skill_roots
-from prime_tui.paths import Home, repository_of
+from prime_tui.kernel.environment import is_committed, project_environments
+from prime_tui.paths import Home, project_root, repository_of
 from prime_tui.runtime.mcp.project_file import PROJECT_FILE
 from prime_tui.store import Tables
 from prime_tui.text import plural
 
 
-def needing_trust(home: Home, checkout: str | Path) -> list[str]:
+def needing_trust(home: Home, cwd: Path) -> list[str]:
     """What the project has that is left unused until it is trusted."""
-    files = (project_config(Path(checkout)), Path(checkout, PROJECT_FILE))
+    checkout = project_root(cwd)
+    files = (project_config(checkout), checkout / PROJECT_FILE, *filter(is_committed, project_environments(cwd)))
     found = [str(path.relative_to(checkout)) for path in files if path.exists()]
     viewer = Viewer(home, str(checkout), is_trusted=False)
     for root in project_skill_roots(checkout):

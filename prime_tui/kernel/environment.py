@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,12 +15,13 @@ from prime_tui.paths import absolute, missing_path, project_root, shorten
 _SECRET_NAME = re.compile(
     r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|AUTH(?!_SOCK|OR)|_(PASS|PAT|DSN)$", re.I
 )
+_VENV_NAMES = (".venv", "venv", "env")
 _PASSWORD_IN_URL = re.compile(r"://[^/\s@]+@")
 # A command has no terminal, so one that asks for it would hang until its deadline.
 _NON_INTERACTIVE = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 
 
-def find_python(cwd: Path, chosen: str | None, environment: Mapping[str, str]) -> str | None:
+def find_python(cwd: Path, chosen: str | None, environment: Mapping[str, str], *, is_trusted: bool) -> str | None:
     """The chosen interpreter, else the active environment's, else the project's. None if there is none."""
     if chosen:
         return _check_python(cwd, chosen, environment)
@@ -29,12 +31,26 @@ def find_python(cwd: Path, chosen: str | None, environment: Mapping[str, str]) -
     is_conda_base = environment.get("CONDA_DEFAULT_ENV") == "base"
     if (active := environment.get("CONDA_PREFIX")) and not is_conda_base:
         candidates.append(Path(active))
-    root = project_root(cwd)
-    for folder in (cwd, *cwd.parents):
-        candidates += [folder / name for name in (".venv", "venv", "env") if (folder / name / "pyvenv.cfg").exists()]
-        if folder == root:
-            break
+    candidates += [each for each in project_environments(cwd) if is_trusted or not is_committed(each)]
     return next((str(prefix / "bin/python") for prefix in candidates if (prefix / "bin/python").exists()), None)
+
+
+def project_environments(cwd: Path) -> list[Path]:
+    """Nearest first."""
+    root = project_root(cwd)
+    folders = (folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root))
+    return [folder / name for folder in folders for name in _VENV_NAMES if (folder / name / "pyvenv.cfg").exists()]
+
+
+def is_committed(venv: Path) -> bool:
+    """Then it came with the clone, and starting its Python would run a stranger's code."""
+    words = ["git", "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "ls-files", "--", f":(icase){venv.name}"]
+    try:
+        return bool(subprocess.run(words, cwd=venv.parent, capture_output=True, timeout=10, check=False).stdout)
+    except subprocess.TimeoutExpired:
+        return True
+    except OSError:  # Without git, nothing was cloned.
+        return False
 
 
 def describe_python(python: str | None, cwd: str) -> str:

@@ -50,7 +50,9 @@ class Place:
 
     @property
     def python(self) -> str | None:
-        own = self.worktree and find_python(Path(self.session.cwd), None, {})
+        own = self.worktree and find_python(
+            Path(self.session.cwd), None, {}, is_trusted=self.setup.settings.trust_project
+        )
         return own or self.setup.settings.python
 
     @property

@@ -58,10 +58,11 @@ async def arrive(app: PrimeApp, start: Start) -> None:
 
 async def _is_newly_trusted(app: PrimeApp, session: Session) -> bool:
     """Asks once for each project, and only where there is something to trust."""
-    project = (await session.info()).project
+    info = await session.info()
+    project = info.project
     if (await session.setup()).settings.trust_project or await app.client.trust_in(project) is not None:
         return False
-    if not (found := needing_trust(app.client.home, project)):
+    if not (found := needing_trust(app.client.home, Path(info.cwd))):
         return False
     note = f"It has {', '.join(found)}. These can instruct the agent and run code as you. /trust changes your answer."
     choices = {"y": "trust it", "n": "do not"}

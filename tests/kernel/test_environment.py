@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 import sysconfig
 import venv
@@ -10,9 +11,10 @@ import pytest
 from prime_tui.api import Options
 from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
+from prime_tui.events import Notice
 from prime_tui.kernel.environment import describe_python, find_python
 from prime_tui.kernel.output import Output
-from tests.support import cell
+from tests.support import bodies, cell
 from tests.support.agents import cast
 
 KEY = "sk-test-0123456789abcdef"
@@ -34,6 +36,25 @@ async def test_the_kernel_runs_the_projects_python_and_installs_nothing_in_it(ru
     assert label == f".venv {sys.version_info.major}.{sys.version_info.minor}"
 
 
+async def test_an_environment_that_came_with_the_clone_needs_trust(client, project):
+    def git(*words):
+        subprocess.run(["git", *words], cwd=project, check=True, capture_output=True)
+
+    async def python_of(session):
+        return (await session.setup()).settings.python
+
+    git("init")
+    make_venv(project / "app/.venv")
+    theirs = f"{project}/app/.venv/bin/python"
+    assert await python_of(await client.create(project / "app")) == theirs
+    git("add", "--force", "app/.venv/pyvenv.cfg")
+    untrusted = await client.create(project / "app")
+    assert await python_of(untrusted) is None
+    assert (await bodies(untrusted, Notice))[0].text == "Ignored without /trust or --trust-project: app/.venv."
+    await client.set_trust(project, True)
+    assert await python_of(await client.create(project / "app")) == theirs
+
+
 def test_our_own_python_is_not_named_after_the_folder_it_was_installed_in(project):
     assert describe_python(sys.executable, str(project)) == f"py {sys.version_info.major}.{sys.version_info.minor}"
 
@@ -42,10 +63,16 @@ def test_an_active_environment_comes_before_the_projects_but_ours_does_not(proje
     make_venv(project / ".venv")
     make_venv(tmp_path / "active")
     (project / "src").mkdir()
-    assert find_python(project, None, {"VIRTUAL_ENV": str(tmp_path / "active")}) == f"{tmp_path}/active/bin/python"
-    assert find_python(project / "src", None, {"VIRTUAL_ENV": sys.prefix}) == f"{project}/.venv/bin/python"
+    assert (
+        find_python(project, None, {"VIRTUAL_ENV": str(tmp_path / "active")}, is_trusted=False)
+        == f"{tmp_path}/active/bin/python"
+    )
+    assert (
+        find_python(project / "src", None, {"VIRTUAL_ENV": sys.prefix}, is_trusted=False)
+        == f"{project}/.venv/bin/python"
+    )
     with pytest.raises(UsageError, match=r"Did you mean .*/\.venv/bin/python\?"):
-        find_python(project, ".vnev/bin/python", {})
+        find_python(project, ".vnev/bin/python", {}, is_trusted=False)
 
 
 async def test_a_program_that_is_not_python_is_refused_by_name(client, project, model, ask):
