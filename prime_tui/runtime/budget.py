@@ -160,7 +160,7 @@ def resume_tree(db: Tables, root_id: str) -> None:
 
 def _refuse(db: Tables, session: SessionInfo, account: _Account, quote: Quote) -> Pause:
     name = account.name[0].upper() + account.name[1:]
-    problem = f"{name} is spent: {account}, with no room for a request of about {quote.input_tokens:,} tokens."
+    problem = f"{name} has no room for a request of about {quote.input_tokens:,} tokens: {account} used."
     if account.is_share:
         raise LimitReached(problem, account.limit_name)
     if account.is_daily:

@@ -19,6 +19,7 @@ from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause
 from prime_tui.text import duration, plural
 
+_RETRIES_PER_NOTICE = 5
 _RECHECK_SECONDS = 5.0
 _SMALLEST_WINDOW = 2000
 
@@ -98,7 +99,7 @@ class Door:
                     raise ProviderError(
                         error.kind, f"{error} Gave up after {plural(backoff.failures, 'attempt')}."
                     ) from error
-                if backoff.failures == 1:
+                if backoff.failures % _RETRIES_PER_NOTICE == 1:  # A log has no countdown, and would look hung.
                     await self._tell_user(f"{error} Retrying in {duration(max(delay, 1))}.")
                 progress.begin(f"retry {backoff.failures}: {error}", until=time.time() + delay)
                 await self._back_off(delay, chosen[0])

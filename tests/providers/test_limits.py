@@ -150,6 +150,12 @@ async def test_the_window_is_asked_of_the_server_and_never_overrun(session, mode
     assert max(seen.tokens for seen in model.requests) < 4096
 
 
+async def test_a_long_run_of_retries_is_mentioned_now_and_then(session, model, ask):
+    model.will(*[Fail(529, "Overloaded", "overloaded_error")] * 6, "ok")
+    assert (await ask(session)).text == "ok"
+    assert ["Retrying in" in notice.text for notice in await bodies(session, Notice)] == [True, True]
+
+
 @pytest.mark.parametrize("settings", [{}, {"providers.chat.context_window": 100_000}])
 async def test_a_server_that_cuts_the_prompt_silently_is_noticed(session, model, ask, configure, settings):
     configure(settings)
