@@ -69,6 +69,15 @@ async def test_the_queue_is_edited_reordered_retyped_and_dropped_by_keyboard(use
     assert [seen.news for seen in model.requests[1:]] == ["two", "one more", "three"]
 
 
+async def test_a_burst_of_keys_acts_on_the_queue_as_each_key_has_left_it(user, session, gate):
+    await user.type("keep", "tab")
+    await user.sees("later   keep")
+    user.strike(*"oops", "tab", "up", "delete", "down", *"q1", "tab", *"q2", "tab")
+    user.strike("up", "up", "shift+up", "enter", "X", "enter")
+    await user.sees("later   q1X")
+    assert [item.body.text for item in (await session.view()).queue] == ["q1X", "keep", "q2"]
+
+
 async def test_an_escape_that_closes_something_does_not_interrupt_nor_does_its_echo(user, session, gate, monkeypatch):
     monkeypatch.setattr("prime_tui.ui.screens.chat.ESCAPE_GUARD_SECONDS", 600)
     await user.type("?")

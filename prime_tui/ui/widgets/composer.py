@@ -91,14 +91,17 @@ class Composer(VerticalGroup):
         self.prompt.post_message(events.Paste(event.text))
 
     def on_prompt_passed_on(self, event: Prompt.PassedOn) -> None:
-        if event.edge == "up" and self.queue.items:
+        if event.edge == "up":
             event.stop()
-            self.queue.enter()
+            self.app.lead_to(self._enter_queue())
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         if self.queue.editing:
             event.stop()
+            self.prompt.leaves_upward = True
             self.app.in_order(self._finish_edit(self._stop_editing(), event.text))
+        elif event.text and (event.queued or self._is_at_work):
+            self.prompt.leaves_upward = True  # An Up that comes straight after is meant for what was just queued.
 
     def on_queue_list_asked(self, event: QueueList.Asked) -> None:
         queue, item = self.session.queue, event.item
@@ -111,11 +114,27 @@ class Composer(VerticalGroup):
                 self.prompt.focus()
                 self.app.in_order(queue.hold_for_edit(True))
             case "drop":
-                self.app.in_order(_in_time(queue.drop(item.id)))
+                self.app.lead_to(self._change(queue.drop(item.id)))
             case "retype":
-                self.app.in_order(_in_time(queue.retype(item.id)))
+                self.app.lead_to(self._change(queue.retype(item.id)))
             case "sooner" | "later":
-                self.app.in_order(_in_time(queue.move(item.id, -1 if event.change == "sooner" else 1)))
+                self.app.lead_to(self._change(queue.move(item.id, -1 if event.change == "sooner" else 1)))
+
+    async def _enter_queue(self) -> None:
+        await self._catch_up()
+        if self.queue.items:
+            self.queue.enter()
+        else:
+            self.prompt.action_vertical(-1)  # It has just been delivered, so Up means the prompt's history.
+
+    async def _change(self, change: Coroutine[Any, Any, bool]) -> None:
+        if not await change:
+            raise PrimeError("That is no longer in the queue.")
+        await self._catch_up()
+
+    async def _catch_up(self) -> None:
+        """The next key must act on the queue as it is, and the chat's next look may be a frame away."""
+        self.show(await self.session.view(limit=0))
 
     def _stop_editing(self) -> InboxItem:
         item, self.queue.editing = self.queue.editing, None
@@ -136,8 +155,3 @@ class Composer(VerticalGroup):
         if not is_saved:
             self.give_back(text or "")
             raise PrimeError("That was delivered before you began. Your new text is in the prompt.")
-
-
-async def _in_time(change: Coroutine[Any, Any, bool]) -> None:
-    if not await change:
-        raise PrimeError("That is no longer in the queue.")
