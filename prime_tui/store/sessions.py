@@ -231,15 +231,17 @@ class Sessions(Table):
         return self._select("(state = 'running' or needs_user is not null)")
 
     def search(self, text: str, below: SessionInfo | None, project: str | None, limit: int) -> list[SessionInfo]:
+        """Those with that name come first, then those with it in their name."""
         words = text.lower().split()[:10]
         return self._select(
             "updated is not null and lineage > ? and lineage < ? and coalesce(project = ?, 1)"
             + " and instr(lower(id || ' ' || name || ' ' || task || ' ' || last_words), ?)" * len(words)
-            + " order by updated desc limit ?",
+            + " order by lower(name) = ? desc, instr(lower(name), ?) > 0 desc, updated desc limit ?",
             below.lineage if below else "",
             f"{below.lineage if below else ''}g",
             None if below else project,
             *words,
+            *[" ".join(words)] * 2,
             limit,
         )
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from prime_tui.api import Options
 from prime_tui.events import Notice, UserMessage
 from tests.support import Fail, Gate, Say, bodies, cell, until
 from tests.support.agents import cast, name_of, requests_of, spawn
@@ -91,6 +92,18 @@ async def test_what_needs_the_user_sorts_first_and_the_selection_stays(user, thr
     await user.sees("! alpha", "1 needs you")
     assert user.screen.index("! alpha") < user.screen.index("gamma")
     assert selected(user) == "beta"
+
+
+async def test_a_search_puts_a_name_before_a_mention(launch, client, project, model, ask, monkeypatch):
+    monkeypatch.chdir(project)
+    model.otherwise = "I looked at the poll."
+    for name in ("poll", "polling", "other"):
+        await ask(await client.create(project, Options(name=name)))
+    user = await launch(lists_agents=True)
+    await user.press("slash")
+    await user.type("Poll", "enter")
+    await until(lambda: [row.info.name for row in user.app.screen.rows.rows] == ["poll", "polling", "other"])
+    assert user.app.screen.rows.selected.info.name == "poll"
 
 
 async def test_search_rename_reply_and_all_projects(user, three, client, tmp_path, ask, model):
