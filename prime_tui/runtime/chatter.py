@@ -12,8 +12,11 @@ _TALK = frozenset({"send", "result", "list_agents", "recent_messages", "print", 
 
 
 def exchanges_in_a_row(db: Tables, one: str, other: str) -> int:
-    """Messages that have passed between two agents since either did other work or heard from a person."""
+    """Messages between two agents since either did other work or heard from a person. `one` is about to send."""
     branches = [db.events.branch(session_id, limit=_EVENTS_READ) for session_id in (one, other)]
+    latest = next((each for each in reversed(branches[0]) if isinstance(each.body, AssistantMessage)), None)
+    if latest and _ends_the_streak(latest):
+        return 0  # A cell that works may report as often as it likes.
     since = max((next((e.id for e in reversed(branch) if _ends_the_streak(e)), 0) for branch in branches), default=0)
     return sum(event.id > since and _sender(event) in (one, other) for branch in branches for event in branch)
 

@@ -67,8 +67,8 @@ class Messaging:
             raise LimitReached("This agent has been stopped.")
         receiver = self._receiver(db, sender, role, outgoing.receiver_name)
         lane, refusal = _LANES[outgoing.mode], ""
-        if lane != "quiet" and chatter.exchanges_in_a_row(db, sender.id, receiver.id) >= chatter.MAX_EXCHANGES:
-            # Not even quietly: a receiver that is still running would read it, and answer.
+        if chatter.exchanges_in_a_row(db, sender.id, receiver.id) >= chatter.MAX_EXCHANGES:
+            # Quiet ones too: a receiver that is still running would read it, and answer.
             return receiver, self._pause_pair(db, sender, receiver)
         limits = db.trees.limits(sender.root_id)
         if lane != "quiet" and receiver.root_id != sender.root_id and (limits.budget_tokens or limits.budget_usd):

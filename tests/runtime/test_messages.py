@@ -113,6 +113,15 @@ async def test_two_agents_that_talk_at_once_cannot_keep_each_other_running(sessi
     ]
 
 
+async def test_a_cell_that_works_may_report_any_number_of_times(session, model, ask, client):
+    loop = "for n in range(25):\n    await agent_message.send(f'epoch {n}')\n"
+    heard = "    while f'epoch {n}' not in str(await agent_observe.recent_messages('boss')): await asyncio.sleep(0.01)"
+    model.otherwise = cast(root=[spawn("a")], a=[cell(f"import asyncio\n{loop}{heard}")])
+    await session.rename("boss")
+    await ask(session)
+    assert (len(await bodies(session, AgentMessage)), await bodies(session, Notice)) == (25, [])
+
+
 async def test_a_follow_up_to_a_busy_child_is_a_task_with_its_own_outcome(session, model):
     gate = Gate()
     model.otherwise = cast(root=[spawn("a"), send("next", "child", "a", "follow_up")], a=[Say("one", gate=gate), "two"])
