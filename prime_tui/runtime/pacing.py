@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from prime_tui.agent.live import LiveDraft
-from prime_tui.events import CellResult, Event
+from prime_tui.events import CellResult, Event, Notice
 from prime_tui.runtime.continuation import is_continuation, is_free_to_go_on, is_news
 from prime_tui.store import Store, Tables
 
@@ -12,14 +12,16 @@ UNIT_SECONDS = 1.0
 _BRIEF_CELLS = 2
 _BRIEF_TURNS_ALLOWED = 5
 _LONGEST_UNITS = 120
+_MENTIONED_UNITS = 5
 _EVENTS_READ = 200
+_SLOWED = Notice("The goal's turns are doing little, so it waits longer between them, up to 2 minutes.")
 
 
 async def rest(store: Store, live: LiveDraft, session_id: str) -> None:
     """At the end of a run that a continuation will follow. Anything that comes for the agent ends it."""
 
     def is_undisturbed(db: Tables) -> bool:
-        has_mail = any(item.lane != "quiet" and item.from_user for item in db.inbox.pending(session_id))
+        has_mail = any(item.lane != "quiet" for item in db.inbox.pending(session_id))
         return (
             not has_mail and bool(db.goals.active([session_id])) and is_free_to_go_on(db, db.sessions.get(session_id))
         )
@@ -34,9 +36,16 @@ async def rest(store: Store, live: LiveDraft, session_id: str) -> None:
         paced = begun[0] + min(2**excess, _LONGEST_UNITS) * UNIT_SECONDS if excess > 0 else 0
         return max(paced, time.time() + goal.idle * UNIT_SECONDS if goal.idle else 0)
 
+    def mention(db: Tables) -> None:
+        """A log shows no countdown, and would look hung."""
+        if db.events.last(session_id, Notice) != _SLOWED:
+            db.events.append(session_id, _SLOWED)
+
     with store.feed.subscribe("inbox", "session", sessions=[session_id]) as changes:
         if (until := await store.read(due)) > time.time():
-            live.begin("little progress: waiting before going on", until)
+            live.begin("waiting before going on; a message ends the wait", until)
+            if until - time.time() > _MENTIONED_UNITS * UNIT_SECONDS:
+                await store.write(mention)
             while (left := until - time.time()) > 0 and await store.read(is_undisturbed):
                 await changes.next(left)
 

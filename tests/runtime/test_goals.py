@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from prime_tui.events import Compact, Note
+from prime_tui.events import Compact, Note, Notice
 from tests.support import Gate, Say, bodies, cell, until
 from tests.support.agents import cast, name_of, requests_of, spawn
 from tests.support.clock import ManualClock
@@ -148,9 +148,9 @@ def polls(count, code="print({})"):
     return [step for number in range(count) for step in (cell(code.format(number)), "Still waiting.")]
 
 
-@pytest.mark.parametrize("ended_by", ["a prompt", "a pause"])
+@pytest.mark.parametrize("ended_by", ["a prompt", "a beat", "a pause"])
 async def test_a_goal_that_only_polls_waits_longer_and_longer_until_something_comes(
-    session, model, monkeypatch, ended_by
+    session, model, monkeypatch, clock, ended_by
 ):
     monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 1000)
     model.will(*polls(6), COMPLETE, "Met.")
@@ -162,9 +162,20 @@ async def test_a_goal_that_only_polls_waits_longer_and_longer_until_something_co
 
     draft = await until(resting)
     assert (len(model.requests), round(draft.until - draft.since, -3)) == (12, 2000)
-    await (session.prompt("It is done.") if ended_by == "a prompt" else session.goal.pause())
+    if ended_by == "a beat":
+        await session.schedules.add("in 1m", "Look.")
+        clock.advance(60)
+    else:
+        await (session.prompt("It is done.") if ended_by == "a prompt" else session.goal.pause())
     await session.result()
-    assert await status(session) == ("completed" if ended_by == "a prompt" else "paused")
+    assert await status(session) == ("paused" if ended_by == "a pause" else "completed")
+
+
+async def test_a_slowed_goal_says_so_once(session, model):
+    model.will(*polls(16), COMPLETE, "Met.")
+    await session.goal.set("Wait for the cluster.")
+    await session.result()
+    assert sum("doing little" in each.text for each in await bodies(session, Notice)) == 1
 
 
 async def test_short_turns_that_edit_are_not_slowed(session, model, monkeypatch, project):

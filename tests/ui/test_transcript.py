@@ -37,7 +37,7 @@ async def test_the_header_shows_model_context_cache_and_cost(launch, session, mo
 async def test_a_retry_counts_down_on_screen(user, model):
     model.will(Fail(429, "Slow down", headers={"retry-after": "100"}))
     await user.type("go", "enter")
-    await user.sees("retry 1: chat error 429: Slow down", "trying again in")
+    await user.sees("retry 1: chat error 429: Slow down", "goes on in")
 
 
 async def test_outside_text_is_never_markup_or_control_codes(user, session, model):

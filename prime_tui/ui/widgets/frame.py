@@ -86,7 +86,7 @@ def status(view: View, is_following: bool, refinements: Attention | None, keys: 
         left = line(f"‖ {view.pause.text}" if view.pause else "‖ paused · enter goes on", WARNING)
     elif info.state == "running":
         if draft and draft.until:
-            right = line(f"trying again in {duration(draft.until - now + 1)}", WARNING)
+            right = line(f"goes on in {duration(draft.until - now + 1)}", WARNING)
         activity = line(draft.activity if draft and draft.activity else "working", MUTED)
         elapsed = f"  {duration(now - draft.since)}" if draft and not draft.until and now - draft.since >= 1 else ""
         left = Text.assemble((f"  {spinner()} ", ACCENT), activity, (elapsed, MUTED))
