@@ -21,7 +21,8 @@ _MARKS = {
 # What words in another code page would look like as Windows-1252, and Western words never do.
 _OTHER_CODE_PAGE = re.compile(
     rb"(?:[\xb0-\xfe][\xa1-\xfe]){2}|(?:[\x81-\x83][\x80-\xff]){2}"  # Cyrillic, Greek, CJK: four accents in a row.
-    rb"|[a-z]{2}[\xb3\xb9\xbe][a-z]|[a-z][\xb3\xb9\xbe][a-z]{2}"  # Polish, Slovak: a superscript or fraction in a word.
+    # Polish, Slovak: a superscript or a fraction inside a word, other than in a unit of volume.
+    rb"|[a-z][a-ln-z][\xb3\xb9\xbe][a-z]|[a-ln-z][\xb3\xb9\xbe][a-z]{2}"
     rb"|\xf8[\xe1\xed]|\xec[\xe8\xf8\x9a\x9e]"  # Czech.
 )
 
