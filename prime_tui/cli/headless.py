@@ -68,7 +68,11 @@ class _Run:
         if not (text.strip() or files or piped.strip()):
             if has_work:
                 return None
-            raise UsageError("-p needs a prompt, as an argument or on standard input.")
+            has_run = (info := await session.info()).updated is not None
+            raise UsageError(
+                f"{info.name} has no unfinished work. " * has_run
+                + "-p needs a prompt, as an argument or on standard input."
+            )
         # Piped text is data: an @word in it must not attach a file.
         message = await session.compose(text, files) if text.strip() or files else UserMessage("")
         piped = (await session.setup()).secrets.redact(piped.strip("\n"))
