@@ -17,6 +17,8 @@ from typing import Literal
 import psutil
 
 from prime_tui.api.client import Client, NoModel
+from prime_tui.api.options import Options
+from prime_tui.api.trust import needing_trust
 from prime_tui.errors import PrimeError
 from prime_tui.kernel.cell import Cell
 from prime_tui.kernel.environment import describe_python, kernel_environment
@@ -24,7 +26,7 @@ from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launchers
 from prime_tui.kernel.link import LocalLink, LocalSpec
 from prime_tui.kernel.output import Output
-from prime_tui.paths import Home, project_root
+from prime_tui.paths import Home, project_root, repository_of
 from prime_tui.providers.catalog import Catalog, find_endpoint
 from prime_tui.providers.errors import ProviderError
 from prime_tui.runtime.setup import Setup
@@ -56,13 +58,15 @@ async def examine(home: Home, *, fix: bool) -> AsyncIterator[Finding]:
             return Finding(name, "fail", str(error))
 
     try:
-        setup = Client.setup_in(home)
+        setup = Client.setup_in(home, options=Options(trust_project=await _is_trusted(home)))
     except PrimeError as error:
         yield Finding("config", "fail", str(error))
     else:
         yield Finding(
             "config", "ok", str(home.config_file) if home.config_file.exists() else "no file; the defaults apply"
         )
+        if not setup.settings.trust_project and (unused := needing_trust(home, Path.cwd())):
+            yield Finding("trust", "warn", f"ignored without prime-tui trust: {', '.join(unused)}")
         default = setup.credentials.default_model()
         if default is None:
             yield Finding("model", "fail", str(NoModel()))
@@ -88,6 +92,14 @@ async def _model(setup: Setup, name: str) -> tuple[Status, str]:
     if not any(each.id.startswith(model_id) or each.answers_to_any_name for each in listed):
         return "warn", f"{provider} answers, but does not list {model_id}"
     return "ok", f"{name} answers; its window is {f'{window:,} tokens' if window else 'unknown'}"
+
+
+async def _is_trusted(home: Home) -> bool:
+    with contextlib.suppress(PrimeError, OSError):  # The store's own check says what is wrong with it.
+        async with Store.open(home.data_dir) as store:
+            project = repository_of(project_root(Path.cwd()))
+            return bool(await store.read(lambda db: db.projects.is_trusted(project)))
+    return False
 
 
 async def _kernel(home: Home, setup: Setup) -> tuple[Status, str]:

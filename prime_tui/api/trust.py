@@ -1,5 +1,7 @@
 """Whether a project's own config and skills may be used. The answer holds for all its worktrees."""
 
+import functools
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,9 +28,20 @@ def needing_trust(home: Home, cwd: Path) -> list[str]:
 
 
 def set_trust(db: Tables, checkout: str, is_trusted: bool) -> None:
-    """Its existing sessions follow, from their next run."""
+    """Its existing sessions follow, from their next run. A committed environment follows with their next kernel."""
+
+    @functools.cache
+    def committed_pythons(cwd: str) -> list[str]:
+        return [str(each / "bin/python") for each in project_environments(Path(cwd)) if is_committed(each)]
+
     project = repository_of(checkout)
     db.projects.set_trust(project, is_trusted)
     for root_id, folder in db.sessions.projects_of_roots().items():
         if repository_of(folder) == project:
-            db.trees.save_settings(root_id, replace(db.trees.settings(root_id), trust_project=is_trusted))
+            settings, theirs = db.trees.settings(root_id), committed_pythons(db.sessions.get(root_id).cwd)
+            python = settings.python
+            if is_trusted:
+                python = python or next(filter(os.path.exists, theirs), None)
+            elif python in theirs:
+                python = None
+            db.trees.save_settings(root_id, replace(settings, trust_project=is_trusted, python=python))

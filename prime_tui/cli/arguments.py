@@ -96,7 +96,7 @@ def _main_parser() -> _Parser:
     add("--name", help="name the session")
     add_agent_arguments(parser)
     add("--cwd", metavar="DIR", help="work there; with -r, move the session there")
-    add("--trust-project", action="store_true", help="use the project's config and skills in this tree")
+    add("--trust-project", action="store_true", help="use the project's config, skills and environment")
     add("--no-harness", action="store_true", help="use nothing that was learned, and learn nothing")
     add("--approval", choices=("off", "risky", "all"), help="which cells wait for you")
     add("--sandbox", action="store_true", help="confine kernels and all that they start, with bubblewrap")

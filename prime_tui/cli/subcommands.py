@@ -29,7 +29,7 @@ SUBCOMMANDS = {
     "import": Subcommand("archive.import_session", "read a session of prime-tui, Prime Agent or pi"),
     "harness": Subcommand(None, "review, edit and roll back what agents have learned"),
     "skills": Subcommand("harness.skills", "list the skills, and their problems"),
-    "trust": Subcommand("harness.trust", "let this project's config and skills be used"),
+    "trust": Subcommand("harness.trust", "use this project's config, skills and environment"),
     "schedule": Subcommand(None, "add, list and cancel prompts that are sent at set times"),
     "eval": Subcommand("evals.evaluate", "run a file of tasks, and report the pass rate and cost"),
     "models": Subcommand("listings.models", "list the models that can be used"),

@@ -44,13 +44,16 @@ def project_environments(cwd: Path) -> list[Path]:
 
 def is_committed(venv: Path) -> bool:
     """Then it came with the clone, and starting its Python would run a stranger's code."""
-    words = ["git", "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "ls-files", "--", f":(icase){venv.name}"]
+    options = ["-c", "core.fsmonitor=false", "-c", "safe.directory=*"]
+    words = ["git", *options, "ls-files", "-z", "--", f":(icase){venv.name}"]
     try:
-        return bool(subprocess.run(words, cwd=venv.parent, capture_output=True, timeout=10, check=False).stdout)
+        listing = subprocess.run(words, cwd=venv.parent, capture_output=True, timeout=10, check=False).stdout
     except subprocess.TimeoutExpired:
         return True
     except OSError:  # Without git, nothing was cloned.
         return False
+    # The folder itself is listed if it is a link or a submodule.
+    return not {venv.name, f"{venv.name}/pyvenv.cfg"}.isdisjoint(os.fsdecode(listing).lower().split("\0"))
 
 
 def describe_python(python: str | None, cwd: str) -> str:

@@ -64,7 +64,7 @@ async def _is_newly_trusted(app: PrimeApp, session: Session) -> bool:
         return False
     if not (found := needing_trust(app.client.home, Path(info.cwd))):
         return False
-    note = f"It has {', '.join(found)}. These can instruct the agent and run code as you. /trust changes your answer."
+    note = f"It has {', '.join(found)}. That can instruct the agent or run code as you. /trust changes your answer."
     choices = {"y": "trust it", "n": "do not"}
     answer = await Choose(f"Trust {shorten(project)}?", choices, literal(note), typed_at=app.opening.typed_at).ask(app)
     if answer:

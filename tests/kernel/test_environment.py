@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from prime_tui.api import Options
+from prime_tui.api.doctor import examine
 from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
 from prime_tui.events import Notice
@@ -36,23 +37,33 @@ async def test_the_kernel_runs_the_projects_python_and_installs_nothing_in_it(ru
     assert label == f".venv {sys.version_info.major}.{sys.version_info.minor}"
 
 
-async def test_an_environment_that_came_with_the_clone_needs_trust(client, project):
+async def test_an_environment_that_came_with_the_clone_needs_trust(client, project, monkeypatch):
     def git(*words):
         subprocess.run(["git", *words], cwd=project, check=True, capture_output=True)
 
     async def python_of(session):
         return (await session.setup()).settings.python
 
+    async def examined():
+        return {each.check: each.detail async for each in examine(client.home, fix=False)}
+
     git("init")
     make_venv(project / "app/.venv")
     theirs = f"{project}/app/.venv/bin/python"
+    (project / "app/.venv/.gitkeep").touch()
+    git("add", "--force", "app/.venv/.gitkeep")
     assert await python_of(await client.create(project / "app")) == theirs
     git("add", "--force", "app/.venv/pyvenv.cfg")
     untrusted = await client.create(project / "app")
     assert await python_of(untrusted) is None
     assert (await bodies(untrusted, Notice))[0].text == "Ignored without /trust or --trust-project: app/.venv."
+    monkeypatch.chdir(project / "app")
+    assert "app/.venv" in (await examined())["trust"]
     await client.set_trust(project, True)
-    assert await python_of(await client.create(project / "app")) == theirs
+    assert [await python_of(each) for each in (untrusted, await client.create(project / "app"))] == [theirs] * 2
+    assert (await examined())["kernel"].startswith(".venv")
+    await client.set_trust(project, False)
+    assert await python_of(untrusted) is None
 
 
 def test_our_own_python_is_not_named_after_the_folder_it_was_installed_in(project):

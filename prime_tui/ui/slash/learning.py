@@ -35,10 +35,14 @@ async def skills(chat: ChatScreen, _: str) -> None:
     await chat.app.push_screen(Page("Skills · /skill:NAME runs one", *parts))
 
 
-@slash("/trust [no]", "let this project's config and skills be used", lambda _: ["no"])
+@slash("/trust [no]", "use this project's config, skills and environment", lambda _: ["no"])
 async def trust(chat: ChatScreen, answer: str) -> None:
     if answer not in ("", "no"):
         raise UsageError("Write it as /trust, or /trust no")
     await chat.app.client.set_trust(chat.view.info.project, not answer)
     await chat.session.harness.sync(watches=True)
-    chat.app.tell(f"{shorten(chat.view.info.project)} is {'not ' * bool(answer)}trusted, from the next prompt on.")
+    is_other_python = (await chat.session.setup()).settings.python != chat.setup.settings.python
+    chat.app.tell(
+        f"{shorten(chat.view.info.project)} is {'not ' * bool(answer)}trusted, from the next prompt on."
+        + " A kernel that is running keeps its Python until /kernel restart." * is_other_python
+    )
