@@ -1,14 +1,16 @@
 """What the command line asked to open, and the questions that may come first."""
 
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from prime_tui.api import Options, Session
 from prime_tui.api.trust import needing_trust
+from prime_tui.errors import UsageError
 from prime_tui.paths import shorten
 from prime_tui.ui.app import PrimeApp
-from prime_tui.ui.screens.dialogs import Choose
+from prime_tui.ui.screens.dialogs import Ask, Choose
 from prime_tui.ui.style import literal
 
 
@@ -36,6 +38,7 @@ async def arrive(app: PrimeApp, start: Start) -> None:
         session = start.session or await _log_in(app, start)
         if session is None:
             return
+        await _find_directory(app, session)
         # Asked before any chat opens, so that what was typed ahead reaches the session that stays.
         if await _is_newly_trusted(app, session) and start.reopen:
             session = await start.reopen()
@@ -54,6 +57,22 @@ async def arrive(app: PrimeApp, start: Start) -> None:
         await session.prompt(await session.compose(start.text, start.files))
     elif start.text and app.chat:
         await app.chat.send(start.text)
+
+
+async def _find_directory(app: PrimeApp, session: Session) -> None:
+    """With no answer it still opens, to be read."""
+    info, problem = await session.info(), ""
+    note = f"It worked in {shorten(info.cwd)}, which is gone. Until it is moved, it can be read but cannot run."
+    while not os.path.isdir((await session.info()).cwd):
+        question = Ask(
+            f"Where should {info.name} work now?", note, verb="move it", placeholder=". for here", error=problem
+        )
+        if not (folder := await question.ask(app)):
+            return
+        try:
+            await app.client.resume(session.id, cwd=folder)
+        except UsageError as error:
+            problem = str(error)
 
 
 async def _is_newly_trusted(app: PrimeApp, session: Session) -> bool:

@@ -171,3 +171,20 @@ async def test_what_is_typed_while_a_chat_opens_goes_to_that_chat(user, client, 
     user.strike(*"hello")
     user.app.call_later(may_go_on.set)
     await user.sees("▸ second", "┃ hello")
+
+
+async def test_a_session_whose_directory_is_gone_asks_where_it_should_work(launch, session, model, ask, project):
+    model.will(
+        "Done here.", cell("import os; print('in', os.path.basename(os.getcwd()))"), lambda seen: seen.results[-1]
+    )
+    await ask(session)
+    await session.let_go()
+    moved = project.rename(project.with_name("moved"))
+    user = await launch(session=session, is_return=True)
+    await user.sees("work now?")
+    await user.type(f"{project.parent}/nowhere", "enter")
+    await user.sees("nowhere")
+    await user.type(str(moved), "enter")
+    await user.sees("Done here.")
+    await user.type("where?", "enter")
+    await user.sees("in moved")
