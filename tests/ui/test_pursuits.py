@@ -35,6 +35,27 @@ async def test_heartbeats_are_added_edited_and_cancelled_by_keyboard(user, clien
     assert await client.schedules() == []
 
 
+async def test_an_agents_heartbeats_are_paused_resumed_and_cleared_together(user, client, project):
+    async def are_running(expected):
+        found = {each.instruction: each.next_run is not None for each, *_ in await client.schedules()}
+        return found == expected | {"elsewhere": True}
+
+    await (await client.create(project)).schedules.add("every 1h", "elsewhere")
+    await user.type("/heartbeat pause", "enter")
+    await user.sees("no heartbeat to pause")
+    await user.press("ctrl+c")
+    await user.type("/heartbeat every 10m build", "enter")
+    await user.type("/heartbeat every 20m test", "enter")
+    await user.type("/heartbeat pause", "enter")
+    await until(lambda: are_running({"build": False, "test": False}))
+    await user.type("/heartbeat resume", "enter")
+    await until(lambda: are_running({"build": True, "test": True}))
+    await user.type("/heartbeat clear", "enter")
+    await user.sees("Delete 2 heartbeats?", "every 20m: test")
+    await user.press("y")
+    await until(lambda: are_running({}))
+
+
 async def test_a_waiting_cell_is_denied_from_the_chat_and_allowed_from_the_list(user, model):
     model.will(cell("x = 1 #\rharmless"), cell("6 * 7"), lambda seen: " and ".join(seen.results))
     await user.type("/approval all", "enter")

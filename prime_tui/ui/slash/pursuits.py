@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from prime_tui.api import pursuit_text
 from prime_tui.errors import UsageError, suggest
 from prime_tui.quantities import parse_amount, parse_duration
+from prime_tui.text import one_line, plural
 from prime_tui.ui.screens.dialogs import Ask, Confirm, Page
 from prime_tui.ui.slash.registry import slash
 from prime_tui.ui.style import MUTED, literal
@@ -62,14 +63,36 @@ async def goal(chat: ChatScreen, argument: str) -> None:
                 await controls.set(argument)
 
 
-@slash("/heartbeat [WHEN TEXT]", "send TEXT at set times, as in: every 10m check CI")
+@slash(
+    "/heartbeat [WHEN TEXT]",
+    "send TEXT at set times, as in: every 10m check CI",
+    lambda _: ["pause", "resume", "clear"],
+)
 async def heartbeat(chat: ChatScreen, argument: str) -> None:
-    if not argument:
-        await chat.app.action_schedules()
+    match argument.strip():
+        case "" | "status":
+            await chat.app.action_schedules()
+        case "pause" | "resume" | "clear" as verb:
+            await _change_heartbeats(chat, verb)
+        case whole:
+            controls, line = chat.session.schedules, whole.removeprefix("--follow-up").strip()
+            when, text = split_when((await chat.session.setup()).secrets.redact(line), controls.now())
+            await controls.add(when, text, delivery="steer" if line == whole else "follow_up")
+
+
+async def _change_heartbeats(chat: ChatScreen, verb: str) -> None:
+    controls, found = chat.session.schedules, (await chat.session.view(limit=0)).pursuit.schedules
+    if not found:
+        raise UsageError(f"This agent has no heartbeat to {verb}. /schedules lists those of every agent.")
+    if verb != "clear":
+        for each in found:
+            if (each.next_run is None) == (verb == "resume"):
+                await controls.change(each.id, paused=verb == "pause")
         return
-    schedules, line = chat.session.schedules, argument.removeprefix("--follow-up").strip()
-    when, text = split_when((await chat.session.setup()).secrets.redact(line), schedules.now())
-    await schedules.add(when, text, delivery="steer" if line == argument.strip() else "follow_up")
+    listed = "\n".join(f"{each.when.text}: {one_line(each.instruction, 50)}" for each in found)
+    if await Confirm(f"Delete {plural(len(found), 'heartbeat')}?", listed, "delete").ask(chat.app):
+        for each in found:
+            await controls.cancel(each.id)
 
 
 @slash("/schedules", "list and edit every heartbeat and schedule")
