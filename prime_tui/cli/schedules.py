@@ -4,7 +4,7 @@ import argparse
 
 from prime_tui.api import Client, pursuit_text
 from prime_tui.cli.output import print_json, print_table, say
-from prime_tui.cli.sessions import require_owner
+from prime_tui.cli.sessions import require_owner, resume_for_work
 from prime_tui.errors import UsageError
 from prime_tui.paths import Home
 from prime_tui.pursuits import Delivery
@@ -14,7 +14,7 @@ from prime_tui.when import parse_when, split_when
 
 async def add(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home, runs_agents=False) as client:
-        session, words = await client.resume(arguments.session), " ".join(arguments.words)
+        session, words = await resume_for_work(client, arguments.session), " ".join(arguments.words)
         now = session.schedules.now()
         when, text = (
             (parse_when(words, now), " ".join(arguments.literal)) if arguments.literal else split_when(words, now)

@@ -10,13 +10,14 @@ from prime_tui.cli.output import say
 from prime_tui.commands import parse_command
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.paths import Home
+from prime_tui.runtime.place import require_directory
 from prime_tui.text import plural
 
 
 async def send(home: Home, arguments: argparse.Namespace) -> int:
     text = " ".join([*arguments.words, *arguments.literal])
     async with Client.open(home, runs_agents=False) as client:
-        session = await client.resume(arguments.session)
+        session = await resume_for_work(client, arguments.session)
         if command := parse_command(text):
             await session.command(command, queued=arguments.follow_up)
         elif re.fullmatch(r"/(?!skill:)[\w:-]+(\s.*)?", text, re.DOTALL) and not os.path.exists(text.split()[0]):
@@ -72,6 +73,13 @@ async def prune(home: Home, arguments: argparse.Namespace) -> int:
             removed += 1
     say(f"{'Would delete' if arguments.dry_run else 'Deleted'} {plural(removed, 'session')}.")
     return 0
+
+
+async def resume_for_work(client: Client, reference: str) -> Session:
+    """The work would fail in a background process, after this command had reported success."""
+    session = await client.resume(reference)
+    require_directory(await session.info())
+    return session
 
 
 async def require_owner(session: Session) -> None:

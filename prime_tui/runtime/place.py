@@ -84,11 +84,7 @@ class Place:
 
     def check(self) -> None:
         """Raises UsageError if nothing can run here."""
-        if not Path(self.session.cwd).is_dir():
-            raise UsageError(
-                f"This session's directory, {self.session.cwd}, is gone. "
-                f"Move the session with: prime-tui -r {self.session.id} --cwd DIR"
-            )
+        require_directory(self.session)
         if self.sandbox:
             if self.gateway:
                 raise UsageError(f"This agent's kernel is on {self.gateway}, where its tree's sandbox does not reach.")
@@ -98,3 +94,11 @@ class Place:
     def read_text(self, path: Path, limit: int) -> str:
         """For a file that a kernel may have replaced with a link."""
         return sandbox.read_text(path, limit) if (sandbox := self.sandbox) else read_text(path, limit)
+
+
+def require_directory(session: SessionInfo) -> None:
+    if not os.path.isdir(session.cwd):
+        raise UsageError(
+            f"This session's directory, {session.cwd}, is gone. "
+            f"Move the session with: prime-tui -r {session.id} --cwd DIR"
+        )

@@ -200,8 +200,9 @@ class Sessions(Table):
             if matches:
                 candidates = ", ".join(f"{match.id} ({match.name})" for match in matches)
                 raise UsageError(f"{reference!r} could be any of these sessions: {candidates}.")
-        names = [row[0] for row in self._db.execute("select name from sessions where name != '' order by updated desc")]
-        raise SessionGone(f"There is no session {reference!r}.{suggest(reference, names[:2000])}")
+        listed = "select name from sessions where name != '' and updated is not null order by updated desc limit 2000"
+        names = [row[0] for row in self._db.execute(listed)]
+        raise SessionGone(f"There is no session {reference!r}.{suggest(reference, names)}")
 
     def roots(self, project: str | None = None, limit: int = -1) -> list[SessionInfo]:
         """Most recently used first."""

@@ -30,6 +30,27 @@ async def test_send_starts_a_background_owner_that_ends_with_its_work(command, v
     assert all(text in out for text in ("1 cell, 1 run ended", "last said  read", "state      inactive"))
 
 
+async def test_work_is_not_accepted_for_a_session_whose_directory_is_gone(command, visitor, model, tmp_path):
+    model.will("done")
+    (folder := tmp_path / "short-lived").mkdir()
+    await command("-p", "--name", "job", "first", cwd=folder)
+    folder.rmdir()
+    for words in (["send", "job", "go"], ["schedule", "add", "job", "in 1h", "--", "go"]):
+        status, _, error = await command(*words)
+        assert f"{folder}, is gone" in error
+        assert status == 2
+    session = await visitor.resume("job")
+    view = await session.view()
+    assert [*view.queue, *view.pursuit.schedules] == []
+    assert len(await bodies(session, UserMessage)) == 1
+
+
+async def test_a_session_that_is_not_listed_yet_is_not_suggested(visitor, project):
+    await visitor.create(project, Options(name="job"))
+    with pytest.raises(UsageError, match=r"There is no session 'job'\.$"):
+        await visitor.resume("job")
+
+
 async def test_stop_rename_and_delete_reach_a_tree_that_another_process_runs(command, visitor, model):
     model.otherwise = cast(root=[spawn("a")], a=[Say("busy", gate=(gate := Gate()))])
     owner = await command.start("-p", "--name", "job", "go")
