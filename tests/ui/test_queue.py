@@ -78,6 +78,21 @@ async def test_a_burst_of_keys_acts_on_the_queue_as_each_key_has_left_it(user, s
     assert [item.body.text for item in (await session.view()).queue] == ["q1X", "keep", "q2"]
 
 
+async def test_up_finds_what_was_just_queued_though_the_screen_is_behind(user, session, gate):
+    before = await session.view(limit=0)
+    await user.type("oops", "tab")
+    await user.sees("later   oops")
+    user.chat.composer.show(before)
+    user.strike("up", "delete", *"next")
+    await until(lambda: user.chat.prompt.text.endswith("next"))
+    assert (user.chat.prompt.text, list((await session.view()).queue)) == ("next", [])
+
+
+async def test_up_recalls_a_prompt_during_a_run_with_nothing_queued(user, gate):
+    user.strike("up", "!")
+    await until(lambda: user.chat.prompt.text == "start!")
+
+
 async def test_an_escape_that_closes_something_does_not_interrupt_nor_does_its_echo(user, session, gate, monkeypatch):
     monkeypatch.setattr("prime_tui.ui.screens.chat.ESCAPE_GUARD_SECONDS", 600)
     await user.type("?")

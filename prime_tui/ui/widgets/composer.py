@@ -49,7 +49,6 @@ class Composer(VerticalGroup):
     def show(self, view: View) -> None:
         had_focus = self.queue.has_focus
         self.queue.show(view.queue, view.info.queue_held)
-        self.prompt.leaves_upward = bool(view.queue) and not self.queue.editing
         is_at_work = view.info.state == "running" or bool(view.queue) or bool(view.jobs)
         # A view with no change in this may be older than what the prompt has just sent.
         if is_at_work != self._is_at_work or any(isinstance(each.body, RunEnded | ShellRan) for each in view.events):
@@ -93,15 +92,12 @@ class Composer(VerticalGroup):
     def on_prompt_passed_on(self, event: Prompt.PassedOn) -> None:
         if event.edge == "up":
             event.stop()
-            self.app.lead_to(self._enter_queue())
+            self.app.lead_to(self._go_up())
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         if self.queue.editing:
             event.stop()
-            self.prompt.leaves_upward = True
             self.app.in_order(self._finish_edit(self._stop_editing(), event.text))
-        elif event.text and (event.queued or self._is_at_work):
-            self.prompt.leaves_upward = True  # An Up that comes straight after is meant for what was just queued.
 
     def on_queue_list_asked(self, event: QueueList.Asked) -> None:
         queue, item = self.session.queue, event.item
@@ -120,12 +116,12 @@ class Composer(VerticalGroup):
             case "sooner" | "later":
                 self.app.lead_to(self._change(queue.move(item.id, -1 if event.change == "sooner" else 1)))
 
-    async def _enter_queue(self) -> None:
+    async def _go_up(self) -> None:
         await self._catch_up()
-        if self.queue.items:
+        if self.queue.items and not self.queue.editing:
             self.queue.enter()
         else:
-            self.prompt.action_vertical(-1)  # It has just been delivered, so Up means the prompt's history.
+            self.prompt.recall(0)
 
     async def _change(self, change: Coroutine[Any, Any, bool]) -> None:
         if not await change:

@@ -61,7 +61,6 @@ class Prompt(TextArea):
         self.past: list[str] = []
         """Newest first."""
         self.can_queue = False
-        self.leaves_upward = False
         self._completions = completions
         self._recalled = -1
         self._pastes: dict[str, str] = {}
@@ -82,6 +81,11 @@ class Prompt(TextArea):
     def restore(self, unsent: Unsent) -> None:
         self._pastes = unsent.pastes
         self.fill(unsent.text)
+
+    def recall(self, age: int) -> None:
+        """Show a past prompt: 0 is the newest, and less than that is none."""
+        self._recalled = min(age, len(self.past) - 1)
+        self.fill(self.past[self._recalled] if self._recalled >= 0 else "")
 
     def close_completions(self) -> bool:
         was_open = self._completions.offer is not None
@@ -151,13 +155,12 @@ class Prompt(TextArea):
         at_edge = self.navigator.is_first_wrapped_line if step < 0 else self.navigator.is_last_wrapped_line
         if self._completions.offer:
             self._completions.move(step)
-        elif (not self.text and self.leaves_upward and step < 0) or (
+        elif (not self.text and self.can_queue and step < 0) or (
             step > 0 and not is_recalling and self.cursor_at_end_of_text
         ):
             self.post_message(self.PassedOn("down" if step > 0 else "up"))
         elif not self.text or (is_recalling and (at_edge(self.cursor_location) or self.cursor_at_end_of_text)):
-            self._recalled = min((self._recalled if is_recalling else -1) - step, len(self.past) - 1)
-            self.fill(self.past[self._recalled] if self._recalled >= 0 else "")
+            self.recall((self._recalled if is_recalling else -1) - step)
         elif step < 0:
             self.action_cursor_up()
         else:
