@@ -15,6 +15,7 @@ import pytest
 from prime_tui.api import Options
 from prime_tui.config import Config
 from prime_tui.errors import UsageError
+from prime_tui.kernel.calls import CallServer
 from prime_tui.lessons import Lesson
 from prime_tui.repl.restore import load_tolerantly
 from prime_tui.runtime.gateways import find_gateway, without_token
@@ -152,6 +153,28 @@ async def test_a_cell_whose_request_was_lost_is_reported_and_not_sent_again(wire
     wire.cut()
     assert "was not run again" in (await running).output
     assert (await run("count", on=session)).output == "0"
+    await client._owner.release(session.id)
+
+
+async def test_a_message_whose_reply_was_lost_is_delivered_once(wire, client, session, model, monkeypatch):
+    send_reply = CallServer._send_reply
+
+    def lose_it(server, reply):
+        monkeypatch.setattr(CallServer, "_send_reply", send_reply)
+        wire.swallows_over = 0
+        send_reply(server, reply)
+
+    def send(seen):
+        monkeypatch.setattr(CallServer, "_send_reply", lose_it)
+        return cell("await agent_message.send('only once'); 'sent'")
+
+    model.otherwise = cast(root=[cell("await rlm('t', name='a', kernel='one')")], a=[cell("1"), send])
+    await session.prompt("go")
+    await until(lambda: wire.has_swallowed)
+    wire.cut()
+    assert (await session.result()).outcome == "done"
+    assert requests_of(model, "a")[2].results[1] == "'sent'"
+    assert requests_of(model, "root")[-1].said.count("only once") == 1
     await client._owner.release(session.id)
 
 
