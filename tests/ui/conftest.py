@@ -56,7 +56,7 @@ class User:
         await self.press(*keys)
 
     async def click(self, text, times=1):
-        x, y = self.find(text)
+        x, y = await self.find(text)
         for kind in (events.MouseDown, events.MouseUp) * times:
             self.mouse(kind, x, y)
         await self.settle()
@@ -64,8 +64,10 @@ class User:
     def mouse(self, kind, x, y):
         self.app.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
 
-    def find(self, text):
-        return next((line.index(text), y) for y, line in enumerate(self.screen.split("\n")) if text in line)
+    async def find(self, text):
+        """Waits for it: a settled app may not have drawn its next frame yet."""
+        screen = await self._until(lambda screen: text in screen, f"Never found {text}")
+        return next((line.index(text), y) for y, line in enumerate(screen.split("\n")) if text in line)
 
     async def settle(self):
         """Until every message has been handled, and what they began has ended or is asking something."""
@@ -97,6 +99,7 @@ class User:
             if (waited := time.monotonic() - started) > _PATIENCE_SECONDS:
                 pytest.fail(f"{failure} in:\n{screen}", pytrace=False)
             await asyncio.sleep(min(0.01 + waited / 5, 0.25))
+        return screen
 
 
 @pytest.fixture

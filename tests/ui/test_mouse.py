@@ -4,7 +4,7 @@ from tests.support import Gate, Say, cell, until
 
 
 async def drag(user, start, end):
-    (x, y), (last_x, last_y) = user.find(start), user.find(end)
+    (x, y), (last_x, last_y) = await user.find(start), await user.find(end)
     user.mouse(events.MouseDown, x, y)
     for kind in (events.MouseMove, events.MouseUp):
         user.mouse(kind, last_x + len(end), last_y)
