@@ -121,6 +121,7 @@ async def test_the_first_run_asks_for_a_server_tests_it_and_saves_it_safely(laun
     await user.type(model.url.removeprefix("http://"), "enter")
     await user.sees("Your API key")
     await user.type("the-servers-key")
+    await user.sees("•" * len("the-servers-key"))
     assert "the-servers-key" not in user.screen
     await user.press("enter")
     await user.sees("Which model?")
