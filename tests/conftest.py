@@ -14,6 +14,7 @@ from tests.support import bodies, cell
 from tests.support.server import ScriptedModel
 
 UV_CACHE = os.environ.get("UV_CACHE_DIR", os.path.expanduser("~/.cache/uv"))
+_MOST_SHARED_LAUNCHERS = 10
 CONFIG = """\
 model = "chat/main"
 
@@ -57,23 +58,31 @@ def _isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
 
-class SharedLaunchers(Launchers):
-    """A launcher takes a second to warm, so the tests of one process share theirs. The command's tests do not."""
+class BorrowingLaunchers(Launchers):
+    """A launcher takes a second to warm, so the tests of one process share the usual one. The command's do not."""
 
-    async def close(self):
-        pass
+    def __init__(self, shared):
+        super().__init__(shared._cache)
+        self._shared = shared
+
+    async def get(self, python, environment, *, fork):
+        if python or not fork:
+            return await super().get(python, environment, fork=fork)
+        # Each test has a HOME of its own, which would get it a launcher of its own. Its kernels still see that one.
+        return await self._shared.get(python, {**environment, "HOME": str(self._cache)}, fork=fork)
 
 
 @pytest.fixture(scope="session")
 async def _launchers(tmp_path_factory):
-    launchers = SharedLaunchers(tmp_path_factory.mktemp("cache"))
+    launchers = Launchers(tmp_path_factory.mktemp("cache"))
     yield launchers
-    await Launchers.close(launchers)
+    await launchers.close()
+    assert len(launchers._launchers) <= _MOST_SHARED_LAUNCHERS, "Tests no longer share launchers, and each costs 30 MB"
 
 
 @pytest.fixture(autouse=True)
 def _warm(monkeypatch, _launchers):
-    monkeypatch.setattr("prime_tui.runtime.services.Launchers", lambda _: _launchers)
+    monkeypatch.setattr("prime_tui.runtime.services.Launchers", lambda _: BorrowingLaunchers(_launchers))
 
 
 @pytest.fixture
