@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -26,6 +27,8 @@ _LONGEST_TEMP_DIR = 55
 _START_SECONDS = 60
 _TERMINATE_SECONDS = 2
 _OBEY_SECONDS = 5
+# Whoever was given a launcher may queue for a while before starting a kernel on it.
+_UNUSED_SECONDS = 300
 
 
 class Process:
@@ -114,6 +117,10 @@ class Launcher:
     def is_alive(self) -> bool:
         return not self._listening.done()
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._processes
+
     async def start(self, *, cwd: str, environment: Mapping[str, str], log: Path, **request: object) -> Process:
         """Start a command, given `argv`, or else a kernel."""
         _, writer = await asyncio.shield(self._streams)
@@ -199,6 +206,7 @@ class Launchers:
         self._cache = cache
         self._launchers: dict[str, Launcher] = {}
         self._locks: dict[str, asyncio.Lock] = {}
+        self._asked_at: dict[str, float] = {}
 
     async def get(self, python: str | None, environment: Mapping[str, str], *, fork: bool) -> Launcher:
         fork = fork and sys.platform == "linux"
@@ -206,7 +214,20 @@ class Launchers:
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key not in self._launchers or not self._launchers[key].is_alive:
                 self._launchers[key] = await self.start_one(python, environment, fork=fork)
-            return self._launchers[key]
+            self._asked_at[key] = time.monotonic()
+            launcher = self._launchers[key]
+        await self._close_unused(launcher)
+        return launcher
+
+    async def _close_unused(self, wanted: Launcher) -> None:
+        """Each worktree can have an environment of its own, so over days they would pile up."""
+        long_ago = time.monotonic() - _UNUSED_SECONDS
+        unused = [
+            key
+            for key, each in self._launchers.items()
+            if each is not wanted and each.is_idle and self._asked_at[key] <= long_ago
+        ]
+        await asyncio.shield(asyncio.gather(*(self._launchers.pop(key).close() for key in unused)))
 
     async def start_one(
         self, python: str | None, environment: Mapping[str, str], *, fork: bool, sandbox: Sandbox | None = None

@@ -15,7 +15,7 @@ from prime_tui.errors import UsageError
 from prime_tui.events import Notice
 from prime_tui.kernel.environment import describe_python, find_python
 from prime_tui.kernel.output import Output
-from tests.support import bodies, cell
+from tests.support import bodies, cell, is_gone, until
 from tests.support.agents import cast
 
 KEY = "sk-test-0123456789abcdef"
@@ -24,6 +24,21 @@ KEY = "sk-test-0123456789abcdef"
 def make_venv(folder):
     venv.create(folder, symlinks=True)
     return next(folder.glob("lib/python*/site-packages"))
+
+
+async def test_a_launcher_is_closed_once_its_environment_is_out_of_use(run, client, tmp_path, monkeypatch):
+    monkeypatch.setattr("prime_tui.kernel.launcher._UNUSED_SECONDS", 0)
+    sessions = []
+    for name in ("left", "kept", "new"):
+        make_venv(tmp_path / name / ".venv")
+        sessions.append(await client.create(tmp_path / name))
+    left, kept, new = sessions
+    theirs = [int((await run("import os; os.getppid()", on=each)).output) for each in (left, kept)]
+    await client._owner.release(left.id)
+    await run("1", on=new)
+    await until(lambda: is_gone(theirs[0]))
+    assert (await run("os.getppid()", on=kept)).output == str(theirs[1])
+    assert (await run("1 + 1", on=left)).output == "2"
 
 
 async def test_the_kernel_runs_the_projects_python_and_installs_nothing_in_it(run, client, project):
