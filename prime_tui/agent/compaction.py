@@ -101,6 +101,7 @@ class Compactor:
                 tokens=share(_SUMMARY),
                 instructions=instructions,
                 progress=journal.live,
+                kept=events[cut:],
             )
         except StoreError:
             raise
@@ -158,6 +159,7 @@ class Compactor:
                 tokens=_share(_SUMMARY, model),
                 instructions=f"Leave out these withdrawn lessons, and any advice that rests on them: {names}.",
                 progress=journal.live,
+                kept=[e for e in without_withdrawn(events) if e.id >= kept_from and not isinstance(e.body, Compacted)],
             )
         except StoreError:
             raise

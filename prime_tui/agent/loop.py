@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from prime_tui.agent.briefing import NO_INSTRUCTIONS, NO_MCP
+from prime_tui.agent.briefing import NO_INSTRUCTIONS, NO_MCP, OVERVIEW
 from prime_tui.agent.compaction import Compactor
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.repairs import repair_after, repair_before
-from prime_tui.agent.repetition import repeated_cells
+from prime_tui.agent.repetition import last_cycle
 from prime_tui.agent.request import LOST_CELL, GrowingRequest
 from prime_tui.agent.tool import BadCall, read_call
 from prime_tui.agent.workbench import Site, Workbench
@@ -98,10 +98,13 @@ class Agent:
 
     async def _brief(self) -> None:
         """Tell the model whatever about its surroundings is new to it."""
-        for note in await asyncio.to_thread(self._site.briefing):
+        for note in await self._site.briefing(self._model):
             told = self._journal.last_note(note.topic)
             if note != told and (told or note not in (NO_INSTRUCTIONS, NO_MCP)):
                 await self._journal.append(note)
+        is_first = not (self._journal.last_reply or self._journal.last_compaction or self._journal.last_note(OVERVIEW))
+        if is_first and (overview := await self._site.overview()):
+            await self._journal.append(Note(OVERVIEW, overview))
 
     async def _compact_if_asked(self) -> None:
         journal = self._journal
@@ -182,10 +185,11 @@ class Agent:
                 await self._journal.append(CellResult(call.id, "invalid", str(error)))
 
     async def _break_repetition(self) -> None:
-        repeats = repeated_cells(self._journal.events)
-        if repeats >= MAX_REPEATS:
-            raise PrimeError(f"The model ran the same cell {repeats} times in a row, with the same output.")
-        if repeats >= REPEATS_BEFORE_A_WORD:
+        cycle = last_cycle(self._journal.events, MAX_REPEATS)
+        if cycle.repeats >= MAX_REPEATS:
+            cells = "cell" if cycle.length == 1 else f"{cycle.length} cells"
+            raise PrimeError(f"The model ran the same {cells} {cycle.repeats} times in a row, with the same output.")
+        if cycle.repeats >= REPEATS_BEFORE_A_WORD:
             await self._journal.append(Note("repeating", prompt("repeating"), wants_reply=True))
             await self._journal.refresh()
 

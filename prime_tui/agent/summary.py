@@ -14,6 +14,8 @@ from prime_tui.providers.types import Delta, ModelSpec, Request
 ASSUMED_WINDOW = 100_000
 _MAX_OVERFLOWS = 3
 _ONE_EVENT = 6000
+_ONE_KEPT_EVENT = 1000
+_KEPT_IN_ALL = 24_000
 _LONGEST_REPLY = 16_000
 
 
@@ -62,14 +64,11 @@ async def summarise(
     tokens: int,
     instructions: str,
     progress: Progress | None,
+    kept: Sequence[Event] = (),
 ) -> str:
-    """Each chunk is folded into the notes so far."""
-    lines = [
-        f"[{event.id}] {found[0]}: {clipped(found[1], _ONE_EVENT)}"
-        for event in events
-        if (found := role_and_text(event.body))
-    ]
-    rest, notes, overflows = "\n\n".join(lines), earlier, 0
+    """Each chunk is folded into the notes so far. `kept` are the later events, which the notes must not contradict."""
+    rest, notes, overflows = _as_text(events, _ONE_EVENT), earlier, 0
+    later = _as_text(kept, _ONE_KEPT_EVENT)
     while rest:
         spec = await model.describe(name)
         window = spec.context_window or ASSUMED_WINDOW
@@ -78,8 +77,12 @@ async def summarise(
         wishes = f"\nThe user adds: {instructions}" if instructions else ""
         system = prompt("summarise", words=length // 2, instructions=wishes)
         # Two bytes a token leaves room for dense text, which an estimate of four would not.
-        chunk = rest.encode()[: max(500, (window - 2 * length - 400) * 2 >> overflows)].decode(errors="ignore")
+        room = (window - 2 * length - 400) * 2 >> overflows
+        sequel = prompt("kept", events=clipped(later, max(200, min(room // 4, _KEPT_IN_ALL)))) if later else ""
+        chunk = rest.encode()[: max(500, room - len(sequel.encode()))].decode(errors="ignore")
         text = f"Earlier notes:\n{notes or '(none)'}\n\nTranscript:\n{chunk}"
+        if sequel and chunk == rest:
+            text += f"\n\n{sequel}"
         try:
             with contextlib.suppress(Reconsider):
                 # Thinking needs room too.
@@ -99,3 +102,11 @@ async def summarise(
             if error.kind != "overflow" or overflows > _MAX_OVERFLOWS:
                 raise
     return clipped(notes, tokens * 4)
+
+
+def _as_text(events: Sequence[Event], longest: int) -> str:
+    return "\n\n".join(
+        f"[{event.id}] {found[0]}: {clipped(found[1], longest)}"
+        for event in events
+        if (found := role_and_text(event.body))
+    )

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from prime_tui.agent.journal import Journal
+from prime_tui.agent.model import Model
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.tool import CellCall
 from prime_tui.config import KernelConfig
@@ -37,7 +38,9 @@ class Site(Protocol):
     @property
     def kernel_config(self) -> KernelConfig: ...
 
-    def briefing(self) -> list[Note]: ...
+    async def briefing(self, model: Model) -> list[Note]: ...
+
+    async def overview(self) -> str: ...
 
     def new_output(self, window: int | None) -> Output: ...
 

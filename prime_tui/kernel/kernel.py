@@ -4,6 +4,7 @@ import asyncio
 import base64
 import dataclasses
 import logging
+import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -74,8 +75,13 @@ class Kernel:
         self._spec = spec
         self._transfer = Transfer(spec.session_dir / "scratch")
         is_remote = bool(link.setup_code)
+        own: HostCalls = {
+            "attach_image": self._attach_image,
+            "output_limit": self._output_limit,
+            "check_toml": _check_toml,
+        }
         self.calls = CallServer(
-            {**host_calls, **(self._transfer.host_calls if is_remote else {}), "attach_image": self._attach_image},
+            {**host_calls, **(self._transfer.host_calls if is_remote else {}), **own},
             lambda reply: link.send("control", bridge.REPLY, reply),
             may_repeat=is_remote,
         )
@@ -270,6 +276,9 @@ class Kernel:
         redact = self._spec.secrets.redact
         return dataclasses.replace(action, target=redact(action.target)[:2000], detail=redact(action.detail))
 
+    async def _output_limit(self) -> int | None:
+        return self._execution.cell.output.limit if self._execution else None
+
     async def _attach_image(self, name: str, data: str) -> None:
         if self._execution is None:
             raise UsageError("attach_image() only works while a cell runs.")
@@ -283,6 +292,13 @@ class Kernel:
                 await self._attach_image(f"figure {number}", picture)
             except (UsageError, ValueError) as error:
                 execution.cell.output.write_line(f"[{error}]")
+
+
+async def _check_toml(text: str) -> None:
+    try:
+        await asyncio.to_thread(tomllib.loads, text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(str(error)) from None
 
 
 async def _first_of(*futures: asyncio.Future[Any], timeout: float | None = None) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from . import bridge
 from . import context as contexts
 from .harness import Harness
-from .values import Record, Verbatim
+from .values import Finished, Record, Verbatim
 
 _PROGRESS_SECONDS = 0.1
 
@@ -25,19 +25,30 @@ class QueryFailed(RuntimeError):
     """Stands in the results of rlm.map for a prompt that got no answer."""
 
 
-class Child:
+class Child(Finished):
     """A child agent: `await .result()`, and with a worktree `await .diff()` and `await .merge()`.
 
     It has .name, .rlm_child_id, .model and .session_dir. `.status` is as of when this handle was made.
+    .path is the directory that it works in, and .branch its worktree's git branch, or None.
     To give it more work: await agent_message.send(text, receiver_role="child", receiver_name=child.name)
     """
 
-    def __init__(self, id: str, name: str, model: str, session_dir: str, status: str) -> None:
+    def __init__(
+        self, id: str, name: str, model: str, session_dir: str, status: str, path: str, branch: str | None
+    ) -> None:
         self.rlm_child_id = self.active_session_id = id
         self.name = self.session_name = name
         self.model = model
         self.session_dir = session_dir
         self.status = status
+        self.path = path
+        self.branch = branch
+
+    def __getattr__(self, name: str) -> Any:
+        """A handle from an older snapshot has only the attributes of its day."""
+        if name not in ("path", "branch"):
+            raise AttributeError(f"A child has no {name!r}: see help(child).")
+        return bridge.call_blocking("child.find", child=self.rlm_child_id)[name]
 
     async def result(self, timeout: float | None = None) -> str:
         """Its final answer, once it and its own children are done. Raises ChildFailed if there is none.
@@ -75,11 +86,8 @@ class Rlm:
         config to run it on, and `read_only=True` sandboxes it. Its outcome wakes you, so you can end
         your turn; or take it as a value:
             children = [await rlm(f"Review {path}") for path in paths]
-            answers = [await child.result() for child in children]
-    await rlm.query(prompt), await rlm.map(prompts)
-        One reply each from a model with no tools and no history.
-    await rlm.list_subagents(), rlm.child(name), await rlm.delete_subagent(child)
-    await rlm.find_models(), await rlm.usage()
+            answers = await rlm.collect(children)
+        A worktree's changes reach your files only by `await child.merge()`.
     rlm.harness holds your notes, memories, skills and the subagent briefs that `spec` names.
     """
 
@@ -125,7 +133,21 @@ class Rlm:
         bridge.notify("action", kind="rlm", target=f"{child.name}: {task[:200]}")
         return child
 
-    __call__ = run
+    __call__ = spawn = run
+
+    async def collect(self, children: Iterable[Child | str] | Child | str | None = None) -> list[str | ChildFailed]:
+        """Wait for these children, or all of yours, for their answers in order. A failure is a ChildFailed."""
+        named: Any = await self.list_subagents() if children is None else children
+        named = [named] if isinstance(named, (Child, str)) else named
+        handles = [self.child(each) if isinstance(each, str) else await each for each in named]
+
+        async def answer_of(child: Child) -> str | ChildFailed:
+            try:
+                return await child.result()
+            except ChildFailed as failure:
+                return failure.with_traceback(None)
+
+        return list(await asyncio.gather(*map(answer_of, handles)))
 
     def child(self, name: str) -> Child:
         """The handle of one of your children, by name or id."""

@@ -13,6 +13,8 @@ import threading
 from types import FrameType
 from typing import Any
 
+from . import event_loops
+
 _RETRY_SECONDS = 0.05
 
 
@@ -38,7 +40,7 @@ class Interrupts:
         if cell is None:
             return
         loop = cell.get_loop()
-        running = asyncio.current_task(loop)
+        running = event_loops.blocked_task() or asyncio.current_task(loop)
         if running is cell and not _is_in_a_cell(frame):
             # IPython is about to start the code, or has just finished it.
             threading.Timer(_RETRY_SECONDS, self._repeat, [cell]).start()

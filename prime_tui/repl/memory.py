@@ -32,7 +32,7 @@ def note_use(source: str) -> None:
         name = pending.pop()
         if _last_used.get(name) != _cells:
             _last_used[name] = _cells
-            pending |= _names_in(live.get(name)) & live.keys()
+            pending |= names_in(live.get(name)) & live.keys()
 
 
 def inventory() -> None:
@@ -89,7 +89,7 @@ def recall(name: str) -> None:
         namespace()[name] = pickle.load(file)
 
 
-def _names_in(value: object) -> set[str]:
+def names_in(value: object) -> set[str]:
     kind = value if isinstance(value, type) else type(value)
     members = [value, *vars(kind).values()] if kind.__module__ == "__main__" else [value]
     codes = [

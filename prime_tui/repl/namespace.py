@@ -2,27 +2,35 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import os
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 from . import (
     bridge,
     children,
+    event_loops,
     files,
     harness,
     history,
     imports,
+    manual,
     mcp,
     memory,
     messages,
     packages,
+    pools,
     pursuits,
     shell,
     skills,
+    slips,
     snapshot,
+    source,
     tracebacks,
+    unawaited,
+    viewing,
 )
 from .interrupts import Interrupts
 from .output import CellOutput
@@ -34,7 +42,12 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
     interrupts = Interrupts(ipython.kernel)
     imports.watcher.install(options["project"])
     tracebacks.install(ipython)
+    source.install(ipython)
     shell.install(ipython)
+    files.install(ipython)
+    event_loops.install()
+    unawaited.install()
+    pools.install()
     packages.install(ipython, options["uv"], options["packages"])
     skills.install(options)
 
@@ -69,7 +82,9 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
         "mcp": mcp.Mcp(),
         "recall": memory.recall,
         "edit": files.edit,
-        "attach_image": files.attach_image,
+        "read": viewing.read,
+        "attach_image": viewing.attach_image,
+        "help": manual.help,
         "rlm": children.Rlm(options["folder"]),
         "agent_message": messages.AgentMessage(),
         "agent_observe": messages.AgentObserve(),
@@ -78,3 +93,19 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
     snapshot.start_path[:] = sys.path
     ipython.user_ns.update(names)
     ipython.user_ns_hidden.update(names)
+    _forgive_slips(ipython, names)
+
+
+def _forgive_slips(ipython: Any, kernel_calls: dict[str, Any]) -> None:
+    transform_ast = ipython.transform_ast
+
+    def with_slips_mended(tree: ast.Module) -> Any:
+        slips.import_forgotten(tree)
+        unawaited.add_checks(tree, kernel_calls)
+        return transform_ast(tree)
+
+    def refuse_input(*_: object, **__: object) -> NoReturn:
+        raise EOFError(slips.NO_INPUT)
+
+    ipython.transform_ast = with_slips_mended
+    ipython.kernel.raw_input = ipython.kernel.getpass = refuse_input

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import ctypes
+import fcntl
 import io
 import os
 import select
@@ -16,6 +18,9 @@ SENT_IN_FULL = 10_000_000
 """Characters per cell. Past them only the most recent go on to the host."""
 _TAIL = 20_000
 _TAIL_SECONDS = 0.25
+_BUSY_PIPE_BYTES, _IDLE_PIPE_BYTES = 1 << 20, 1 << 16
+_F_SETPIPE_SZ = 1031
+_IONBF = 2
 
 
 class CellOutput(io.TextIOBase):
@@ -43,6 +48,7 @@ class CellOutput(io.TextIOBase):
         os.dup2(write_end, 1)
         os.dup2(write_end, 2)
         os.close(write_end)
+        _unbuffer_c_output()
         stream: Any = sys.stdout
         stream.flush_interval = 0.05
         output = sys.stdout = sys.stderr = cls(stream, read_end)
@@ -82,12 +88,20 @@ class CellOutput(io.TextIOBase):
     def begin_cell(self) -> None:
         sys.stdout = sys.stderr = self
         self._room = SENT_IN_FULL
+        self._resize_pipe(_BUSY_PIPE_BYTES)
 
     def end_cell(self) -> None:
         with self._lock:
             self._drain()
             self._send_tail()
+        self._resize_pipe(_IDLE_PIPE_BYTES)
         self._flush_stream()
+
+    def _resize_pipe(self, size: int) -> None:
+        """Nothing can read it while C code holds the GIL. Pipes share a quota, so it is only large in a cell."""
+        with contextlib.suppress(OSError):
+            if sys.platform == "linux":
+                fcntl.fcntl(self._pipe, _F_SETPIPE_SZ, size)
 
     def _flush_stream(self) -> None:
         """Each flush waits for another thread, and ipykernel asks for several a cell."""
@@ -132,3 +146,13 @@ class CellOutput(io.TextIOBase):
             self._send(f"\n[... {lost:,} characters dropped ...]\n")
         self._send(self._tail)
         self._tail, self._dropped, self._tail_sent = "", 0, time.monotonic()
+
+
+def _unbuffer_c_output() -> None:
+    """On a pipe, C's stdout would keep what a cell printed until some later cell filled its buffer."""
+    with contextlib.suppress(OSError, ValueError):
+        libc = ctypes.CDLL(None)
+        stdout = ctypes.c_void_p.in_dll(libc, "__stdoutp" if sys.platform == "darwin" else "stdout")
+        libc.setvbuf(stdout, None, _IONBF, ctypes.c_size_t(0))
+    if isinstance(sys.__stdout__, io.TextIOWrapper):
+        sys.__stdout__.reconfigure(line_buffering=True)

@@ -6,21 +6,56 @@ import asyncio
 import concurrent.futures
 import contextlib
 import os
+import sys
 from collections.abc import Coroutine, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from . import bridge
+from . import bridge, expansion
 from .command import Command
+from .values import Finished
 
 
 @dataclass(frozen=True, repr=False)
-class BashResult:
-    """A finished command: `.output` (stdout and stderr together), `.exit_code` and `.timed_out`."""
+class BashResult(Finished):
+    """A finished command: `.output` (stdout and stderr together), `.exit_code` and `.timed_out`.
+
+    It also answers to `.stdout` and `.returncode`, and to the methods of a string.
+    """
 
     output: str
     exit_code: int | None
     timed_out: bool = False
+
+    @property
+    def stdout(self) -> str:
+        return self.output
+
+    @property
+    def stderr(self) -> str:
+        """Empty, because `.stdout` has all the output."""
+        return ""
+
+    @property
+    def returncode(self) -> int | None:
+        return self.exit_code
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(str, name):
+            raise AttributeError(f"A command's result has no {name!r}. It has .output, .exit_code and .timed_out.")
+        return getattr(self.output, name)
+
+    def __contains__(self, text: str) -> bool:
+        return text in self.output
+
+    def __getitem__(self, part: slice) -> str:
+        if not isinstance(part, slice):
+            raise TypeError("A command's result has .output, .exit_code and .timed_out.")
+        return self.output[part]
+
+    def _show_if_dropped(self) -> None:
+        if self.output.strip() or self.exit_code != 0:
+            print(self)
 
     def __repr__(self) -> str:
         text = self.output.rstrip()
@@ -51,6 +86,8 @@ class Job:
         """None while it runs. Negative if a signal ended it."""
         code: int | None = bridge.call_blocking("job.status", id=self.id)["exit_code"]
         return code
+
+    returncode = exit_code
 
     def tail(self, lines: int = 20) -> str:
         """The last lines of its output. All of it is in the file `.log`."""
@@ -86,8 +123,8 @@ def bash(
     """Run a shell command in the kernel's directory and environment. Each call is a new shell.
 
     result = await bash("make test", timeout=900)
-        Has .output and .exit_code, and does not raise when the command fails. Without a timeout the
-        cell's deadline applies.
+        Has .output and .exit_code (or .stdout and .returncode), and does not raise when the command fails.
+        Without a timeout the cell's deadline applies.
     job = bash("make train", background=True)
         Has .tail() and .kill(), and can be awaited. It has no deadline unless given one, survives
         interrupts and kernel restarts, and its end wakes you. bash.jobs() lists jobs.
@@ -161,8 +198,16 @@ def _report(command: str, failure: str, output: str) -> None:
 def install(ipython: Any) -> None:
     """IPython's own versions wait for the output to close, which a server never does."""
 
+    def var_expand(line: str, depth: int = 0, formatter: object = None) -> str:
+        return expansion.expand(line, sys._getframe(depth + 1).f_locals)
+
+    def expanded(line: str, depth: int) -> str:
+        if (command := var_expand(line, depth + 1)) != line:
+            print(f"$ {command}")
+        return command
+
     def system(line: str) -> None:
-        ipython.user_ns["_exit_code"] = run_and_print(ipython.var_expand(line, depth=1))
+        ipython.user_ns["_exit_code"] = run_and_print(expanded(line, depth=1))
 
     def bash_magic(line: str, cell: str) -> None:
         if line.strip():
@@ -172,11 +217,11 @@ def install(ipython: Any) -> None:
     def getoutput(line: str, split: bool = True, depth: int = 0) -> object:
         from IPython.utils.text import LSString, SList
 
-        with _running(ipython.var_expand(line, depth=depth + 1), None) as process:
+        with _running(expanded(line, depth + 1), None) as process:
             concurrent.futures.wait([process.exit_code])
         return SList(process.output.splitlines()) if split else LSString(process.output)
 
-    ipython.system, ipython.getoutput = system, getoutput
+    ipython.system, ipython.getoutput, ipython.var_expand = system, getoutput, var_expand
     for name in ("bash", "sh"):
         ipython.register_magic_function(bash_magic, "cell", name)
     vars(bash)["jobs"] = jobs

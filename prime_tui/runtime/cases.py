@@ -1,14 +1,11 @@
 """Gathers what the guard needs to know about a write."""
 
-import contextlib
 import os
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterable
 
-from prime_tui.agent.briefing import MAX_INSTRUCTION_BYTES, instruction_files
+from prime_tui.agent.instructions import Instructions
 from prime_tui.agent.transcript import clipped, role_and_text
 from prime_tui.credentials import Secrets
-from prime_tui.errors import UsageError
 from prime_tui.events import CellResult, UserMessage
 from prime_tui.harness.guard.case import Case, Evidence, Refusal, Statement
 from prime_tui.harness.viewer import Viewer
@@ -18,12 +15,9 @@ from prime_tui.store import Tables
 _EVIDENCE_CHARACTERS = 4000
 
 
-def project_statements(cwd: str, secrets: Secrets, read: Callable[[Path, int], str]) -> list[Statement]:
-    statements = []
-    for path in instruction_files(Path(cwd)):
-        with contextlib.suppress(UsageError):  # The briefing has told the user of that.
-            statements.append(Statement(secrets.redact(read(path, MAX_INSTRUCTION_BYTES)), os.path.relpath(path, cwd)))
-    return statements
+def project_statements(cwd: str, secrets: Secrets, files: Iterable[Instructions]) -> list[Statement]:
+    """The briefing has told the user of those that could not be read."""
+    return [Statement(secrets.redact(file.text), os.path.relpath(file.path, cwd)) for file in files if file.text]
 
 
 def user_statements(db: Tables, viewer: Viewer) -> list[Statement]:

@@ -246,7 +246,7 @@ class Children:
             )
         return children[reference]
 
-    def _handle(self, db: Tables, child: SessionInfo) -> dict[str, str]:
+    def _handle(self, db: Tables, child: SessionInfo) -> dict[str, str | None]:
         folder = str(self._services.home.session_dir(child.id))
         return {
             "id": child.id,
@@ -254,4 +254,6 @@ class Children:
             "model": child.model,
             "session_dir": folder,
             "status": family.status_of(db, child),
+            "path": child.cwd,
+            "branch": child.worktree.branch if child.worktree else None,
         }

@@ -6,11 +6,17 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from prime_tui.agent.prompts import prompt
+from prime_tui.agent.summary import ASSUMED_WINDOW
+from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError
 from prime_tui.events import Note
 from prime_tui.paths import absolute, missing_path, storable
 from prime_tui.repl import context, decoding
-from prime_tui.text import plural, size
+from prime_tui.text import plural, printable, size
+
+_PREVIEW = 500
+_LARGEST_SLICE = 100_000
 
 
 def check_context(path: str | Path) -> str:
@@ -32,35 +38,37 @@ def check_context(path: str | Path) -> str:
     return str(path)
 
 
-def context_note(path: str) -> Note:
+def context_note(path: str, window: int | None, secrets: Secrets) -> Note:
+    """`window` is that of the model which reads the slices."""
     try:
-        shape = _shape(path, os.stat(path).st_mtime_ns)
+        shape, start = _describe(path, os.stat(path).st_mtime_ns)
     except (OSError, ValueError) as error:
         cause = f"{error.strerror}." if isinstance(error, OSError) else error
         return Note("context", f"The user's data, {path}, cannot be read: {cause}", "the context is unreadable")
-    text = (
-        f"The user's data is in the kernel variable `context`: {shape}. Work through it in code; never print it whole."
-    )
+    # As many characters as the window has tokens fill about a third of it.
+    slice_size = max(1000, min(window or ASSUMED_WINDOW, _LARGEST_SLICE) // 1000 * 1000)
+    text = prompt("context", shape=shape, start=secrets.redact(start)[:_PREVIEW], slice=f"{slice_size:,}")
     return Note("context", text, f"context: {Path(path).name}")
 
 
 @functools.lru_cache(maxsize=16)
-def _shape(path: str, _modified: int) -> str:
+def _describe(path: str, _modified: int) -> tuple[str, str]:
+    """Its shape, and how it begins."""
     if os.path.isdir(path):
         names = context.list_files(path)
         total = sum(os.path.getsize(os.path.join(path, name)) for name in names)
         kinds = Counter(Path(name).suffix or "no suffix" for name in names).most_common(5)
         detail = f"{plural(len(names), 'file')}, {size(total)} ({', '.join(f'{n} {kind}' for kind, n in kinds)})"
-        return f"a mapping from relative path to content, for {detail}"
+        return f"a mapping from relative path to content, for {detail}", printable("\n".join(names[:10]))
     amount = f"{size(os.path.getsize(path))}, from {Path(path).name}"
     with open(path, "rb") as file:
         try:
             decoding.check_text(start := file.read(decoding.SAMPLE_BYTES))
         except decoding.NotText:
-            return f"bytes, {amount}"
+            return f"bytes, {amount}", repr(start[:40])
         mark, encoding = decoding.encoding_of(start)
         file.seek(len(mark))
-        text, lines, last = io.TextIOWrapper(file, encoding, "replace"), 0, "\n"
+        text, lines, first, last = io.TextIOWrapper(file, encoding, "replace"), 0, "", "\n"
         while chunk := text.read(1 << 20):
-            lines, last = lines + chunk.count("\n"), chunk[-1]
-    return f"a str of {plural(lines + (last != chr(10)), 'line')}, {amount}"
+            lines, first, last = lines + chunk.count("\n"), first or chunk[: 2 * _PREVIEW], chunk[-1]
+    return f"a str of {plural(lines + (last != chr(10)), 'line')}, {amount}", printable(first)

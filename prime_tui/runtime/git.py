@@ -45,3 +45,18 @@ async def run_git(cwd: str, *words: str, variables: Mapping[str, str] | None = N
     if process.returncode:
         raise GitError(f"git {words[0]}: {one_line(errors.decode(errors='replace'), 400)}")
     return output
+
+
+async def without_local_programs(cwd: str) -> dict[str, str]:
+    """Variables for looking at a repository that may not be trusted: its filters do not run, and nothing is fetched."""
+    listing = await run_git(cwd, "config", "--list", "--show-scope", "--name-only", "-z")
+    fields = os.fsdecode(listing).split("\0")
+    keys = [
+        key
+        for scope, key in zip(fields[::2], fields[1::2], strict=False)
+        if scope in ("local", "worktree") and key.startswith("filter.")
+    ]
+    variables = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "GIT_CONFIG_COUNT": str(len(keys))}
+    for number, key in enumerate(keys):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": ""}
+    return variables

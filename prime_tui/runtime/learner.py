@@ -111,8 +111,8 @@ class Learner:
 
     async def _statements(self, viewer: Viewer) -> list[Statement]:
         site = self._site
-        written = await asyncio.to_thread(
-            cases.project_statements, site.session.cwd, site.secrets, site.place.read_text
+        written = cases.project_statements(
+            site.session.cwd, site.secrets, await asyncio.to_thread(site.place.instructions)
         )
         return written + await self._store.read(lambda db: cases.user_statements(db, viewer))
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from prime_tui.agent.instructions import Instructions, load_instructions
 from prime_tui.errors import UsageError
 from prime_tui.kernel.environment import find_python, kernel_environment
 from prime_tui.kernel.sandbox import Sandbox, check_workspace, find_bubblewrap
@@ -90,6 +91,13 @@ class Place:
                 raise UsageError(f"This agent's kernel is on {self.gateway}, where its tree's sandbox does not reach.")
             find_bubblewrap()
             check_workspace(Path(self.workspace), self.home)
+
+    def instructions(self) -> list[Instructions]:
+        cwd, is_trusted = Path(self.session.cwd), self.setup.settings.trust_project
+        # A sandboxed agent can write an import, which must not bring in what the sandbox hides.
+        return list(
+            load_instructions(cwd, Path(self.workspace), self.read_text, is_trusted=is_trusted and not self.sandbox)
+        )
 
     def read_text(self, path: Path, limit: int) -> str:
         """For a file that a kernel may have replaced with a link."""

@@ -1,8 +1,10 @@
 """One loaded session's surroundings, read again before each run: what its agent is told, and given to work with."""
 
+import asyncio
 import sys
 
 from prime_tui.agent.briefing import briefing
+from prime_tui.agent.model import Model
 from prime_tui.config import KernelConfig
 from prime_tui.credentials import Secrets
 from prime_tui.events import Note
@@ -14,6 +16,7 @@ from prime_tui.kernel.output import Output
 from prime_tui.runtime.context_file import context_note
 from prime_tui.runtime.kernel_starter import KernelStarter
 from prime_tui.runtime.mcp.roster import Roster
+from prime_tui.runtime.overview import overview
 from prime_tui.runtime.place import Place
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
@@ -68,12 +71,24 @@ class SessionSite:
         """Its project and trust as of the last reload, without asking the store."""
         return Viewer(self._services.home, self._checkout, self.setup.settings.trust_project)
 
-    def briefing(self) -> list[Note]:
-        place = self.place
+    async def briefing(self, model: Model) -> list[Note]:
+        notes = await asyncio.to_thread(self._standing_notes)
+        if path := self.place.context:
+            reader = await model.describe(self.setup.config.child_model or self.session.model)
+            notes.append(await asyncio.to_thread(context_note, path, reader.context_window, self.secrets))
+        return notes
+
+    async def overview(self) -> str:
+        return "" if self.place.gateway else self.secrets.redact(await overview(self.session.cwd))
+
+    def _standing_notes(self) -> list[Note]:
+        place, limit = self.place, self.kernel_config.output_limit
         python = place.python or f"{sys.version_info.major}.{sys.version_info.minor}, no environment"
-        notes = briefing(self.session.cwd, python, self.secrets, place.description, place.read_text)
-        notes = [*notes, self.mcp_roster().note()]
-        return [*notes, context_note(place.context)] if place.context else notes
+        facts = [place.description]
+        if limit != KernelConfig.output_limit:
+            facts.append(f"Here a cell's output is cut at {limit:,} characters.")
+        notes = briefing(self.session.cwd, python, self.secrets, " ".join(facts).strip(), place.instructions())
+        return [*notes, self.mcp_roster().note()]
 
     def mcp_roster(self) -> Roster:
         return Roster(self._services.home, self.setup, self._checkout, self.place.sandbox is not None)
@@ -81,7 +96,8 @@ class SessionSite:
     def new_output(self, window: int | None) -> Output:
         """In a small window, one cell's output gets about a sixth of it."""
         limit = self.kernel_config.output_limit
-        return Output(min(limit, window * 2 // 3) if window else limit, self.folder, self.secrets)
+        limit = min(limit, window * 2 // 3) if window else limit
+        return Output(limit, self.folder, self.secrets, is_remote=bool(self.place.gateway))
 
     async def launcher(self) -> Launcher:
         return await self._starter.launcher(self.place)

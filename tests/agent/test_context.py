@@ -1,3 +1,5 @@
+import asyncio
+import itertools
 import json
 
 import pytest
@@ -8,7 +10,7 @@ from prime_tui.api import Options
 from prime_tui.codec import to_plain
 from prime_tui.errors import UsageError
 from prime_tui.events import AssistantMessage, CellResult, Note, Text, Thinking, ToolCall, UserMessage
-from tests.support import APIS, Say, bodies
+from tests.support import APIS, Say, bodies, cell
 
 
 def test_the_system_prompt_and_tool_schema_stay_small():
@@ -103,3 +105,47 @@ async def test_a_bare_word_attaches_a_file_only_as_it_is_spelt(session, project)
     attached = [(await session.compose(text)).files for text in ("/** @license */", "see @LICENSE.", '@"license"')]
     is_folded = (project / "license").exists()  # By the file system, as on macOS.
     assert [len(each) for each in attached] == [int(is_folded), 1, 1]
+
+
+async def test_instructions_follow_imports_once_each_and_stay_inside_an_untrusted_project(client, project, model, ask):
+    (project / "docs").mkdir()
+    (project.parent / "private.md").write_text("Private words.")
+    (project / "AGENTS.md").write_text("@CLAUDE.md\nAsk @someone. `@code.md`\n@../private.md @link.md @missing.md")
+    (project / "CLAUDE.md").write_text("See @docs/style.md.\n@AGENTS.md")
+    (project / "docs/style.md").write_text("Use tabs. @../CLAUDE.md @0.md")
+    (project / "code.md").write_text("Only quoted.")
+    (project / "link.md").symlink_to("../private.md")
+    for level in range(9):
+        (project / f"docs/{level}.md").write_text(f"Level {level}. @{level + 1}.md")
+    model.otherwise = "ok"
+    await ask(session := await client.create(project))
+    said, caption = model.last.said, (await bodies(session, Note))[0].caption
+    assert [said.count(words) for words in ("Use tabs.", "Level 2.", "Level 3.", "Private", "Only")] == [1, 1, 0, 0, 0]
+    assert all(f"skipped {name}" in caption for name in ("../private.md", "link.md", "missing.md", "docs/3.md"))
+    await ask(await client.create(project, Options(trust_project=True)))
+    assert model.last.said.count("Private words.") == 1
+
+
+async def test_the_first_message_has_the_branch_the_status_and_the_files_and_runs_no_filter(
+    client, project, model, ask
+):
+    script = """
+        git init -qb topic; mkdir src; echo a > src/a; echo '* filter=own' > .gitattributes; git add .
+        git -c user.name=t -c user.email=t@t commit -qm first
+        git config filter.own.clean 'touch ran; cat'; git config filter.own.required true; echo b > src/a
+    """
+    await (await asyncio.create_subprocess_shell(script, cwd=project)).wait()
+    model.otherwise = "ok"
+    await ask(session := await client.create(project))
+    assert "start: src/, .gitattributes\nGit branch: topic. 1 uncommitted change:\n M src/a" in model.last.said
+    assert not (project / "ran").exists()
+    (project / "new").touch()
+    await ask(session, "again")
+    assert model.last.news == "again"
+
+
+async def test_cells_that_alternate_with_the_same_outputs_count_as_repetition(session, model, ask):
+    steps = itertools.cycle(["1", "2"])
+    model.otherwise = lambda _: cell(next(steps))
+    result = await ask(session)
+    assert (result.outcome, "the same 2 cells 8 times" in result.text) == ("failed", True)

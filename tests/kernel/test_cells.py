@@ -138,7 +138,7 @@ async def test_huge_output_keeps_its_head_and_tail_and_spills_the_rest(run):
     result = await run("print('HEAD')\nfor _ in range(200): print('x' * 1_000_000)\nprint('3 failed')")
     assert result.output.startswith("HEAD")
     assert result.output.endswith("3 failed")
-    assert len(result.output) < 17_000
+    assert len(result.output) < 31_000
     spill = Path(re.search(r"at least .* the first 10,000,000 are in (\S+) \.\.\.\]", result.output)[1])
     assert 10_000_000 <= spill.stat().st_size <= 12_000_000
     assert spill.stat().st_mode & 0o077 == 0
@@ -148,6 +148,22 @@ async def test_long_output_is_spilled_whole(run):
     output = (await run("for i in range(20_000): print(i)")).output
     spill = Path(re.search(r"all of it is in (\S+)", output)[1])
     assert spill.read_text().split() == [str(i) for i in range(20_000)]
+    before, first, last, call, after = re.search(
+        r"(\d+)\n.* lines (\d+)-(\d+) .*\n.*: (read.*)]\n(\d+)", output
+    ).groups()
+    assert (int(first), int(last)) == (int(before) + 2, int(after))
+    assert (await run(call)).output.startswith(f"{first}|{int(before) + 1}\n")
+
+
+async def test_a_result_between_progress_bars_is_kept(run):
+    bar = "for n in range(400): print(f'\\r{n:>3} ' + '#' * 200, end='', flush=True)\nprint()\n"
+    assert (await run(f"{bar}print('result')\n{bar}")).output == f"399 {'#' * 200}\nresult\n399 {'#' * 200}"
+
+
+@pytest.mark.parametrize(("library", "size"), [("CDLL", 2), ("CDLL", 3_000_000), ("PyDLL", 500_000)])
+async def test_output_from_c_arrives_with_its_cell(run, library, size):
+    output = (await run(f"import ctypes\nctypes.{library}(None).puts(b'x' * {size} + b'!')\nprint('next')")).output
+    assert output.endswith("xx!\nnext")
 
 
 async def test_control_codes_and_broken_text_are_cleaned(run):

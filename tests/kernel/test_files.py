@@ -42,9 +42,9 @@ async def test_a_missing_or_ambiguous_match_shows_the_nearest_lines(run, project
     text = "import os\n\ndef load(path):\n    return open(path)\n\ndef save(path):\n    return open(path)\n"
     (project / "io.txt").write_text(text)
     missing = (await run("await edit('io.txt', 'def save(file):', '')")).output
-    assert "    6| def save(path):" in missing
+    assert "6|def save(path):" in missing
     twice = (await run("await edit('io.txt', 'return open(path)', '')")).output
-    assert all(part in twice for part in ("2 times", "    4| ", "    7| "))
+    assert all(part in twice for part in ("2 times", "4|  ", "7|  "))
     assert "Did you mean io.txt?" in (await run("await edit('oi.txt', 'a', 'b')")).output
     assert "already has content" in (await run("await edit('io.txt', '', 'b')")).output
     assert (project / "io.txt").read_text() == text
