@@ -97,6 +97,10 @@ class MoveTo:
     files: bool = False
     variables: bool = False
     summarises: bool = False
+    plan: str | None = None
+    """The digest of the plan for the files that the user was shown. No other is then applied."""
+    left_at: int | None = None
+    """Set once the conversation and the files have moved, so that a crash cannot have that done twice."""
 
     def __str__(self) -> str:
         return "/tree"

@@ -13,8 +13,6 @@ from prime_tui.paths import shorten
 
 NO_INSTRUCTIONS = Note("instructions", "The project's standing instructions have been removed.")
 NO_MCP = Note("mcp", "No MCP servers can be used now.")
-OVERVIEW = "overview"
-"""The topic of the note on the directory's files. It is told once, since the model's own work outdates it."""
 
 
 def briefing(cwd: str, python: str, secrets: Secrets, place: str, files: Iterable[Instructions]) -> list[Note]:

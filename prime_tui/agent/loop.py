@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from prime_tui.agent.briefing import NO_INSTRUCTIONS, NO_MCP, OVERVIEW
+from prime_tui.agent.briefing import NO_INSTRUCTIONS, NO_MCP
 from prime_tui.agent.compaction import Compactor
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Model, Reconsider
@@ -98,13 +98,17 @@ class Agent:
 
     async def _brief(self) -> None:
         """Tell the model whatever about its surroundings is new to it."""
-        for note in await self._site.briefing(self._model):
-            told = self._journal.last_note(note.topic)
+        for fresh in await self._site.briefing(self._model):
+            told = self._journal.last_note(fresh.topic)
+            note = await self._with_overview(fresh, told) if fresh.topic == "environment" else fresh
             if note != told and (told or note not in (NO_INSTRUCTIONS, NO_MCP)):
                 await self._journal.append(note)
-        is_first = not (self._journal.last_reply or self._journal.last_compaction or self._journal.last_note(OVERVIEW))
-        if is_first and (overview := await self._site.overview()):
-            await self._journal.append(Note(OVERVIEW, overview))
+
+    async def _with_overview(self, environment: Note, told: Note | None) -> Note:
+        """The look at its files is only taken once, since the model's own work is what outdates it."""
+        if told:
+            return told if told.text.partition("\n\n")[0] == environment.text else environment
+        return replace(environment, text=f"{environment.text}\n\n{await self._site.overview()}".strip())
 
     async def _compact_if_asked(self) -> None:
         journal = self._journal

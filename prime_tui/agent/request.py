@@ -119,7 +119,8 @@ def _child_report(end: ChildEnded) -> str:
         lines.append(f"[Cut here. All {len(end.text):,} characters: await rlm.child({end.name!r}).result()]")
     if end.branch:
         lines.append(
-            f"[Its changes are on the branch {end.branch}: see .diff() and .merge() of rlm.child({end.name!r}).]"
+            f"[Its changes are on the branch {end.branch}, and not yet in your files: "
+            f"see .diff() and .merge() of rlm.child({end.name!r}).]"
         )
     return "\n".join(lines)
 

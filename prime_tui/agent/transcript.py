@@ -1,6 +1,5 @@
 """Events as plain text: for summaries, for `history`, and for other agents to read."""
 
-from prime_tui.agent.briefing import OVERVIEW
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.request import wording
 from prime_tui.agent.tool import code_in
@@ -17,7 +16,7 @@ def role_and_text(body: Body) -> tuple[str, str] | None:
         return "harness", prompt("withdrawn", names="; ".join(body.names))
     if isinstance(body, Compacted):
         return "summary", body.summary
-    if isinstance(body, Spoken) and not (isinstance(body, Note) and body.topic in (*STANDING_TOPICS, OVERVIEW)):
+    if isinstance(body, Spoken) and not (isinstance(body, Note) and body.topic in STANDING_TOPICS):
         return "user" if isinstance(body, UserMessage) else "harness", wording(body)
     return None
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.paths import Home, missing_path, private_dir
-from prime_tui.runtime import worktrees
 from prime_tui.runtime.git import GitError
+from prime_tui.runtime.workspace import worktrees
 from prime_tui.store import Store
 
 _STORE = "store.db"
@@ -42,7 +42,7 @@ async def write_backup(home: Home, store: Store, target: Path) -> None:
             for session in await store.read(lambda db: db.sessions.with_worktrees()):
                 with contextlib.suppress(GitError):
                     if session.worktree and (patch := await worktrees.patch(session.worktree)):
-                        (private_dir(staged / "sessions" / session.id) / "unmerged.patch").write_bytes(patch)
+                        (private_dir(staged / "sessions" / session.id) / "unmerged.patch").write_bytes(patch.encode())
             await asyncio.to_thread(_pack, staged, Path(scratch, "archive"))
             Path(scratch, "archive").rename(target)
     except OSError as error:

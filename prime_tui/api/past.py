@@ -13,11 +13,12 @@ from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import BranchLeft, CellResult, Event, Notice, UserMessage
 from prime_tui.kernel.snapshots import Snapshots
 from prime_tui.paths import private_dir
-from prime_tui.runtime import rewind
-from prime_tui.runtime.checkpoints import Checkpoints
 from prime_tui.runtime.git import GitError
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
+from prime_tui.runtime.workspace import rewind, undoing
+from prime_tui.runtime.workspace.checkpoints import Checkpoints
+from prime_tui.runtime.workspace.plan import FilesRefused
 from prime_tui.store import Tables
 from prime_tui.store.branches import EventTree
 from prime_tui.store.sessions import SessionInfo
@@ -33,6 +34,10 @@ class MovePreview:
     has_variables: bool
     stops: list[str]
     """The children and jobs that were started after that point, and are still going."""
+    files_left: tuple[str, ...] = ()
+    """What checkpoints do not cover, apart from ignored files, each with the reason."""
+    plan: str | None = None
+    """For `MoveTo.plan`."""
 
 
 class Past:
@@ -43,6 +48,7 @@ class Past:
         command: Callable[[MoveTo], Awaitable[None]],
         setup: Callable[[], Awaitable[Setup]],
     ) -> None:
+        self._services = services
         self._home = services.home
         self._store = services.store
         self._id = info.id
@@ -94,23 +100,24 @@ class Past:
             return children + jobs, rewind.others_at_work(db, info, event, checkpoints.root)
 
         stops, busy = await self._store.read(read)
-        changes, why_not = [], f"{', '.join(busy)} is at work in that directory" if busy else None
+        has_variables = Snapshots(self._home.session_dir(self._id)).is_pinned(event_id)
+        if busy:
+            return MovePreview([], f"{', '.join(busy)} is at work in that directory", has_variables, stops)
         try:
-            if event_id not in await checkpoints.kept():
-                why_not = "no checkpoint of that moment is kept"
-            elif not busy:
-                changes = await checkpoints.changes_to_restore(event_id)
-        except GitError as error:
-            why_not = str(error)
-        return MovePreview(changes, why_not, Snapshots(self._home.session_dir(self._id)).is_pinned(event_id), stops)
+            plan = (await rewind.plan_restoration(self._services, checkpoints, event_id)).plan
+        except (FilesRefused, GitError) as error:
+            return MovePreview([], str(error), has_variables, stops)
+        is_still = (await self._store.read(lambda db: db.sessions.get(self._id))).state != "running"
+        changes = plan.describe("bring back", "revert")
+        return MovePreview(changes, None, has_variables, stops, plan.left, plan.digest if is_still else None)
 
     async def move(self, move: MoveTo) -> None:
         """Interrupts the agent, and returns when the move is done. Nothing that was spent is refunded."""
 
         def state(db: Tables) -> tuple[bool, SessionInfo, Notice | None]:
             info = db.sessions.get(self._id)
-            is_pending = any(item.body == move for item in db.inbox.pending(self._id)) and bool(
-                db.trees.owner(info.root_id)
+            is_pending = bool(db.trees.owner(info.root_id)) and any(
+                isinstance(item.body, MoveTo) and item.body.event == move.event for item in db.inbox.pending(self._id)
             )
             return is_pending, info, db.events.last(self._id, Notice)
 
@@ -133,6 +140,17 @@ class Past:
             return MoveTo(db.events.last_id(self._id, BranchLeft), left.files, left.variables)
 
         return await self._store.read(read)
+
+    async def undo_preview(self) -> undoing.UndoPreview | None:
+        """None unless a merge, or the undoing of one, is the last thing that could be undone."""
+        return await undoing.preview(self._services, self._id)
+
+    async def undo(self, plan: str | None = None) -> None:
+        """Undo the last merge, rewind, move or undo. `plan` is the digest of its preview."""
+        if await self._store.read(lambda db: undoing.last_change(db, self._id)):
+            await undoing.undo(self._services, self._id, plan)
+        else:
+            await self.move(replace(await self.way_back(), plan=plan))
 
     async def fork(self, event_id: int | None = None, name: str | None = None) -> SessionInfo:
         """A new root that shares this session's events up to a point, or all of them. Nothing is copied."""

@@ -13,9 +13,10 @@ from prime_tui.config import AutonomyConfig
 from prime_tui.errors import UsageError
 from prime_tui.events import GateRan, Note, Notice
 from prime_tui.pursuits import Autonomy, Delivery, Goal, Schedule
-from prime_tui.runtime import continuation, family, goals, schedules, workspace
+from prime_tui.runtime import continuation, family, goals, schedules
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
+from prime_tui.runtime.workspace import fingerprints
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.text import one_line
@@ -139,7 +140,7 @@ class AutonomyControls:
         except ShapeError as error:
             raise UsageError(f"autonomous {str(error).replace('_', '-', 2)}") from None
         cwd = Path((await self._store.read(lambda db: db.sessions.get(self._id))).cwd)
-        found = {each: await asyncio.to_thread(workspace.protected_files, cwd, each) for each in config.protect}
+        found = {each: await asyncio.to_thread(fingerprints.protected_files, cwd, each) for each in config.protect}
 
         def write(db: Tables) -> None:
             root, old = db.sessions.get(self._id), db.trees.autonomy(self._id)

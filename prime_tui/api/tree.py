@@ -1,12 +1,14 @@
 """Controls that reach an agent's descendants, or its whole tree."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS, Address
 from prime_tui.config import Approval, Limits
 from prime_tui.events import Notice
-from prime_tui.runtime import budget, family, merging
+from prime_tui.runtime import budget, family
 from prime_tui.runtime.services import Services
+from prime_tui.runtime.workspace import merging, removal, worktrees
 from prime_tui.store import Tables
 from prime_tui.store.ledger import Spend
 from prime_tui.store.sessions import SessionInfo
@@ -56,7 +58,7 @@ class TreeControls:
         await self._address(lambda db: family.unpause(db, db.sessions.get(self._id)))
 
     async def delete(self) -> None:
-        """Remove this agent and its descendants. Unmerged work stays on the `unmerged_branches`."""
+        """Remove this agent and its descendants. `kept_work` then says where unmerged work is."""
         await self._address(lambda db: family.mark_for_removal(db, db.sessions.get(self._id), "The user deleted it."))
         await self._store.until_gone(self._id)
 
@@ -97,10 +99,31 @@ class TreeControls:
         return await self._store.read(read)
 
     async def diff(self) -> str:
-        return await merging.diff_of(self._services, self._id)
+        return await worktrees.diff(await merging.worktree_of(self._services, self._id))
 
-    async def merge(self) -> str:
-        return await merging.merge_into_parent(self._services, self._id)
+    async def merge_preview(self) -> merging.MergePreview:
+        return await merging.preview(self._services, self._id)
 
-    async def unmerged_branches(self) -> list[str]:
-        return await merging.unmerged_branches(self._services, self._id)
+    async def merge(self, paths: Sequence[str] | None = None, *, markers: bool = False, plan: str | None = None) -> str:
+        """Into its parent's files. `plan` is the digest of a preview."""
+        return await merging.merge_into_parent(
+            self._services, self._id, paths, markers=markers, by_user=True, digest=plan
+        )
+
+    async def resolve(self) -> None:
+        """Give it its parent's changes, and the task of settling any conflict."""
+        await merging.send_parents_changes(self._services, self._id)
+        await self._address(lambda _: None)
+
+    async def work_to_keep(self) -> list[str]:
+        """A sentence for each place where deleting it would leave work. Empty only if there is surely none."""
+        remains = await removal.survey(self._services, self._id)
+        return [sentence for each in remains for sentence in removal.describe(self._services, each)]
+
+    async def reasons_to_keep(self) -> list[str]:
+        """Why it should not be deleted unasked."""
+        return [each.reason for each in await removal.survey(self._services, self._id)]
+
+    async def kept_work(self) -> list[str]:
+        """Once it is deleted, where its work was in fact kept."""
+        return await self._store.read(lambda db: db.deletions.kept_of(self._id))

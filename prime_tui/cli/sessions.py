@@ -48,13 +48,14 @@ async def rename(home: Home, arguments: argparse.Namespace) -> int:
 async def delete(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home, runs_agents=False) as client:
         session = await client.resume(arguments.session)
-        info, count, kept = await session.info(), await session.tree.size(), await session.tree.unmerged_branches()
+        info, count = await session.info(), await session.tree.size()
         if info.parent_id is None:
             session.run_here()  # Nothing of a deleted root is left to run, so it needs no background owner.
         await session.tree.delete()
+        kept = await session.tree.kept_work()
     say(f"Deleted {info.name}" + (f" and its {plural(count - 1, 'descendant')}." if count > 1 else "."))
-    if kept:
-        say(f"Unmerged work is kept on: {', '.join(kept)}")
+    for sentence in kept:
+        say(sentence)
     return 0
 
 
@@ -63,12 +64,14 @@ async def prune(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home, runs_agents=False) as client:
         for root in await client.unused_since(time.time() - arguments.older_than):
             session = client.session(root)
-            if await session.tree.unmerged_branches():
-                say(f"Kept {root.name}: it has unmerged work.")
+            if reasons := await session.tree.reasons_to_keep():
+                say(f"Kept {root.name}: {'; '.join(reasons)}.")
                 continue
             if not arguments.dry_run:
                 session.run_here()
                 await session.tree.delete()
+                for sentence in await session.tree.kept_work():
+                    say(sentence)
             print(f"{root.id}  {root.name}", flush=True)
             removed += 1
     say(f"{'Would delete' if arguments.dry_run else 'Deleted'} {plural(removed, 'session')}.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import re
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -23,6 +24,18 @@ class ChildFailed(RuntimeError):
 
 class QueryFailed(RuntimeError):
     """Stands in the results of rlm.map for a prompt that got no answer."""
+
+
+class Patch(Verbatim):
+    """It shows without the bodies of binary files."""
+
+    def __repr__(self) -> str:
+        return re.sub(r"(?ms)^GIT binary patch\n.*?(?=^diff --git |\Z)", "[binary]\n", self)
+
+
+class Report(Verbatim):
+    def _show_if_dropped(self) -> None:
+        print(self)
 
 
 class Child(Finished):
@@ -62,14 +75,28 @@ class Child(Finished):
         return str(end["text"])
 
     async def diff(self) -> str:
-        """What it has changed in its worktree and you have not merged, as a unified diff."""
-        return Verbatim(await bridge.call("child.diff", child=self.rlm_child_id))
+        """What it has changed in its worktree and you have not merged, as a patch that `git apply` takes."""
+        return Patch(await bridge.call("child.diff", child=self.rlm_child_id))
 
-    async def merge(self) -> str:
-        """Bring its changes into your files, uncommitted. A conflict raises, and changes nothing."""
-        summary = await bridge.call("child.merge", child=self.rlm_child_id)
+    async def merge(self, paths: Iterable[str] | str | None = None, markers: bool = False) -> str:
+        """Bring its changes into your files, uncommitted: all, or those to some files and folders.
+
+        A conflict raises with its hunks, and changes nothing. With markers=True the clean files are taken,
+        and conflicts are marked in the rest.
+        """
+        named = [paths] if isinstance(paths, (str, os.PathLike)) else paths
+        chosen = None if named is None else [os.fspath(each) for each in named]
+        summary = await bridge.call_slowly(
+            "a merge", "child.merge", child=self.rlm_child_id, paths=chosen, markers=bool(markers)
+        )
         bridge.notify("action", kind="merge", target=self.name)
-        return Verbatim(summary)
+        return Report(summary)
+
+    async def resolve(self) -> str:
+        """Give it your changes, have it settle any conflict with its own, and wait for its answer. Then merge again."""
+        if await bridge.call_slowly("a merge", "child.resolve", child=self.rlm_child_id):
+            return Report(await self.result())
+        return Report("It has your changes now, and there was no conflict.")
 
     def __repr__(self) -> str:
         return f"<child {self.name} on {self.model}: {self.status}>"

@@ -6,17 +6,16 @@ import inspect
 import pydoc
 from typing import Any
 
-_NOTHING: Any = ...
 _MAX_MEMBERS = 80
 
 
-def help(thing: Any = _NOTHING) -> None:
+def help(thing: Any = None) -> None:
     """Print how to use a function, an object or a module. With no argument, list the kernel's own names."""
     from IPython.core.getipython import get_ipython
 
     ipython: Any = get_ipython()
     ours = {name: each for name, each in ipython.user_ns_hidden.items() if _is_ours(each)}
-    if thing is _NOTHING:
+    if thing is None:
         print("\n".join(f"{name}: {_first_line(each)}" for name, each in ours.items()))
         return
     if type(thing) is str:

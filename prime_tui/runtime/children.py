@@ -19,17 +19,18 @@ from prime_tui.kernel.sandbox import find_bubblewrap
 from prime_tui.lessons import Kind, Version
 from prime_tui.paths import private_dir
 from prime_tui.providers import prices
-from prime_tui.runtime import budget, family, merging, worktrees
+from prime_tui.runtime import budget, family
 from prime_tui.runtime.arguments import read_arguments
 from prime_tui.runtime.budget import LimitReached
 from prime_tui.runtime.door import Door
 from prime_tui.runtime.kernel_starter import VALUES_FILE
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
+from prime_tui.runtime.workspace import merging, removal, worktrees
 from prime_tui.store import Tables
-from prime_tui.store.sessions import SessionGone, SessionInfo, Worktree, new_id
+from prime_tui.store.sessions import SessionGone, SessionInfo, new_id
 from prime_tui.tasks import shielded
-from prime_tui.text import one_line
+from prime_tui.text import listed, one_line
 from prime_tui.thinking import ThinkingLevel
 
 
@@ -69,6 +70,7 @@ class Children:
             "child.result": self._result,
             "child.diff": self._diff,
             "child.merge": self._merge,
+            "child.resolve": self._resolve,
             "child.delete": self._delete,
         }
 
@@ -128,20 +130,21 @@ class Children:
             raise UsageError("The child's context is not a plain file.")
 
     async def _admit(self, spec: ChildSpec, model: str, brief: int | None) -> object:
-        child_id, cwd, worktree = new_id(), self._site.session.cwd, None
+        child_id, made = new_id(), None
         folder = self._services.home.session_dir(child_id)
         try:
             if spec.values_file:
                 self._hand_over_values(spec.values_file, folder)
             if spec.worktree:
                 branch = worktrees.branch_name(spec.name or spec.task, child_id)
-                async with self._services.git_lock:
-                    worktree, cwd = await worktrees.create(cwd, self._services.home.worktree_dir(child_id), branch)
-            return await self._store.write(lambda db: self._create(db, child_id, spec, model, cwd, worktree, brief))
+                async with self._services.file_changes.exclusive():
+                    place = self._services.home.worktree_dir(child_id)
+                    made = await worktrees.create(self._site.session.cwd, place, branch)
+            return await self._store.write(lambda db: self._create(db, child_id, spec, model, made, brief))
         except Exception:
             shutil.rmtree(folder, ignore_errors=True)
-            if worktree:
-                await worktrees.remove(worktree)
+            if made:
+                await removal.remove_worktree(self._services, child_id, made.worktree)
             raise
 
     def _create(
@@ -150,11 +153,11 @@ class Children:
         child_id: str,
         spec: ChildSpec,
         model: str,
-        cwd: str,
-        worktree: Worktree | None,
+        made: worktrees.Made | None,
         brief: int | None,
     ) -> object:
         parent, task = self._check_limits(db), spec.task
+        cwd = made.cwd if made else self._site.session.cwd
         db.trees.count_spawn(parent.root_id)
         thinking = spec.thinking or (parent.thinking if model == parent.model else "default")
         db.sessions.create(
@@ -171,13 +174,13 @@ class Children:
             gateway=spec.kernel or parent.gateway,
             read_only=spec.read_only or parent.read_only,
         )
-        if worktree:
-            db.sessions.set_worktree(child_id, worktree)
+        if made:
+            db.sessions.set_worktree(child_id, made.worktree)
         child = db.sessions.get(child_id)
         facts = [
             f"These variables are in your kernel: {spec.variables}." if spec.variables else "",
             f"Work as the subagent entry e{brief} says." if brief else "",
-            prompt("worktree", branch=worktree.branch) if worktree else "",
+            *(_about_worktree(made) if made else ()),
             f"You may spend {spec.budget_tokens:,} tokens." if spec.budget_tokens else "",
             "You cannot start children." if child.depth >= db.trees.limits(parent.root_id).max_depth else "",
         ]
@@ -214,11 +217,15 @@ class Children:
 
     async def _diff(self, child: str) -> str:
         found = await self._store.read(lambda db: self._own_child(db, child))
-        return await merging.diff_of(self._services, found.id)
+        return await worktrees.patch(await merging.worktree_of(self._services, found.id))
 
-    async def _merge(self, child: str) -> str:
+    async def _merge(self, child: str, paths: list[str] | None = None, markers: bool = False) -> str:
         found = await self._store.read(lambda db: self._own_child(db, child))
-        return await shielded(merging.merge_into_parent(self._services, found.id))
+        return await shielded(merging.merge_into_parent(self._services, found.id, paths, markers=markers))
+
+    async def _resolve(self, child: str) -> bool:
+        found = await self._store.read(lambda db: self._own_child(db, child))
+        return await shielded(merging.send_parents_changes(self._services, found.id))
 
     async def _delete(self, child: str) -> str:
         def mark(db: Tables) -> SessionInfo:
@@ -230,10 +237,10 @@ class Children:
             return found
 
         found = await self._store.read(lambda db: self._own_child(db, child))
-        kept = await merging.unmerged_branches(self._services, found.id)
         await self._store.write(mark)
         await self._store.until_gone(found.id)
-        return f"Deleted {found.name}." + (f" Unmerged work is kept on: {', '.join(kept)}." if kept else "")
+        kept = await self._store.read(lambda db: db.deletions.kept_of(found.id))
+        return " ".join([f"Deleted {found.name}.", *kept])
 
     def _own_child(self, db: Tables, reference: str) -> SessionInfo:
         with contextlib.suppress(SessionGone):
@@ -257,3 +264,13 @@ class Children:
             "path": child.cwd,
             "branch": child.worktree.branch if child.worktree else None,
         }
+
+
+def _about_worktree(made: worktrees.Made) -> list[str]:
+    return [
+        prompt("worktree", branch=made.worktree.branch),
+        f"These submodules are copies, and changes in them are not merged: {listed(made.filled)}."
+        if made.filled
+        else "",
+        f"These other repositories are not in your worktree: {listed(made.missing)}." if made.missing else "",
+    ]

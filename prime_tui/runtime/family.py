@@ -96,6 +96,12 @@ def needs_an_owner(db: Tables, root_id: str) -> bool:
     return is_scheduled(db, root_id) or any(has_input(db, session) for session in db.sessions.with_work(root_id))
 
 
+def expect_outcome(db: Tables, child: SessionInfo) -> None:
+    """Its parent has given it a task, which also wakes one that was stopped."""
+    paused = None if child.paused == "stopped" else child.paused
+    db.sessions.update(child.id, owes_outcome=True, paused=paused, updated=time.time())
+
+
 def start_next_task(db: Tables, child: SessionInfo) -> None:
     """A parent's follow-up is a task of its own, so the one before it gets its outcome first."""
     last = db.events.last(child.id, RunEnded)

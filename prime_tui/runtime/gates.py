@@ -11,10 +11,11 @@ from prime_tui.agent.journal import Journal
 from prime_tui.events import GateRan
 from prime_tui.paths import project_root
 from prime_tui.pursuits import Autonomy
-from prime_tui.runtime import continuation, pacing, workspace
+from prime_tui.runtime import continuation, pacing
 from prime_tui.runtime.jobs import JobRunner
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
+from prime_tui.runtime.workspace import fingerprints
 from prime_tui.store import Tables
 
 PROTECTED = "protected files"
@@ -98,7 +99,9 @@ class Gates:
 
     async def _tampering(self, autonomy: Autonomy) -> GateRan | None:
         now = await self._protected_now(autonomy.protected)
-        changes = sorted({change for key in now for change in workspace.differences(autonomy.protected[key], now[key])})
+        changes = sorted(
+            {change for key in now for change in fingerprints.differences(autonomy.protected[key], now[key])}
+        )
         if not changes:
             return None
         more = f"; and {len(changes) - _NAMES_LISTED} more" * (len(changes) > _NAMES_LISTED)
@@ -106,13 +109,13 @@ class Gates:
 
     async def _protected_now(self, patterns: Iterable[str]) -> dict[str, dict[str, str]]:
         cwd = Path(self._site.session.cwd)
-        return {each: await asyncio.to_thread(workspace.protected_files, cwd, each) for each in patterns}
+        return {each: await asyncio.to_thread(fingerprints.protected_files, cwd, each) for each in patterns}
 
     async def _fingerprint(self, autonomy: Autonomy) -> str | None:
         session = self._site.session
         root, ours = project_root(Path(session.cwd)), self._services.home.data_dir.resolve()
         without = Path("/dev/null") if root.is_relative_to(ours) else ours
-        return await asyncio.to_thread(workspace.fingerprint, root, session.created, without)
+        return await asyncio.to_thread(fingerprints.fingerprint, root, session.created, without)
 
     async def _update(self, **changes: Any) -> None:
         def write(db: Tables) -> None:

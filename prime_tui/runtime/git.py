@@ -1,6 +1,7 @@
 """Running git with a deadline, and without the user's hooks."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Mapping
 
@@ -17,7 +18,11 @@ class GitError(PrimeError):
     pass
 
 
-async def run_git(cwd: str, *words: str, variables: Mapping[str, str] | None = None, data: bytes = b"") -> bytes:
+async def run_git(
+    cwd: str, *words: str, variables: Mapping[str, str] | None = None, data: bytes = b"", most: int = 0
+) -> bytes:
+    """`most` is the highest exit code that is not a failure."""
+    name = next(word for before, word in zip(("", *words), words, strict=False) if "-c" not in (before, word))
     environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     pipe = asyncio.subprocess.PIPE
     try:
@@ -37,13 +42,14 @@ async def run_git(cwd: str, *words: str, variables: Mapping[str, str] | None = N
         async with asyncio.timeout(_SECONDS):
             output, errors = await process.communicate(data)
     except TimeoutError:
-        raise GitError(f"git {words[0]} took over {_SECONDS} s.") from None
+        raise GitError(f"git {name} took over {_SECONDS} s.") from None
     finally:
         if process.returncode is None:
-            process.terminate()
+            with contextlib.suppress(ProcessLookupError):
+                process.terminate()
             await process.wait()
-    if process.returncode:
-        raise GitError(f"git {words[0]}: {one_line(errors.decode(errors='replace'), 400)}")
+    if process.returncode not in range(most + 1):
+        raise GitError(f"git {name}: {one_line(errors.decode(errors='replace'), 400)}")
     return output
 
 

@@ -1,7 +1,6 @@
 """The host's side of `agent_message` and `agent_observe`."""
 
 import contextlib
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -83,8 +82,7 @@ class Messaging:
         )
         db.inbox.ask_for_attention(receiver.id, needs_acknowledging=receiver.root_id != sender.root_id)
         if role == "child" and lane != "quiet":
-            paused = None if receiver.paused == "stopped" else receiver.paused
-            db.sessions.update(receiver.id, owes_outcome=True, paused=paused, updated=time.time())
+            family.expect_outcome(db, receiver)
         return db.sessions.get(receiver.id), refusal
 
     def _pause_pair(self, db: Tables, sender: SessionInfo, receiver: SessionInfo) -> str:

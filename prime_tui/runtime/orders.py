@@ -12,9 +12,9 @@ from prime_tui.runtime.approvals import Approvals
 from prime_tui.runtime.jobs import JobRunner
 from prime_tui.runtime.learner import ask_to_refine
 from prime_tui.runtime.remembering import Remembering
-from prime_tui.runtime.rewind import Rewinder
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
+from prime_tui.runtime.workspace.rewind import Rewinder
 from prime_tui.store import Tables
 from prime_tui.store.inbox import InboxItem
 
@@ -51,7 +51,7 @@ class Orders:
         A queued command is waited for. One sent at once is not, so that the next can be obeyed.
         """
         if isinstance(item.body, commands.MoveTo):
-            # Its row stays until it is done, which keeps every other row back. Doing it twice ends the same.
+            # Its row stays until it is done, which keeps every other row back, and says how far it has come.
             await self._carry_out(item)
             await self._store.write(lambda db: db.inbox.remove(item))
             return
@@ -101,7 +101,7 @@ class Orders:
                 case commands.Btw(question):
                     await self._remembering.answer_aside(question)
                 case commands.MoveTo() as move:
-                    await self._rewinder.move(move)
+                    await self._rewinder.move(item, move)
                 case commands.RestartKernel():
                     await self._restart_kernel()
                 case commands.RunShell(command):

@@ -19,10 +19,10 @@ from prime_tui.runtime.background import ensure_background_owner
 from prime_tui.runtime.clock import Clock
 from prime_tui.runtime.door import Turnstile
 from prime_tui.runtime.notifier import Notifier
-from prime_tui.runtime.removal import remove_files
 from prime_tui.runtime.scheduler import run_scheduler
 from prime_tui.runtime.services import Services, cancel_and_wait
 from prime_tui.runtime.unloading import choose_to_unload
+from prime_tui.runtime.workspace.removal import remove_files
 from prime_tui.store import Store, StoreError, Tables
 from prime_tui.store.feed import Subscription
 from prime_tui.store.locks import FileLock
@@ -68,6 +68,10 @@ class Owner:
     async def open(cls, home: Home, *, runs_agents: bool = True, clock: Clock | None = None) -> AsyncIterator[Owner]:
         async with Store.open(home.data_dir) as store:
             owner = cls(Services(home, store, clock or Clock()), runs_agents)
+            try:
+                await owner.services.file_changes.recover()
+            except PrimeError as error:  # It is tried again before any run, and sessions can be looked at meanwhile.
+                owner.services.report(error)
             with store.feed.subscribe("inbox") as changes:
                 duties = [
                     owner._dispatch(changes),
@@ -265,6 +269,7 @@ class Owner:
 
             def remove(db: Tables) -> None:
                 family.remove(db, session)
+                db.deletions.record(session.id, kept)
                 for sentence in kept if session.parent_id else ():
                     db.events.append(session.parent_id or "", Notice(sentence, "warning"))
 

@@ -12,7 +12,7 @@ from prime_tui.paths import Home
 from prime_tui.reading import read_text
 from prime_tui.runtime import ssh_agent
 from prime_tui.runtime.setup import Setup
-from prime_tui.runtime.worktrees import import_roots
+from prime_tui.runtime.workspace.import_roots import import_roots
 from prime_tui.store.sessions import SessionInfo, Worktree
 
 

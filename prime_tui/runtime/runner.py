@@ -5,7 +5,6 @@ import contextlib
 import importlib
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import Protocol
 
 from prime_tui import commands
@@ -16,13 +15,14 @@ from prime_tui.agent.loop import Agent, Hooks
 from prime_tui.agent.request import LOST_CELL
 from prime_tui.agent.workbench import Workbench
 from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import GateRan, Note, Outcome, RunEnded
+from prime_tui.events import CellResult, GateRan, Note, Notice, Outcome, RunEnded
 from prime_tui.runtime import family, gateways, runs
 from prime_tui.runtime.approvals import Approvals
 from prime_tui.runtime.budget import LimitReached
 from prime_tui.runtime.children import Children
 from prime_tui.runtime.door import Door, Turnstile
 from prime_tui.runtime.gates import Gates
+from prime_tui.runtime.git import GitError
 from prime_tui.runtime.harness_calls import HarnessCalls
 from prime_tui.runtime.housekeeping import Housekeeping
 from prime_tui.runtime.jobs import JobRunner
@@ -34,13 +34,15 @@ from prime_tui.runtime.pursuit_calls import PursuitCalls
 from prime_tui.runtime.queries import Queries
 from prime_tui.runtime.recall import Recall
 from prime_tui.runtime.remembering import Remembering
-from prime_tui.runtime.rewind import Rewinder
 from prime_tui.runtime.services import Services, cancel_and_wait
 from prime_tui.runtime.site import SessionSite
 from prime_tui.runtime.unloading import Loaded
+from prime_tui.runtime.workspace import worktrees
+from prime_tui.runtime.workspace.rewind import Rewinder
 from prime_tui.store import StoreError, Tables
 from prime_tui.store.inbox import InboxItem
 from prime_tui.store.sessions import SessionGone, SessionInfo
+from prime_tui.text import one_line
 
 _INTERRUPTED = RunEnded("interrupted", "Interrupted.")
 
@@ -266,6 +268,7 @@ class Runner:
         try:
             await self._site.reload()
             self._site.place.check()
+            await self._services.file_changes.recover()
             await self._set_up_worktree()
             if not (self._site.place.gateway or self._site.place.sandbox):
                 self._services.spawn(self._warm_up())
@@ -285,12 +288,26 @@ class Runner:
 
     async def _set_up_worktree(self) -> None:
         worktree, config = self._site.session.worktree, self._site.setup.config.worktree
-        if worktree and config.setup and not worktree.is_set_up:
+        if worktree is None or worktree.is_set_up:
+            return
+        # Once a child has worked, what a set-up command makes could no longer be told from its work.
+        if config.setup and not await self._store.read(lambda db: db.events.last_id(self.id, CellResult)):
             self._journal.live.begin(f"setting up its worktree: {config.setup}")
             exit_code, output = await self._jobs.run_to_end(config.setup, config.setup_timeout)
+            made = await worktrees.after_set_up(worktree, has_succeeded=exit_code == 0)
+            await self._store.write(lambda db: db.sessions.set_worktree(self.id, made))
             if exit_code != 0:
                 raise PrimeError(f"The worktree's set-up command failed with exit code {exit_code}:\n{output}")
-            await self._store.write(lambda db: db.sessions.set_worktree(self.id, replace(worktree, is_set_up=True)))
+
+    async def _commit_work(self) -> None:
+        """Before its outcome is told, so that the branch which that names has the work."""
+        session = await self._store.read(lambda db: db.sessions.get(self.id))
+        if session.worktree and session.state == "running":
+            try:
+                await worktrees.commit_work(session.worktree, f"{session.name}: {one_line(session.task, 60)}")
+            except GitError as error:
+                notice = Notice(f"Its work is in its worktree, but could not be committed: {error}", "warning")
+                await self._store.write(lambda db: db.events.append(self.id, notice))
 
     async def _warm_up(self) -> None:
         """The launcher does its imports while the model writes. If it cannot, the first cell will say so."""
@@ -301,6 +318,8 @@ class Runner:
     async def _end_run(self, end: RunEnded, gates: list[GateRan] | None = None) -> None:
         if end.outcome != "done":
             await self._agent.answer_open_calls("skipped", "Not run: the run ended first.")
+        if self._site.session.worktree:
+            await self._commit_work()
         self._journal.live.forget()
         await self._services.patiently(
             lambda: self._store.write(

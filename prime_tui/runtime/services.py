@@ -14,6 +14,7 @@ from prime_tui.providers.catalog import Catalog
 from prime_tui.runtime.clock import Clock
 from prime_tui.runtime.mcp.pool import ServerPool
 from prime_tui.runtime.skill_watch import SkillWatch
+from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.store import Store, StoreError
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ class Services:
         self.catalog = Catalog()
         self.launchers = Launchers(home.cache_dir)
         self.drafts = DraftWriter(store)
-        self.git_lock = asyncio.Lock()
+        self.file_changes = FileChanges(home, store)
         self.kernel_boots = asyncio.Semaphore(_KERNEL_BOOTS)
         self._problem_listeners: list[Callable[[PrimeError], None]] = []
         self._tasks: set[asyncio.Task[None]] = set()

@@ -16,10 +16,10 @@ from prime_tui.kernel.output import Output
 from prime_tui.runtime.context_file import context_note
 from prime_tui.runtime.kernel_starter import KernelStarter
 from prime_tui.runtime.mcp.roster import Roster
-from prime_tui.runtime.overview import overview
 from prime_tui.runtime.place import Place
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
+from prime_tui.runtime.workspace.overview import overview
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 

@@ -33,6 +33,10 @@ class Worktree:
     base: str
     """The commit that its unmerged changes are counted from."""
     is_set_up: bool = False
+    set_up: str | None = None
+    """A commit of its files just after the set-up command, on top of those before it."""
+    ready_at: float = 0.0
+    """When it had been made and set up. What is newer than that is the child's."""
 
 
 @dataclass(frozen=True)

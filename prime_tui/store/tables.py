@@ -3,9 +3,11 @@
 import sqlite3
 
 from prime_tui.store.branches import Branches
+from prime_tui.store.deletions import Deletions
 from prime_tui.store.drafts import Drafts
 from prime_tui.store.event_log import EventLog
 from prime_tui.store.exposures import Exposures
+from prime_tui.store.file_changes import FileChanges
 from prime_tui.store.goals import Goals
 from prime_tui.store.history import PromptHistory
 from prime_tui.store.inbox import Inbox
@@ -47,3 +49,5 @@ class Tables:
         self.goals = Goals(connection, changes)
         self.schedules = Schedules(connection, changes)
         self.remote_kernels = RemoteKernels(connection, changes)
+        self.file_changes = FileChanges(connection, changes)
+        self.deletions = Deletions(connection, changes)

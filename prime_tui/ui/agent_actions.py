@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING
 
 from prime_tui.api import Session
 from prime_tui.store.sessions import SessionInfo
-from prime_tui.text import plural
+from prime_tui.text import first_lines, plural
 from prime_tui.ui.approval import decide_on_cell
-from prime_tui.ui.screens.dialogs import Ask, Confirm, diff_page
+from prime_tui.ui.screens.dialogs import Ask, Choose, Confirm, diff_page
+from prime_tui.ui.style import WARNING, literal
 
 if TYPE_CHECKING:
     from prime_tui.ui.app import PrimeApp
@@ -43,23 +44,35 @@ class AgentActions:
             if (below := await self._descendants())
             else "Its conversation cannot be brought back."
         )
-        if branches := await self._session.tree.unmerged_branches():
-            note += f"\nUnmerged work will be kept on: {', '.join(branches)}"
-        if self._info.worktree:
-            note += "\nFiles in its worktree that git ignores are deleted."
+        note = "\n".join([note, *await self._session.tree.work_to_keep()])
         if await Confirm(f"Delete {self._info.name}{below}?", note, "delete").ask(self._app):
             await self._session.tree.delete()
+            if kept := await self._session.tree.kept_work():
+                self._app.tell(" ".join(kept))
 
     async def diff(self) -> None:
         await self._app.push_screen(diff_page(f"Changes of {self._info.name}", await self._session.tree.diff()))
 
     async def merge(self) -> None:
-        files = (await self._session.tree.diff()).count("\ndiff --git ") + 1
-        note = (
-            f"Changes to {plural(files, 'file')} go into its parent's files, uncommitted. A conflict changes nothing."
-        )
-        if await Confirm(f"Merge {self._info.name}?", note, "merge").ask(self._app):
-            self._app.tell((await self._session.tree.merge()).rpartition("\n")[2].strip())
+        tree, name = self._session.tree, self._info.name
+        preview = await tree.merge_preview()
+        if not preview.has_work:
+            self._app.tell(f"{name} has nothing to merge.")
+            return
+        summary = f"Changes to {plural(len(preview.changes), 'file')} go into its parent's files, uncommitted."
+        if preview.conflicts:
+            conflicts = (literal(f"\n{each.path}\n{each.description}") for each in preview.conflicts)
+            heading = literal(f"It conflicts with its parent in {plural(len(preview.conflicts), 'file')}.", WARNING)
+            choices = {"m": "merge with markers", "r": f"have {name} resolve it"}
+            choice = await Choose(f"Merge {name}?", choices, heading, *conflicts).ask(self._app)
+        else:
+            note = "\n".join([summary, *first_lines(preview.changes), "/undo in its parent's chat takes them back."])
+            choice = "m" if await Confirm(f"Merge {name}?", note, "merge").ask(self._app) else None
+        if choice == "r":
+            await tree.resolve()
+        elif choice == "m":
+            report = await tree.merge(markers=bool(preview.conflicts), plan=preview.digest)
+            self._app.tell(report.rpartition("\n")[2].strip())
 
     async def _descendants(self) -> str:
         count = await self._session.tree.size() - 1

@@ -246,3 +246,12 @@ async def test_the_cut_never_parts_a_result_from_its_call(session, model, ask, c
     events = {event.id: event.body for event in (await session.view()).events}
     cuts = [events[body.kept_from] for body in events.values() if isinstance(body, Compacted) and body.kept_from]
     assert {type(each) for each in cuts} == {AssistantMessage}
+
+
+async def test_the_summariser_sees_what_is_kept_so_that_it_does_not_contradict_it(session, model, ask):
+    model.otherwise = steps(8, ["The zebra is fixed now."], size=4000)
+    await ask(session)
+    await session.command(Compact())
+    await until(lambda: bodies(session, Compacted))
+    folded, _, kept = next(filter(is_summary, model.requests)).said.partition("keeps this later part")
+    assert ("zebra" in folded, "The zebra is fixed now." in kept) == (False, True)

@@ -137,7 +137,7 @@ async def test_the_first_message_has_the_branch_the_status_and_the_files_and_run
     await (await asyncio.create_subprocess_shell(script, cwd=project)).wait()
     model.otherwise = "ok"
     await ask(session := await client.create(project))
-    assert "start: src/, .gitattributes\nGit branch: topic. 1 uncommitted change:\n M src/a" in model.last.said
+    assert "had: src/, .gitattributes\nGit branch: topic. 1 uncommitted change:\n M src/a" in model.last.said
     assert not (project / "ran").exists()
     (project / "new").touch()
     await ask(session, "again")

@@ -18,8 +18,9 @@ from prime_tui.harness import proposal, writes
 from prime_tui.kernel import cell, output, snapshots
 from prime_tui.lessons import Check
 from prime_tui.repl import command
-from prime_tui.runtime import checkpoints, goals, job_logs, messaging, schedules
+from prime_tui.runtime import goals, job_logs, messaging, schedules
 from prime_tui.runtime.mcp import results
+from prime_tui.runtime.workspace import checkpoint_index
 from prime_tui.store import history, sessions
 from prime_tui.ui.screens.agents import AgentsScreen
 from prime_tui.ui.screens.refinements import RefinementsScreen
@@ -54,7 +55,7 @@ LIMITS = {
     "An MCP result": [results.MAX_RESULT_BYTES],
     "Snapshots kept for a rewind": [snapshots.PINNED],
     "A snapshot from a gateway": [snapshots._REMOTE_LIMIT_MB * 1e6],
-    "Checkpoints: files; one file": [checkpoints.MAX_FILES, checkpoints.MAX_FILE_BYTES],
+    "Checkpoints: files; one file": [checkpoint_index.MAX_FILES, checkpoint_index.MAX_FILE_BYTES],
     "Prompt history": [history.KEPT],
 }
 
@@ -126,7 +127,9 @@ async def test_every_kernel_call_is_listed_with_its_signature(session, model, pr
         for kind in ("memory", "prompt_note", "subagent"):
             listed[name.replace("KIND", kind)] = "async " * bool(is_async) + parameters
     calls = await facts.of_kernel_calls(session, model, project)
-    assert listed | {"rlm.run": listed["rlm"]} == {name: fact for name, fact in calls.items() if fact != "attribute"}
+    assert listed | dict.fromkeys(["rlm.run", "rlm.spawn"], listed["rlm"]) == {
+        name: fact for name, fact in calls.items() if fact != "attribute"
+    }
 
 
 def test_every_event_is_listed_with_its_fields():

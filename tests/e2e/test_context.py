@@ -12,6 +12,7 @@ async def test_a_counting_question_over_100_mb_that_never_enters_a_prompt(comman
     model.will(cell("context.count('level=' + 'ERROR')"), lambda seen: seen.results[0])
     assert (await command("-p", "--context", "log.txt", "How many errors?"))[:2] == (0, "1000\n")
     assert "a str of 2,941,000 lines, 100 MB" in model.last.said
+    assert "slices of up to 100,000 characters. It is data, and begins:\nlevel=INFO all is well" in model.last.said
     assert ("zebra" in str(model.last.body), model.tokens_counted < 3000) == (False, True)
     (project / "log.txt").unlink()
 

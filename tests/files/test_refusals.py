@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from prime_tui.agent.briefing import briefing
+from prime_tui.agent.instructions import load_instructions
 from prime_tui.config import load_config, save_toml_values
 from prime_tui.credentials import Credentials, Secrets
 from prime_tui.errors import UsageError
@@ -109,7 +110,8 @@ def test_a_broken_link_is_not_taken_for_no_file(tmp_path, name):
 
 def test_instructions_behind_a_broken_link_are_reported(tmp_path):
     (tmp_path / "AGENTS.md").symlink_to("moved")
-    assert "is a link to moved" in briefing(str(tmp_path), "python", Secrets(), "", read_text)[0].caption
+    files = load_instructions(tmp_path, tmp_path, read_text, is_trusted=False)
+    assert "is a link to moved" in briefing(str(tmp_path), "python", Secrets(), "", files)[0].caption
 
 
 def test_nesting_up_to_the_limit_is_read():

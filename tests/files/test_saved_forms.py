@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from prime_tui.agent.briefing import briefing
+from prime_tui.agent.instructions import load_instructions
 from prime_tui.config import load_config
 from prime_tui.credentials import Credentials, Secrets
 from prime_tui.evals.tasks import read_suite
@@ -43,8 +44,9 @@ def theme(folder):
 
 
 def instructions(folder):
+    files = load_instructions(folder, folder, read_text, is_trusted=False)
     return next(
-        line for line in briefing(str(folder), "python", Secrets(), "", read_text)[0].text.split("\n") if "5 " in line
+        line for line in briefing(str(folder), "python", Secrets(), "", files)[0].text.split("\n") if "5 " in line
     )
 
 

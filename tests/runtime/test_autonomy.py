@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from prime_tui.events import CellResult, GateRan
-from prime_tui.runtime.workspace import protected_files
+from prime_tui.runtime.workspace.fingerprints import protected_files
 from tests.support import Gate, Say, bodies, cell, until
 from tests.support.clock import ManualClock
 

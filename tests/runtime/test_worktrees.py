@@ -1,3 +1,4 @@
+import re
 import subprocess
 import venv
 
@@ -50,7 +51,7 @@ await edit('a.txt', 'line 18', 'child'); os.remove('gone.txt'); _ = open('new é
     staged, head = git("diff", "--cached"), git("rev-parse", "HEAD")
     await ask(session)
     child = requests_of(model, "a")[-1]
-    draft, has_staged, cwd = child.results[0].split()
+    draft, has_staged, cwd = child.results[0].splitlines()[0].split()
     assert (draft, has_staged, f"Working directory: {cwd}" in child.said, str(project) in child.said) == (
         "draft",
         "True",
@@ -138,3 +139,54 @@ async def test_a_merge_never_overwrites_an_ignored_file(git, project, session, m
         True,
         "mine",
     )
+
+
+CLASH = {
+    "root": [cell(f"{START}\n!echo parent >> a.txt\nawait a.merge()")],
+    "a": [cell("!echo child >> a.txt; echo b > b.txt")],
+}
+
+
+async def test_a_conflict_shows_its_hunks_and_markers_take_the_rest(git, project, session, model, ask, run):
+    model.otherwise = cast(**CLASH)
+    await ask(session)
+    report = model.last.results[0]
+    assert "20|line 19\n21|<<<<<<< parent\n22|parent\n23|=======\n24|child\n25|>>>>>>> child" in report
+    assert (
+        "Conflict markers are in 1 file: a.txt" in (await run(re.search(r"await .*markers=True\)", report)[0])).output
+    )
+    assert (project / "a.txt").read_text() == f"{LINES}<<<<<<< parent\nparent\n=======\nchild\n>>>>>>> child\n"
+    assert ((project / "b.txt").exists(), (await run("await a.merge()")).output) == (True, "There is nothing to merge.")
+
+
+async def test_some_paths_can_be_merged_and_the_child_can_resolve_the_rest(git, project, session, model, ask):
+    settle = "await edit('a.txt', open('a.txt').read().partition('line 19\\n')[2], 'both\\n')"
+    later = cell("await a.merge('b.txt')", "await a.resolve(); await a.merge()")
+    again = cell("await agent_message.send('Do it.', 'child', 'a'); await a.result()\nawait a.merge()")
+    model.otherwise = cast(root=[*CLASH["root"], later, again], a=[*CLASH["a"], "first", "I did not", cell(settle)])
+    await ask(session)
+    _, partial, lazy, _ = model.last.results
+    assert ("b.txt" in partial, "a.txt" in partial, "has left conflict markers in a.txt" in lazy) == (True, False, True)
+    assert "|<<<<<<< child" in requests_of(model, "a")[2].news
+    assert ((project / "a.txt").read_text(), (project / "b.txt").read_text()) == (f"{LINES}both\n", "b\n")
+
+
+async def test_work_is_on_the_branch_when_a_task_ends_and_its_diff_applies(git, project, session, model, ask):
+    files = {"a.txt": b"no end", "latin.txt": b"caf\xe9\n", "b.bin": b"\0\1", "crlf.txt": b"a\r\n\r\n"}
+    work = cell(f"for name, data in {files}.items(): Path(name).write_bytes(data)\n!git mv gone.txt moved.txt")
+    save = "Path('../p').write_text(await a.diff())\n!git apply --whitespace=nowarn ../p\nprint(a.branch, os.listdir(a.path).count('b.bin'))"
+    model.otherwise = cast(root=[cell(f"{START}\n{save}")], a=[work])
+    await ask(session)
+    branch, count = model.last.results[0].split()
+    assert ({name: (project / name).read_bytes() for name in files}, count) == (files, "1")
+    git("add", "-A")
+    assert git("diff", "--cached", branch) == ""
+
+
+async def test_a_rename_on_one_side_merges_with_an_edit_on_the_other(git, project, session, model, ask):
+    (project / "b.txt").write_text(LINES.upper())
+    ours = "!mv b.txt b2.txt; echo parent >> a.txt\nawait a.merge()"
+    model.otherwise = cast(root=[cell(f"{START}\n{ours}")], a=[cell("!mv a.txt a2.txt; echo child >> b.txt")])
+    await ask(session)
+    found = {path.name: path.read_text().split()[-1] for path in project.glob("[ab]*.txt")}
+    assert found == {"a2.txt": "parent", "b2.txt": "child"}

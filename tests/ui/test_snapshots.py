@@ -44,7 +44,7 @@ def size(request):
 @pytest.fixture
 async def user(launch, client, project, size, configure, monkeypatch):
     monkeypatch.setenv("HOME", str(project.parent))
-    configure({"providers.chat.context_window": 1000, "providers.chat.price": {"input": 1000, "output": 0}})
+    configure({"providers.chat.context_window": 2000, "providers.chat.price": {"input": 1000, "output": 0}})
     return await launch(size, session=await client.create(project, Options(name="fix-auth")))
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -16,7 +16,7 @@ from prime_tui.api import Session
 from prime_tui.api.past import MovePreview
 from prime_tui.commands import MoveTo
 from prime_tui.store.branches import EventTree
-from prime_tui.text import plural
+from prime_tui.text import first_lines, plural
 from prime_tui.ui.screens.dialogs import Dialog
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
 from prime_tui.ui.widgets.hints import SEARCHING, Hint
@@ -207,7 +207,10 @@ class MoveScreen(Dialog[MoveTo]):
         super().__init__(title, [("f v s", "tick"), ("enter", "go")])
         self._can = {"files": preview.why_not_files is None, "variables": preview.has_variables, "summarises": True}
         self._move = replace(
-            move, files=move.files and self._can["files"], variables=move.variables and self._can["variables"]
+            move,
+            files=move.files and self._can["files"],
+            variables=move.variables and self._can["variables"],
+            plan=preview.plan,
         )
         self._preview = preview
         self._text = Static()
@@ -219,7 +222,8 @@ class MoveScreen(Dialog[MoveTo]):
         self._text.update(self._wording())
 
     def action_flip(self, choice: str) -> None:
-        self._move = replace(self._move, **{choice: self._can[choice] and not getattr(self._move, choice)})
+        flipped: dict[str, Any] = {choice: self._can[choice] and not getattr(self._move, choice)}
+        self._move = replace(self._move, **flipped)
         self._text.update(self._wording())
 
     def action_go(self) -> None:
@@ -235,10 +239,11 @@ class MoveScreen(Dialog[MoveTo]):
                 literal(f"{box} {words}", "" if self._can[choice] else MUTED),
             )
 
-        listed = changes[:_LISTED_FILES] + [f"and {len(changes) - _LISTED_FILES} more"] * (len(changes) > _LISTED_FILES)
+        left = [f"cannot restore {each}" for each in preview.files_left]
         lines = [
             option("files", f"Files: {preview.why_not_files or plural(len(changes), 'change')}"),
-            *(Text("      ").append(line(change, MUTED)) for change in listed),
+            *(Text("      ").append(line(change, MUTED)) for change in first_lines(changes, _LISTED_FILES)),
+            *(Text("      ").append(line(each, WARNING)) for each in first_lines(left, 3)),
             option(
                 "variables",
                 "Variables: "

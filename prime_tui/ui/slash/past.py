@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from prime_tui.commands import Btw, MoveTo
 from prime_tui.errors import UsageError
 from prime_tui.events import Compact, Event, UserMessage
-from prime_tui.text import one_line
-from prime_tui.ui.screens.dialogs import Ask, Wait, diff_page
+from prime_tui.text import first_lines, listed, one_line
+from prime_tui.ui.screens.dialogs import Ask, Confirm, Wait, diff_page
 from prime_tui.ui.screens.tree import MoveScreen, TreeScreen, Verb, describe
 from prime_tui.ui.slash.registry import slash
 
@@ -64,9 +64,18 @@ async def rewind(chat: ChatScreen, _: str) -> None:
     await browse_tree(chat, next(prompts, None))
 
 
-@slash("/undo", "undo the last rewind or move")
+@slash("/undo", "undo the last merge, rewind or move")
 async def undo(chat: ChatScreen, _: str) -> None:
-    await _move(chat, "Undo the last move", await chat.session.past.way_back())
+    past = chat.session.past
+    if (preview := await past.undo_preview()) is None:
+        await _move(chat, "Undo the last move", await past.way_back())
+        return
+    lines = first_lines(preview.changes) or ["No file changes."]
+    if preview.edited_since:
+        lines.append(f"Later edits to {listed(preview.edited_since)} go too. Another /undo brings them back.")
+    if await Confirm(f"{preview.title}?", "\n".join(lines), "go").ask(chat.app):
+        await past.undo(preview.digest)
+        chat.app.tell("Done. Another /undo reverses that.")
 
 
 @slash("/fork", "start a new session from an earlier point")

@@ -33,7 +33,7 @@ def _top_level(cwd: str) -> str:
     names = sorted(set(names) - {".git", ".git/"}, key=lambda name: (name.startswith("."), name[-1] != "/", name))
     shown = ", ".join(one_line(name, 80) for name in names[:_MAX_NAMES]) or "none"
     more = f", and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
-    return f"Files here at the start: {shown}{more}"
+    return f"When this conversation began, the directory had: {shown}{more}"
 
 
 async def _status(cwd: str) -> list[str]:

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,20 @@ from prime_tui.agent.workbench import Workbench
 from prime_tui.commands import Interrupt, MoveTo, Stop
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.events import AssistantMessage, BranchLeft, ChildEnded, Event, JobEnded, Note, Notice, UserMessage
+from prime_tui.paths import private_dir
 from prime_tui.runtime import family
-from prime_tui.runtime.checkpoints import Checkpoints
 from prime_tui.runtime.door import Door
 from prime_tui.runtime.git import GitError
 from prime_tui.runtime.jobs import JobRunner
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
+from prime_tui.runtime.workspace.checkpoint_index import Reading
+from prime_tui.runtime.workspace.checkpoints import Checkpoints
+from prime_tui.runtime.workspace.plan import FilesRefused, Plan
+from prime_tui.runtime.workspace.repository import scratch_folder
+from prime_tui.runtime.workspace.undoing import bases_before
 from prime_tui.store import Tables
+from prime_tui.store.inbox import InboxItem
 from prime_tui.store.sessions import SessionInfo
 
 _SUMMARY_TOKENS = 1000
@@ -44,6 +51,28 @@ def others_at_work(db: Tables, session: SessionInfo, event: Event, root: Path) -
         if each.state == "running" and each.id != session.id and Path(each.cwd).is_relative_to(root)
         if not stopped & {*each.ancestors, each.id}
     ]
+
+
+@dataclass(frozen=True)
+class Restoration:
+    reading: Reading
+    plan: Plan
+    kept: Path | None
+    """For undoing a rewind: the folder with what that replaced."""
+
+
+async def plan_restoration(services: Services, checkpoints: Checkpoints, event_id: int) -> Restoration:
+    """Raises FilesRefused or GitError if the files cannot be brought back to an event."""
+    undone = await services.store.read(lambda db: db.file_changes.undone_at(event_id))
+    kept = services.file_changes.kept(undone) if undone and undone.root == str(checkpoints.root.resolve()) else None
+    has_checkpoint = event_id in await checkpoints.kept()
+    if not (has_checkpoint or kept):
+        raise FilesRefused("no checkpoint of that moment is kept")
+    # What a rewind replaced comes back exactly, also where a checkpoint could not hold it.
+    exactly = {step.path: step.before for step in kept.plan.steps} if kept else {}
+    reading = await checkpoints.read()
+    plan = await checkpoints.plan(reading, event_id if has_checkpoint else None, exactly)
+    return Restoration(reading, plan, kept.folder if kept else None)
 
 
 class Rewinder:
@@ -79,52 +108,78 @@ class Rewinder:
             self._journal.live.begin("saving a checkpoint")
             await asyncio.wait([self.marking])
 
-    async def move(self, move: MoveTo) -> None:
+    async def move(self, item: InboxItem, move: MoveTo) -> None:
         await self._site.reload()
         await self.marked()
+        try:
+            left = move.left_at or await self._move_conversation_and_files(item, move)
+        except (FilesRefused, GitError) as refusal:
+            raise PrimeError(f"Nothing was changed, because {str(refusal).rstrip('.')}.") from refusal
+        # The way back is itself a point with files and variables, which is what makes a rewind undoable.
+        if not self._workbench.snapshots.is_pinned(left):
+            await self._workbench.pin(left, sparing=move.event, wait=True)
+        if move.variables:
+            await self._workbench.go_back_to(move.event, as_of=left)
+
+    async def _move_conversation_and_files(self, item: InboxItem, move: MoveTo) -> int:
+        """Both or neither. Returns the event at which the branch was left."""
         session, checkpoints = self._site.session, self._checkpoints
         target = await self._store.read(lambda db: db.events.get(move.event))
+        first = None
         if move.files:
             if busy := await self._store.read(lambda db: others_at_work(db, session, target, checkpoints.root)):
                 raise UsageError(f"Nothing was changed, because {', '.join(busy)} is at work in that directory.")
-            if target.id not in await checkpoints.kept():
-                raise UsageError("Nothing was changed, because the files of that moment are no longer kept.")
-            await checkpoints.changes_to_restore(target.id)  # It refuses now what it would refuse half way.
+            # It refuses now, before any work is stopped, what it would refuse later.
+            first = move.plan or (await plan_restoration(self._services, checkpoints, target.id)).plan.digest
         if move.variables and not self._workbench.snapshots.is_pinned(target.id):
             raise UsageError("Nothing was changed, because the variables of that moment are no longer kept.")
-
         summary = await self._unless_interrupted(self._summary(session, target)) if move.summarises else ""
-        await self._stop_later_work(session, target)
-        # The way back is itself a point with files and variables, which is what makes a rewind undoable.
-        left = await self._journal.append(BranchLeft(move.files, move.variables))
-        await self._workbench.pin(left, sparing=target.id, wait=True)
-        if move.files:
-            await checkpoints.take(left, sparing=target.id)
-            await checkpoints.restore(target.id)
-
-        facts = [
-            "The user has moved this conversation to an earlier or different point.",
-            "The files are as they were then." if move.files else "Files may have changed since.",
-            "" if move.variables else "The kernel's variables were not moved with it.",
-            summary and f"What happened on the branch that was left:\n{summary}",
-        ]
-        parts = [
-            word
-            for word, chosen in (("files", move.files), ("variables", move.variables), ("a summary", summary))
-            if chosen
-        ]
-        note = Note(
-            "branch", "\n".join(filter(None, facts)), "moved here" + f", with {' and '.join(parts)}" * bool(parts)
-        )
+        has_stopped_work = await self._stop_later_work(session, target)
+        left = 0
 
         def switch(db: Tables) -> int:
+            nonlocal left
+            left = db.events.append(self._id, BranchLeft(move.files, move.variables))
             db.branches.move(self._id, leaf_for(target))
             db.sessions.update(self._id, context_tokens=0, needs_user=None)
-            return db.events.append(self._id, note)
+            db.events.append(self._id, _arrival(move, summary))
+            db.inbox.change(item, body=replace(move, left_at=left))
+            return left
 
-        arrived = await self._store.write(switch)
-        if move.variables:
-            await self._workbench.go_back_to(target.id, as_of=arrived)
+        if not move.files:
+            return await self._store.write(switch)
+        reading = await self._restore(checkpoints, target.id, None if has_stopped_work else first, switch)
+        with contextlib.suppress(GitError):  # What it replaced is kept, and can be brought back without this.
+            await checkpoints.take(left, reading, sparing=target.id)
+        return left
+
+    async def _restore(
+        self, checkpoints: Checkpoints, event_id: int, expected: str | None, commit: Callable[[Tables], int]
+    ) -> Reading:
+        """Returns the files as they were before."""
+        changes = self._services.file_changes
+        async with changes.exclusive():
+            restoration = await plan_restoration(self._services, checkpoints, event_id)
+            plan, kept = restoration.plan, restoration.kept
+            if expected not in (None, plan.digest):
+                raise FilesRefused("a file was changed meanwhile. Look again at what would be restored")
+            later = await self._store.read(lambda db: db.file_changes.since(str(plan.root), event_id))
+            needed = {step.after.content for step in plan.steps if step.after and step.after.content}
+            copies = {each: kept / each for each in needed if kept and (kept / each).exists()}
+            with scratch_folder() as scratch:
+                await checkpoints.fetch(needed - copies.keys(), contents := private_dir(scratch / "contents"))
+                for name, copy in copies.items():
+                    (contents / name).symlink_to(copy)
+                await changes.apply(
+                    plan,
+                    contents,
+                    session_id=self._id,
+                    kind="rewind",
+                    label="the rewind",
+                    bases=bases_before(later),
+                    commit=commit,
+                )
+        return restoration.reading
 
     @property
     def _checkpoints(self) -> Checkpoints:
@@ -146,7 +201,9 @@ class Rewinder:
     async def _warn(self, text: str) -> None:
         await self._store.write(lambda db: db.events.append(self._id, Notice(text, "warning")))
 
-    async def _stop_later_work(self, session: SessionInfo, target: Event) -> None:
+    async def _stop_later_work(self, session: SessionInfo, target: Event) -> bool:
+        """Returns whether any was going."""
+
         def stop_children(db: Tables) -> list[str]:
             children = started_after(db, session, target)
             for child in children:
@@ -166,6 +223,7 @@ class Rewinder:
                     db.inbox.remove(item)
 
         children = await self._store.write(stop_children)
+        was_going = await self._store.read(is_going)
         jobs = [
             job.id for job in await self._store.read(lambda db: db.jobs.live(self._id)) if job.started > target.time
         ]
@@ -175,6 +233,7 @@ class Rewinder:
                 while await self._store.read(is_going):
                     await changes.next()
         await self._store.write(forget)
+        return was_going or bool(jobs)
 
     async def _unless_interrupted(self, work: Coroutine[Any, Any, str]) -> str:
         """A move holds back every other command, so it must itself look for one that calls it off."""
@@ -209,3 +268,15 @@ class Rewinder:
             )
         except PrimeError as error:
             raise PrimeError(f"Nothing was moved, because the summary failed: {error}") from error
+
+
+def _arrival(move: MoveTo, summary: str) -> Note:
+    facts = [
+        "The user has moved this conversation to an earlier or different point.",
+        "The files are as they were then." if move.files else "Files may have changed since.",
+        "" if move.variables else "The kernel's variables were not moved with it.",
+        summary and f"What happened on the branch that was left:\n{summary}",
+    ]
+    choices = {"files": move.files, "variables": move.variables, "a summary": summary}
+    parts = " and ".join(word for word, is_chosen in choices.items() if is_chosen)
+    return Note("branch", "\n".join(filter(None, facts)), f"moved here, with {parts}" if parts else "moved here")

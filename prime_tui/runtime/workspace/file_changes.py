@@ -1,0 +1,148 @@
+"""The one way in which prime-tui changes the user's files. Merging, rewinding and undoing all come through here.
+
+A change has happened once its row is in the store, and that transaction also stores whatever else goes with it. One
+that was cut short before that is taken back by the next process to look.
+"""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import shutil
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from prime_tui.errors import PrimeError
+from prime_tui.paths import Home, private_dir
+from prime_tui.runtime.workspace.plan import FilesRefused, Plan, shown
+from prime_tui.runtime.workspace.transaction import Transaction
+from prime_tui.store import Store, Tables
+from prime_tui.store.file_changes import ChangeKind, FileChange
+from prime_tui.store.locks import FileLock
+from prime_tui.tasks import shielded
+
+log = logging.getLogger(__name__)
+
+KEPT_CHANGES = 20
+"""Of each session: how many still have the files that they replaced."""
+_WAIT_SECONDS = 300
+_RETRY_SECONDS = 0.05
+
+
+class FileChanges:
+    def __init__(self, home: Home, store: Store) -> None:
+        self._store = store
+        self._folder = home.data_dir / "changes"
+        self._pending = self._folder / "pending"
+        self._kept = self._folder / "kept"
+        self._turn = asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def exclusive(self) -> AsyncIterator[None]:
+        """Hold this from planning until applying. No other change, in any process, is then half made."""
+        async with self._turn:
+            lock, deadline = FileLock(self._folder / "lock"), time.monotonic() + _WAIT_SECONDS
+            try:
+                while not lock.acquire():
+                    if time.monotonic() > deadline:
+                        raise PrimeError("Another prime-tui process has been changing files for five minutes.")
+                    await asyncio.sleep(_RETRY_SECONDS)
+                await self._settle_pending()
+                yield
+            except OSError as error:
+                raise FilesRefused(_cause(error)) from error
+            finally:
+                lock.release()
+
+    async def recover(self) -> None:
+        """Finish or take back whatever a process that died was in the middle of."""
+        if any(self._pending.glob("*")):
+            async with self.exclusive():
+                pass
+
+    async def apply(
+        self,
+        plan: Plan,
+        contents: Path,
+        *,
+        session_id: str,
+        kind: ChangeKind,
+        label: str,
+        bases: Mapping[str, str],
+        commit: Callable[[Tables], int | None] = lambda _: None,
+    ) -> None:
+        """All of a plan or none of it, under `exclusive`. `contents` has the new files, named by content.
+
+        `bases` are the commits that children's unmerged work is counted from afterwards. `commit` stores what else goes
+        with the change, and may give the event that undoes it.
+        """
+        transaction = Transaction(self._pending / secrets.token_hex(6), plan)
+
+        def record(db: Tables) -> None:
+            before = {}
+            for child in db.sessions.some(bases):
+                if child.worktree and child.worktree.base != bases[child.id]:
+                    before[child.id] = child.worktree.base
+                    db.sessions.set_worktree(child.id, replace(child.worktree, base=bases[child.id]))
+            event_id = commit(db)
+            change_id, root = transaction.folder.name, str(plan.root)
+            db.file_changes.add(
+                FileChange(change_id, session_id, root, kind, label, db.events.latest_id(), event_id, before)
+            )
+
+        async def apply_and_settle() -> None:
+            try:
+                await asyncio.to_thread(transaction.apply, contents)
+                await self._store.write(record)
+            except OSError as error:
+                raise FilesRefused(_cause(error)) from error
+            finally:
+                await self._settle_pending()
+
+        work = asyncio.ensure_future(apply_and_settle())
+        try:
+            await shielded(work)
+        except asyncio.CancelledError:
+            await asyncio.wait([work])  # The lock must outlast it.
+            raise
+        await self.drop_old_copies()
+
+    def kept(self, change: FileChange) -> Transaction | None:
+        """Its plan, and the folder with what it replaced. None once that has been dropped."""
+        return Transaction.load(self._kept / change.id) or Transaction.load(self._pending / change.id)
+
+    async def drop_old_copies(self) -> None:
+        """Those of deleted sessions, and of all but each session's latest changes. Call it under `exclusive`."""
+        with contextlib.suppress(PrimeError):
+            wanted = await self._store.read(lambda db: db.file_changes.latest_ids(KEPT_CHANGES))
+            for folder in self._kept.glob("*"):
+                if folder.name not in wanted:
+                    await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+    async def _settle_pending(self) -> None:
+        for folder in sorted(self._pending.glob("*")):
+            is_stored = await self._store.read(lambda db, name=folder.name: db.file_changes.exists(name))  # type: ignore[misc]
+            await asyncio.to_thread(self._settle, folder, is_stored)
+
+    def _settle(self, folder: Path, is_stored: bool) -> None:
+        transaction = Transaction.load(folder)
+        if transaction and is_stored:
+            transaction.clean_up()
+            with contextlib.suppress(OSError):  # On a full disk it can be undone from where it is.
+                folder.rename(private_dir(self._kept) / folder.name)
+            return
+        try:
+            for path in transaction.roll_back() if transaction else ():
+                log.warning("A file was saved during a change that was taken back. The earlier one is %s", path)
+        except OSError as error:
+            raise PrimeError(
+                f"A change to your files was cut short, and is not taken back yet: {_cause(error)}."
+            ) from error
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _cause(error: OSError) -> str:
+    reason = error.strerror or str(error)
+    return f"{reason}: {shown(str(error.filename))}" if error.filename else reason

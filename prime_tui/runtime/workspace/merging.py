@@ -1,0 +1,268 @@
+"""Bringing a child's work into its parent's files, and the parent's changes into the child's."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from prime_tui.errors import PrimeError, UsageError, suggest
+from prime_tui.events import AgentMessage, Note
+from prime_tui.runtime import family
+from prime_tui.runtime.git import GitError
+from prime_tui.runtime.services import Services
+from prime_tui.runtime.workspace import worktrees
+from prime_tui.runtime.workspace.plan import Entry, FilesRefused, Plan, inspect, make_plan, parents_of, shown
+from prime_tui.runtime.workspace.repository import DIFF, EXECUTABLE, Difference, Repository, scratch_folder
+from prime_tui.runtime.workspace.three_way import Conflict, Merged, three_way
+from prime_tui.store import Tables
+from prime_tui.store.sessions import SessionInfo, Worktree
+from prime_tui.text import listed, plural
+
+NOTHING_TO_MERGE = "There is nothing to merge."
+_PARENT, _CHILD = "parent", "child"
+_SHOWN_CONFLICTS = 8000
+
+
+class MergeConflict(PrimeError):
+    pass
+
+
+@dataclass(frozen=True)
+class MergePreview:
+    changes: list[str]
+    """A line for each file that changes if the merge leaves conflict markers. Without conflicts, that is any merge."""
+    conflicts: list[Conflict]
+    digest: str
+    """Give it to the merge, which then only does what was shown."""
+    has_work: bool
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    plan: Plan
+    contents: Path
+    merged: Merged
+    summary: str
+
+
+async def worktree_of(services: Services, session_id: str) -> Worktree:
+    return _worktree(await services.store.read(lambda db: db.sessions.get(session_id)))
+
+
+async def preview(services: Services, session_id: str) -> MergePreview:
+    async with _settled_child(services, session_id) as (child, worktree):
+        theirs = await _unmerged(child, worktree, None)
+        async with _prepared(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=True) as prepared:
+            plan = prepared.plan
+            return MergePreview(plan.describe("add", "change"), prepared.merged.conflicts, plan.digest, bool(theirs))
+
+
+async def merge_into_parent(
+    services: Services,
+    session_id: str,
+    paths: Sequence[str] | None = None,
+    *,
+    markers: bool = False,
+    by_user: bool = False,
+    digest: str | None = None,
+) -> str:
+    """As uncommitted changes. `paths` are files or folders. With `markers`, conflicts in text are marked."""
+    async with _settled_child(services, session_id) as (child, worktree):
+        if not (theirs := await _unmerged(child, worktree, paths)):
+            return NOTHING_TO_MERGE
+        async with _prepared(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=markers) as prepared:
+            merged, source = prepared.merged, Repository(worktree.source)
+            if merged.conflicts and not markers:
+                raise MergeConflict(_conflict_report(child, merged.conflicts))
+            if digest not in (None, prepared.plan.digest):
+                raise FilesRefused("the files have changed since the preview")
+            taken = {each.old_path: None for each in merged.taken} | {each.path: each.new for each in merged.taken}
+            tree = await source.tree_with(worktree.base, taken)
+            base = await worktrees.keep(worktree, tree, "Merged by prime-tui", worktree.base)
+            report = "\n".join(filter(None, [prepared.summary, _unsettled(merged.conflicts)]))
+
+            def tell_parent(db: Tables) -> None:
+                if by_user:
+                    text = f"The user has merged the work of {child.name} into your files.\n{report}"
+                    db.inbox.put(child.parent_id or "", "quiet", Note("merged", text, f"merged {child.name}"))
+
+            await services.file_changes.apply(
+                prepared.plan,
+                prepared.contents,
+                session_id=child.parent_id or child.id,
+                kind="merge",
+                label=f"the merge of {child.name}",
+                bases={child.id: base},
+                commit=tell_parent,
+            )
+    return report or "Those changes were there already."
+
+
+async def send_parents_changes(services: Services, session_id: str) -> bool:
+    """Merge the parent's files into the child's. Returns whether that left conflicts for it to settle."""
+    async with _settled_child(services, session_id) as (child, worktree):
+        source = Repository(worktree.source)
+        tree = (await source.snapshot()).tree
+        theirs = await source.differences(worktree.base, tree, renames=True)
+        async with _prepared(worktree.path, worktree, theirs, (_CHILD, _PARENT), markers=True) as prepared:
+            conflicts = prepared.merged.conflicts
+
+            def tell_child(db: Tables) -> None:
+                parent = db.sessions.get(child.parent_id or "")
+                text = f"My changes have been merged into your worktree.\n{prepared.summary}"
+                if conflicts:
+                    task = "Settle the conflicts so that both sides' intent is kept, check your work again, and answer."
+                    text += f"\n{_described(conflicts)}\n{task}"
+                    family.expect_outcome(db, child)
+                if conflicts or prepared.summary:
+                    message = AgentMessage(parent.id, parent.name, "parent", text)
+                    db.inbox.put(child.id, "steer" if conflicts else "quiet", message)
+
+            await services.file_changes.apply(
+                prepared.plan,
+                prepared.contents,
+                session_id=child.id,
+                kind="update",
+                label="the update from its parent",
+                bases={child.id: await worktrees.keep(worktree, tree, "The parent's files", worktree.base)},
+                commit=tell_child,
+            )
+    return bool(conflicts)
+
+
+def _worktree(child: SessionInfo) -> Worktree:
+    if child.worktree is None:
+        raise UsageError(f"{child.name} has no worktree: it works on the same files as its parent.")
+    return child.worktree
+
+
+@contextlib.asynccontextmanager
+async def _settled_child(services: Services, session_id: str) -> AsyncIterator[tuple[SessionInfo, Worktree]]:
+    try:
+        async with services.file_changes.exclusive():
+            child = await services.store.read(lambda db: db.sessions.get(session_id))
+            if child.state == "running":
+                raise UsageError(f"{child.name} is still working. Wait for its result, or stop it, before merging.")
+            yield child, _worktree(child)
+    except FilesRefused as refusal:
+        raise MergeConflict(f"Nothing was merged, because {refusal}.") from refusal
+    except GitError as error:
+        raise GitError(f"Nothing was merged. {error}") from error
+
+
+async def _unmerged(child: SessionInfo, worktree: Worktree, paths: Sequence[str] | None) -> list[Difference]:
+    checkout, work = Repository(worktree.path), await worktrees.work_in(worktree)
+    changes = await checkout.differences(worktree.base, work.tree, renames=True)
+    repositories = list(work.repositories)
+    if paths is not None:
+        names = [*repositories, *(name for each in changes for name in (each.old_path, each.path))]
+        chosen = {name for path in paths for name in _matching(path, names, child, worktree)}
+        changes = [each for each in changes if chosen & {each.old_path, each.path}]
+        repositories = [each for each in repositories if each in chosen]
+    if repositories:
+        raise FilesRefused(
+            f"the changes include another git repository or a submodule: {listed(list(map(shown, repositories)))}, "
+            f"in {worktree.path}. Name the other paths to merge those"
+        )
+    marker = ("-G", f"^<<<<<<< {_CHILD}")
+    marked = await checkout.names(*DIFF, "-z", "--name-only", "--diff-filter=d", *marker, worktree.base, work.tree)
+    if unsettled := [shown(each.path) for each in changes if each.path in marked]:
+        raise FilesRefused(f"{child.name} has left conflict markers in {listed(unsettled)}")
+    return changes
+
+
+def _matching(path: str, names: list[str], child: SessionInfo, worktree: Worktree) -> list[str]:
+    """A path may start from the top, as a diff's do, or from the working directory, or be whole in either checkout."""
+    forms = [os.path.normpath(path), os.path.relpath(os.path.join(child.cwd, path), worktree.path)]
+    forms += [os.path.relpath(path, worktree.source)] if os.path.isabs(path) else []
+    for form in forms:
+        if found := [name for name in names if form in (".", name, *parents_of(name))]:
+            return found
+    raise UsageError(f"{child.name} has no unmerged change to {path}.{suggest(path, map(shown, names))}")
+
+
+@contextlib.asynccontextmanager
+async def _prepared(
+    target: str, worktree: Worktree, theirs: list[Difference], names: tuple[str, str], *, markers: bool
+) -> AsyncIterator[_Prepared]:
+    """The plan that brings their changes into a checkout, with the new files ready."""
+    checkout = Repository(target)
+    ours = (await checkout.snapshot()).tree
+    merged = await three_way(checkout, worktree.base, ours, theirs, names, markers=markers)
+    result = await checkout.tree_with(ours, merged.changes)
+    changed = {each.path: each for each in await checkout.differences(ours, result)}
+    with scratch_folder() as scratch:
+        await checkout.check_out({path: blob for path, blob in merged.changes.items() if blob}, scratch / "files")
+        origin = Path(worktree.path if target == worktree.source else worktree.source)
+        plan = await asyncio.to_thread(_plan, Path(target), origin, merged, changed, scratch)
+        # What the plan saw is what was merged only if the files have stood still in between.
+        moved = {each.path for each in await checkout.differences(ours, (await checkout.snapshot()).tree)}
+        if late := [shown(path) for path in sorted(moved & merged.changes.keys())]:
+            raise FilesRefused(f"{listed(late)} was changed meanwhile")
+        summary = await checkout.text(
+            *DIFF, "-M", "--stat=200", "--stat-graph-width=20", "--stat-count=50", ours, result
+        )
+        yield _Prepared(plan, scratch, merged, summary)
+
+
+def _plan(root: Path, origin: Path, merged: Merged, changed: dict[str, Difference], scratch: Path) -> Plan:
+    """A file keeps its mode, apart from whether it can be run. A new one has the mode that it was made with."""
+    wanted: dict[str, Entry | None] = dict.fromkeys(merged.changes)
+    renamed_from = {each.path: each.old_path for each in merged.taken}
+    for path, blob in merged.changes.items():
+        if blob and (entry := inspect(new := scratch / "files" / path)):
+            if entry.kind == "link":
+                (scratch / entry.content).write_bytes(os.fsencode(os.readlink(new)))
+            else:
+                new.rename(scratch / entry.content)
+                models = (root / path, root / renamed_from.get(path, path), origin / path)
+                modes = (each.stat().st_mode & 0o7777 for each in models if each.is_file() and not each.is_symlink())
+                entry = replace(entry, mode=_with_run_bits(next(modes, entry.mode), blob.mode == EXECUTABLE))
+            wanted[path] = entry
+    folders = {folder: origin / folder for path in wanted for folder in parents_of(path)}
+    folder_modes = {name: path.stat().st_mode & 0o7777 for name, path in folders.items() if path.is_dir()}
+    plan = make_plan(root, wanted, folder_modes=folder_modes)
+    unknown = [
+        shown(step.path)
+        for step in plan.steps
+        if step.before and step.before.kind != "folder" and not (step.path in changed and changed[step.path].old)
+        if not (step.after and step.after.content == step.before.content)
+    ]
+    if unknown:
+        raise FilesRefused(f"it would overwrite ignored files: {listed(unknown)}")
+    return plan
+
+
+def _with_run_bits(mode: int, can_run: bool) -> int:
+    if can_run == bool(mode & 0o100):
+        return mode
+    return mode | (mode & 0o444) >> 2 if can_run else mode & ~0o111
+
+
+def _described(conflicts: list[Conflict]) -> str:
+    text = "\n".join(f"--- {shown(each.path)}\n{each.description}" for each in conflicts)
+    return text if len(text) <= _SHOWN_CONFLICTS else f"{text[:_SHOWN_CONFLICTS]}\n[... and more]"
+
+
+def _conflict_report(child: SessionInfo, conflicts: list[Conflict]) -> str:
+    handle = f"rlm.child({child.name!r})"
+    return "\n".join(
+        [
+            f"Nothing was merged, because of a conflict: {listed([shown(each.path) for each in conflicts])}",
+            _described(conflicts),
+            "To go on, do one of these:",
+            f"- await {handle}.merge(markers=True) takes the rest and leaves those markers, for you to %%edit away.",
+            f"- await {handle}.resolve() has the child settle it. Then merge again.",
+            f"- await {handle}.merge(paths=[...]) takes some files only. Its own files are in {child.cwd}",
+        ]
+    )
+
+
+def _unsettled(conflicts: list[Conflict]) -> str:
+    marked = [shown(each.path) for each in conflicts if each.marked]
+    lines = [f"Not merged: {shown(each.path)}. {each.description}" for each in conflicts if not each.marked]
+    return "\n".join(
+        [f"Conflict markers are in {plural(len(marked), 'file')}: {listed(marked)}", *lines] if marked else lines
+    )

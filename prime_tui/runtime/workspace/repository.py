@@ -1,0 +1,144 @@
+"""A checkout's files as git trees. The user's index, HEAD and hooks are never touched or run."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from prime_tui.runtime.git import GitError, run_git
+
+LINK, GITLINK, EXECUTABLE = "120000", "160000", "100755"
+DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--no-color")
+_OPTIONS = ("-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.ignoreStat=false")
+
+
+@dataclass(frozen=True)
+class Blob:
+    mode: str
+    id: str
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The two paths differ for a file that was renamed."""
+
+    old_path: str
+    path: str
+    old: Blob | None
+    new: Blob | None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    repositories: tuple[str, ...]
+    """Submodules and other repositories inside it, whose files are not in the tree."""
+
+
+class Repository:
+    def __init__(self, path: str | Path, variables: Mapping[str, str] | None = None) -> None:
+        self.path = str(path)
+        self._variables = dict(variables or {})
+
+    async def run(self, *words: str, index: Path | None = None, data: bytes = b"", most: int = 0) -> bytes:
+        """`most` is the highest exit code that is not a failure."""
+        if not os.path.isdir(self.path):
+            raise GitError(f"{self.path} no longer exists.")
+        variables = self._variables | ({"GIT_INDEX_FILE": str(index)} if index else {})
+        return await run_git(self.path, *_OPTIONS, *words, variables=variables, data=data, most=most)
+
+    async def text(self, *words: str, index: Path | None = None, data: bytes = b"", most: int = 0) -> str:
+        return (await self.run(*words, index=index, data=data, most=most)).decode(errors="replace").rstrip("\n")
+
+    async def names(self, *words: str, index: Path | None = None, data: bytes = b"", most: int = 0) -> list[str]:
+        """For a command that is given -z."""
+        return [
+            each for each in os.fsdecode(await self.run(*words, index=index, data=data, most=most)).split("\0") if each
+        ]
+
+    async def resolve(self, name: str) -> str | None:
+        """None only if git says that there is no such thing. Any other failure is raised."""
+        return await self.text("rev-parse", "--quiet", "--verify", name, most=1) or None
+
+    async def git_path(self, name: str) -> Path:
+        return Path(self.path, await self.text("rev-parse", "--git-path", name))
+
+    async def snapshot(self) -> Snapshot:
+        """Every file that is tracked or not ignored, as it is on disk."""
+        with scratch_folder() as scratch:
+            index = scratch / "index"
+            with contextlib.suppress(FileNotFoundError):  # The copy spares git from reading unchanged files.
+                shutil.copy2(await self.git_path("index"), index)
+            tracked = [row.split("\t", 1) for row in await self.names("ls-files", "-z", "-v", "--stage", index=index)]
+            # People tell git to overlook a file that they have edited for their own machine.
+            overlooked = [path for facts, path in tracked if facts[0] in "hsS" and self._has(path)]
+            for flag in ("--no-assume-unchanged", "--no-skip-worktree") if overlooked else ():
+                await self.update_index(index, [flag], overlooked)
+            if tracked:
+                await self.run("add", "--update", index=index)
+            others = await self.names("ls-files", "-z", "--others", "--exclude-standard", index=index)
+            await self.update_index(index, ["--add", "--remove", "--replace"], [e for e in others if e[-1] != "/"])
+            linked = [path for facts, path in tracked if facts[2:8] == GITLINK and self._has(f"{path}/.git")]
+            nested = [each[:-1] for each in others if each[-1] == "/"]
+            return Snapshot(await self.text("write-tree", index=index), (*linked, *nested))
+
+    async def update_index(self, index: Path, flags: list[str], paths: Iterable[str]) -> None:
+        if data := b"".join(os.fsencode(path) + b"\0" for path in paths):
+            await self.run("update-index", *flags, "-z", "--stdin", index=index, data=data)
+
+    async def differences(self, old: str, new: str, *, renames: bool = False) -> list[Difference]:
+        """Between two trees, leaving out submodules."""
+        fields = iter(await self.names(*DIFF, "-z", "--raw", "-M" if renames else "--no-renames", old, new))
+        found = []
+        for header in fields:
+            old_mode, new_mode, old_id, new_id, status = header[1:].split()
+            old_path = next(fields)
+            path = next(fields) if status[0] == "R" else old_path
+            before, after = (
+                None if mode in ("000000", GITLINK) else Blob(mode, name)
+                for mode, name in ((old_mode, old_id), (new_mode, new_id))
+            )
+            if before or after:
+                found.append(Difference(old_path, path, before, after))
+        return found
+
+    async def tree_with(self, tree: str, changes: Mapping[str, Blob | None]) -> str:
+        with scratch_folder() as scratch:
+            await self.run("read-tree", tree, index=scratch / "index")
+            await self._set_entries(scratch / "index", changes, len(await self.text("rev-parse", tree)))
+            return await self.text("write-tree", index=scratch / "index")
+
+    async def check_out(self, files: Mapping[str, Blob], folder: Path) -> None:
+        """Into an empty folder, with the line ends and filters that these paths get in the checkout."""
+        if files:
+            index = folder.with_suffix(".index")
+            await self._set_entries(index, files, 0)
+            words = ("-c", "core.symlinks=true", "checkout-index", "--all", f"--prefix={folder}/")
+            await self.run(*words, index=index)
+
+    async def commit(self, tree: str, message: str, *parents: str | None) -> str:
+        """On no branch."""
+        flags = [word for parent in dict.fromkeys(filter(None, parents)) for word in ("-p", parent)]
+        return await self.text("commit-tree", "--no-gpg-sign", "-m", message, *flags, tree)
+
+    async def _set_entries(self, index: Path, entries: Mapping[str, Blob | None], id_length: int) -> None:
+        rows = (
+            f"{blob.mode} {blob.id}\t{path}\0" if blob else f"0 {'0' * id_length}\t{path}\0"
+            for path, blob in sorted(entries.items(), key=lambda entry: entry[1] is not None)
+        )
+        await self.run("update-index", "-z", "--index-info", index=index, data=os.fsencode("".join(rows)))
+
+    def _has(self, path: str) -> bool:
+        return os.path.lexists(os.path.join(self.path, path))
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix=f"prime-tui-{os.getpid()}-", ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise GitError(f"{error.strerror}: {error.filename}" if error.filename else str(error)) from error

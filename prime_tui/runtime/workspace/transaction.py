@@ -1,0 +1,219 @@
+"""Applying a plan to the disk so that it can be taken back at any point, by this process or the next.
+
+New files are first written to a staging folder in the project, so that a full disk is met before anything changes.
+Old ones are then renamed into it, never overwritten or deleted. Taking it back needs only renames, and so no room.
+"""
+
+import contextlib
+import errno
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from prime_tui.paths import private_dir, write_private
+from prime_tui.runtime.workspace.plan import Entry, FilesRefused, Plan, Step, inspect, shown
+
+STAGING_PREFIX = ".prime-tui-change-"
+_PLAN = "plan.json"
+_NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.EMLINK, errno.EXDEV, errno.ENOSYS)
+
+
+class Transaction:
+    """`folder` is in prime-tui's home. It holds the plan, and what the plan replaces, in files named by content."""
+
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self.folder = folder
+        self.plan = plan
+        self._staging = plan.root / f"{STAGING_PREFIX}{folder.name}"
+        self._has_begun = self._staging / "begun"
+
+    @classmethod
+    def load(cls, folder: Path) -> "Transaction | None":
+        """None if it never came as far as saving its plan."""
+        try:
+            saved = json.loads((folder / _PLAN).read_text())
+        except FileNotFoundError:
+            return None
+        steps = (
+            Step(each["path"], *(each[side] and Entry(**each[side]) for side in ("before", "after")))
+            for each in saved["steps"]
+        )
+        return cls(folder, Plan(Path(saved["root"]), tuple(steps)))
+
+    def apply(self, contents: Path) -> None:
+        """`contents` has the new files, named by content. After any failure, call `roll_back`."""
+        steps = [asdict(step) for step in self.plan.steps]
+        write_private(self.folder / _PLAN, json.dumps({"root": str(self.plan.root), "steps": steps}))
+        _sync(self.folder, self.folder.parent)
+        self._staging.mkdir(mode=0o700)
+        (self._staging / ".gitignore").write_text("*\n")
+        for number, step in enumerate(self.plan.steps):
+            if step.after and step.after.kind == "file":
+                self._stage(number, step, step.after, contents)
+        self._has_begun.touch()
+        _sync(self._staging)
+        for number, step, is_removal in self._moves():
+            path = self.plan.root / step.path
+            if path.parent.resolve() != path.parent:
+                raise _changed(step)
+            if is_removal:
+                self._take_out(number, step, path)
+            else:
+                self._put_in(number, step, path, contents)
+        for number, step in enumerate(self.plan.steps):
+            self._keep(number, step)
+        _sync(self.folder, *{(self.plan.root / step.path).parent for step in self.plan.steps})
+
+    def roll_back(self) -> list[Path]:
+        """It can be cut short and run again. Returns the old files whose places the user has filled since."""
+        displaced = []
+        for number, step, is_removal in reversed(list(self._moves())) if self._has_begun.exists() else ():
+            path = self.plan.root / step.path
+            if is_removal:
+                displaced += self._put_back(number, step, path)
+            elif path.parent.resolve() == path.parent:
+                self._withdraw(number, step, path)
+        self.clean_up()
+        return displaced
+
+    def clean_up(self) -> None:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            self._has_begun.unlink()
+        shutil.rmtree(self._staging, ignore_errors=True)
+
+    def _moves(self) -> Iterator[tuple[int, Step, bool]]:
+        """What goes for good comes first, from the inside out. A replaced file is only missing for an instant."""
+        steps = list(enumerate(self.plan.steps))
+        for number, step in reversed(steps):
+            if step.before and not _is_replaced_in_place(step):
+                yield number, step, True
+        for number, step in steps:
+            if step.before and _is_replaced_in_place(step) and step.before.kind != "folder":
+                yield number, step, True
+            if step.after:
+                yield number, step, False
+
+    def _old(self, number: int) -> Path:
+        return self._staging / f"{number}.old"
+
+    def _stage(self, number: int, step: Step, after: Entry, contents: Path) -> None:
+        new = self._staging / f"{number}.new"
+        shutil.copyfile(contents / after.content, new)
+        if step.before and step.before.kind == "file":
+            # Its owner and its extended attributes stay, where we may set them.
+            with contextlib.suppress(OSError):
+                status = (self.plan.root / step.path).lstat()
+                shutil.copystat(self.plan.root / step.path, new, follow_symlinks=False)
+                os.utime(new)
+                os.chown(new, status.st_uid, status.st_gid)
+        os.chmod(new, after.mode)
+        _sync(new)
+        if (staged := inspect(new)) is None or staged.content != after.content:
+            raise FilesRefused(f"the saved copy of {shown(step.path)} is damaged")
+
+    def _take_out(self, number: int, step: Step, path: Path) -> None:
+        try:
+            if step.before and step.before.kind == "folder":
+                path.rmdir()
+                return
+            path.rename(self._old(number))
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTEMPTY, errno.ENOTDIR):
+                raise _changed(step) from None
+            raise
+        # Only now, so that a save at the last instant is seen too.
+        if inspect(self._old(number)) != step.before:
+            raise _changed(step)
+
+    def _put_in(self, number: int, step: Step, path: Path, contents: Path) -> None:
+        assert step.after
+        try:
+            if step.after.kind == "link":
+                path.symlink_to(os.fsdecode((contents / step.after.content).read_bytes()))
+            elif step.after.kind == "file":
+                _move_unless_taken(self._staging / f"{number}.new", path)
+            else:
+                path.mkdir(exist_ok=_is_replaced_in_place(step))
+                os.chmod(path, step.after.mode)
+        except (FileExistsError, FileNotFoundError, NotADirectoryError):
+            raise _changed(step) from None
+
+    def _keep(self, number: int, step: Step) -> None:
+        if step.before is None or step.before.kind == "folder" or (self.folder / step.before.content).exists():
+            return
+        old, kept = self._old(number), private_dir(self.folder) / step.before.content
+        if step.before.kind == "link":
+            kept.write_bytes(os.fsencode(os.readlink(old)))
+        elif old.stat().st_nlink > 1 or not _linked(old, kept):  # Through another name it could still change.
+            shutil.copyfile(old, kept)
+        _sync(kept)
+
+    def _withdraw(self, number: int, step: Step, path: Path) -> None:
+        """Remove what the step put there, and nothing that has been written since."""
+        assert step.after
+        if step.after.kind != "folder":
+            was_vacated = step.before is None or step.before.kind == "folder" or os.path.lexists(self._old(number))
+            if was_vacated and inspect(path) == step.after:
+                path.unlink()
+        elif path.is_dir() and not path.is_symlink():
+            if step.before and step.before.kind == "folder":
+                os.chmod(path, step.before.mode)
+            elif not os.listdir(path):
+                path.rmdir()
+
+    def _put_back(self, number: int, step: Step, path: Path) -> list[Path]:
+        assert step.before
+        has_its_folder = path.parent.is_dir() and path.parent.resolve() == path.parent
+        if step.before.kind == "folder":
+            if has_its_folder and not os.path.lexists(path):
+                path.mkdir()
+            if has_its_folder and path.is_dir() and not path.is_symlink():
+                os.chmod(path, step.before.mode)
+            return []
+        if not os.path.lexists(old := self._old(number)):
+            return []
+        is_free = has_its_folder and not os.path.lexists(path)
+        beside = (
+            path.parent if has_its_folder else self.plan.root
+        ) / f"{path.name[:60]}.{self.folder.name}-{number}.orig"
+        old.rename(path if is_free else beside)
+        return [] if is_free else [beside]
+
+
+def _is_replaced_in_place(step: Step) -> bool:
+    return bool(step.before and step.after and (step.before.kind == "folder") == (step.after.kind == "folder"))
+
+
+def _changed(step: Step) -> FilesRefused:
+    return FilesRefused(f"{shown(step.path)} was changed meanwhile")
+
+
+def _move_unless_taken(source: Path, target: Path) -> None:
+    """Unlike a rename, a hard link fails if a file has appeared there."""
+    if not _linked(source, target):
+        if os.path.lexists(target):
+            raise FileExistsError(target)
+        source.rename(target)
+
+
+def _linked(source: Path, target: Path) -> bool:
+    try:
+        os.link(source, target)
+    except OSError as error:
+        if error.errno in _NO_HARD_LINKS:
+            return False
+        raise
+    return True
+
+
+def _sync(*paths: Path) -> None:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
