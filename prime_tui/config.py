@@ -86,7 +86,7 @@ class KernelConfig:
     pass_env: tuple[str, ...] = ()
     cell_timeout: Seconds = 600.0
     interrupt_grace: Seconds = 2.0
-    output_limit: Count = 16_000
+    output_limit: Count = 30_000
     fork: bool = True
     unload_after: Seconds = 1800.0
     max_live: Count = 64
