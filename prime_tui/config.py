@@ -48,6 +48,8 @@ class Price:
     output: Dollars
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
+    web_search: Dollars | None = None
+    """For a thousand searches."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +62,7 @@ class ModelConfig:
     images: bool | None = None
     replay_thinking: bool | None = None
     cache_markers: bool | None = None
+    web_search: bool | None = None
     system_role: Literal["system", "developer", "user"] | None = None
     effort_parameter: Literal["reasoning_effort", "reasoning", "none"] | None = None
     max_tokens_parameter: Literal["max_tokens", "max_completion_tokens"] | None = None
@@ -224,6 +227,21 @@ class McpConfig:
 
 
 @dataclass(frozen=True)
+class WebConfig:
+    timeout: Seconds = 60.0
+    max_mb: Amount = 5.0
+    """Of one download, after decompression."""
+    searxng_url: Url | None = None
+    brave_key_env: Words | None = None
+    brave_url: Url = "https://api.search.brave.com/res/v1/web/search"
+    search_model: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.searxng_url and self.brave_key_env:
+            raise ShapeError("takes searxng_url or brave_key_env, and not both.")
+
+
+@dataclass(frozen=True)
 class KeysConfig:
     """For each screen: a default key, and the user's."""
 
@@ -261,6 +279,7 @@ class Config:
     sandbox: SandboxConfig = SandboxConfig()
     gateways: dict[str, GatewayConfig] = field(default_factory=dict)
     mcp: dict[str, McpConfig] = field(default_factory=dict)
+    web: WebConfig = WebConfig()
     limits: Limits = Limits()
     worktree: WorktreeConfig = WorktreeConfig()
 

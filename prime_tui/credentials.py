@@ -1,4 +1,4 @@
-"""Provider keys: where they come from, and keeping them out of everything else.
+"""Provider and search keys: where they come from, and keeping them out of everything else.
 
 Saved keys live in an owner-only file rather than the system keyring, which is locked or absent where
 unattended work runs: over SSH, in containers and under service managers.
@@ -58,6 +58,12 @@ class Credentials:
             return Key(value, variable)
         return None
 
+    def brave_key(self) -> Key | None:
+        variable = self._config.web.brave_key_env
+        if variable and (value := os.environ.get(variable, "").strip()):
+            return Key(value, variable)
+        return None
+
     def default_model(self) -> str | None:
         usable = (f"{provider}/{model}" for provider, model in DEFAULT_MODELS.items() if self.key(provider))
         return self._config.model or next(usable, None)
@@ -67,6 +73,8 @@ class Credentials:
         variables.update(
             _OTHER_KEY_VARIABLES, filter(None, (each.token_env for each in self._config.gateways.values()))
         )
+        if self._config.web.brave_key_env:
+            variables.add(self._config.web.brave_key_env)
         values = {os.environ.get(name, "").strip() for name in variables} | set(self._saved.values())
         longest_first = sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
         return Secrets(frozenset(variables), tuple(longest_first))

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import AsyncGenerator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import anthropic
@@ -11,7 +11,7 @@ from anthropic import omit
 from anthropic import types as wire
 
 from prime_tui.events import Block, Image, StopReason, Text, Thinking, ToolCall, Usage
-from prime_tui.providers import errors, listing
+from prime_tui.providers import errors, listing, web_search
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.tls import tls_context
 from prime_tui.providers.types import (
@@ -22,6 +22,7 @@ from prime_tui.providers.types import (
     ModelSpec,
     Reply,
     Request,
+    Searches,
     Turn,
     UserTurn,
 )
@@ -57,10 +58,12 @@ class AnthropicAdapter:
         system: wire.TextBlockParam = {"type": "text", "text": request.system}
         if caches:
             system["cache_control"] = _CACHE
-        tools: list[wire.ToolParam] = [
+        tools: list[wire.ToolUnionParam] = [
             {"name": t.name, "description": t.description, "input_schema": t.parameters, "eager_input_streaming": True}
             for t in request.tools
         ]
+        if request.max_searches:
+            tools.append({"type": "web_search_20250305", "name": "web_search", "max_uses": request.max_searches})
         message = _Message()
         with self._translated_errors():
             events = await self._client.messages.create(
@@ -80,7 +83,7 @@ class AnthropicAdapter:
                     yield message.add(event)
         if message.stop_reason in (None, "schema_enforcement_failed"):
             raise errors.cut_short(self._endpoint)
-        yield message.reply()
+        yield replace(message.reply(), searches=message.searches()) if request.max_searches else message.reply()
 
     async def list_models(self) -> list[ListedModel]:
         async def get(path: str) -> object:
@@ -109,6 +112,7 @@ class _Block:
     start: dict[str, Any]
     pieces: list[str] = field(default_factory=list)
     signature: str = ""
+    citations: list[dict[str, Any]] = field(default_factory=list)
 
     def add(self, delta: wire.RawContentBlockDelta) -> Delta:
         piece = Delta("other")
@@ -120,6 +124,8 @@ class _Block:
             piece = Delta("arguments", delta.partial_json)
         elif delta.type == "signature_delta":
             self.signature += delta.signature
+        elif delta.type == "citations_delta":
+            self.citations.append(delta.citation.to_dict(warnings=False))
         self.pieces.append(piece.text)
         return piece
 
@@ -167,6 +173,15 @@ class _Message:
         read, written = counts.get("cache_read_input_tokens", 0), counts.get("cache_creation_input_tokens", 0)
         usage = Usage(counts.get("input_tokens", 0) + read + written, counts.get("output_tokens", 0), read, written)
         return Reply(blocks, _STOPS.get(self.stop_reason or "", "end"), usage if usage.total else None)
+
+    def searches(self) -> Searches:
+        content = [
+            block.start | {"text": text.text, "citations": block.citations}
+            if isinstance(text := block.finish(), Text)
+            else block.start
+            for block in self._blocks.values()
+        ]
+        return web_search.from_anthropic(content, self._counts)
 
     def _count(self, usage: anthropic.BaseModel | None) -> None:
         """Counts are cumulative, and a later event may leave some out."""

@@ -176,7 +176,7 @@ def _checked(reply: Reply, request: Request) -> Reply:
             ids.add(call_id)
     last = blocks[-1] if blocks else None
     is_cut_off = reply.stop == "end" and isinstance(last, ToolCall) and _is_unfinished(last.arguments)
-    return Reply(tuple(blocks), "length" if is_cut_off else reply.stop, reply.usage)
+    return replace(reply, blocks=tuple(blocks), stop="length" if is_cut_off else reply.stop)
 
 
 def _is_unfinished(arguments: str) -> bool:

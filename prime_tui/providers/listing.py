@@ -50,12 +50,18 @@ def _read(entry: dict[str, Any]) -> ListedModel:
         max_output_tokens=_count(entry, "max_tokens"),
         thinking_types=frozenset(t for t in thinking if table_in(thinking, t).get("supported")) if thinking else None,
         efforts=tuple(effort for effort in _EFFORTS if table_in(efforts, effort).get("supported")) if efforts else None,
+        can_search=table_in(table_in(capabilities, "server_tools"), "web_search").get("supported"),
     )
 
 
 def table_in(parent: Any, key: str) -> dict[str, Any]:
     value = parent.get(key) if isinstance(parent, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def tables_in(parent: object, key: str) -> list[dict[str, Any]]:
+    found = parent.get(key) if isinstance(parent, dict) else None
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
 
 def _count(facts: dict[str, Any], *keys: str) -> int | None:

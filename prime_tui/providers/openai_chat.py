@@ -4,16 +4,26 @@ import contextlib
 import itertools
 import re
 from collections.abc import AsyncGenerator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from openai import AsyncStream
 
 from prime_tui.events import Block, Image, StopReason, Text, Thinking, ToolCall, Usage
-from prime_tui.providers import errors
-from prime_tui.providers.listing import table_in
+from prime_tui.providers import errors, web_search
+from prime_tui.providers.listing import table_in, tables_in
 from prime_tui.providers.openai_client import OpenAIClient, data_url
-from prime_tui.providers.types import AssistantTurn, Delta, Endpoint, ModelSpec, Reply, Request, ResultTurn, UserTurn
+from prime_tui.providers.types import (
+    AssistantTurn,
+    Delta,
+    Endpoint,
+    ModelSpec,
+    Reply,
+    Request,
+    ResultTurn,
+    Searches,
+    UserTurn,
+)
 
 _STOPS: dict[str, StopReason] = {"length": "length", "content_filter": "refusal"}
 _THINKING_FIELDS = ("reasoning_content", "reasoning")
@@ -30,10 +40,12 @@ class ChatAdapter(OpenAIClient):
         if model.id in self._demand_thinking:
             # Calls that another model made have no thinking to give back.
             messages = [{"reasoning_content": ""} | each if "tool_calls" in each else each for each in messages]
-        tools = [
+        tools: list[dict[str, object]] = [
             {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
             for t in request.tools
         ]
+        if request.max_searches:
+            tools.append({"type": "openrouter:web_search", "parameters": {"max_uses": request.max_searches}})
         body = {"model": model.id, "messages": messages, "stream": True, "stream_options": {"include_usage": True}}
         body |= ({"tools": tools} if tools else {}) | self._dialect(model, request)
         completion = _Completion()
@@ -48,7 +60,9 @@ class ChatAdapter(OpenAIClient):
                         yield delta
         if completion.finish_reason in (None, "error"):
             raise errors.cut_short(self._endpoint)
-        yield completion.reply()
+        yield (
+            replace(completion.reply(), searches=completion.searches()) if request.max_searches else completion.reply()
+        )
 
     @contextlib.contextmanager
     def _noting_demands(self, model: ModelSpec) -> Iterator[None]:
@@ -93,25 +107,27 @@ class _Completion:
         self._text: list[str] = []
         self._thinking: dict[str, list[str]] = {}
         self._thinking_details: list[dict[str, Any]] = []
+        self._annotations: list[dict[str, Any]] = []
         self._calls: list[_Call] = []
         self._calls_by_index: dict[int, _Call] = {}
 
     def add(self, chunk: object) -> Iterator[Delta]:
         self._usage = table_in(chunk, "usage") or self._usage
-        for choice in _tables(chunk, "choices"):
+        for choice in tables_in(chunk, "choices"):
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
             delta = table_in(choice, "delta")
             if name := next((name for name in _THINKING_FIELDS if isinstance(delta.get(name), str)), None):
                 self._thinking.setdefault(name, []).append(delta[name])
                 if delta[name]:
                     yield Delta("thinking", delta[name])
-            for detail in _tables(delta, "reasoning_details"):
+            for detail in tables_in(delta, "reasoning_details"):
                 self._add_thinking_detail(detail)
+            self._annotations += tables_in(delta, "annotations")
             # An empty chunk is a keep-alive, and must not count as progress.
             if text := delta.get("content") or delta.get("refusal"):
                 self._text.append(text)
                 yield Delta("text", text)
-            for fragment in _tables(delta, "tool_calls"):
+            for fragment in tables_in(delta, "tool_calls"):
                 yield self._add_call(fragment)
 
     def reply(self) -> Reply:
@@ -126,6 +142,9 @@ class _Completion:
             blocks.append(Text("".join(self._text)))
         blocks += (ToolCall(call.id, call.name, call.arguments) for call in self._calls)
         return Reply(tuple(blocks), _STOPS.get(self.finish_reason or "", "end"), _usage(self._usage))
+
+    def searches(self) -> Searches:
+        return web_search.from_openrouter("".join(self._text), self._annotations, self._usage)
 
     def _add_call(self, fragment: dict[str, Any]) -> Delta:
         index, call_id, function = fragment.get("index", 0), fragment.get("id"), table_in(fragment, "function")
@@ -157,11 +176,6 @@ def _usage(usage: dict[str, Any]) -> Usage | None:
     details = table_in(usage, "prompt_tokens_details")
     read, written = (int(details.get(name) or 0) for name in ("cached_tokens", "cache_write_tokens"))
     return Usage(int(usage["prompt_tokens"]), int(usage.get("completion_tokens") or 0), read, written)
-
-
-def _tables(parent: object, key: str) -> list[dict[str, Any]]:
-    found = parent.get(key) if isinstance(parent, dict) else None
-    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
 
 def _messages(model: ModelSpec, request: Request) -> Iterator[dict[str, Any]]:

@@ -8,14 +8,14 @@ from openai.types import responses as wire
 from openai.types.shared_params import Reasoning
 
 from prime_tui.events import Block, Image, StopReason, Text, Thinking, ToolCall, Usage
-from prime_tui.providers import errors
+from prime_tui.providers import errors, web_search
 from prime_tui.providers.openai_client import OpenAIClient, data_url
-from prime_tui.providers.types import AssistantTurn, Delta, ModelSpec, Reply, Request, Turn, UserTurn
+from prime_tui.providers.types import AssistantTurn, Delta, ModelSpec, Reply, Request, Searches, Turn, UserTurn
 
 
 class ResponsesAdapter(OpenAIClient):
     async def stream(self, model: ModelSpec, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        tools: list[wire.FunctionToolParam] = [
+        tools: list[wire.ToolParam] = [
             {
                 "type": "function",
                 "name": t.name,
@@ -25,6 +25,10 @@ class ResponsesAdapter(OpenAIClient):
             }
             for t in request.tools
         ]
+        include: list[wire.ResponseIncludable] = ["reasoning.encrypted_content"]
+        if request.max_searches:
+            tools.append({"type": "web_search"})
+            include += ["web_search_call.results", "web_search_call.action.sources"]
         items: list[wire.ResponseOutputItem] = []
         final: wire.Response | None = None
         with self._translated_errors():
@@ -37,7 +41,8 @@ class ResponsesAdapter(OpenAIClient):
                 prompt_cache_key=request.cache_key
                 if request.cache_key and model.config.cache_markers is not False
                 else omit,
-                include=["reasoning.encrypted_content"],
+                max_tool_calls=request.max_searches or omit,
+                include=include,
                 store=False,
                 stream=True,
                 # As an argument, the SDK would walk the whole history again on every call.
@@ -57,8 +62,12 @@ class ResponsesAdapter(OpenAIClient):
                     yield _delta(event)
         if final is None:
             raise errors.cut_short(self._endpoint)
-        blocks = tuple(block for item in items or final.output or () if (block := _block(item)))
-        yield Reply(blocks, _stop(final), _usage(final.usage))
+        items = items or final.output or []
+        blocks = tuple(block for item in items if (block := _block(item)))
+        searches = Searches()
+        if request.max_searches:
+            searches = web_search.from_responses([item.to_dict(warnings=False) for item in items])
+        yield Reply(blocks, _stop(final), _usage(final.usage), searches)
 
 
 def _reasoning(model: ModelSpec, request: Request) -> Reasoning | None:

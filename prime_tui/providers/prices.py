@@ -12,7 +12,26 @@ if TYPE_CHECKING:
 _DEFAULT_URLS = {"anthropic": "https://api.anthropic.com"}
 
 
-def cost(model: ModelSpec, usage: Usage) -> float | None:
+def cost(model: ModelSpec, usage: Usage, searches: int = 0) -> float | None:
+    tokens = _token_cost(model, usage)
+    return tokens + searches * _search_fee(model) if searches and tokens is not None else tokens
+
+
+def _search_fee(model: ModelSpec) -> float:
+    """Zero where neither the config nor the table gives one."""
+    if (price := model.config.price) and price.web_search is not None:
+        return price.web_search / 1000
+    if not (entry := _look_up(model.endpoint, model.id)):
+        return 0.0
+    from genai_prices import Usage as PricedUsage
+
+    provider, info = entry
+    with warnings.catch_warnings(action="ignore"):
+        without, with_one = (info.calc_price(PricedUsage(web_searches=count), provider) for count in (0, 1))
+    return float(with_one.total_price - without.total_price)
+
+
+def _token_cost(model: ModelSpec, usage: Usage) -> float | None:
     if price := model.config.price:
         cached = [(usage.cache_read, price.cache_read), (usage.cache_write, price.cache_write)]
         total = usage.input * price.input + usage.output * price.output

@@ -50,6 +50,8 @@ class Request:
     max_tokens: int | None = None
     cache_key: str | None = None
     estimated_input: int = 0
+    max_searches: int = 0
+    """Above zero, the model gets its provider's web search tool."""
 
     @classmethod
     def single(cls, system: str, text: str, max_tokens: int | None = None) -> "Request":
@@ -68,10 +70,30 @@ class Delta:
 
 
 @dataclass(frozen=True)
+class SearchHit:
+    url: str
+    title: str = ""
+    snippet: str = ""
+
+
+@dataclass(frozen=True)
+class Searches:
+    """What a provider's web search tool did during one request."""
+
+    count: int = 0
+    """The searches that are charged for."""
+    hits: tuple[SearchHit, ...] = ()
+    """Cited pages first. A page may occur more than once, each time with part of what is known of it."""
+    summary: str = ""
+    error: str = ""
+
+
+@dataclass(frozen=True)
 class Reply:
     blocks: tuple[Block, ...]
     stop: StopReason
     usage: Usage | None
+    searches: Searches = Searches()
 
     @property
     def text(self) -> str:
@@ -89,6 +111,7 @@ class ListedModel:
     efforts: tuple[str, ...] | None = None
     answers_to_any_name: bool = False
     can_call_tools: bool = True
+    can_search: bool | None = None
 
 
 @dataclass(frozen=True)

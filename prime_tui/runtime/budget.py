@@ -48,7 +48,9 @@ class Quote:
     @classmethod
     def of(cls, model: ModelSpec, request: Request) -> "Quote":
         tokens = math.ceil(request.estimated_input * _INPUT_MARGIN)
-        cost, with_reply = (prices.cost(model, Usage(tokens, reply, cache_write=tokens)) for reply in (0, 1000))
+        cost, with_reply = (
+            prices.cost(model, Usage(tokens, reply, cache_write=tokens), request.max_searches) for reply in (0, 1000)
+        )
         window_room = (
             max(1, (model.context_window - request.estimated_input) * 9 // 10)
             if model.context_window
@@ -113,7 +115,7 @@ def ask_for_room(
         tightest = min(accounts, key=lambda account: account.reply_room(quote))
         room = tightest.reply_room(quote)
         if room < min(SMALLEST_REPLY, quote.longest_reply):
-            if purpose == "query" and tightest.reply_room(quote, -tightest.spent) < 0:
+            if purpose in ("query", "search") and tightest.reply_room(quote, -tightest.spent) < 0:
                 raise LimitReached(
                     f"This prompt alone, about {quote.input_tokens:,} tokens, is more than {tightest.name}."
                 )

@@ -132,6 +132,7 @@ class Door:
         admitted: list[_Admission] = []
         received: int | None = None
         reported: Usage | None = None
+        searches = request.max_searches
         is_free = True
 
         def on_delta(delta: Delta) -> None:
@@ -145,7 +146,7 @@ class Door:
             progress.begin(f"waiting for {model.name}")
             is_free = False
             reply = await self._catalog.attempt(model, admitted[0].request, on_delta)
-            reported = reply.usage
+            reported, searches = reply.usage, reply.searches.count
             return reply
         except Exception as error:
             is_free = received is None and not (isinstance(error, ProviderError) and error.kind == "stalled")
@@ -153,7 +154,8 @@ class Door:
         finally:
             if admitted:
                 guess = Usage(request.estimated_input, (received or 0) // CHARACTERS_PER_TOKEN)
-                await self._settle(admitted[0].entry, model, None if is_free else reported or guess, reported is None)
+                usage = None if is_free else reported or guess
+                await self._settle(admitted[0].entry, model, usage, searches, reported is None)
 
     async def _admit(
         self, model: ModelSpec, request: Request, purpose: str, progress: Progress, admitted: list[_Admission]
@@ -161,7 +163,7 @@ class Door:
         """The admission goes in a list, where the caller finds it even if it is cancelled during the commit."""
         session, config = self._site.session, self._site.setup.config
         quote, guess = budget.Quote.of(model, request), Usage(request.estimated_input)
-        cost = prices.cost(model, guess)
+        cost = prices.cost(model, guess, request.max_searches)
 
         def reserve(db: Tables) -> budget.Granted | budget.NotYet | Pause:
             now = db.sessions.get(session.id)
@@ -203,9 +205,11 @@ class Door:
                     self._parked -= pause.until is None
         await self._site.reload()
 
-    async def _settle(self, entry: int, model: ModelSpec, usage: Usage | None, is_estimate: bool) -> None:
+    async def _settle(
+        self, entry: int, model: ModelSpec, usage: Usage | None, searches: int, is_estimate: bool
+    ) -> None:
         session, config = self._site.session, self._site.setup.config
-        cost = prices.cost(model, usage) if usage else None
+        cost = prices.cost(model, usage, searches) if usage else None
 
         def settle(db: Tables) -> None:
             if usage is None:

@@ -1,0 +1,72 @@
+"""The providers' own web search tools: which models have one, and what each says that it found."""
+
+from typing import Any
+
+from prime_tui.providers.listing import table_in, tables_in
+from prime_tui.providers.types import ModelSpec, Searches, SearchHit
+
+# Other servers speak these APIs too, and nearly all of them lack the tool.
+_KNOWN_TO_SEARCH = {
+    "anthropic": "https://api.anthropic.com/",
+    "openai-responses": "https://api.openai.com/",
+    "openai-chat": "https://openrouter.ai/",
+}
+
+
+def is_available(model: ModelSpec) -> bool:
+    """The config decides, then the server's list of models, then the server's address."""
+    if model.api not in _KNOWN_TO_SEARCH:
+        return False
+    for said in (model.config.web_search, model.listed.can_search):
+        if said is not None:
+            return said
+    if url := model.endpoint.config.base_url:
+        return f"{url}/".startswith(_KNOWN_TO_SEARCH[model.api])
+    return model.api != "openai-chat"  # Without an address that is OpenAI, which has the tool only in Responses.
+
+
+def from_anthropic(content: list[dict[str, Any]], usage: dict[str, Any]) -> Searches:
+    """Results come encrypted, so only a page that the answer cites has a snippet."""
+    cited: list[SearchHit] = []
+    found: list[SearchHit] = []
+    summary = error = ""
+    for block in content:
+        if block["type"] == "web_search_tool_result":
+            found += (_hit(result) for result in tables_in(block, "content"))
+            error = error or table_in(block, "content").get("error_code", "")
+            summary = ""  # Text before a search only announces it.
+        elif block["type"] == "text":
+            cited += (_hit(citation, "cited_text") for citation in tables_in(block, "citations"))
+            summary += block["text"]
+    count = table_in(usage, "server_tool_use").get("web_search_requests") or int(bool(found))
+    return Searches(count, (*cited, *found), summary, error)
+
+
+def from_responses(items: list[dict[str, Any]]) -> Searches:
+    cited: list[SearchHit] = []
+    found: list[SearchHit] = []
+    count, summary, error = 0, "", ""
+    for item in items:
+        if item["type"] == "web_search_call":
+            action = table_in(item, "action")
+            found += (_hit(each, "snippet") for each in tables_in(item, "results") + tables_in(action, "sources"))
+            if item.get("status") == "failed":
+                error = "failed"
+            elif action.get("type", "search") == "search":
+                count += 1
+            summary = ""  # Text before a search only announces it.
+        elif item["type"] == "message":
+            for part in tables_in(item, "content"):
+                cited += map(_hit, tables_in(part, "annotations"))
+                summary += part.get("text") or ""
+    return Searches(count, (*cited, *found), summary, error)
+
+
+def from_openrouter(text: str, annotations: list[dict[str, Any]], usage: dict[str, Any]) -> Searches:
+    hits = tuple(_hit(table_in(each, "url_citation"), "content") for each in annotations)
+    counts = table_in(usage, "server_tool_use_details") or table_in(usage, "server_tool_use")
+    return Searches(counts.get("web_search_requests") or int(bool(hits)), hits, text)
+
+
+def _hit(source: dict[str, Any], snippet_key: str = "") -> SearchHit:
+    return SearchHit(*(str(source.get(key) or "") for key in ("url", "title", snippet_key)))
