@@ -31,6 +31,7 @@ from . import (
     tracebacks,
     unawaited,
     viewing,
+    web,
 )
 from .interrupts import Interrupts
 from .output import CellOutput
@@ -80,6 +81,7 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
         "rlm_heartbeat": pursuits.Heartbeats(),
         "refine": harness.Refine(),
         "mcp": mcp.Mcp(),
+        "web": web.Web(),
         "recall": memory.recall,
         "edit": files.edit,
         "read": viewing.read,

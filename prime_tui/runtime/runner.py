@@ -37,6 +37,7 @@ from prime_tui.runtime.remembering import Remembering
 from prime_tui.runtime.services import Services, cancel_and_wait
 from prime_tui.runtime.site import SessionSite
 from prime_tui.runtime.unloading import Loaded
+from prime_tui.runtime.web.calls import WebCalls
 from prime_tui.runtime.workspace import worktrees
 from prime_tui.runtime.workspace.rewind import Rewinder
 from prime_tui.store import StoreError, Tables
@@ -73,8 +74,10 @@ class Runner:
         self._recall = Recall(services, site, self._journal, door)
         harness = HarnessCalls(services, site, learner)
         self._mcp = McpCalls(services, site)
+        self._web = WebCalls(services, site, door, self._journal.live)
         host_calls = {
             **self._mcp.host_calls,
+            **self._web.host_calls,
             **harness.host_calls,
             **PursuitCalls(services, site).host_calls,
             **remembering.host_calls,
@@ -118,6 +121,7 @@ class Runner:
         """Whether anything will happen without the user. What a waiting cell waits for speaks for itself."""
         is_moving = self._is_working and not (self._door.is_parked or self._workbench.is_waiting)
         is_moving = is_moving or self._mcp.is_busy or (self._learner.is_busy and not self._door.is_parked)
+        is_moving = is_moving or (self._web.is_busy and not self._door.is_parked)
         return is_moving or self._has_mail or self._door.is_asking or self._jobs.has_live("task", "user")
 
     @property
