@@ -17,6 +17,15 @@ class Gate:
 
 
 @dataclass
+class Searched:
+    """What the provider's web search tool did before a reply. The reply cites the first page."""
+
+    pages: list = field(default_factory=list)
+    """(title, url, snippet)"""
+    fails: bool = False
+
+
+@dataclass
 class Say:
     text: str = ""
     calls: list = field(default_factory=list)
@@ -31,6 +40,7 @@ class Say:
     has_usage: bool = True
     pace: float = 0
     """Seconds between words, on Chat Completions. Without it, all arrives at once."""
+    searched: Searched | None = None
 
 
 @dataclass

@@ -28,8 +28,16 @@ def anthropic(say, model, usage):
     for name, arguments in say.calls:
         start = {"type": "tool_use", "id": f"toolu_{next(_call_numbers)}", "name": name, "input": {}}
         blocks.append((start, "input_json_delta", "partial_json", arguments))
-    for index, (start, kind, key, text) in enumerate(blocks):
+    searching = _anthropic_search(say.searched) if say.searched else []
+    for index, block in enumerate(searching):
+        yield _named("content_block_start", index=index, content_block=block)
+        yield _named("content_block_stop", index=index)
+    for index, (start, kind, key, text) in enumerate(blocks, len(searching)):
         yield _named("content_block_start", index=index, content_block=start)
+        if key == "text" and say.searched and say.searched.pages:
+            title, url, snippet = say.searched.pages[0]
+            citation = {"type": "web_search_result_location", "title": title, "url": url, "cited_text": snippet}
+            yield _named("content_block_delta", index=index, delta={"type": "citations_delta", "citation": citation})
         for half in _halves(text):
             yield _named("content_block_delta", index=index, delta={"type": kind, key: half})
             yield PIECE
@@ -38,8 +46,23 @@ def anthropic(say, model, usage):
             yield _named("content_block_delta", index=index, delta=signed)
         yield _named("content_block_stop", index=index)
     stop = {"length": "max_tokens", "refusal": "refusal"}.get(say.stop, "tool_use" if say.calls else "end_turn")
-    yield _named("message_delta", delta={"stop_reason": stop}, usage={"output_tokens": produced * say.has_usage})
+    counts = {"output_tokens": produced * say.has_usage}
+    if say.searched:
+        counts["server_tool_use"] = {"web_search_requests": int(not say.searched.fails), "web_fetch_requests": 0}
+    yield _named("message_delta", delta={"stop_reason": stop}, usage=counts)
     yield _named("message_stop")
+
+
+def _anthropic_search(searched):
+    found = [
+        {"type": "web_search_result", "title": t, "url": u, "encrypted_content": "x"} for t, u, _ in searched.pages
+    ]
+    content = {"type": "web_search_tool_result_error", "error_code": "unavailable"} if searched.fails else found
+    return [
+        {"type": "text", "text": "I will search."},
+        {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}},
+        {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": content},
+    ]
 
 
 def responses(say, model, usage):
@@ -54,8 +77,19 @@ def responses(say, model, usage):
             "encrypted_content": signature(model, say.thinking),
         }
         items.append((item, "response.reasoning_summary_text.delta", say.thinking))
+    pages = say.searched.pages if say.searched else []
+    if say.searched:
+        item = {
+            "type": "web_search_call",
+            "id": "ws_1",
+            "status": "failed" if say.searched.fails else "completed",
+            "action": {"type": "search", "sources": [{"type": "url", "url": url} for _, url, _ in pages]},
+            "results": [{"type": "text_result", "title": t, "url": u, "snippet": s} for t, u, s in pages],
+        }
+        items.append((item, "", ""))
     if say.text:
-        content = [{"type": "output_text", "text": say.text, "annotations": []}]
+        cited = [{"type": "url_citation", "title": title, "url": url} for title, url, _ in pages[:1]]
+        content = [{"type": "output_text", "text": say.text, "annotations": cited}]
         phase = "commentary" if say.calls else "final_answer"
         item = {"type": "message", "id": "msg_1", "role": "assistant", "content": content, "phase": phase}
         items.append((item, "response.output_text.delta", say.text))
@@ -95,6 +129,9 @@ def chat(say, model, usage):
         for half in _halves(arguments):
             yield _chunk({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
             yield PIECE
+    for title, url, snippet in say.searched.pages if say.searched else []:
+        citation = {"title": title, "url": url, "content": snippet}
+        yield _chunk({"annotations": [{"type": "url_citation", "url_citation": citation}]})
     stops = {"length": "length", "refusal": "content_filter"}
     yield _chunk({}, stops.get(say.stop, "tool_calls" if say.calls else "stop"))
     if say.has_usage:
@@ -103,6 +140,8 @@ def chat(say, model, usage):
             "completion_tokens": produced,
             "prompt_tokens_details": {"cached_tokens": cached},
         }
+        if say.searched:
+            counts["server_tool_use"] = {"web_search_requests": 1}
         yield f"data: {json.dumps({'choices': [], 'usage': counts})}\n\n"
     yield "data: [DONE]\n\n"
 

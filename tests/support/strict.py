@@ -67,7 +67,8 @@ def _anthropic_part(role, block, kind):
 
 def read_responses(body):
     require(body.get("store") is False, "this organisation does not allow stored responses")
-    require(all("strict" in tool and "name" in tool for tool in body.get("tools", [])), "tools need name and strict")
+    functions = [tool for tool in body.get("tools", []) if tool["type"] != "web_search"]
+    require(all("strict" in tool and "name" in tool for tool in functions), "tools need name and strict")
     require(body.get("max_output_tokens", 16) >= 16, "max_output_tokens is below the minimum")
     items, parts, open_calls, ids = body["input"], [], set(), set()
     require(items, "input is empty")
