@@ -183,7 +183,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
+    arguments, _ = parser.parse_known_args()  # `make chaos` gives the same flags to tests.file_chaos.
     scratch = Path(tempfile.mkdtemp(prefix="chaos-")).resolve()
     print(f"Seed {arguments.seed}, in {scratch}, which is kept if a check fails.", flush=True)
     chaos = Chaos(scratch, arguments.seed)

@@ -10,6 +10,7 @@ from prime_tui.kernel.output import Output
 
 MAX_IMAGES = 8
 MAX_ACTIONS = 100
+"""Of each kind, so that many reads cannot hide an edit."""
 
 
 class Cell:
@@ -40,7 +41,7 @@ class Cell:
 
     def add_action(self, action: Action) -> None:
         self.current = None
-        if len(self.actions) < MAX_ACTIONS:
+        if sum(each.kind == action.kind for each in self.actions) < MAX_ACTIONS:
             self.actions.append(action)
         self.changed()
 

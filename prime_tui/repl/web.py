@@ -7,14 +7,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from . import bridge
-from .values import Record
+from .values import Finished, Record
 
 
 class WebError(bridge.HostError):
     """A page could not be fetched, or a search could not be made."""
 
 
-class Page(str):
+class Page(Finished, str):
     """A page's text, with .url, .title and .truncated. It is marked as outside text when shown whole.
 
     A slice is a plain str, so `page[:]` is all of it without the marks.
@@ -42,7 +42,7 @@ class Result(Record):
         return f"{heading}\n    {self['snippet']}" if self["snippet"] else heading
 
 
-class Results(list[Result]):
+class Results(Finished, list[Result]):
     """Each has .title, .url and .snippet. The list's .summary is the searching model's answer, or empty."""
 
     summary = ""

@@ -15,7 +15,7 @@ from prime_tui.store import Tables
 from prime_tui.store.ledger import Spend
 
 
-class _Waits:
+class Waits:
     """Of a query's progress, only a retry or a pause is worth a line on screen."""
 
     def __init__(self, live: LiveDraft) -> None:
@@ -33,7 +33,7 @@ class Queries:
         self._services = services
         self._site = site
         self._door = door
-        self._waits = _Waits(live)
+        self._waits = Waits(live)
 
     @property
     def host_calls(self) -> HostCalls:

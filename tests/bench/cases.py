@@ -2,15 +2,19 @@
 
 import asyncio
 import collections
+import functools
 import itertools
 import statistics
+import subprocess
 import sys
 import threading
 import time
 from dataclasses import dataclass, field
 
 from prime_tui.api import Client
+from prime_tui.config import CheckpointConfig
 from prime_tui.paths import Home
+from prime_tui.runtime.workspace.checkpoints import Checkpoints
 from tests.bench import baselines, stores
 from tests.bench.world import family, megabytes, total
 from tests.support import Say, cell
@@ -238,4 +242,47 @@ def prefix_share(world, _):
     return [figure]
 
 
-CASES = [launch, one_shot, step, long_run, fan_out, idle, long_session, many_sessions, search, key_echo, prefix_share]
+def checkpoint(world, runs):
+    """Each is taken after one file has changed, in a repository of 50,000."""
+    root = world.folder / "large"
+    for number in range(50_000):
+        (path := root / f"package{number // 500}/module{number // 25}/file{number}.py").parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        path.write_text(f"NUMBER = {number}\n" * 50)
+    git = functools.partial(subprocess.run, cwd=root, check=True, capture_output=True)
+    for words in (["init"], ["add", "."], ["commit", "-m", "all"], ["gc"]):
+        git(["git", "-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "gc.auto=0", *words])
+    checkpoints = Checkpoints(Home.at(world.home), str(root), CheckpointConfig())
+
+    def timed(work):
+        started = time.perf_counter()
+        work()
+        return 1000 * (time.perf_counter() - started)
+
+    first = Figure("The first checkpoint of 50,000 files", "ms", 10_000)
+    first.samples.append(timed(lambda: asyncio.run(checkpoints.take(1))))
+    disk = Figure("Its size on disk", "MB", None)
+    disk.samples.append(sum(each.stat().st_blocks for each in checkpoints.git_dir.rglob("*")) * 512 / 1e6)
+    later = Figure("Each later one", "ms", 2, "`git status`")
+    for number in range(2, 3 + 2 * runs):
+        path.write_text(f"NUMBER = -{number}\n")
+        later.baseline.append(timed(lambda: git(["git", "status"])))
+        later.samples.append(timed(lambda: asyncio.run(checkpoints.take(number))))  # noqa: B023
+    return [first, disk, later]
+
+
+CASES = [
+    launch,
+    one_shot,
+    step,
+    long_run,
+    fan_out,
+    idle,
+    long_session,
+    many_sessions,
+    search,
+    key_echo,
+    prefix_share,
+    checkpoint,
+]

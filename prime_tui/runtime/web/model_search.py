@@ -1,12 +1,13 @@
 """Searching with a provider's own tool, in a model request that passes the budget like any other."""
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from prime_tui.agent.live import LiveDraft
 from prime_tui.agent.model import Model, Reconsider
 from prime_tui.providers import web_search
-from prime_tui.providers.types import Delta, Request
+from prime_tui.providers.types import Request
+from prime_tui.runtime.queries import Waits
 from prime_tui.runtime.web.errors import WebError
 from prime_tui.runtime.web.results import Results
 from prime_tui.text import one_line
@@ -24,19 +25,6 @@ _HOW_TO_SET_UP = (
 )
 
 
-@dataclass(frozen=True)
-class _Progress:
-    """The cell already says that it waits for a search, so only a retry or a pause needs a line."""
-
-    live: LiveDraft
-
-    def begin(self, activity: str, until: float | None = None) -> None:
-        self.live.show_wait("" if activity.startswith("waiting for") else activity, until)
-
-    def add(self, delta: Delta) -> None:
-        pass
-
-
 async def search(query: str, client: Model, model_name: str, live: LiveDraft) -> Results:
     request = Request.single(_SYSTEM, query, _REPLY_TOKENS)
     request = replace(request, max_searches=1, estimated_input=request.estimated_input + _RESULT_TOKENS)
@@ -48,7 +36,7 @@ async def search(query: str, client: Model, model_name: str, live: LiveDraft) ->
                 f"one, set web_search = true under [providers.{model.endpoint.name}]. web.fetch needs none of this."
             )
         with contextlib.suppress(Reconsider):
-            reply = await client.complete(model, request, "search", _Progress(live))
+            reply = await client.complete(model, request, "search", Waits(live))
             break
     searches = reply.searches
     results = Results.of(searches.hits, searches.summary)

@@ -71,7 +71,7 @@ class Reader:
         now = Reading(modes=dict(last.modes), tracked_but_ignored=last.tracked_but_ignored, rules=self._rules())
         now.borrowed_from, started = last.borrowed_from, time.time()
         project = await self._project() if now.rules != last.rules else None
-        if project and last.borrowed_from and not await _has_commit(project, last.borrowed_from):
+        if now.rules != last.rules and last.borrowed_from and not await _has_commit(project, last.borrowed_from):
             self._index.unlink(missing_ok=True)
             last, now.borrowed_from = Reading(), None
         if project and not self._index.exists():
@@ -194,7 +194,7 @@ def _is_file(status: os.stat_result) -> bool:
     return stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
 
 
-async def _has_commit(project: Repository, commit: str) -> bool:
+async def _has_commit(project: Repository | None, commit: str) -> bool:
     with contextlib.suppress(GitError):
-        return bool(await project.resolve(f"{commit}^{{commit}}"))
+        return bool(project and await project.resolve(f"{commit}^{{commit}}"))
     return False

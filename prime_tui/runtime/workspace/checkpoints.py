@@ -60,7 +60,7 @@ class Checkpoints:
             await self._drop_unused()
             raise GitError(f"reading {self.root} takes over {self._config.timeout:g} s") from None
         except OSError as error:
-            raise GitError(str(error)) from error
+            raise GitError(error.strerror or str(error)) from error
 
     async def take(self, event_id: int, reading: Reading | None = None, sparing: int | None = None) -> None:
         """`sparing` is one that is about to be used, and must not be pruned for this one's sake."""

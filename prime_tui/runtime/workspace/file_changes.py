@@ -128,6 +128,8 @@ class FileChanges:
 
     def _settle(self, folder: Path, is_stored: bool) -> None:
         transaction = Transaction.load(folder)
+        if transaction and not transaction.plan.root.is_dir():
+            return  # Its disk may be mounted again.
         if transaction and is_stored:
             transaction.clean_up()
             with contextlib.suppress(OSError):  # On a full disk it can be undone from where it is.

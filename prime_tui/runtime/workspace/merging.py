@@ -253,7 +253,8 @@ def _conflict_report(child: SessionInfo, conflicts: list[Conflict]) -> str:
             f"Nothing was merged, because of a conflict: {listed([shown(each.path) for each in conflicts])}",
             _described(conflicts),
             "To go on, do one of these:",
-            f"- await {handle}.merge(markers=True) takes the rest and leaves those markers, for you to %%edit away.",
+            f"- await {handle}.merge(markers=True) takes the rest and leaves those markers for you to settle. "
+            "A SEARCH block of %%edit can hold them as they are.",
             f"- await {handle}.resolve() has the child settle it. Then merge again.",
             f"- await {handle}.merge(paths=[...]) takes some files only. Its own files are in {child.cwd}",
         ]

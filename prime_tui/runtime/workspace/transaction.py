@@ -73,7 +73,7 @@ class Transaction:
         for number, step, is_removal in reversed(list(self._moves())) if self._has_begun.exists() else ():
             path = self.plan.root / step.path
             if is_removal:
-                displaced += self._put_back(number, step, path)
+                displaced += self._put_back(number, path)
             elif path.parent.resolve() == path.parent:
                 self._withdraw(number, step, path)
         self.clean_up()
@@ -115,17 +115,13 @@ class Transaction:
             raise FilesRefused(f"the saved copy of {shown(step.path)} is damaged")
 
     def _take_out(self, number: int, step: Step, path: Path) -> None:
+        old = self._old(number)
         try:
-            if step.before and step.before.kind == "folder":
-                path.rmdir()
-                return
-            path.rename(self._old(number))
-        except OSError as error:
-            if error.errno in (errno.ENOENT, errno.ENOTEMPTY, errno.ENOTDIR):
-                raise _changed(step) from None
-            raise
+            path.rename(old)
+        except (FileNotFoundError, NotADirectoryError):
+            raise _changed(step) from None
         # Only now, so that a save at the last instant is seen too.
-        if inspect(self._old(number)) != step.before:
+        if (found := inspect(old)) != step.before or (found and found.kind == "folder" and os.listdir(old)):
             raise _changed(step)
 
     def _put_in(self, number: int, step: Step, path: Path, contents: Path) -> None:
@@ -155,7 +151,7 @@ class Transaction:
         """Remove what the step put there, and nothing that has been written since."""
         assert step.after
         if step.after.kind != "folder":
-            was_vacated = step.before is None or step.before.kind == "folder" or os.path.lexists(self._old(number))
+            was_vacated = step.before is None or os.path.lexists(self._old(number))
             if was_vacated and inspect(path) == step.after:
                 path.unlink()
         elif path.is_dir() and not path.is_symlink():
@@ -164,23 +160,17 @@ class Transaction:
             elif not os.listdir(path):
                 path.rmdir()
 
-    def _put_back(self, number: int, step: Step, path: Path) -> list[Path]:
-        assert step.before
-        has_its_folder = path.parent.is_dir() and path.parent.resolve() == path.parent
-        if step.before.kind == "folder":
-            if has_its_folder and not os.path.lexists(path):
-                path.mkdir()
-            if has_its_folder and path.is_dir() and not path.is_symlink():
-                os.chmod(path, step.before.mode)
-            return []
+    def _put_back(self, number: int, path: Path) -> list[Path]:
         if not os.path.lexists(old := self._old(number)):
             return []
-        is_free = has_its_folder and not os.path.lexists(path)
-        beside = (
-            path.parent if has_its_folder else self.plan.root
-        ) / f"{path.name[:60]}.{self.folder.name}-{number}.orig"
-        old.rename(path if is_free else beside)
-        return [] if is_free else [beside]
+        has_its_folder = path.parent.is_dir() and path.parent.resolve() == path.parent
+        if has_its_folder and not os.path.lexists(path):
+            old.rename(path)
+            return []
+        if old.is_dir() and not old.is_symlink() and not os.listdir(old):
+            return []
+        folder = path.parent if has_its_folder else self.plan.root
+        return [old.rename(folder / f"{path.name[:60]}.{self.folder.name}-{number}.orig")]
 
 
 def _is_replaced_in_place(step: Step) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 from prime_tui.errors import UsageError
 from prime_tui.paths import private_dir
 from prime_tui.runtime.git import GitError
-from prime_tui.runtime.workspace.repository import DIFF, GITLINK, Repository, Snapshot
+from prime_tui.runtime.workspace.repository import DIFF, GITLINK, Repository, Snapshot, scratch_folder
 from prime_tui.runtime.workspace.three_way import three_way
 from prime_tui.store.sessions import Worktree
 
@@ -135,7 +135,9 @@ async def patch(worktree: Worktree) -> str:
     with contextlib.suppress(UnicodeDecodeError):
         return plain.decode()
     as_text = sections(await checkout.run(*quoted, *words))
-    as_binary = sections(await checkout.run(*quoted, "-c", "core.bigFileThreshold=0", *words))
+    with scratch_folder() as scratch:
+        (scratch / "attributes").write_text("* -diff\n")
+        as_binary = sections(await checkout.run(*quoted, "-c", f"core.attributesFile={scratch}/attributes", *words))
     chosen = (text if _is_utf8(text) else binary for text, binary in zip(as_text, as_binary, strict=True))
     return b"".join(chosen).decode(errors="replace")
 
