@@ -169,7 +169,7 @@ def _replace(name: str, text: str, old: str, new: str, label: str, anchor: str =
     return re.sub(pattern, replacement, text)
 
 
-def _save(file: TextFile, text: str, verb: str = "edited") -> Edit:
+def _save(file: TextFile, text: str, verb: str | None = None) -> Edit:
     try:
         file.save(text)
     except UnicodeEncodeError as error:
@@ -181,6 +181,7 @@ def _save(file: TextFile, text: str, verb: str = "edited") -> Edit:
     done = Edit(file.name, sum(line[0] == "+" for line in lines), sum(line[0] == "-" for line in lines), diff)
     summary = f"+{done.added} −{done.removed}"
     bridge.notify("action", kind="edit", target=file.name, summary=summary, detail=diff[:_MAX_DIFF])
+    verb = verb or ("edited" if file.exists else "created")
     print(f"{verb} {file.name}: +{done.added} -{done.removed}", *edit_checks.warnings_for(file, text), sep="\n")
     _reported.append(done)
     imports.watcher.reload_changed()

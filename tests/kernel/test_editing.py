@@ -50,7 +50,7 @@ async def test_edit_blocks_apply_all_or_none(run, project):
     assert "block 5 is not in a.txt" in failed.output
     assert (file.read_bytes(), (project / "ran").exists()) == (b"x = 1\r\nmax = 1\r\ngone\r\nlast", False)
     result = await run(blocks("a.txt", *good) + blocks("b.txt", ("", "new\n")) + "!cat b.txt")
-    assert result.output == "edited a.txt: +4 -4\nedited b.txt: +1 -0\nnew"
+    assert result.output == "edited a.txt: +4 -4\ncreated b.txt: +1 -0\nnew"
     assert file.read_bytes() == b"x = 2\r\ny = 3\r\nmin = 1\r\nend"
     assert "has no line >>>>>>> REPLACE" in (await run("%%edit a.txt\n<<<<<<< SEARCH\nend\n=======\n")).output
 

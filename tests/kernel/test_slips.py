@@ -16,7 +16,7 @@ async def test_calls_run_without_await(run, project):
         "r = bash('echo hi; exit 3')\nr.stdout, r.stderr, r.returncode, 'hi' in r, r.split(), r[:1]": (
             "('hi\\n', '', 3, True, ['hi'], 'h')"
         ),
-        "done = edit('a.txt', '', 'text')\n!cat a.txt": "edited a.txt: +1 -0\ntext",
+        "done = edit('a.txt', '', 'text')\n!cat a.txt": "created a.txt: +1 -0\ntext",
         "def sh(command):\n    return bash(command).output\nsh('echo in')": "'in\\n'",
         "def start(command):\n    return bash(command)\nprint(start('echo out'))": "out",
         "results = [bash(f'echo {n}') for n in (1, 2)]\nfor each in results: print(each)": "1\n2",
