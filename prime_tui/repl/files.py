@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import difflib
 import os
 import re
 import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from . import bridge, edit_blocks, edit_checks, imports, mismatch
+from IPython.core.magic import no_var_expand
+
+from . import bridge, diffs, edit_blocks, edit_checks, expansion, imports, mismatch
 from .source import split_lines
 from .text_files import TextFile, missing
 from .values import Finished
@@ -54,7 +55,11 @@ async def edit(path: str | os.PathLike[str], old_str: str, new_str: str, *, repl
     file = TextFile.load(path)
     if old_str and not file.exists:
         raise missing(file.name, file.path, "An empty old_str creates a file.")
-    return _save(file, _replace(file.name, file.text, old_str, new_str, "old_str", replace_all=replace_all))
+    if not old_str:
+        return _save(file, _created(file.name, file.text, new_str, "old_str"))
+    if not re.search(pattern := _pattern(old_str, ""), file.text):
+        raise _miss(file.name, file.text, old_str, new_str, "old_str", is_whole=False)
+    return _save(file, _replace(file.name, file.text, pattern, new_str, "old_str", replace_all))
 
 
 def edit_magic(line: str, cell: str) -> None:
@@ -95,6 +100,8 @@ def writefile_magic(line: str, cell: str) -> None:
     if not appends:
         file = dataclasses.replace(file, mark=b"", encoding="utf-8")
     _save(file, file.text + cell if appends else cell, "appended to" if appends else "wrote")
+    if appends and "\r\n" in file.text and "\r\n" not in cell:
+        print("Warning: its other lines end in CRLF, and these in LF.")
     if stray := re.search(r"^%%(writefile|edit|bash)\b", cell, re.MULTILINE):
         print(
             f"Warning: a line that starts with {stray[0]} went into the file. %%writefile takes the rest of its cell."
@@ -102,6 +109,8 @@ def writefile_magic(line: str, cell: str) -> None:
 
 
 def install(ipython: Any) -> None:
+    for magic in (edit_magic, writefile_magic):
+        no_var_expand(magic)  # A file's name can hold a dollar.
     ipython.register_magic_function(edit_magic, "cell", "edit")
     for name in ("writefile", "file"):
         ipython.register_magic_function(writefile_magic, "cell", name)
@@ -110,7 +119,7 @@ def install(ipython: Any) -> None:
 
 def _path_in(line: str, usage: str) -> str:
     """Quotes are optional, also around a name with spaces."""
-    name = line.strip()
+    name = expansion.expand(re.sub(r"\s+# .*", "", line).strip(), {}, dollars=False)
     if name.startswith(("'", '"')) or "\\ " in name:
         name = " ".join(shlex.split(name))
     if not name or name.startswith("-"):
@@ -119,17 +128,24 @@ def _path_in(line: str, usage: str) -> str:
 
 
 def _apply(name: str, text: str, block: edit_blocks.Block, label: str) -> str:
-    """A block means whole lines. Part of a line will do where no whole line matches."""
+    """A block means whole lines. Whole words within one line will do, if they stay one line."""
     readings = block.readings()
     ending = "\n" if text and not text.endswith(("\n", "\r")) else ""
-    for old, new in readings:
-        if old and _starts(_pattern(old, _LINE_START), text + ending):
-            edited = _replace(name, text + ending, old, new, label, anchor=_LINE_START)
+    for number, (old, new) in enumerate(readings):
+        # Where the file has the divider next, that was part of the old text, and the rest of it has a mistake.
+        after = f"(?!{block.divider}[\\r\\n])" if number else ""
+        if old and _starts(_pattern(old, _LINE_START) + after, text + ending):
+            edited = _replace(name, text + ending, _pattern(old, _LINE_START) + after, new, label)
             return _without_last_end(edited) if ending else edited
-    old, new = readings[len(readings) // 2]
-    if old and not old.strip():
-        raise EditError(f"{label} is only blank lines. Include a line with text.")
-    return _replace(name, text, _without_last_end(old), _without_last_end(new) if old else new, label)
+    old, new = readings[(len(readings) - 1) // 2]
+    if not old:
+        return _created(name, text, new, label)
+    words, replacement = _without_last_end(old), _without_last_end(new)
+    if words.strip() == words != "" and not _LINE_END.search(words + replacement):
+        pattern = rf"(?:(?<!\w)|(?!\w)){re.escape(words)}(?:(?!\w)|(?<!\w))"
+        if _starts(pattern, text):
+            return _replace(name, text, pattern, replacement, label)
+    raise _miss(name, text, words, new, label, is_whole=True)
 
 
 def _without_last_end(text: str) -> str:
@@ -145,26 +161,30 @@ def _starts(pattern: str, text: str) -> list[int]:
     return [match.start() for match in re.finditer(f"(?={pattern})", text)]
 
 
-def _replace(name: str, text: str, old: str, new: str, label: str, anchor: str = "", replace_all: bool = False) -> str:
-    if not old:
-        if text:
-            raise EditError(f"{name} already has content, so {label} must say what to replace.")
-        return new
-    pattern, lines = _pattern(old, anchor), _LINE_END.split(text)
+def _created(name: str, text: str, new: str, label: str) -> str:
+    if text:
+        raise EditError(f"{name} already has content, so {label} must say what to replace.")
+    return new
+
+
+def _miss(name: str, text: str, old: str, new: str, label: str, *, is_whole: bool) -> EditError:
+    is_done = len(new.strip()) > 10 and new not in old and _starts(_pattern(new, ""), text)
+    why = mismatch.explain(_LINE_END.split(text), _LINE_END.split(old), is_whole=is_whole)
+    return EditError(f"{label} is not in {name}.{' The new text is there already.' if is_done else ''} {why}")
+
+
+def _replace(name: str, text: str, pattern: str, new: str, label: str, replace_all: bool = False) -> str:
     starts = _starts(pattern, text)
-    if not starts:
-        is_done = len(new.strip()) > 10 and new not in old and _starts(_pattern(new, ""), text)
-        done = " The new text is there already." if is_done else ""
-        raise EditError(f"{label} is not in {name}.{done} {mismatch.explain(lines, _LINE_END.split(old))}")
     if len(starts) > 1 and not replace_all:
-        numbers = [len(_LINE_END.findall(text, 0, start)) for start in starts[:5]]
+        lines, numbers = _LINE_END.split(text), [len(_LINE_END.findall(text, 0, start)) for start in starts[:5]]
         places = "\n...\n".join(mismatch.numbered(lines, number - 1, number + 2) for number in numbers)
         remedy = "Include more lines, or pass replace_all=True." if label == "old_str" else "Include more lines."
         raise EditError(f"{label} is in {name} {len(starts)} times. {remedy}\n{places}")
+    needs_line_ends = "\n" in new and "\r" in text
 
     def replacement(match: re.Match[str]) -> str:
-        nearby = _LINE_END.search(text, match.start()) or _LINE_END.search(text)
-        return re.sub(r"\r?\n", nearby.group(), new) if nearby and nearby.group() != "\n" else new
+        nearby = needs_line_ends and (_LINE_END.search(text, match.start()) or _LINE_END.search(text))
+        return re.sub(r"\r?\n", nearby.group(), new) if nearby else new
 
     return re.sub(pattern, replacement, text)
 
@@ -175,12 +195,9 @@ def _save(file: TextFile, text: str, verb: str | None = None) -> Edit:
     except UnicodeEncodeError as error:
         saved_as = "an unknown code page" if file.encoding == "ascii" else file.encoding
         raise EditError(f"{file.name} is in {saved_as}, in which {text[error.start]!r} cannot be written.") from None
-    before, after = ([line.rstrip("\r\n") for line in split_lines(each)] for each in (file.text, text))
-    lines = list(difflib.unified_diff(before, after, lineterm="", n=2))[2:]
-    diff = "\n".join(lines).encode(errors="replace").decode()
-    done = Edit(file.name, sum(line[0] == "+" for line in lines), sum(line[0] == "-" for line in lines), diff)
+    done = Edit(file.name, *diffs.compare(file.text, text))
     summary = f"+{done.added} −{done.removed}"
-    bridge.notify("action", kind="edit", target=file.name, summary=summary, detail=diff[:_MAX_DIFF])
+    bridge.notify("action", kind="edit", target=file.name, summary=summary, detail=done.diff[:_MAX_DIFF])
     verb = verb or ("edited" if file.exists else "created")
     print(f"{verb} {file.name}: +{done.added} -{done.removed}", *edit_checks.warnings_for(file, text), sep="\n")
     _reported.append(done)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from . import bridge
-from .values import Record, Verbatim
+from .values import Finished, Record, Verbatim
 
 
 class Hit(Record):
@@ -11,7 +11,7 @@ class Hit(Record):
         return f"[{self['id']}] {self['agent']} {self['role']}: {self['line']}"
 
 
-class Hits(list[Hit]):
+class Hits(Finished, list[Hit]):
     def __repr__(self) -> str:
         return "\n".join(map(repr, self)) or "(no hits)"
 

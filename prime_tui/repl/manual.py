@@ -24,7 +24,8 @@ def help(thing: Any = None) -> None:
         if magic:
             print(inspect.getdoc(magic))
             return
-        thing = ours.get(name) or pydoc.locate(name) or thing
+        if (thing := ours.get(name) or pydoc.locate(name)) is None:
+            raise NameError(f"There is nothing named {name!r}. help() lists the kernel's own names.")
     if not (callable(thing) or inspect.ismodule(thing) or _is_ours(thing)):
         thing = type(thing)
     print("\n\n".join(filter(None, [_heading(thing), inspect.getdoc(thing), _members(thing)])))

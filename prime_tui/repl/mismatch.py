@@ -18,14 +18,14 @@ _LINE_WIDTH = 300
 _NAMES = {" ": "space", "\t": "tab", "\\": "backslash"}
 
 
-def explain(lines: list[str], wanted: list[str]) -> str:
-    """Both are lines without their ends."""
+def explain(lines: list[str], wanted: list[str], *, is_whole: bool = False) -> str:
+    """Both are lines without their ends. Unless `is_whole`, the text may begin and end in the middle of a line."""
     if all(_LINE_NUMBER.match(line) for line in wanted if line) and any(wanted):
         return "Leave out the line numbers that read() shows."
     start = _best_start(lines, wanted)
     if start is None:
         return "Nothing in the file is like it."
-    differences = list(_differences(lines, wanted, start))
+    differences = list(_differences(lines, wanted, start, is_whole))
     if len(differences) > _SHOWN_DIFFERENCES:
         differences[_SHOWN_DIFFERENCES:] = [f"{len(differences) - _SHOWN_DIFFERENCES} more lines differ."]
     shown = numbered(lines, start - 1, start + min(len(wanted), _SHOWN_LINES) + 1)
@@ -75,17 +75,17 @@ def _best_start(lines: list[str], wanted: list[str]) -> int | None:
     return max(near, key=lambda start: len(features(lines[start + offset]) & first), default=best)
 
 
-def _differences(lines: list[str], wanted: list[str], start: int) -> Iterator[str]:
+def _differences(lines: list[str], wanted: list[str], start: int, is_whole: bool) -> Iterator[str]:
     index, offset = start, 0
     while offset < len(wanted) and index < len(lines):
         theirs, ours = lines[index], wanted[offset]
-        is_first, is_last = offset == 0, offset == len(wanted) - 1
+        is_first, is_last = offset == 0 and not is_whole, offset == len(wanted) - 1 and not is_whole
         if not _fits(theirs, ours, is_first, is_last):
             is_another_line = _tokens(theirs) != _tokens(ours)
             if is_another_line and ours.strip() and index + 1 < len(lines) and lines[index + 1] == ours:
                 yield f"Your text leaves out line {index + 1}: {theirs[:_LINE_WIDTH]!r}"
                 offset -= 1
-            elif is_another_line and not is_last and theirs.strip() and wanted[offset + 1] == theirs:
+            elif is_another_line and theirs.strip() and wanted[offset + 1 : offset + 2] == [theirs]:
                 yield f"Your text has a line that is not before line {index + 1}: {ours[:_LINE_WIDTH]!r}"
                 index -= 1
             else:
@@ -96,7 +96,6 @@ def _differences(lines: list[str], wanted: list[str], start: int) -> Iterator[st
 
 
 def _fits(theirs: str, ours: str, is_first: bool, is_last: bool) -> bool:
-    """The text may begin and end in the middle of a line."""
     if is_first and is_last:
         return ours in theirs
     return theirs.endswith(ours) if is_first else theirs.startswith(ours) if is_last else theirs == ours

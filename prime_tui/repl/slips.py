@@ -11,7 +11,7 @@ from .pickling import namespace
 _USUAL_IMPORTS = {"Path": "pathlib", "Counter": "collections", "defaultdict": "collections"}
 _USUAL_MODULES = frozenset(
     {"asyncio", "collections", "itertools", "json", "math", "os", "pathlib", "re", "shutil", "subprocess", "sys"}
-    | {"textwrap"}
+    | {"textwrap", "time"}
 )
 NO_INPUT = "Nobody can type into a cell. To ask the user something, end your turn with the question."
 _GUESSES = {
@@ -34,7 +34,9 @@ _GUESSES = {
 _STRING = re.compile(
     r"""\#[^\n]*|(?P<long>"{3}|'{3})(?:\\.|[^\\])*?(?P=long)|(?P<short>["'])(?:\\.|[^\\\n])*?(?P=short)""", re.DOTALL
 )
-_AFTER_A_STRING = re.compile(r"""[ \t]*(?:[,.:;)\]}%+*=!<>\[\#"'\r\n]|$|(?:if|else|for|in|not|and|or|is)\b)""")
+_AFTER_A_STRING = re.compile(
+    r"""[ \t]*(?:[,.:;)\]}%+*=!<>\[\#\r\n]|[rbfRBF]{0,2}["']|$|(?:if|else|for|in|not|and|or|is)\b)"""
+)
 
 
 def import_forgotten(tree: ast.Module) -> None:
@@ -72,8 +74,9 @@ def _string_that_closed_early(cell: str, error_line: int) -> str | None:
         runs_on = not _AFTER_A_STRING.match(cell, string.end())
         if string["long"]:
             opens_a_docstring = re.search(r"(:\s*\n[ \t]+|^.{3}\s*|[=(] ?)[rf]?.{3}$", string[0])
+            reopens = cell.find(quote, string.end())
             is_early = runs_on or cell.startswith(quote[0], string.end())
-            is_early = is_early or bool(opens_a_docstring and cell.count(quote, string.end()) >= 2)
+            is_early = is_early or bool(opens_a_docstring and error_line <= cell.count("\n", 0, max(0, reopens)) + 1)
         else:
             is_early = bool(quote) and runs_on and closes == error_line
         if is_early:

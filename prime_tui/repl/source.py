@@ -20,10 +20,10 @@ MAGIC_CALL = "get_ipython().run_cell_magic("
 # `str.splitlines` would also split at a form feed and at several Unicode characters, which Python does not.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _PROMPT = re.compile(r"(?:>>>|\.\.\.|In \[\d+\]:| *\.{3,}:)(?: |$)")
-_TARGET = r"""(?:[\w.,*()\[\] \t]|(?<=\[)(?:'[\w ]*'|"[\w ]*"))+=[ \t]*"""
+_TARGET = r"""(?:[\w.,:|*()\[\] \t]|(?<=\[)(?:'[\w ]*'|"[\w ]*"))+=[ \t]*"""
 _SHELL = re.compile(rf"({_TARGET})?(!!?)(?!=)")
 _LINE_MAGIC = re.compile(rf"({_TARGET})?%(\w+)(?: |$)")
-_CELL_MAGIC = re.compile(r"%%(\w+)(?:[ \t]+(.*))?$")
+_CELL_MAGIC = re.compile(r"%%(\w+|!)(?:[ \t]+(.*))?$")
 _HELP = re.compile(r"\?\??([%\w.*]+)$|([%\w.*]+)\?\??$")
 _MAGIC_WITHOUT_PERCENT = re.compile(r"\w+(?:[ \t]+[^\s(=][^\r\n]*)?\s*")
 # A command goes on past the end of a line after a backslash, or inside quotes that begin a word.
@@ -31,7 +31,8 @@ _COMMAND = re.compile(
     r"""(?:\\.|(?<=[\s=])(?:'[^']*'|"(?:\\.|[^"\\])*")|'[^'\n]*'|"(?:\\.|[^"\\\n])*"|(?<=\s)\#[^\n]*|[^\n])*""",
     re.DOTALL,
 )
-HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*\\?(['"]?)(\w+)\1[^\n]*\n(?:[^\n]*\n)*?\t*\2\r?$""", re.MULTILINE)
+_HERE_DOCUMENT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|<<<|<<-?[ \t]*(?P<end>[^\s;|&<>()]+)""")
+_QUOTING = "'\"\\"
 
 
 def install(ipython: Any) -> None:
@@ -109,11 +110,18 @@ def _special_statement(lines: list[str], start: int) -> tuple[str, int] | None:
     return None
 
 
+def command_line(text: str) -> str:
+    """The start of a `!command`, without its here-documents or anything after it."""
+    found = _COMMAND.match(text)
+    return found[0] if found else ""
+
+
 def _whole_command(rest: str) -> str:
-    command = _COMMAND.match(rest)
-    end = command.end() if command else 0
-    document = HERE_DOCUMENT.search(rest)
-    return rest[: document.end() if document and document.start() < end else end]
+    end = len(line := command_line(rest))
+    for word in filter(None, (each["end"] for each in _HERE_DOCUMENT.finditer(line))):
+        last_line = re.compile(rf"^\t*{re.escape(word.strip(_QUOTING))}\r?$", re.MULTILINE)
+        end = found.end() if (found := last_line.search(rest, end + 1)) else end
+    return rest[:end]
 
 
 def _length_of_statement(lines: list[str], start: int) -> int:

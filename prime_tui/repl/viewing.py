@@ -15,6 +15,8 @@ MAX_READ_BYTES = 100_000_000
 _MAX_IMAGE_BYTES = 50_000_000
 _USUAL_LIMIT = 30_000
 _ROOM_FOR_NOTES = 300
+# Output loses its control characters, and an edit would then miss for no visible reason.
+_CONTROL_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"}
 
 
 class Lines(Verbatim):
@@ -79,7 +81,7 @@ def _text_of(name: str, file: Path) -> str:
             f"{name} is over {MAX_READ_BYTES // 1_000_000} MB. Use !sed -n '1,100p', or open it in Python."
         )
     try:
-        return decoding.decode(file.read_bytes())
+        return decoding.decode(file.read_bytes()).translate(_CONTROL_PICTURES)
     except decoding.NotText as error:
         raise ValueError(f"{name} {error} For a picture, use attach_image.") from None
 

@@ -14,15 +14,29 @@ class WebError(bridge.HostError):
     """A page could not be fetched, or a search could not be made."""
 
 
-class Page(Finished, str):
-    """A page's text, with .url, .title and .truncated. It is marked as outside text when shown whole.
+class Excerpt(str):
+    def __repr__(self) -> str:
+        return _marked(str.__str__(self))
 
-    A slice is a plain str, so `page[:]` is all of it without the marks.
+    __str__ = __repr__
+
+
+class Page(Finished, str):
+    """A page's text, with .url, .title and .truncated. It is marked as outside text when shown.
+
+    So is a slice of it. `.text` is all of it as a plain str.
     """
 
     url = ""
     title = ""  # type: ignore[assignment]
     truncated = False
+
+    @property
+    def text(self) -> str:
+        return str.__str__(self)
+
+    def __getitem__(self, part: Any) -> str:
+        return Excerpt(self.text[part]) if isinstance(part, slice) else super().__getitem__(part)
 
     def __repr__(self) -> str:
         heading = f"URL: {self.url}\nTitle: {self.title}" if self.title else f"URL: {self.url}"
@@ -31,7 +45,7 @@ class Page(Finished, str):
             note = "\n[The page was cut at the size limit, web.max_mb.]"
         elif not self:
             note = "\n[The page has no text. It may need scripts, which web.fetch does not run.]"
-        return _marked(f"{heading}\n\n{self[:]}") + note
+        return _marked(f"{heading}\n\n{self.text}") + note
 
     __str__ = __repr__
 

@@ -106,3 +106,24 @@ await edit('a.toml', 'missing', '')
     ]
     assert "U+0008 on line 1. If you meant the text \\b" in lines[1]
     assert all("no longer parses" in lines[index] for index in (2, 4, 6))
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "diagnosis"),
+    [
+        ("<<<<<<< a\nmine\n=======\ntheirs\n>>>>>>> b\n", "<<<<<<< a\nmine\n=======\ntheir\n>>>>>>> b\n", "'theirs'"),
+        ("if x:\n        go()\n", "    go()\n", "an indent of 8 spaces, where yours has 4 spaces"),
+        ("max_x = 10\n", "x = 1\n", "1|max_x = 10"),
+    ],
+)
+async def test_a_block_that_only_nearly_matches_changes_nothing(run, project, text, old, diagnosis):
+    (project / "a.txt").write_text(text)
+    assert diagnosis in (await run(blocks("a.txt", (old, "new\n")))).output
+    assert (project / "a.txt").read_text() == text
+
+
+async def test_a_path_keeps_its_dollar_and_a_large_rewrite_is_counted_without_a_whole_diff(run, project):
+    (project / "users.$id.csv").write_text("".join(f"{n},a\n" for n in range(20_000)))
+    body = "".join(f"{n},{'ab'[n % 2]}\n" for n in range(20_000))
+    result = await run(f"id = 3\n%%writefile users.$id.csv  # the route\n{body}", timeout=60)
+    assert (result.output, (project / "users.$id.csv").read_text()) == ("wrote users.$id.csv: +10000 -10000", body)

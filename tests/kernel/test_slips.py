@@ -25,6 +25,11 @@ async def test_calls_run_without_await(run, project):
         "from concurrent.futures import ThreadPoolExecutor\nThreadPoolExecutor().submit(lambda: bash('echo t').output).result()": "'t\\n'",
         "kept = bash('echo later')": "",
         "await kept": "later",
+        "await asyncio.create_task(kept)": "later",
+        f"both = [bash(c) for c in ({BOTH})]": "",
+        "await asyncio.gather(*both)": "[a, b]",
+        "r = bash('echo new > z')\nr = bash('cat z')\nawait r": "new",
+        "def twice():\n    start('echo 2')\ntwice()": "2",
     }
     assert {code: (await run(code)).output for code in cases} == cases
     failed = await run("edit('a.txt', 'missing', '')\nopen('went on', 'w')")
@@ -38,6 +43,7 @@ async def test_calls_run_without_await(run, project):
         f"calls = [bash(c) for c in ({BOTH})]\nprint(end='' * len(calls))\nawait asyncio.gather(*calls)",
         f"calls = []\nfor c in ({BOTH}): calls.append(bash(c))\n[await t for t in [asyncio.create_task(c) for c in calls]]",
         f"x, y = ({BOTH})\nx, y = bash(x), bash(y)\nawait asyncio.gather(x, y)",
+        f"class o: pass\nx, y = ({BOTH})\no.x = bash(x)\no.y = bash(y)\nawait asyncio.gather(o.x, o.y)",
         f"calls = {{c: bash(c) for c in ({BOTH})}}\nawait asyncio.gather(*calls.values())",
     ],
 )

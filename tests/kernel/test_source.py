@@ -94,12 +94,16 @@ async def test_a_line_of_a_cell_keeps_its_number(run):
         ("!echo {f} $f.txt '{f.upper()}' {n + 1:02}", "$ echo py py.txt 'PY' 04\npy py.txt PY 04"),
         ("def show(word):\n    !echo $word\nshow('local')", "$ echo local\nlocal"),
         ("lines = !echo {n}\nlines", "$ echo 3\n['3']"),
+        ("!echo a | sed -n '1{p}'", "a"),
+        ("!echo {len(f)}", "$ echo 2\n2"),
+        ("!echo '<<EOF'\nprint('''a\nEOF\n''', end='')", "<<EOF\na\nEOF"),
+        ("!cat <<'END-1' - <<B\n{n}\nEND-1\n{f}\nB\nn", "{f}\n3"),
         (">>> n + 1", "4"),
         ("mkdir made\n", ""),
     ],
 )
 async def test_only_a_cells_own_variables_are_put_in_a_command_and_it_is_then_shown(run, code, output):
-    await run("f, n = 'py', 3")
+    await run("f, n, p = 'py', 3, 'q'")
     assert (await run(code)).output == output
 
 
@@ -111,6 +115,7 @@ async def test_only_a_cells_own_variables_are_put_in_a_command_and_it_is_then_sh
         ("await edit('a', '''x = 'a'''', 'b')", 1),
         ('x = 1\nawait bash("echo "hi there"")', 2),
         ('text = """\nfine\n"""\nif text\n    pass\nmore = """x"""', None),
+        ('x = ("""a""" f"{1}", """x = """, """b""")\ny = 1 +', None),
     ],
 )
 async def test_a_string_that_closed_early_is_diagnosed(run, code, closes):

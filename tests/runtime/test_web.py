@@ -63,7 +63,7 @@ def as_json(value):
 
 async def test_a_page_comes_as_markdown_and_survives_a_snapshot(site, run, client, session):
     site.pages = {"/old": redirect("/docs/kettles"), "/docs/kettles": Served(ARTICLE.encode("shift_jis"))}
-    result = await run(f"page = await web.fetch('{site.url}/old')\nprint(page[:])")
+    result = await run(f"page = await web.fetch('{site.url}/old')\nprint(page.text)")
     for kept in ("# Kettles", f"[tea]({site.url}/tea)", "```\nif hot:\n    pour()\n```", "| 1 | 3 |"):
         assert kept in result.output
     assert not re.search("Shop|track|Outside", result.output)
@@ -178,7 +178,7 @@ async def test_a_sandbox_gets_no_more_reach_than_its_kernel(
     monkeypatch.setenv("HTTP_PROXY", site.url.replace("//", "//me:word@"))
     monkeypatch.setenv("NO_PROXY", model.url.removeprefix("http://"))
     site.pages = {"/a": Served("direct", "text/plain"), f"{site.url}/a": Served("proxied", "text/plain")}
-    fetch = f"print((await web.fetch('{site.url}/a'))[:])"
+    fetch = f"print((await web.fetch('{site.url}/a')).text)"
     assert (await run(fetch, on=await client.create(project, Options(sandbox=True)))).output == "direct"
     assert (await run(fetch, on=await client.create(project))).output == "proxied"
 
@@ -188,7 +188,7 @@ async def test_searxng_wins_over_the_provider_and_runs_the_manuals_example(site,
     found = [{"title": "Kettles", "url": f"{site.url}/k", "content": "They\nboil."}, {"url": "javascript:x"}]
     site.pages = {"/search": as_json({"results": found}), "/k": Served(ARTICLE.encode("shift_jis"))}
     result = await run(examples("py", "web")["web-1"])
-    assert result.output.startswith("やかん # Kettles")
+    assert re.match(r"やかん \[Outside text .*\n# Kettles", result.output)
     assert site.requests[0][0] == "/search?q=asyncio+timeout&format=json"
     assert (result.actions[0].target, result.actions[0].summary) == ("search asyncio timeout", "1 result")
     opening, *lines, _ = (await run("results")).output.splitlines()

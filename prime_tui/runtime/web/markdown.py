@@ -37,6 +37,8 @@ def convert(html: str, url: str) -> tuple[str, str]:
         element.drop_tree()
     for listing in page.xpath("body/pre[a]"):  # Servers list a folder like this, and a code block would lose its links.
         listing.tag = "div"
+    for power in page.xpath("//sup[not(*)][text()]"):  # Or x² would read as x2.
+        power.text = f"^{power.text}"
     page.make_links_absolute(url, handle_failures="ignore")
     article = trafilatura.extract(
         _serialised(page), url=url, output_format="markdown", include_links=True, favor_recall=True
