@@ -21,7 +21,7 @@ from prime_tui.runtime import unattended
 from prime_tui.runtime.clock import Clock
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
-from prime_tui.store import Tables
+from prime_tui.store import Store, Tables
 from prime_tui.store.feed import Subscription, Topic
 from prime_tui.store.roster import Roster, RosterQuery, read_roster
 from prime_tui.store.search import Hit
@@ -146,13 +146,18 @@ class Client:
         return await self._store.read(lambda db: db.projects.is_trusted(repository_of(checkout)))
 
     async def set_trust(self, checkout: str | Path, is_trusted: bool) -> None:
-        await self._store.write(lambda db: set_trust(db, str(checkout), is_trusted))
+        await set_trust(self._store, str(checkout), is_trusted)
 
     async def search(self, text: str, limit: int = 50) -> list[tuple[SessionInfo, Hit]]:
         """Over every session, newest first."""
         return await self._store.read(
             lambda db: [(db.sessions.get(hit.event.session_id), hit) for hit in db.search.find(text, limit=limit)]
         )
+
+    @property
+    def store(self) -> Store:
+        """For a job that is too long for one transaction."""
+        return self._store
 
     async def transact(self, transaction: Callable[[Tables], T], *, writes: bool) -> T:
         """For moving whole trees into and out of the store."""

@@ -1,6 +1,6 @@
-"""Whether a project's own config and skills may be used. The answer holds for all its worktrees."""
+"""Whether a project's own config, skills and environment may be used. The answer holds for all its worktrees."""
 
-import functools
+import asyncio
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -8,17 +8,18 @@ from pathlib import Path
 from prime_tui.config import project_config
 from prime_tui.harness.skill_files import sightings
 from prime_tui.harness.viewer import Viewer, project_skill_roots
-from prime_tui.kernel.environment import is_committed, project_environments
+from prime_tui.kernel.environment import project_environments
+from prime_tui.kernel.provenance import is_foreign
 from prime_tui.paths import Home, project_root, repository_of
 from prime_tui.runtime.mcp.project_file import PROJECT_FILE
-from prime_tui.store import Tables
+from prime_tui.store import Store, Tables
 from prime_tui.text import plural
 
 
 def needing_trust(home: Home, cwd: Path) -> list[str]:
     """What the project has that is left unused until it is trusted."""
     checkout = project_root(cwd)
-    files = (project_config(checkout), checkout / PROJECT_FILE, *filter(is_committed, project_environments(cwd)))
+    files = (project_config(checkout), checkout / PROJECT_FILE, *filter(is_foreign, project_environments(cwd)))
     found = [str(path.relative_to(checkout)) for path in files if path.exists()]
     viewer = Viewer(home, str(checkout), is_trusted=False)
     for root in project_skill_roots(checkout):
@@ -27,21 +28,30 @@ def needing_trust(home: Home, cwd: Path) -> list[str]:
     return found
 
 
-def set_trust(db: Tables, checkout: str, is_trusted: bool) -> None:
-    """Its existing sessions follow, from their next run. A committed environment follows with their next kernel."""
-
-    @functools.cache
-    def committed_pythons(cwd: str) -> list[str]:
-        return [str(each / "bin/python") for each in project_environments(Path(cwd)) if is_committed(each)]
-
+async def set_trust(store: Store, checkout: str, is_trusted: bool) -> None:
+    """Its existing sessions follow, from their next run. An environment follows with their next kernel."""
     project = repository_of(checkout)
-    db.projects.set_trust(project, is_trusted)
-    for root_id, folder in db.sessions.projects_of_roots().items():
-        if repository_of(folder) == project:
-            settings, theirs = db.trees.settings(root_id), committed_pythons(db.sessions.get(root_id).cwd)
+
+    def directories(db: Tables) -> dict[str, str]:
+        roots = db.sessions.projects_of_roots().items()
+        return {root_id: db.sessions.get(root_id).cwd for root_id, folder in roots if repository_of(folder) == project}
+
+    def change(db: Tables) -> None:
+        db.projects.set_trust(project, is_trusted)
+        for root_id, cwd in directories(db).items():
+            settings, theirs = db.trees.settings(root_id), foreign[cwd] if cwd in foreign else _foreign_pythons(cwd)
             python = settings.python
             if is_trusted:
                 python = python or next(filter(os.path.exists, theirs), None)
             elif python in theirs:
                 python = None
             db.trees.save_settings(root_id, replace(settings, trust_project=is_trusted, python=python))
+
+    # Git can be slow, so it is asked before the write lock is taken.
+    known = set((await store.read(directories)).values())
+    foreign = {cwd: await asyncio.to_thread(_foreign_pythons, cwd) for cwd in known}
+    await store.write(change)
+
+
+def _foreign_pythons(cwd: str) -> list[str]:
+    return [str(each / "bin/python") for each in project_environments(Path(cwd)) if is_foreign(each)]

@@ -3,13 +3,13 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from prime_tui.credentials import Secrets
 from prime_tui.errors import UsageError, suggest
+from prime_tui.kernel.provenance import is_foreign
 from prime_tui.paths import absolute, missing_path, project_root, shorten
 
 _SECRET_NAME = re.compile(
@@ -31,7 +31,7 @@ def find_python(cwd: Path, chosen: str | None, environment: Mapping[str, str], *
     is_conda_base = environment.get("CONDA_DEFAULT_ENV") == "base"
     if (active := environment.get("CONDA_PREFIX")) and not is_conda_base:
         candidates.append(Path(active))
-    candidates += [each for each in project_environments(cwd) if is_trusted or not is_committed(each)]
+    candidates += [each for each in project_environments(cwd) if is_trusted or not is_foreign(each)]
     return next((str(prefix / "bin/python") for prefix in candidates if (prefix / "bin/python").exists()), None)
 
 
@@ -40,20 +40,6 @@ def project_environments(cwd: Path) -> list[Path]:
     root = project_root(cwd)
     folders = (folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root))
     return [folder / name for folder in folders for name in _VENV_NAMES if (folder / name / "pyvenv.cfg").exists()]
-
-
-def is_committed(venv: Path) -> bool:
-    """Then it came with the clone, and starting its Python would run a stranger's code."""
-    options = ["-c", "core.fsmonitor=false", "-c", "safe.directory=*"]
-    words = ["git", *options, "ls-files", "-z", "--", f":(icase){venv.name}"]
-    try:
-        listing = subprocess.run(words, cwd=venv.parent, capture_output=True, timeout=10, check=False).stdout
-    except subprocess.TimeoutExpired:
-        return True
-    except OSError:  # Without git, nothing was cloned.
-        return False
-    # The folder itself is listed if it is a link or a submodule.
-    return not {venv.name, f"{venv.name}/pyvenv.cfg"}.isdisjoint(os.fsdecode(listing).lower().split("\0"))
 
 
 def describe_python(python: str | None, cwd: str) -> str:

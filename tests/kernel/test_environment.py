@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -79,6 +80,34 @@ async def test_an_environment_that_came_with_the_clone_needs_trust(client, proje
     assert (await examined())["kernel"].startswith(".venv")
     await client.set_trust(project, False)
     assert await python_of(untrusted) is None
+
+
+@pytest.mark.parametrize("unpacked", ["at the path that its author expected", "with new times"])
+async def test_an_environment_that_came_in_an_archive_needs_trust(client, tmp_path, unpacked):
+    make_venv((made := tmp_path.resolve() / "download") / ".venv")
+    assert find_python(made, None, {}, is_trusted=False) == f"{made}/.venv/bin/python"
+    subprocess.run(["tar", "--format=pax", "-cf", tmp_path / "a.tar", "-C", made, "."], check=True)  # noqa: ASYNC221
+    shutil.rmtree(made)
+    folder, flags = (made.with_name("other"), "-xmf") if unpacked == "with new times" else (made, "-xf")
+    folder.mkdir()
+    subprocess.run(["tar", flags, tmp_path / "a.tar", "-C", folder], check=True)  # noqa: ASYNC221
+    session = await client.create(folder)
+    assert (await session.setup()).settings.python is None
+    assert (await bodies(session, Notice))[0].text == "Ignored without /trust or --trust-project: .venv."
+    await client.set_trust(folder, True)
+    assert (await session.setup()).settings.python == f"{folder}/.venv/bin/python"
+
+
+@pytest.mark.parametrize("trouble", ["index", "HEAD", "no git"])
+def test_an_environment_that_git_cannot_vouch_for_needs_trust(project, monkeypatch, trouble):
+    subprocess.run(["git", "init", "-q"], cwd=project, check=True)
+    make_venv(project / ".venv")
+    assert find_python(project, None, {}, is_trusted=False)
+    if trouble == "no git":
+        monkeypatch.setenv("PATH", "/nowhere")
+    else:
+        (project / ".git" / trouble).write_text("damaged")
+    assert find_python(project, None, {}, is_trusted=False) is None
 
 
 def test_our_own_python_is_not_named_after_the_folder_it_was_installed_in(project):
