@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 
 from prime_tui.codec import Rule
 from prime_tui.config import Limits
-from prime_tui.events import CellResult, Compacted, Event, Quote, Withdrawn
+from prime_tui.events import Body, CellResult, Compacted, Event, Quote, Withdrawn
 from prime_tui.paths import project_root
 from prime_tui.store import Tables
 from prime_tui.store.ledger import Entry
@@ -85,14 +85,53 @@ def read_bundle(db: Tables, top: SessionInfo) -> list[Agent]:
     return agents
 
 
-def write_bundle(
-    db: Tables,
-    agents: list[Agent],
-    settings: TreeSettings,
-    limits: Limits,
-    name: str | None,
-    on_event: Callable[[], None],
-) -> SessionInfo:
+class BundleWriter:
+    """Events go in first, a few at a time. Nothing shows them until `publish` creates their sessions."""
+
+    def __init__(self, agents: list[Agent], on_event: Callable[[int, int], None]) -> None:
+        self._agents = agents
+        self._on_event = on_event
+        # In the order that they happened, across agents, as in the store that they came from.
+        self.events = sorted((event for agent in agents for event in agent.events), key=lambda event: event.id)
+        self._written = 0
+        self._ids: dict[tuple[str, int | None], int] = {}
+
+    def write_some(self, db: Tables, budget: int) -> bool:
+        """About `budget` bytes of events. True if there are more."""
+        while budget > 0 and self._written < len(self.events):
+            event = self.events[self._written]
+            owner, body = event.session_id, self._renumbered(event)
+            new_id = db.events.insert(owner, self._ids.get((owner, event.parent_id)), event.time, body)
+            self._ids[owner, event.id] = new_id
+            budget -= db.events.stored_size(new_id)
+            self._written += 1
+            self._on_event(self._written, len(self.events))
+        return self._written < len(self.events)
+
+    def publish(self, db: Tables, settings: TreeSettings, limits: Limits, name: str | None) -> SessionInfo:
+        _create_sessions(db, self._agents, settings, limits, name)
+        for agent in self._agents:
+            session = db.sessions.get(agent.header.id)
+            db.branches.move(session.id, self._ids.get((session.id, agent.header.leaf)))
+            for event_id, text in agent.labels.items():
+                db.branches.label(self._ids[session.id, event_id], text)
+            db.usage.add_missing(session, agent.usage)
+        return db.sessions.get(self._agents[0].header.id)
+
+    def _renumbered(self, event: Event) -> Body:
+        body, owner, ids = event.body, event.session_id, self._ids
+        if isinstance(body, Compacted):
+            quotes = tuple(Quote(ids.get((owner, each.event_id), 0), each.text) for each in body.user_words)
+            return replace(body, kept_from=ids.get((owner, body.kept_from)), user_words=quotes)
+        if isinstance(body, Withdrawn):
+            left_out = tuple(ids.get((owner, each), 0) for each in body.left_out)
+            return replace(body, since=ids.get((owner, body.since), 0), left_out=left_out)
+        if isinstance(body, CellResult):
+            return replace(body, spill=None)  # A file must not be able to name another for `history` to read.
+        return body
+
+
+def _create_sessions(db: Tables, agents: list[Agent], settings: TreeSettings, limits: Limits, name: str | None) -> None:
     for agent in agents:
         header = agent.header
         parent = db.sessions.get(header.parent) if header.parent else None
@@ -113,26 +152,3 @@ def write_bundle(
         db.sessions.update(
             header.id, created=header.created, updated=header.updated, task=header.task, last_words=header.last_words
         )
-
-    # In the order that they happened, across agents, as in the store that they came from.
-    ids: dict[tuple[str, int | None], int] = {}
-    for event in sorted((event for agent in agents for event in agent.events), key=lambda event: event.id):
-        body, owner = event.body, event.session_id
-        if isinstance(body, Compacted):
-            quotes = tuple(Quote(ids.get((owner, each.event_id), 0), each.text) for each in body.user_words)
-            body = replace(body, kept_from=ids.get((owner, body.kept_from)), user_words=quotes)
-        elif isinstance(body, Withdrawn):
-            left_out = tuple(ids.get((owner, each), 0) for each in body.left_out)
-            body = replace(body, since=ids.get((owner, body.since), 0), left_out=left_out)
-        elif isinstance(body, CellResult):
-            body = replace(body, spill=None)  # A file must not be able to name another for `history` to read.
-        ids[owner, event.id] = db.events.insert(owner, ids.get((owner, event.parent_id)), event.time, body)
-        on_event()
-    for agent in agents:
-        session = db.sessions.get(agent.header.id)
-        db.branches.move(session.id, ids.get((session.id, agent.header.leaf)))
-        for event_id, text in agent.labels.items():
-            db.branches.label(ids[session.id, event_id], text)
-        for entry in agent.usage:
-            db.usage.add(session, entry)
-    return db.sessions.get(agents[0].header.id)

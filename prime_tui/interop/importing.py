@@ -1,23 +1,25 @@
-"""`import`: tells the formats apart, and writes a file's tree in one transaction."""
+"""`import`: tells the formats apart, and adds a file's tree to the store, whole or not at all."""
 
 import asyncio
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from prime_tui.api import Client, NoModel
 from prime_tui.errors import UsageError
 from prime_tui.interop import jsonl, pi
-from prime_tui.interop.bundle import Agent, write_bundle
+from prime_tui.interop.bundle import Agent, BundleWriter
 from prime_tui.interop.records import Records, Skipped
 from prime_tui.reading import read_text
-from prime_tui.store import Tables
+from prime_tui.store import Store, StoreError, Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.syntax import BadSyntax
 from prime_tui.text import plural
 
 MAX_BYTES = 1_000_000_000
+_RETRY_LOCK_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -37,20 +39,45 @@ async def import_file(
     agents, skipped = await asyncio.to_thread(read_file, path, default)
     cwd = agents[0].header.cwd
     setup = client.setup_in(client.home, cwd if os.path.isdir(cwd) else ".")
-    total, done = sum(len(agent.events) for agent in agents), 0
+    store, writer, ids = client.store, BundleWriter(agents, on_progress), [agent.header.id for agent in agents]
 
-    def count() -> None:
-        nonlocal done
-        done += 1
-        on_progress(done, total)
+    async with _importing(store, ids[0]) as importer:
 
-    def write(db: Tables) -> Imported:
-        if present := db.sessions.some(agent.header.id for agent in agents):
+        def publish(db: Tables) -> SessionInfo:
+            db.loose_events.keep(importer)
+            return writer.publish(db, setup.settings, setup.config.limits, name)
+
+        def claim(db: Tables) -> list[SessionInfo]:
+            if not (present := db.sessions.some(ids)):
+                db.loose_events.claim(ids, importer)
+            return present
+
+        if present := await store.write(claim, durable=False):
             return Imported(present[0], 0, skipped.count, skipped.first)
-        session = write_bundle(db, agents, setup.settings, setup.config.limits, name, count)
-        return Imported(session, total, skipped.count, skipped.first)
+        await store.write_in_steps(writer.write_some)
+        return Imported(await store.write(publish), len(writer.events), skipped.count, skipped.first)
 
-    return await client.transact(write, writes=True)
+
+@contextlib.asynccontextmanager
+async def _importing(store: Store, session_id: str) -> AsyncIterator[str]:
+    """Holds a lock that shows this import to be alive, and gives its name. A second import of the file waits."""
+    importer = f"import-{session_id}"
+
+    async def clear() -> None:
+        await store.write(lambda db: db.loose_events.abandon(importer), durable=False)
+        await store.remove_loose_events()
+
+    while (lock := store.locks.take(importer)) is None:  # noqa: ASYNC110
+        await asyncio.sleep(_RETRY_LOCK_SECONDS)
+    try:
+        await clear()  # An earlier attempt, or a deletion, may have left events under the same ids.
+        yield importer
+    except Exception:
+        with contextlib.suppress(StoreError):
+            await clear()
+        raise
+    finally:
+        lock.release()
 
 
 def read_file(path: Path, model: str | None) -> tuple[list[Agent], Skipped]:

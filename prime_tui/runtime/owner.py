@@ -274,6 +274,8 @@ class Owner:
                     db.events.append(session.parent_id or "", Notice(sentence, "warning"))
 
             await self._store.write(remove)
+            with contextlib.suppress(StoreError):  # The next deletion, import or prune goes on with it.
+                await self._store.remove_loose_events()
         finally:
             for each in agents:
                 tree.leaving.pop(each.id, None)

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import errno
 import functools
+import itertools
 import logging
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -16,12 +17,13 @@ from typing import TypeVar
 
 import aiosqlite
 
-from prime_tui.errors import PrimeError
 from prime_tui.paths import private_dir
 from prime_tui.store import schema
 from prime_tui.store.doorbell import Doorbell
 from prime_tui.store.feed import Change, Feed
 from prime_tui.store.locks import TreeLocks
+from prime_tui.store.pacing import Pacer
+from prime_tui.store.recovery import StoreError, damaged
 from prime_tui.store.tables import Tables
 from prime_tui.tasks import shielded
 
@@ -30,10 +32,6 @@ log = logging.getLogger(__name__)
 
 # Catches what no doorbell announces: another machine, or a writer killed just after its commit.
 _POLL_SECONDS = 2.0
-
-
-class StoreError(PrimeError):
-    """The store could not be read or written. What it had committed before is safe."""
 
 
 class _Connection(aiosqlite.Connection):
@@ -55,7 +53,7 @@ class Store:
     @contextlib.asynccontextmanager
     async def open(cls, folder: Path) -> AsyncIterator["Store"]:
         async with contextlib.AsyncExitStack() as stack:
-            with _explained(folder / "store.db"):
+            with explained(folder / "store.db"):
                 store = cls(private_dir(folder))
                 in_use = await asyncio.to_thread(schema.prepare, store.path, store.doorbell.other_pids)
                 stack.callback(in_use.release)
@@ -72,7 +70,7 @@ class Store:
         """Run queries against one consistent snapshot."""
 
         def run(connection: sqlite3.Connection) -> T:
-            with _explained(self.path), _transaction(connection, "begin"):
+            with explained(self.path), _transaction(connection, "begin"):
                 return query(Tables(connection, self.locks))
 
         return await self._reader.call(run)
@@ -89,18 +87,42 @@ class Store:
             await asyncio.wait([commit])
             raise
 
+    async def write_in_steps(self, step: Callable[[Tables, int], bool]) -> None:
+        """A long job as short transactions, between which others write.
+
+        `step` is told how many bytes it may change, and returns whether there is more to do.
+        """
+
+        def reuse_log(connection: sqlite3.Connection) -> None:
+            with explained(self.path):
+                connection.execute("pragma wal_checkpoint(passive)").fetchall()
+
+        pacer = Pacer(self.path)
+        while await self.write(lambda db: step(db, pacer.budget()), durable=False):
+            await self._writer.call(reuse_log)
+            await asyncio.sleep(pacer.pause())
+
+    async def remove_loose_events(self) -> None:
+        """Those of deleted sessions, and of imports that were cut short."""
+        await self.write_in_steps(lambda db, budget: db.loose_events.remove_some(budget))
+
+    async def tidy_search_index(self) -> None:
+        await self.write_in_steps(lambda db, budget: db.search.refill_some(budget))
+        steps = itertools.count()
+        await self.write_in_steps(lambda db, budget: db.search.merge_some(budget, starts=next(steps) == 0))
+
     async def copy_to(self, target: Path) -> None:
         """A consistent copy, while others go on writing."""
 
         def copy(connection: sqlite3.Connection) -> None:
-            with _explained(target):
+            with explained(target):
                 connection.execute("vacuum into ?", (str(target),))
 
         await self._reader.call(copy)
 
     async def check_integrity(self) -> list[str]:
         def check(connection: sqlite3.Connection) -> list[str]:
-            with _explained(self.path):
+            with explained(self.path):
                 problems = [row[0] for row in connection.execute("pragma integrity_check") if row[0] != "ok"]
                 return problems + [
                     f"a row of {row[0]} has lost its {row[2]}" for row in connection.execute("pragma foreign_key_check")
@@ -117,9 +139,9 @@ class Store:
         """Raise StoreError unless the store could grow by a sizeable event now."""
 
         def probe(connection: sqlite3.Connection) -> None:
-            with _explained(self.path), _transaction(connection, "begin immediate"):
+            with explained(self.path), _transaction(connection, "begin immediate"):
                 connection.execute("replace into changes values ('', zeroblob(1000000), 0)")
-            with _explained(self.path):
+            with explained(self.path):
                 connection.execute("delete from changes where session_id = ''")
 
         await self._writer.call(probe)
@@ -127,7 +149,7 @@ class Store:
     async def _commit(self, transaction: Callable[[Tables], T], durable: bool) -> T:
         def run(connection: sqlite3.Connection) -> tuple[T, set[Change]]:
             tables = Tables(connection, self.locks)
-            with _explained(self.path):
+            with explained(self.path):
                 connection.execute(f"pragma synchronous = {'full' if durable else 'normal'}")
                 with _transaction(connection, "begin immediate"):
                     result = transaction(tables)
@@ -169,7 +191,7 @@ def _transaction(connection: sqlite3.Connection, begin: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
     """Word the failures that come from the machine. Mistakes in our own SQL stay what they are."""
     full = f"The disk that holds {path} is full. Free some space; everything saved before is safe."
     try:
@@ -186,5 +208,5 @@ def _explained(path: Path) -> Iterator[None]:
             case sqlite3.SQLITE_BUSY:
                 raise StoreError(f"Another process has kept {path} locked for too long.") from error
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-                raise StoreError(f"{path} is damaged ({error}). Restore it, or move it away to start anew.") from error
+                raise damaged(path, error) from error
         raise

@@ -14,3 +14,6 @@ class Deletions(Table):
     def kept_of(self, session_id: str) -> list[str]:
         row = self._db.execute("select kept from deletions where session_id = ?", (session_id,)).fetchone()
         return list(json.loads(row[0])) if row else []
+
+    def forget_before(self, moment: float) -> None:
+        self._db.execute("delete from deletions where time < ?", (moment,))

@@ -9,7 +9,7 @@ from prime_tui.codec import from_json, to_json
 from prime_tui.errors import UsageError
 from prime_tui.events import Body, Compacted, Event
 from prime_tui.store.sessions import SessionGone
-from prime_tui.store.table import ANCESTRY, Table
+from prime_tui.store.table import ANCESTRY, Table, stored_size
 
 B = TypeVar("B", bound=Body)
 _PAGE = 500
@@ -31,6 +31,9 @@ class EventLog(Table):
         )
         self._db.execute("insert into search (rowid, text) values (?, search_text(?))", (event_id, stored))
         return event_id
+
+    def stored_size(self, event_id: int) -> int:
+        return stored_size(self._db, event_id)
 
     def get(self, event_id: int) -> Event:
         for event in self.ending_at(event_id, limit=1):
@@ -79,6 +82,11 @@ class EventLog(Table):
     def some(self, ids: Iterable[int]) -> list[Event]:
         query = "select * from events where id in (select value from json_each(?)) order by id"
         return [event_from(row) for row in self._db.execute(query, (to_json(list(ids)),))]
+
+    def in_use(self, ids: Iterable[int]) -> set[int]:
+        """Those of the events that still belong to a session."""
+        query = "select e.id from json_each(?) cross join events e on e.id = value join sessions s on s.id = session_id"
+        return {row[0] for row in self._db.execute(query, (to_json(list(ids)),))}
 
     def replies_awaiting_cells(self, start: float, end: float) -> list[Event]:
         """In any session, those whose cells may have been running at some time between two moments."""

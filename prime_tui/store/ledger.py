@@ -1,7 +1,9 @@
 """One row per request to a model, reserved before it is sent and settled after, and the running totals."""
 
 import datetime
+import json
 import time
+from collections import defaultdict
 from dataclasses import asdict, astuple, dataclass
 
 from prime_tui.events import Usage
@@ -103,13 +105,33 @@ class Ledger(Table):
             for r in rows
         ]
 
-    def add(self, session: SessionInfo, entry: Entry) -> None:
-        """A request that was made elsewhere."""
-        row_id = self.open(
-            session, entry.model, entry.purpose, entry.usage, entry.cost, Reservation(session.lineage, 0, 0)
-        )
-        self._update("usage", row_id, time=entry.time, estimated=entry.estimated, seconds=entry.seconds)
-        self._close(row_id)
+    def add_missing(self, session: SessionInfo, entries: list[Entry]) -> None:
+        """Imported requests. The ledger outlives a deleted session, so it may have counted some of them already."""
+        known: dict[tuple[float, str, str], list[tuple[int, str]]] = defaultdict(list)
+        for row in self._db.execute("select * from usage where session_id = ?", (session.id,)).fetchall():
+            known[row["time"], row["model"], row["purpose"]].append((row["id"], row["lineage"]))
+        charges: dict[str, list[int]] = defaultdict(list)
+        for entry in entries:
+            accounts = _accounts(session.lineage, entry.time, entry.purpose)
+            if same := known[entry.time, entry.model, entry.purpose]:
+                row_id, lineage = same.pop()
+                if lineage == session.lineage or not session.lineage.endswith(lineage):
+                    continue
+                # It was first imported without its ancestors, whose totals lack it.
+                accounts -= _accounts(lineage, entry.time, entry.purpose)
+                self._update("usage", row_id, root_id=session.root_id, lineage=session.lineage)
+            else:
+                values = vars(entry) | vars(entry.usage)
+                del values["usage"]
+                row_id = self._insert(
+                    "usage", root_id=session.root_id, session_id=session.id, lineage=session.lineage, **values
+                )
+            for account in accounts:
+                charges[account].append(row_id)
+        for account, row_ids in charges.items():
+            self._charge(account, row_ids)
+        for session_id in session.lineage.split("/")[:-1]:
+            self._touch(session_id, "usage")
 
     def void(self, entry: int, session: SessionInfo) -> None:
         """The provider turned the request away, so it cost nothing."""
@@ -155,28 +177,41 @@ class Ledger(Table):
         return self._total(f"day:{datetime.date.today()}")
 
     def _close(self, entry: int) -> None:
-        query = "select lineage, time, purpose from usage where id = ?"
-        lineage, started, purpose = self._db.execute(query, (entry,)).fetchone()
-        ids = lineage.split("/")[:-1]
-        accounts = [f"own:{ids[-1]}", f"day:{datetime.date.fromtimestamp(started)}", *(f"tree:{each}" for each in ids)]
-        accounts += [f"turns:{ids[0]}"] * (purpose == "turn")
-        self._db.executemany(
+        query = "select lineage, time, purpose, reserved_tokens from usage where id = ?"
+        lineage, started, purpose, reserved = self._db.execute(query, (entry,)).fetchone()
+        if reserved is not None:
+            for account in _accounts(lineage, started, purpose):
+                self._charge(account, [entry])
+        self._update("usage", entry, reserved_tokens=None, reserved_cost=None)
+        for session_id in lineage.split("/")[:-1]:
+            self._touch(session_id, "usage")
+
+    def _charge(self, account: str, entries: list[int]) -> None:
+        self._db.execute(
             """
             insert into totals
-            select ?, input, output, cache_read, cache_write, coalesce(cost, 0), 1, cost is null, estimated, seconds
-            from usage where id = ? and reserved_tokens is not null
+            select ?, sum(input), sum(output), sum(cache_read), sum(cache_write), total(cost),
+                   count(*), count(*) - count(cost), sum(estimated), sum(seconds)
+            from usage where id in (select value from json_each(?))
             on conflict (account) do update set
                 input = input + excluded.input, output = output + excluded.output,
                 cache_read = cache_read + excluded.cache_read, cache_write = cache_write + excluded.cache_write,
-                cost = cost + excluded.cost, requests = requests + 1, unpriced = unpriced + excluded.unpriced,
+                cost = cost + excluded.cost, requests = requests + excluded.requests,
+                unpriced = unpriced + excluded.unpriced,
                 estimated = estimated + excluded.estimated, seconds = seconds + excluded.seconds
             """,
-            [(account, entry) for account in accounts],
+            (account, json.dumps(entries)),
         )
-        self._update("usage", entry, reserved_tokens=None, reserved_cost=None)
-        for session_id in ids:
-            self._touch(session_id, "usage")
 
     def _total(self, account: str) -> Spend:
         row = self._db.execute("select * from totals where account = ?", (account,)).fetchone()
         return Spend(Usage(*row[1:5]), *row[5:]) if row else Spend()
+
+
+def _accounts(lineage: str, started: float, purpose: str) -> set[str]:
+    """The totals that a request counts towards."""
+    ids = lineage.split("/")[:-1]
+    accounts = {f"own:{ids[-1]}", f"day:{datetime.date.fromtimestamp(started)}", *(f"tree:{each}" for each in ids)}
+    if purpose == "turn":
+        accounts.add(f"turns:{ids[0]}")
+    return accounts

@@ -200,10 +200,11 @@ class Refinements(Table):
         return [Candidate(*row) for row in rows]
 
     def forget_session(self, session_id: str) -> None:
-        """After its events have gone. An entry whose event a fork has inherited stays, for the fork."""
+        """After its row has gone. An entry whose event a fork has inherited stays, for the fork."""
         self._db.execute(
             "delete from versions where scope = 'session' and session_id not in (select id from sessions)"
-            " and anchor not in (select id from events)"
+            " and anchor is not null"
+            " and not exists (select 1 from events e join sessions s on s.id = e.session_id where e.id = anchor)"
         )
         self._db.execute(
             "delete from refinements where id not in (select refinement from versions)"

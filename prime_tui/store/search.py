@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from prime_tui.events import Event
 from prime_tui.store.event_log import event_from
-from prime_tui.store.table import Table
+from prime_tui.store.table import Table, stored_size
 from prime_tui.text import one_line
 
 # These scripts put no spaces between words, so each character is indexed as one, and matched as a phrase.
@@ -15,6 +15,7 @@ _WORD = re.compile(r"[^\W_]+")
 _SEARCHED_KEYS = ("text", "output", "command", "summary", "question", "tail")
 _MOST_ENDINGS = 100
 _SCANNED_EVENTS = 100_000
+_PAGE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,39 @@ class Search(Table):
                 return "({})".format(" OR ".join(f'"{phrase}"' for phrase in phrases))
             endings.append(row[0])
         return f'"{" ".join(words)}"*'
+
+    def empty(self) -> None:
+        """Until `refill_some` has finished, only newer events are found."""
+        self._db.execute("insert into search (search) values ('delete-all')")
+        self._db.execute("delete from search_backlog")
+        self._db.execute("insert into search_backlog select coalesce(max(id), 0) from events")
+
+    def backlog(self) -> int:
+        """The newest event that is missing from the index, or 0."""
+        return int(self._db.execute("select coalesce(max(up_to), 0) from search_backlog").fetchone()[0])
+
+    def refill_some(self, budget: int) -> bool:
+        """True if there may be more to do."""
+        first = last = self.backlog()
+        for (first,) in self._db.execute(
+            "select id from events where id <= ? order by id desc limit 1000", (last,)
+        ).fetchall():
+            budget -= stored_size(self._db, first)
+            if budget <= 0:
+                break
+        query = "insert into search (rowid, text) select id, search_text(body) from events where id between ? and ?"
+        if self._db.execute(query, (first, last)).rowcount:
+            self._db.execute("update search_backlog set up_to = ?", (first - 1,))
+            return True
+        self._db.execute("delete from search_backlog")
+        return False
+
+    def merge_some(self, budget: int, *, starts: bool) -> bool:
+        """Deleting an event only adds a marker to the index. Merging drops both. True if there may be more to do."""
+        before, pages = self._db.total_changes, max(1, budget // _PAGE_BYTES)
+        # A negative count starts a merge of the whole index, and a positive one goes on with it.
+        self._db.execute("insert into search (search, rank) values ('merge', ?)", (-pages if starts else pages,))
+        return self._db.total_changes - before > 1
 
     def spilled(self, below: str, also: list[int]) -> list[Event]:
         """The cells whose whole output is in a file, and so not in the index. Newest first."""

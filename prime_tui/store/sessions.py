@@ -9,6 +9,7 @@ from typing import Literal, TypedDict, Unpack
 
 from prime_tui.codec import from_json, to_json
 from prime_tui.errors import UsageError, suggest
+from prime_tui.store.loose_events import LooseEvents
 from prime_tui.store.table import ANCESTRY, Changes, Table
 from prime_tui.store.trees import Trees
 from prime_tui.text import one_line, slug
@@ -105,9 +106,10 @@ class SessionChanges(TypedDict, total=False):
 
 
 class Sessions(Table):
-    def __init__(self, connection: sqlite3.Connection, changes: Changes, trees: Trees) -> None:
+    def __init__(self, connection: sqlite3.Connection, changes: Changes, trees: Trees, loose: LooseEvents) -> None:
         super().__init__(connection, changes)
         self._trees = trees
+        self._loose = loose
 
     def create(
         self,
@@ -173,21 +175,18 @@ class Sessions(Table):
     def discard_if_unused(self, session_id: str) -> None:
         for session in self._select("id = ? and updated is null", session_id):
             self.delete(session)
+            self._loose.remove_now(session.id)
 
     def delete(self, session: SessionInfo) -> None:
-        """One session. What it spent stays in the ledger."""
+        """One session. What it spent stays in the ledger, and its events until `Store.remove_loose_events`."""
         self._change(session.id, paused="stopped")
         self._db.execute("delete from sessions where id = ?", (session.id,))
         # A fork inherits the events that it shares.
-        for fork in self._select("fork_point is not null order by created"):
+        may_share = "fork_point >= (select min(id) from events where session_id = ?)"
+        for fork in self._select(f"fork_point is not null and {may_share} order by created", session.id):
             inherit = "update events set session_id = ?2 where session_id = ?3 and id in (select id from path)"
             self._db.execute(f"{ANCESTRY} {inherit}", (fork.fork_point, fork.id, session.id))
-        self._db.execute(
-            "insert into search (search, rowid, text)"
-            " select 'delete', id, search_text(body) from events where session_id = ?",
-            (session.id,),
-        )
-        self._db.execute("delete from events where session_id = ?", (session.id,))
+        self._loose.discard(session.id)
         self._touch(session.id, "inbox")
 
     def get(self, session_id: str) -> SessionInfo:
@@ -215,6 +214,9 @@ class Sessions(Table):
 
     def projects_of_roots(self) -> dict[str, str]:
         return dict(self._db.execute("select id, project from sessions where parent_id is null").fetchall())
+
+    def directories(self) -> list[str]:
+        return [row[0] for row in self._db.execute("select distinct cwd from sessions")]
 
     def children(self, parent_id: str, limit: int = -1) -> list[SessionInfo]:
         """In the order they were started."""

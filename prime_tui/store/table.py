@@ -49,3 +49,9 @@ class Table:
     def _update(self, table: str, row_id: int | str, **values: object) -> None:
         assignments = ", ".join(f"{column} = ?" for column in values)
         self._db.execute(f"update {table} set {assignments} where id = ?", (*values.values(), row_id))
+
+
+def stored_size(connection: sqlite3.Connection, event_id: int) -> int:
+    """About how many bytes an event takes. Even an empty one has a row and index entries."""
+    query = "select length(cast(body as blob)) + 200 from events where id = ?"
+    return int(connection.execute(query, (event_id,)).fetchone()[0])

@@ -14,6 +14,7 @@ from prime_tui.store.inbox import Inbox
 from prime_tui.store.jobs import Jobs
 from prime_tui.store.ledger import Ledger
 from prime_tui.store.locks import TreeLocks
+from prime_tui.store.loose_events import LooseEvents
 from prime_tui.store.outcomes import Outcomes
 from prime_tui.store.projects import Projects
 from prime_tui.store.refinements import Refinements
@@ -31,7 +32,8 @@ class Tables:
     def __init__(self, connection: sqlite3.Connection, locks: TreeLocks) -> None:
         self.changes = changes = Changes(connection)
         self.trees = Trees(connection, changes, locks)
-        self.sessions = Sessions(connection, changes, self.trees)
+        self.loose_events = LooseEvents(connection, changes, locks)
+        self.sessions = Sessions(connection, changes, self.trees, self.loose_events)
         self.events = EventLog(connection, changes)
         self.inbox = Inbox(connection, changes)
         self.usage = Ledger(connection, changes)
