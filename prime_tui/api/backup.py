@@ -13,14 +13,21 @@ from pathlib import Path
 
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.paths import Home, missing_path, private_dir
+from prime_tui.runtime.clock import Clock
 from prime_tui.runtime.git import GitError
-from prime_tui.runtime.workspace import worktrees
-from prime_tui.store import Store
+from prime_tui.runtime.services import Services
+from prime_tui.runtime.workspace import removal, worktrees
+from prime_tui.runtime.workspace.plan import shown
+from prime_tui.runtime.workspace.repository import Repository
+from prime_tui.store import Store, recovery, schema
+from prime_tui.store.sessions import SessionGone, Worktree
+from prime_tui.text import listed
 
 _STORE = "store.db"
 
 
-async def write_backup(home: Home, store: Store, target: Path) -> None:
+async def write_backup(home: Home, store: Store, target: Path) -> list[str]:
+    """Returns a sentence for each piece of work that is not in it, or may not be."""
     if target.exists():
         raise UsageError(f"{target} exists already.")
     if not target.parent.is_dir():
@@ -39,40 +46,108 @@ async def write_backup(home: Home, store: Store, target: Path) -> None:
                 home.data_dir,
                 staged,
             )
-            for session in await store.read(lambda db: db.sessions.with_worktrees()):
-                with contextlib.suppress(GitError):
-                    if session.worktree and (patch := await worktrees.patch(session.worktree)):
-                        (private_dir(staged / "sessions" / session.id) / "unmerged.patch").write_bytes(patch.encode())
+            left_out = await _save_worktrees(home, store, staged)
             await asyncio.to_thread(_pack, staged, Path(scratch, "archive"))
             Path(scratch, "archive").rename(target)
     except OSError as error:
         raise PrimeError(f"Cannot write {target}: {error.strerror}.") from error
+    if any(home.data_dir.glob("kept/*")):
+        left_out.append(f"The files of deleted agents in {home.data_dir / 'kept'}.")
+    return left_out
 
 
-def restore_backup(home: Home, archive: Path) -> None:
-    """Only into a home with no store, so that nothing is ever overwritten."""
+def restore_backup(home: Home, archive: Path) -> Path | None:
+    """Nothing is overwritten. Returns the folder to which the files of an earlier store were moved, if it left any."""
     if not archive.is_file():
         raise missing_path("The backup", archive)
-    if (home.data_dir / _STORE).exists():
-        raise UsageError(f"{home.data_dir / _STORE} exists. Move that folder away first, or set PRIME_TUI_HOME.")
+    store = home.data_dir / _STORE
     try:
-        with tempfile.TemporaryDirectory(dir=private_dir(home.data_dir)) as scratch, tarfile.open(archive) as tar:
-            for member in filter(tarfile.TarInfo.isfile, tar):
-                if Path(member.name).is_absolute() or ".." in Path(member.name).parts:
-                    raise tarfile.TarError(f"it names {member.name}")
-                path = Path(scratch, member.name)
-                private_dir(path.parent)
-                with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                    shutil.copyfileobj(tar.extractfile(member) or io.BytesIO(), file)
-            if not Path(scratch, _STORE).exists():
-                raise tarfile.TarError("it holds no store")
-            for folder in Path(scratch).glob("sessions/*"):
-                folder.rename(private_dir(home.data_dir / "sessions") / folder.name)
-            Path(scratch, _STORE).rename(home.data_dir / _STORE)
+        _require_no_store(store)
+        with tempfile.TemporaryDirectory(dir=private_dir(home.data_dir), prefix=".restore-") as scratch:
+            _unpack(archive, Path(scratch))
+            with schema.alone(store) as only_user:
+                _require_no_store(store)
+                if not only_user:
+                    raise UsageError("Other processes still use the earlier store. Run `prime-tui shutdown` first.")
+                earlier = recovery.set_aside(home.data_dir)
+                for folder in Path(scratch).glob("sessions/*"):
+                    folder.rename(private_dir(home.data_dir / "sessions") / folder.name)
+                # The store comes last, so that a restore which is cut short can be run again.
+                Path(scratch, _STORE).rename(store)
+                recovery.sync(home.data_dir)
     except (tarfile.TarError, EOFError, zlib.error) as error:
         raise UsageError(f"{archive} is not a whole backup of prime-tui: {str(error).splitlines()[0]}") from None
     except OSError as error:
         raise PrimeError(f"Cannot restore {archive}: {error}.") from error
+    return earlier
+
+
+def _require_no_store(store: Path) -> None:
+    if not recovery.is_blank(store):
+        raise UsageError(f"{store} exists. Run `prime-tui shutdown` and move that file away, or set PRIME_TUI_HOME.")
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    with tarfile.open(archive) as tar:
+        for member in filter(tarfile.TarInfo.isfile, tar):
+            if Path(member.name).is_absolute() or ".." in Path(member.name).parts:
+                raise tarfile.TarError(f"it names {member.name}")
+            path = folder / member.name
+            private_dir(path.parent)
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                shutil.copyfileobj(tar.extractfile(member) or io.BytesIO(), file)
+    if not (folder / _STORE).exists():
+        raise tarfile.TarError("it holds no store")
+    if damage := schema.find_damage(folder / _STORE):
+        raise tarfile.TarError(f"its store is damaged ({damage})")
+    recovery.sync(folder / _STORE)
+
+
+async def _save_worktrees(home: Home, store: Store, staged: Path) -> list[str]:
+    agents = await store.read(lambda db: db.sessions.with_worktrees())
+    ids = {agent.worktree.path: agent.id for agent in agents if agent.worktree}
+    found: list[removal.Remains] = []
+    services = Services(home, store, Clock())
+    try:
+        for root_id in dict.fromkeys(agent.root_id for agent in agents):
+            with contextlib.suppress(SessionGone):
+                found += await removal.survey(services, root_id)
+    finally:
+        await services.close()
+    left_out = []
+    for remains in found:
+        if session_id := ids.get(remains.worktree.path):
+            left_out += await _save_worktree(remains, staged / "sessions" / session_id)
+    return left_out
+
+
+async def _save_worktree(remains: removal.Remains, folder: Path) -> list[str]:
+    name, worktree = remains.agent, remains.worktree
+    try:
+        patch = await worktrees.patch(worktree)
+    except (GitError, OSError) as error:
+        cause = str(error).rstrip(".")
+        return [f"Any work of {name}, in {worktree.path} or on the branch {worktree.branch}. Git failed: {cause}."]
+    if patch:
+        (private_dir(folder) / "unmerged.patch").write_bytes(patch.encode())
+    left_out = []
+    if remains.why_left:
+        left_out.append(f"Some of what {name} has in {worktree.path}: {remains.why_left.rstrip('.')}.")
+    if remains.ignored:
+        left_out.append(
+            f"What {name} wrote that git ignores, in {worktree.path}: {listed([*map(shown, remains.ignored)])}."
+        )
+    if remains.is_unmerged and (not patch or await _has_left_commits(worktree)):
+        left_out.append(f"The commits of {name} on the branch {worktree.branch}.")
+    return left_out
+
+
+async def _has_left_commits(worktree: Worktree) -> bool:
+    """A patch holds the files as they are, and so nothing of commits that the child has moved away from."""
+    words = ("rev-list", "-1", "--ignore-missing", f"refs/heads/{worktree.branch}", "--not", "HEAD", "--")
+    with contextlib.suppress(GitError):
+        return bool(await Repository(worktree.path).text(*words))
+    return True
 
 
 def _copy(files: Iterable[Path], base: Path, staged: Path) -> None:

@@ -65,16 +65,20 @@ def _is_alive(process: psutil.Process) -> bool:
 async def backup(home: Home, arguments: argparse.Namespace) -> int:
     target = absolute(arguments.file)
     async with Store.open(home.data_dir) as store:
-        await write_backup(home, store, target)
+        left_out = await write_backup(home, store, target)
     say(f"Wrote {target} ({size(target.stat().st_size)}).")
+    for sentence in left_out:
+        say(f"Not in the backup: {sentence}")
     return 0
 
 
 async def restore(home: Home, arguments: argparse.Namespace) -> int:
-    restore_backup(home, absolute(arguments.file))
+    earlier = restore_backup(home, absolute(arguments.file))
     async with Client.open(home, runs_agents=False) as client:
         await client.transact(lambda db: db.jobs.forget_processes(), writes=True)
         say(f"Restored {plural(len(await client.sessions()), 'session')} to {home.data_dir}.")
+    if earlier:
+        say(f"The files of the earlier store are kept in {earlier}.")
     return 0
 
 
