@@ -17,6 +17,7 @@ from typing import Literal
 import psutil
 
 from prime_tui.api.client import Client, NoModel
+from prime_tui.api.disk import bytes_in, is_old, without_session
 from prime_tui.api.options import Options
 from prime_tui.api.trust import needing_trust
 from prime_tui.errors import PrimeError
@@ -30,15 +31,13 @@ from prime_tui.paths import Home, project_root, repository_of
 from prime_tui.providers.catalog import Catalog, find_endpoint
 from prime_tui.providers.errors import ProviderError
 from prime_tui.runtime.setup import Setup
-from prime_tui.store import Store
+from prime_tui.store import Store, recovery
 from prime_tui.text import plural, size
 
 Status = Literal["ok", "warn", "fail"]
 LOGIND = Path("/etc/systemd/logind.conf")
 LINGER = Path("/var/lib/systemd/linger")
 _LOW_DISK_BYTES = 500_000_000
-# Something this new may belong to an agent that is being started right now.
-LEFTOVER_AGE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -122,31 +121,30 @@ async def _kernel(home: Home, setup: Setup) -> tuple[Status, str]:
 async def _store(home: Home) -> tuple[Status, str]:
     async with Store.open(home.data_dir) as store:
         problems = await store.check_integrity()
+        backlog = await store.read(lambda db: db.search.backlog())
     if problems:
-        return "fail", f"{store.path} is damaged ({problems[0]}). Bring back a backup with `prime-tui restore`."
+        return "fail", str(recovery.damaged(store.path, problems[0]))
+    if backlog:
+        return "warn", "search misses older events, because a prune was cut short. Run `prime-tui prune` again."
     return "ok", f"{store.path} is intact"
 
 
 def _disk(home: Home) -> tuple[Status, str]:
     free = shutil.disk_usage(home.data_dir).free
-    parts = {"store": home.data_dir.glob("store.db*"), "sessions": [home.data_dir / "sessions"]}
-    parts |= {
-        "worktrees": [home.data_dir / "worktrees"],
-        "checkpoints": [home.data_dir / "checkpoints"],
-        "cache": [home.cache_dir],
-    }
-    used = ", ".join(f"{name} {size(sum(map(_bytes_in, paths)))}" for name, paths in parts.items())
+    folders = ("sessions", "worktrees", "checkpoints", "changes", "kept", recovery.SET_ASIDE)
+    parts = {"store": list(home.data_dir.glob("store.db*"))} | {name: [home.data_dir / name] for name in folders}
+    used = ", ".join(
+        f"{name} {size(bytes_in(*paths))}" for name, paths in (parts | {"cache": [home.cache_dir]}).items()
+    )
     if free < _LOW_DISK_BYTES:
-        return "warn", f"{used}; only {size(free)} free. `prime-tui prune` removes old sessions."
+        return "warn", f"{used}; only {size(free)} free. `prime-tui prune --older-than 30d` removes old sessions."
     return "ok", f"{used}; {size(free)} free"
 
 
 async def _leftovers(home: Home, fix: bool) -> tuple[Status, str]:
     async with Store.open(home.data_dir) as store:
-        folders = [path for name in ("sessions", "worktrees", "ssh") for path in home.data_dir.glob(f"{name}/*")]
-        known = {each.id for each in await store.read(lambda db: db.sessions.some(path.name for path in folders))}
-    strays = [path for path in folders if path.name not in known] + list(home.cache_dir.glob("*/.building-*"))
-    strays = [path for path in strays if time.time() - path.lstat().st_mtime > LEFTOVER_AGE_SECONDS]
+        strays = await without_session(home, store, "sessions", "worktrees", "ssh")
+    strays += filter(is_old, [*home.cache_dir.glob("*/.building-*"), *home.data_dir.glob(".restore-*")])
     work = [path for path in strays if path.parent.name == "worktrees"]
     litter = [*(path for path in strays if path not in work), *_dead_socket_folders()]
     for path in litter if fix else ():
@@ -178,11 +176,3 @@ def _logout() -> tuple[Status, str]:
         return "ok", "background processes outlive a logout"
     linger = "" if (LINGER / getpass.getuser()).exists() else ", and run `loginctl enable-linger`"
     return "warn", f"systemd kills your processes at logout. Run `prime-tui serve` as a user service{linger}."
-
-
-def _bytes_in(path: Path) -> int:
-    total = 0
-    for file in [path] if path.is_file() else (Path(d, name) for d, _, names in os.walk(path) for name in names):
-        with contextlib.suppress(OSError):
-            total += file.lstat().st_size
-    return total

@@ -6,12 +6,14 @@ import re
 import time
 
 from prime_tui.api import Client, Session
+from prime_tui.api.pruning import Pruning, delete_or_fail
 from prime_tui.cli.output import say
 from prime_tui.commands import parse_command
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.paths import Home
 from prime_tui.runtime.place import require_directory
-from prime_tui.text import plural
+from prime_tui.store.sessions import SessionInfo
+from prime_tui.text import plural, size
 
 
 async def send(home: Home, arguments: argparse.Namespace) -> int:
@@ -51,7 +53,7 @@ async def delete(home: Home, arguments: argparse.Namespace) -> int:
         info, count = await session.info(), await session.tree.size()
         if info.parent_id is None:
             session.run_here()  # Nothing of a deleted root is left to run, so it needs no background owner.
-        await session.tree.delete()
+        await delete_or_fail(client, session)
         kept = await session.tree.kept_work()
     say(f"Deleted {info.name}" + (f" and its {plural(count - 1, 'descendant')}." if count > 1 else "."))
     for sentence in kept:
@@ -60,21 +62,15 @@ async def delete(home: Home, arguments: argparse.Namespace) -> int:
 
 
 async def prune(home: Home, arguments: argparse.Namespace) -> int:
-    removed = 0
-    async with Client.open(home, runs_agents=False) as client:
-        for root in await client.unused_since(time.time() - arguments.older_than):
-            session = client.session(root)
-            if reasons := await session.tree.reasons_to_keep():
-                say(f"Kept {root.name}: {'; '.join(reasons)}.")
-                continue
-            if not arguments.dry_run:
-                session.run_here()
-                await session.tree.delete()
-                for sentence in await session.tree.kept_work():
-                    say(sentence)
-            print(f"{root.id}  {root.name}", flush=True)
-            removed += 1
-    say(f"{'Would delete' if arguments.dry_run else 'Deleted'} {plural(removed, 'session')}.")
+    def show(root: SessionInfo) -> None:
+        print(f"{root.id}  {root.name}", flush=True)
+
+    pruning = Pruning(home, time.time() - arguments.older_than, show, say, arguments.dry_run)
+    try:
+        await pruning.run()
+    finally:
+        count = plural(pruning.deleted, "session")
+        say(f"Would delete {count}." if arguments.dry_run else f"Deleted {count}. Freed {size(pruning.freed_bytes)}.")
     return 0
 
 
