@@ -107,9 +107,11 @@ class Past:
             plan = (await rewind.plan_restoration(self._services, checkpoints, event_id)).plan
         except (FilesRefused, GitError) as error:
             return MovePreview([], str(error), has_variables, stops)
-        is_still = (await self._store.read(lambda db: db.sessions.get(self._id))).state != "running"
+        # An agent that is still at work may go on writing to the files that are listed.
+        is_running = (await self._store.read(lambda db: db.sessions.get(self._id))).state == "running"
+        digest = plan.digest.partition("-")[0] if is_running else plan.digest
         changes = plan.describe("bring back", "revert")
-        return MovePreview(changes, None, has_variables, stops, plan.left, plan.digest if is_still else None)
+        return MovePreview(changes, None, has_variables, stops, plan.left, digest)
 
     async def move(self, move: MoveTo) -> None:
         """Interrupts the agent, and returns when the move is done. Nothing that was spent is refunded."""
@@ -141,13 +143,18 @@ class Past:
 
         return await self._store.read(read)
 
-    async def undo_preview(self) -> undoing.UndoPreview | None:
-        """None unless a merge, or the undoing of one, is the last thing that could be undone."""
-        return await undoing.preview(self._services, self._id)
+    async def undo_preview(self, *, merge: bool = False) -> undoing.UndoPreview | None:
+        """None unless a merge, or the undoing of one, is what `undo` would undo."""
+        if merge or await self._store.read(lambda db: undoing.is_newer_than_any_move(db, self._id)):
+            return await undoing.preview(self._services, self._id)
+        return None
 
-    async def undo(self, plan: str | None = None) -> None:
-        """Undo the last merge, rewind, move or undo. `plan` is the digest of its preview."""
-        if await self._store.read(lambda db: undoing.last_change(db, self._id)):
+    async def undo(self, plan: str | None = None, *, merge: bool = False) -> None:
+        """Undo the last merge, rewind, move or undo. `plan` is the digest of its preview.
+
+        With `merge`, moves that left the files alone are passed over.
+        """
+        if merge or await self._store.read(lambda db: undoing.is_newer_than_any_move(db, self._id)):
             await undoing.undo(self._services, self._id, plan)
         else:
             await self.move(replace(await self.way_back(), plan=plan))

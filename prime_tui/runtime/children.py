@@ -139,7 +139,7 @@ class Children:
                 branch = worktrees.branch_name(spec.name or spec.task, child_id)
                 async with self._services.file_changes.exclusive():
                     place = self._services.home.worktree_dir(child_id)
-                    made = await worktrees.create(self._site.session.cwd, place, branch)
+                    made = await worktrees.create(self._site.session.cwd, place, branch, self._site.place.worktree)
             return await self._store.write(lambda db: self._create(db, child_id, spec, model, made, brief))
         except Exception:
             shutil.rmtree(folder, ignore_errors=True)

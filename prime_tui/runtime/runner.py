@@ -302,6 +302,7 @@ class Runner:
             await self._store.write(lambda db: db.sessions.set_worktree(self.id, made))
             if exit_code != 0:
                 raise PrimeError(f"The worktree's set-up command failed with exit code {exit_code}:\n{output}")
+            await self._site.reload()
 
     async def _commit_work(self) -> None:
         """Before its outcome is told, so that the branch which that names has the work."""

@@ -48,6 +48,8 @@ class Operation:
     target: int = 0
     owed: set = field(default_factory=set)
     """For a deletion: what the child wrote that is not in the project."""
+    is_whole: bool = False
+    """For a merge: that it takes all or nothing."""
     saved: bytes = b""
 
 
@@ -154,9 +156,11 @@ class Sequence:
     async def merge(self):
         tree = (await self.client.resume(self.state.child)).tree
         options = self.choose.choice(
-            [{}, {"markers": True}, {"markers": True}, {"paths": [self.choose.choice(workspace.PATHS)]}]
+            [{}, {}, {"markers": True}, {"markers": True}, {"paths": [self.choose.choice(workspace.PATHS)]}]
         )
-        await self.attempt("merge", lambda: tree.merge(**options if hasattr(tree, "resolve") else {}))
+        await self.attempt(
+            "merge", lambda: tree.merge(**options if hasattr(tree, "resolve") else {}), is_whole=not options
+        )
 
     async def rewind(self):
         target = self.choose.choice(list(self.state.prompts))
@@ -269,7 +273,17 @@ class Sequence:
             if is_covered and entry[0] != "folder" and after.get(name) != entry and not operation.saved:
                 raise Lost("a rewind did not restore a file or its mode", name, entry[:2], after.get(name, "")[:2])
 
+        for name, entry in after.items():
+            is_covered = not (workspace.is_ignored(name) or workspace.in_repository(name, then, after))
+            if is_covered and entry[0] != "folder" and name not in then and not operation.saved:
+                raise Lost("a rewind left a later file", name)
+
     def check_merged(self, after, operation):
+        theirs = workspace.read(self.state.worktree)
+        plain = (entry[2] for name, entry in theirs.items() if not workspace.is_ignored(name))
+        owed = (workspace.tokens_in(plain) & self.state.written) - operation.taken
+        if operation.is_whole and (missing := owed - self.tokens(self.project)):
+            raise Lost("a merge left out some of the work", missing)
         for name, (kind, mode, _) in operation.before.items():
             if kind == "file" and after.get(name, "?")[0] == "file" and after[name][1] & 0o666 != mode & 0o666:
                 raise Lost("a merge changed a mode", name)

@@ -1,5 +1,6 @@
 """No merge, rewind or delete loses a user's file. tests/file_chaos tries these at random, and with faults."""
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -199,3 +200,83 @@ async def test_a_rewind_names_a_borrowed_file_that_the_repository_has_lost(sh, r
     await run("!rm .gitignore")
     await session.past.move(MoveTo(await prompt_id(session, 1), files=True))
     assert os.listdir(project) == [".gitignore"]
+
+
+@pytest.mark.parametrize(
+    ("habit", "work", "check", "expected"),
+    [
+        (
+            "git config core.autocrlf input; sed -i 's/$/\\r/' a.txt",
+            "sed -i 2s/2/x/ a.txt",
+            "grep -c $(printf '\\r') a.txt",
+            "20",
+        ),
+        ("git config core.fileMode false; chmod 755 a.txt", "echo x >> a.txt", "stat -c %a a.txt", "755"),
+        (
+            "echo 'a.txt filter=strip' > .gitattributes; git config filter.strip.clean 'grep -v ^out'; echo out >> a.txt",
+            "sed -i 2s/2/x/ a.txt",
+            "sed -n '2p;$p' a.txt",
+            "x\nout",
+        ),
+        (
+            f"mkdir in far; echo i > in/i; echo o > far/o; git add .; {GIT} commit -qm two; git sparse-checkout set in",
+            "mkdir -p far; echo changed > far/o",
+            "cat far/o",
+            "changed",
+        ),
+        ("true", "mkdir fixed; echo f > fixed/f; chmod 555 fixed", "stat -c %a fixed; cat fixed/f", "555\nf"),
+    ],
+)
+async def test_a_merge_keeps_what_git_does_not_see(sh, child, habit, work, check, expected):
+    sh(habit)
+    await (await child(work)).tree.merge()
+    assert sh(check) == expected
+
+
+@pytest.mark.parametrize(
+    ("habit", "work"), [("git submodule -q deinit -f module", "echo x > module/new"), ("true", "git rm -qf module")]
+)
+async def test_work_on_a_submodule_is_named_and_left(sh, child, habit, work):
+    sh(f"mkdir module; (cd module; {REPOSITORY}); {GIT} submodule -q add ./module module; {GIT} commit -qm module")
+    sh(f"git submodule -q absorbgitdirs 2>&1; {habit}")
+    a = await child(work)
+    with pytest.raises(PrimeError, match="a submodule: module"):
+        await a.tree.merge()
+    assert "is left at" in (await a.tree.work_to_keep())[0]
+
+
+async def test_two_changes_that_a_rename_brings_to_one_file_stay_unmerged(sh, child):
+    a = await child("echo edit >> a.txt; echo new > b.txt")
+    sh("mv a.txt b.txt")
+    assert "Not merged: b.txt" in await a.tree.merge(markers=True)
+    assert "+edit" in await a.tree.diff()
+
+
+async def test_a_grandchild_does_not_inherit_the_set_up_and_mixed_files_are_refused(sh, session, model, ask, configure):
+    sh("mkdir data")
+    configure({"worktree.setup": 'ln -s "$PRIME_TUI_SOURCE/data" data; echo TOKEN=1 > local'})
+    start = "a = await rlm('t', name='{}', worktree=True)\nawait a.result()\n"
+    parts = {"root": [cell(start.format("a") + "await a.merge()")], "a": [cell(start.format("b") + "!echo x >> local")]}
+    model.otherwise = cast(**parts)
+    await ask(session)
+    assert (sh("ls data"), "in local, the changes of a cannot be told" in model.last.results[0]) == ("", True)
+
+
+async def test_a_change_that_was_cut_short_is_taken_back_even_after_git_clean(sh, child, client, monkeypatch):
+    a = await child("sed -i 1s/1/child/ a.txt; echo b > b.txt")
+    sh("echo mine >> a.txt; chmod 600 a.txt")
+    changes = client._owner.services.file_changes
+    with monkeypatch.context() as patched:  # As if it were killed before its row was stored.
+        patched.setattr(changes._store, "write", lambda *_, **__: asyncio.sleep(0))
+        patched.setattr(changes, "_settle_pending", lambda: asyncio.sleep(0))
+        await a.tree.merge()
+    assert sh("head -1 a.txt; git clean -qxdf -- '.prime-tui-*'") == "child"
+    await changes.recover()
+    assert sh("sed -n '1p;$p' a.txt; stat -c %a a.txt; ls -A").split() == [
+        "1",
+        "mine",
+        "600",
+        ".git",
+        ".gitignore",
+        "a.txt",
+    ]

@@ -39,6 +39,8 @@ class Reading:
     """Files that are too large, and other repositories, whose names end in a slash."""
     modes: dict[str, int] = field(default_factory=dict)
     """Those that a new file or folder would not get by itself."""
+    folders: list[str] = field(default_factory=list)
+    """git does not notice a change to a folder's mode."""
     recent: list[str] = field(default_factory=list)
     """Changed so shortly before that git, which counts whole seconds, could miss a further change of mode."""
     tracked_but_ignored: list[str] = field(default_factory=list)
@@ -91,7 +93,13 @@ class Reader:
                     now.tracked_but_ignored = await project.names(*listing)
             dropped = set(await self._ours.names(*listing, index=self._index)) - set(now.tracked_but_ignored)
         fresh = {*changed, *now.tracked_but_ignored, *(each for each in new if each[-1] != "/")} - dropped
-        looked_at = {*fresh, *last.recent, *last.modes, *([] if last.tree else await self._names("ls-files"))}
+        looked_at = {
+            *fresh,
+            *last.recent,
+            *last.modes,
+            *last.folders,
+            *([] if last.tree else await self._names("ls-files")),
+        }
         statuses = await asyncio.to_thread(self._statuses, looked_at)
         files = {path: statuses[path] for path in fresh if path in statuses and _is_file(statuses[path])}
         small = {path for path, status in files.items() if status.st_size <= MAX_FILE_BYTES}
@@ -108,6 +116,7 @@ class Reader:
         now.modes = {
             path: stat.S_IMODE(status.st_mode) for path, status in statuses.items() if self._is_unusual(status)
         }
+        now.folders = [path for path, status in statuses.items() if stat.S_ISDIR(status.st_mode)]
         now.recent = [path for path, status in statuses.items() if status.st_ctime > started - _CLOCK_SECONDS]
         return now
 

@@ -15,7 +15,16 @@ from prime_tui.kernel.interpreter import digest
 from prime_tui.paths import Home, private_dir, project_root, write_private
 from prime_tui.runtime.git import GitError, run_git
 from prime_tui.runtime.workspace.checkpoint_index import Reader, Reading, usual_modes
-from prime_tui.runtime.workspace.plan import Entry, FilesRefused, Plan, make_plan, parents_of, repository_around, shown
+from prime_tui.runtime.workspace.plan import (
+    Entry,
+    FilesRefused,
+    InTheWay,
+    Plan,
+    make_plan,
+    parents_of,
+    repository_around,
+    shown,
+)
 from prime_tui.runtime.workspace.repository import DIFF, EXECUTABLE, LINK, Blob, Repository, scratch_folder
 from prime_tui.text import listed
 
@@ -96,9 +105,7 @@ class Checkpoints:
             plan = await asyncio.to_thread(
                 make_plan, self.root, wanted, folder_modes=modes, tidies=not exactly, in_use=self._cwd
             )
-        except FilesRefused as refusal:
-            if "overwrite" not in str(refusal):
-                raise
+        except InTheWay as refusal:
             raise FilesRefused(f"{refusal}, which no checkpoint holds") from None
         for step in plan.files:
             was, stays = (each and each.kind != "folder" and each.content for each in (step.before, step.after))

@@ -6,6 +6,7 @@ that was cut short before that is taken back by the next process to look.
 
 import asyncio
 import contextlib
+import errno
 import logging
 import secrets
 import shutil
@@ -15,6 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from prime_tui.errors import PrimeError
+from prime_tui.events import Notice
 from prime_tui.paths import Home, private_dir
 from prime_tui.runtime.workspace.plan import FilesRefused, Plan, shown
 from prime_tui.runtime.workspace.transaction import Transaction
@@ -22,6 +24,7 @@ from prime_tui.store import Store, Tables
 from prime_tui.store.file_changes import ChangeKind, FileChange
 from prime_tui.store.locks import FileLock
 from prime_tui.tasks import shielded
+from prime_tui.text import listed
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +81,7 @@ class FileChanges:
         `bases` are the commits that children's unmerged work is counted from afterwards. `commit` stores what else goes
         with the change, and may give the event that undoes it.
         """
-        transaction = Transaction(self._pending / secrets.token_hex(6), plan)
+        transaction = Transaction(self._pending / f"{session_id}-{secrets.token_hex(4)}", plan)
 
         def record(db: Tables) -> None:
             before = {}
@@ -124,27 +127,43 @@ class FileChanges:
     async def _settle_pending(self) -> None:
         for folder in sorted(self._pending.glob("*")):
             is_stored = await self._store.read(lambda db, name=folder.name: db.file_changes.exists(name))  # type: ignore[misc]
-            await asyncio.to_thread(self._settle, folder, is_stored)
+            if displaced := await asyncio.to_thread(self._settle, folder, is_stored):
+                await self._tell_of(displaced, folder.name.partition("-")[0])
 
-    def _settle(self, folder: Path, is_stored: bool) -> None:
+    async def _tell_of(self, displaced: list[Path], session_id: str) -> None:
+        names = listed([shown(str(path)) for path in displaced])
+        text = (
+            f"A change to your files was taken back. Where you had saved since, the earlier file is beside it: {names}"
+        )
+        log.warning("%s", text)
+
+        def tell(db: Tables) -> None:
+            for session in db.sessions.some([session_id]):
+                db.events.append(session.id, Notice(text, "warning"))
+
+        await self._store.write(tell)
+
+    def _settle(self, folder: Path, is_stored: bool) -> list[Path]:
         transaction = Transaction.load(folder)
         if transaction and not transaction.plan.root.is_dir():
-            return  # Its disk may be mounted again.
+            return []  # Its disk may be mounted again.
         if transaction and is_stored:
             transaction.clean_up()
             with contextlib.suppress(OSError):  # On a full disk it can be undone from where it is.
                 folder.rename(private_dir(self._kept) / folder.name)
-            return
+            return []
         try:
-            for path in transaction.roll_back() if transaction else ():
-                log.warning("A file was saved during a change that was taken back. The earlier one is %s", path)
+            displaced = transaction.roll_back() if transaction else []
         except OSError as error:
             raise PrimeError(
                 f"A change to your files was cut short, and is not taken back yet: {_cause(error)}."
             ) from error
         shutil.rmtree(folder, ignore_errors=True)
+        return displaced
 
 
 def _cause(error: OSError) -> str:
     reason = error.strerror or str(error)
-    return f"{reason}: {shown(str(error.filename))}" if error.filename else reason
+    # A copy names where it was going second, and a full disk is found there.
+    name = error.filename2 if error.errno in (errno.ENOSPC, errno.EDQUOT) and error.filename2 else error.filename
+    return f"{reason}: {shown(str(name))}" if name else reason

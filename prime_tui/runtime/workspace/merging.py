@@ -1,11 +1,9 @@
 """Bringing a child's work into its parent's files, and the parent's changes into the child's."""
 
-import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 from prime_tui.errors import PrimeError, UsageError, suggest
 from prime_tui.events import AgentMessage, Note
@@ -13,9 +11,10 @@ from prime_tui.runtime import family
 from prime_tui.runtime.git import GitError
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.workspace import worktrees
-from prime_tui.runtime.workspace.plan import Entry, FilesRefused, Plan, inspect, make_plan, parents_of, shown
-from prime_tui.runtime.workspace.repository import DIFF, EXECUTABLE, Difference, Repository, scratch_folder
-from prime_tui.runtime.workspace.three_way import Conflict, Merged, three_way
+from prime_tui.runtime.workspace.merge_plan import prepare_merge
+from prime_tui.runtime.workspace.plan import FilesRefused, parents_of, shown
+from prime_tui.runtime.workspace.repository import DIFF, Difference, Repository
+from prime_tui.runtime.workspace.three_way import Conflict
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo, Worktree
 from prime_tui.text import listed, plural
@@ -39,14 +38,6 @@ class MergePreview:
     has_work: bool
 
 
-@dataclass(frozen=True)
-class _Prepared:
-    plan: Plan
-    contents: Path
-    merged: Merged
-    summary: str
-
-
 async def worktree_of(services: Services, session_id: str) -> Worktree:
     return _worktree(await services.store.read(lambda db: db.sessions.get(session_id)))
 
@@ -54,7 +45,7 @@ async def worktree_of(services: Services, session_id: str) -> Worktree:
 async def preview(services: Services, session_id: str) -> MergePreview:
     async with _settled_child(services, session_id) as (child, worktree):
         theirs = await _unmerged(child, worktree, None)
-        async with _prepared(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=True) as prepared:
+        async with prepare_merge(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=True) as prepared:
             plan = prepared.plan
             return MergePreview(plan.describe("add", "change"), prepared.merged.conflicts, plan.digest, bool(theirs))
 
@@ -72,7 +63,7 @@ async def merge_into_parent(
     async with _settled_child(services, session_id) as (child, worktree):
         if not (theirs := await _unmerged(child, worktree, paths)):
             return NOTHING_TO_MERGE
-        async with _prepared(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=markers) as prepared:
+        async with prepare_merge(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=markers) as prepared:
             merged, source = prepared.merged, Repository(worktree.source)
             if merged.conflicts and not markers:
                 raise MergeConflict(_conflict_report(child, merged.conflicts))
@@ -106,7 +97,7 @@ async def send_parents_changes(services: Services, session_id: str) -> bool:
         source = Repository(worktree.source)
         tree = (await source.snapshot()).tree
         theirs = await source.differences(worktree.base, tree, renames=True)
-        async with _prepared(worktree.path, worktree, theirs, (_CHILD, _PARENT), markers=True) as prepared:
+        async with prepare_merge(worktree.path, worktree, theirs, (_CHILD, _PARENT), markers=True) as prepared:
             conflicts = prepared.merged.conflicts
 
             def tell_child(db: Tables) -> None:
@@ -166,6 +157,11 @@ async def _unmerged(child: SessionInfo, worktree: Worktree, paths: Sequence[str]
             f"the changes include another git repository or a submodule: {listed(list(map(shown, repositories)))}, "
             f"in {worktree.path}. Name the other paths to merge those"
         )
+    if mixed := [shown(each.path) for each in changes if each.path in work.mixed and each.path not in (paths or ())]:
+        raise FilesRefused(
+            f"in {listed(mixed)}, the changes of {child.name} cannot be told from what the worktree's set-up made. "
+            "Name the other paths to merge those, or name these too to take both"
+        )
     marker = ("-G", f"^<<<<<<< {_CHILD}")
     marked = await checkout.names(*DIFF, "-z", "--name-only", "--diff-filter=d", *marker, worktree.base, work.tree)
     if unsettled := [shown(each.path) for each in changes if each.path in marked]:
@@ -181,64 +177,6 @@ def _matching(path: str, names: list[str], child: SessionInfo, worktree: Worktre
         if found := [name for name in names if form in (".", name, *parents_of(name))]:
             return found
     raise UsageError(f"{child.name} has no unmerged change to {path}.{suggest(path, map(shown, names))}")
-
-
-@contextlib.asynccontextmanager
-async def _prepared(
-    target: str, worktree: Worktree, theirs: list[Difference], names: tuple[str, str], *, markers: bool
-) -> AsyncIterator[_Prepared]:
-    """The plan that brings their changes into a checkout, with the new files ready."""
-    checkout = Repository(target)
-    ours = (await checkout.snapshot()).tree
-    merged = await three_way(checkout, worktree.base, ours, theirs, names, markers=markers)
-    result = await checkout.tree_with(ours, merged.changes)
-    changed = {each.path: each for each in await checkout.differences(ours, result)}
-    with scratch_folder() as scratch:
-        await checkout.check_out({path: blob for path, blob in merged.changes.items() if blob}, scratch / "files")
-        origin = Path(worktree.path if target == worktree.source else worktree.source)
-        plan = await asyncio.to_thread(_plan, Path(target), origin, merged, changed, scratch)
-        # What the plan saw is what was merged only if the files have stood still in between.
-        moved = {each.path for each in await checkout.differences(ours, (await checkout.snapshot()).tree)}
-        if late := [shown(path) for path in sorted(moved & merged.changes.keys())]:
-            raise FilesRefused(f"{listed(late)} was changed meanwhile")
-        summary = await checkout.text(
-            *DIFF, "-M", "--stat=200", "--stat-graph-width=20", "--stat-count=50", ours, result
-        )
-        yield _Prepared(plan, scratch, merged, summary)
-
-
-def _plan(root: Path, origin: Path, merged: Merged, changed: dict[str, Difference], scratch: Path) -> Plan:
-    """A file keeps its mode, apart from whether it can be run. A new one has the mode that it was made with."""
-    wanted: dict[str, Entry | None] = dict.fromkeys(merged.changes)
-    renamed_from = {each.path: each.old_path for each in merged.taken}
-    for path, blob in merged.changes.items():
-        if blob and (entry := inspect(new := scratch / "files" / path)):
-            if entry.kind == "link":
-                (scratch / entry.content).write_bytes(os.fsencode(os.readlink(new)))
-            else:
-                new.rename(scratch / entry.content)
-                models = (root / path, root / renamed_from.get(path, path), origin / path)
-                modes = (each.stat().st_mode & 0o7777 for each in models if each.is_file() and not each.is_symlink())
-                entry = replace(entry, mode=_with_run_bits(next(modes, entry.mode), blob.mode == EXECUTABLE))
-            wanted[path] = entry
-    folders = {folder: origin / folder for path in wanted for folder in parents_of(path)}
-    folder_modes = {name: path.stat().st_mode & 0o7777 for name, path in folders.items() if path.is_dir()}
-    plan = make_plan(root, wanted, folder_modes=folder_modes)
-    unknown = [
-        shown(step.path)
-        for step in plan.steps
-        if step.before and step.before.kind != "folder" and not (step.path in changed and changed[step.path].old)
-        if not (step.after and step.after.content == step.before.content)
-    ]
-    if unknown:
-        raise FilesRefused(f"it would overwrite ignored files: {listed(unknown)}")
-    return plan
-
-
-def _with_run_bits(mode: int, can_run: bool) -> int:
-    if can_run == bool(mode & 0o100):
-        return mode
-    return mode | (mode & 0o444) >> 2 if can_run else mode & ~0o111
 
 
 def _described(conflicts: list[Conflict]) -> str:

@@ -16,6 +16,10 @@ class FilesRefused(PrimeError):
     """No file was changed. The message names those that stood in the way."""
 
 
+class InTheWay(FilesRefused):
+    """Something that the plan knows nothing of would have to be overwritten."""
+
+
 @dataclass(frozen=True)
 class Entry:
     """What is at a path."""
@@ -50,7 +54,9 @@ class Plan:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(ascii(self.steps).encode()).hexdigest()[:16]
+        """Its first half covers only which paths change, and to what."""
+        halves = ([(step.path, step.after) for step in self.steps], self.steps)
+        return "-".join(hashlib.sha256(ascii(each).encode()).hexdigest()[:12] for each in halves)
 
     def describe(self, added: str, changed: str) -> list[str]:
         """A line for each file, with these verbs."""
@@ -122,7 +128,7 @@ def make_plan(
     except OSError as error:
         raise FilesRefused(f"{shown(str(error.filename))} cannot be read ({error.strerror})") from None
     if planner.obstacles:
-        raise FilesRefused(f"it would overwrite {listed(list(map(shown, sorted(planner.obstacles))))}")
+        raise InTheWay(f"it would overwrite {listed(list(map(shown, sorted(planner.obstacles))))}")
     return Plan(planner.root, tuple(planner.steps[path] for path in sorted(planner.steps)))
 
 

@@ -12,6 +12,7 @@ from prime_tui.runtime.git import GitError, run_git
 
 LINK, GITLINK, EXECUTABLE = "120000", "160000", "100755"
 DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--no-color")
+_NOT_SPARSE = ("-c", "core.sparseCheckout=false")
 _OPTIONS = ("-c", "core.safecrlf=false", "-c", "core.splitIndex=false", "-c", "core.ignoreStat=false")
 
 
@@ -36,6 +37,8 @@ class Snapshot:
     tree: str
     repositories: tuple[str, ...]
     """Submodules and other repositories inside it, whose files are not in the tree."""
+    mixed: tuple[str, ...] = ()
+    """In a child's work: files in which its changes cannot be told from those of the set-up."""
 
 
 class Repository:
@@ -72,22 +75,23 @@ class Repository:
             index = scratch / "index"
             with contextlib.suppress(FileNotFoundError):  # The copy spares git from reading unchanged files.
                 shutil.copy2(await self.git_path("index"), index)
-            tracked = [row.split("\t", 1) for row in await self.names("ls-files", "-z", "-v", "--stage", index=index)]
+            rows = await self.names(*_NOT_SPARSE, "ls-files", "-z", "-v", "--stage", index=index)
+            tracked = [row.split("\t", 1) for row in rows]
             # People tell git to overlook a file that they have edited for their own machine.
             overlooked = [path for facts, path in tracked if facts[0] in "hsS" and self._has(path)]
             for flag in ("--no-assume-unchanged", "--no-skip-worktree") if overlooked else ():
                 await self.update_index(index, [flag], overlooked)
             if tracked:
-                await self.run("add", "--update", index=index)
+                await self.run(*_NOT_SPARSE, "add", "--update", index=index)
             others = await self.names("ls-files", "-z", "--others", "--exclude-standard", index=index)
             await self.update_index(index, ["--add", "--remove", "--replace"], [e for e in others if e[-1] != "/"])
-            linked = [path for facts, path in tracked if facts[2:8] == GITLINK and self._has(f"{path}/.git")]
+            linked = [path for facts, path in tracked if facts[2:8] == GITLINK and any(Path(self.path, path).glob("*"))]
             nested = [each[:-1] for each in others if each[-1] == "/"]
             return Snapshot(await self.text("write-tree", index=index), (*linked, *nested))
 
     async def update_index(self, index: Path, flags: list[str], paths: Iterable[str]) -> None:
         if data := b"".join(os.fsencode(path) + b"\0" for path in paths):
-            await self.run("update-index", *flags, "-z", "--stdin", index=index, data=data)
+            await self.run(*_NOT_SPARSE, "update-index", *flags, "-z", "--stdin", index=index, data=data)
 
     async def differences(self, old: str, new: str, *, renames: bool = False) -> list[Difference]:
         """Between two trees, leaving out submodules."""

@@ -125,7 +125,7 @@ class Rewinder:
         """Both or neither. Returns the event at which the branch was left."""
         session, checkpoints = self._site.session, self._checkpoints
         target = await self._store.read(lambda db: db.events.get(move.event))
-        first = None
+        first = ""
         if move.files:
             if busy := await self._store.read(lambda db: others_at_work(db, session, target, checkpoints.root)):
                 raise UsageError(f"Nothing was changed, because {', '.join(busy)} is at work in that directory.")
@@ -148,20 +148,22 @@ class Rewinder:
 
         if not move.files:
             return await self._store.write(switch)
-        reading = await self._restore(checkpoints, target.id, None if has_stopped_work else first, switch)
+        # Work that was stopped may have gone on writing to the files that were listed, but to no others.
+        expected = first.partition("-")[0] if has_stopped_work else first
+        reading = await self._restore(checkpoints, target.id, expected, switch)
         with contextlib.suppress(GitError):  # What it replaced is kept, and can be brought back without this.
             await checkpoints.take(left, reading, sparing=target.id)
         return left
 
     async def _restore(
-        self, checkpoints: Checkpoints, event_id: int, expected: str | None, commit: Callable[[Tables], int]
+        self, checkpoints: Checkpoints, event_id: int, expected: str, commit: Callable[[Tables], int]
     ) -> Reading:
         """Returns the files as they were before."""
         changes = self._services.file_changes
         async with changes.exclusive():
             restoration = await plan_restoration(self._services, checkpoints, event_id)
             plan, kept = restoration.plan, restoration.kept
-            if expected not in (None, plan.digest):
+            if not plan.digest.startswith(expected):
                 raise FilesRefused("a file was changed meanwhile. Look again at what would be restored")
             later = await self._store.read(lambda db: db.file_changes.since(str(plan.root), event_id))
             needed = {step.after.content for step in plan.steps if step.after and step.after.content}

@@ -1,6 +1,7 @@
 """A three-way merge of git trees, worked out without changing any file."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -43,7 +44,7 @@ async def three_way(
     our_side = await repository.differences(base, ours, renames=True)
     by_old_path = {each.old_path: each for each in our_side if each.old}
     added = {each.path: each.new for each in our_side if each.old is None or each.old_path != each.path}
-    merged = Merged()
+    results: list[tuple[Difference, Difference, str, Blob | Conflict | None]] = []
     for their in theirs:
         our = by_old_path.get(their.old_path) if their.old else None
         our = our or Difference(their.old_path, their.old_path, their.old, their.old or added.get(their.path))
@@ -61,6 +62,12 @@ async def three_way(
             result = their.new if is_same else Conflict(path, f"{names[0]} deleted it, and {names[1]} changed it.")
         else:
             result = await _merge_file(repository, path, their.old, our.new, their.new, names)
+        results.append((their, our, path, result))
+    merged, arrivals = Merged(), Counter(path for _, _, path, result in results if result)
+    for their, our, path, outcome in results:
+        result = outcome
+        if result and arrivals[path] > 1:
+            result = Conflict(path, f"After a rename, {shown(their.old_path)} and another file would both be this one.")
         if isinstance(result, Conflict):
             merged.conflicts.append(result)
             if not (markers and result.marked):

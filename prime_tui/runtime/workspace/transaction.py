@@ -1,7 +1,8 @@
 """Applying a plan to the disk so that it can be taken back at any point, by this process or the next.
 
 New files are first written to a staging folder in the project, so that a full disk is met before anything changes.
-Old ones are then renamed into it, never overwritten or deleted. Taking it back needs only renames, and so no room.
+Old ones are copied to prime-tui's home, and only then renamed into that folder. Taking it back needs only
+renames, and so no room.
 """
 
 import contextlib
@@ -9,11 +10,11 @@ import errno
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from prime_tui.paths import private_dir, write_private
+from prime_tui.paths import write_private
 from prime_tui.runtime.workspace.plan import Entry, FilesRefused, Plan, Step, inspect, shown
 
 STAGING_PREFIX = ".prime-tui-change-"
@@ -28,7 +29,7 @@ class Transaction:
         self.folder = folder
         self.plan = plan
         self._staging = plan.root / f"{STAGING_PREFIX}{folder.name}"
-        self._has_begun = self._staging / "begun"
+        self._has_begun = folder / "begun"
 
     @classmethod
     def load(cls, folder: Path) -> "Transaction | None":
@@ -51,10 +52,12 @@ class Transaction:
         self._staging.mkdir(mode=0o700)
         (self._staging / ".gitignore").write_text("*\n")
         for number, step in enumerate(self.plan.steps):
+            self._keep(step)
             if step.after and step.after.kind == "file":
                 self._stage(number, step, step.after, contents)
         self._has_begun.touch()
-        _sync(self._staging)
+        _sync(self._staging, self.folder)
+        self._open_folders()
         for number, step, is_removal in self._moves():
             path = self.plan.root / step.path
             if path.parent.resolve() != path.parent:
@@ -63,19 +66,25 @@ class Transaction:
                 self._take_out(number, step, path)
             else:
                 self._put_in(number, step, path, contents)
-        for number, step in enumerate(self.plan.steps):
-            self._keep(number, step)
-        _sync(self.folder, *{(self.plan.root / step.path).parent for step in self.plan.steps})
+        self._set_folder_modes(lambda step: step.after)
+        _sync(*{(self.plan.root / step.path).parent for step in self.plan.steps})
 
     def roll_back(self) -> list[Path]:
         """It can be cut short and run again. Returns the old files whose places the user has filled since."""
-        displaced = []
-        for number, step, is_removal in reversed(list(self._moves())) if self._has_begun.exists() else ():
+        displaced: list[Path] = []
+        if not self._has_begun.exists():
+            self.clean_up()
+            return []
+        self._open_folders()
+        if not self._staging.exists():  # As after `git clean`.
+            self._stage_kept_copies()
+        for number, step, is_removal in reversed(list(self._moves())):
             path = self.plan.root / step.path
             if is_removal:
                 displaced += self._put_back(number, path)
             elif path.parent.resolve() == path.parent:
                 self._withdraw(number, step, path)
+        self._set_folder_modes(lambda step: step.before)
         self.clean_up()
         return displaced
 
@@ -121,7 +130,10 @@ class Transaction:
         except (FileNotFoundError, NotADirectoryError):
             raise _changed(step) from None
         # Only now, so that a save at the last instant is seen too.
-        if (found := inspect(old)) != step.before or (found and found.kind == "folder" and os.listdir(old)):
+        if step.before and step.before.kind == "folder":
+            if old.is_symlink() or not old.is_dir() or os.listdir(old):
+                raise _changed(step)
+        elif inspect(old) != step.before:
             raise _changed(step)
 
     def _put_in(self, number: int, step: Step, path: Path, contents: Path) -> None:
@@ -132,20 +144,57 @@ class Transaction:
             elif step.after.kind == "file":
                 _move_unless_taken(self._staging / f"{number}.new", path)
             else:
-                path.mkdir(exist_ok=_is_replaced_in_place(step))
-                os.chmod(path, step.after.mode)
+                path.mkdir(0o700, exist_ok=_is_replaced_in_place(step))
         except (FileExistsError, FileNotFoundError, NotADirectoryError):
             raise _changed(step) from None
 
-    def _keep(self, number: int, step: Step) -> None:
-        if step.before is None or step.before.kind == "folder" or (self.folder / step.before.content).exists():
+    def _keep(self, step: Step) -> None:
+        """A copy, since whatever has the file open could change it through a second name."""
+        if step.before is None or step.before.kind == "folder" or (kept := self.folder / step.before.content).exists():
             return
-        old, kept = self._old(number), private_dir(self.folder) / step.before.content
+        if inspect(path := self.plan.root / step.path) != step.before:
+            raise _changed(step)
         if step.before.kind == "link":
-            kept.write_bytes(os.fsencode(os.readlink(old)))
-        elif old.stat().st_nlink > 1 or not _linked(old, kept):  # Through another name it could still change.
-            shutil.copyfile(old, kept)
+            kept.write_bytes(os.fsencode(os.readlink(path)))
+        else:
+            shutil.copyfile(path, kept)
         _sync(kept)
+        if (copy := inspect(kept)) is None or copy.content != step.before.content:
+            raise _changed(step)
+
+    def _stage_kept_copies(self) -> None:
+        """Of what had been moved aside. The staging folder appears whole, or not at all."""
+        partial = self._staging.with_name(f"{self._staging.name}.part")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(0o700)
+        for number, step in enumerate(self.plan.steps):
+            old, now = partial / self._old(number).name, inspect(self.plan.root / step.path)
+            if step.before is None or now == step.before:
+                continue
+            if step.before.kind == "folder":
+                old.mkdir()
+            elif step.before.kind == "link":
+                old.symlink_to(os.fsdecode((self.folder / step.before.content).read_bytes()))
+            else:
+                shutil.copyfile(self.folder / step.before.content, old)
+                os.chmod(old, step.before.mode)
+        partial.rename(self._staging)
+
+    def _is_folder(self, step: Step) -> bool:
+        path = self.plan.root / step.path
+        return path.is_dir() and path.resolve() == path
+
+    def _open_folders(self) -> None:
+        """A folder that is made or removed may be read-only, which it can only be once its files are in place."""
+        for step in self.plan.steps:
+            is_ours = any(each and each.kind == "folder" for each in (step.before, step.after))
+            if is_ours and self._is_folder(step) and not os.access(self.plan.root / step.path, os.W_OK):
+                os.chmod(self.plan.root / step.path, 0o700)
+
+    def _set_folder_modes(self, side: Callable[[Step], Entry | None]) -> None:
+        for step in reversed(self.plan.steps):
+            if (entry := side(step)) and entry.kind == "folder" and self._is_folder(step):
+                os.chmod(self.plan.root / step.path, entry.mode)
 
     def _withdraw(self, number: int, step: Step, path: Path) -> None:
         """Remove what the step put there, and nothing that has been written since."""
@@ -154,11 +203,8 @@ class Transaction:
             was_vacated = step.before is None or os.path.lexists(self._old(number))
             if was_vacated and inspect(path) == step.after:
                 path.unlink()
-        elif path.is_dir() and not path.is_symlink():
-            if step.before and step.before.kind == "folder":
-                os.chmod(path, step.before.mode)
-            elif not os.listdir(path):
-                path.rmdir()
+        elif self._is_folder(step) and not (_is_replaced_in_place(step) or os.listdir(path)):
+            path.rmdir()
 
     def _put_back(self, number: int, path: Path) -> list[Path]:
         if not os.path.lexists(old := self._old(number)):
@@ -183,20 +229,14 @@ def _changed(step: Step) -> FilesRefused:
 
 def _move_unless_taken(source: Path, target: Path) -> None:
     """Unlike a rename, a hard link fails if a file has appeared there."""
-    if not _linked(source, target):
-        if os.path.lexists(target):
-            raise FileExistsError(target)
-        source.rename(target)
-
-
-def _linked(source: Path, target: Path) -> bool:
     try:
         os.link(source, target)
     except OSError as error:
-        if error.errno in _NO_HARD_LINKS:
-            return False
-        raise
-    return True
+        if error.errno not in _NO_HARD_LINKS:
+            raise
+        if os.path.lexists(target):
+            raise FileExistsError(target) from None
+        source.rename(target)
 
 
 def _sync(*paths: Path) -> None:

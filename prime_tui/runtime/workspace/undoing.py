@@ -24,12 +24,19 @@ class UndoPreview:
     digest: str
 
 
-def last_change(db: Tables, session_id: str) -> FileChange | None:
-    """The session's last merge or undo, unless it has moved since. A move is undone by another move."""
+def is_newer_than_any_move(db: Tables, session_id: str) -> bool:
+    """Whether the session's last merge or undo is. A move is undone by another move."""
     change = db.file_changes.last_of(session_id)
-    if change and change.kind != "rewind" and change.after_event >= db.events.last_id(session_id, BranchLeft):
-        return change
-    return None
+    return bool(change and change.kind != "rewind" and change.after_event >= db.events.last_id(session_id, BranchLeft))
+
+
+def _last_change(db: Tables, session_id: str) -> FileChange:
+    change = db.file_changes.last_of(session_id)
+    if change is None or change.kind == "rewind":
+        raise UsageError(
+            "There is no merge to undo since the files were last rewound." if change else "There is no merge to undo."
+        )
+    return change
 
 
 def bases_before(changes: Iterable[FileChange]) -> dict[str, str]:
@@ -37,10 +44,9 @@ def bases_before(changes: Iterable[FileChange]) -> dict[str, str]:
     return {child: base for change in reversed(list(changes)) for child, base in change.bases_before.items()}
 
 
-async def preview(services: Services, session_id: str) -> UndoPreview | None:
+async def preview(services: Services, session_id: str) -> UndoPreview:
     async with services.file_changes.exclusive():
-        if (change := await services.store.read(lambda db: last_change(db, session_id))) is None:
-            return None
+        change = await services.store.read(lambda db: _last_change(db, session_id))
         plan, _, edited = await _plan(services, change)
     title = (
         f"Redo {change.label.removeprefix(_UNDOING)}" if change.label.startswith(_UNDOING) else f"Undo {change.label}"
@@ -52,8 +58,7 @@ async def undo(services: Services, session_id: str, digest: str | None = None) -
     """With a preview's `digest`, it only does what that showed."""
 
     def read(db: Tables) -> tuple[FileChange, dict[str, str]]:
-        if (change := last_change(db, session_id)) is None:
-            raise UsageError("There is no merge to undo.")
+        change = _last_change(db, session_id)
         # Another session's later merge may lose files to this, so it counts as unmerged again too.
         since = db.file_changes.since(change.root, change.after_event)
         return change, bases_before([change, *(each for each in since[since.index(change) :] if each.kind == "merge")])

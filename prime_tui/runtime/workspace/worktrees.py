@@ -34,8 +34,11 @@ class Made:
     """Other repositories in the parent's files, and submodules that the parent has not checked out."""
 
 
-async def create(cwd: str, folder: Path, branch: str) -> Made:
-    """A worktree with the files around `cwd` as they are now. If that fails, nothing is left of it."""
+async def create(cwd: str, folder: Path, branch: str, within: Worktree | None) -> Made:
+    """A worktree with the files around `cwd` as they are now. If that fails, nothing is left of it.
+
+    `within` is the worktree that `cwd` is in. What its set-up made is left out, since the set-up runs again.
+    """
     try:
         source = Repository(await Repository(cwd).text("rev-parse", "--show-toplevel"))
     except GitError as error:
@@ -43,6 +46,8 @@ async def create(cwd: str, folder: Path, branch: str) -> Made:
     path = folder.resolve() / Path(source.path).name
     try:
         snapshot, head = await source.snapshot(), await source.resolve("HEAD")
+        if within and within.path == source.path:
+            snapshot = replace(snapshot, tree=(await work_in(within)).tree)
         is_clean = head and snapshot.tree == await source.resolve("HEAD^{tree}")
         message = "Uncommitted changes at the start of a child's work"
         base = head if head and is_clean else await source.commit(snapshot.tree, message, head)
@@ -91,17 +96,18 @@ async def work_in(worktree: Worktree) -> Snapshot:
     """Its files without what the set-up made, and those repositories in it that have changed since."""
     checkout = Repository(worktree.path)
     snapshot = await checkout.snapshot()
-    tree = snapshot.tree
+    tree, mixed = snapshot.tree, list[str]()
     if worktree.set_up and (undone := await checkout.differences(worktree.set_up, f"{worktree.set_up}^")):
-        # Where the child has changed the same lines, its version stands.
         merged = await three_way(checkout, worktree.set_up, tree, undone, ("child", "start"), markers=False)
-        tree = await checkout.tree_with(tree, merged.changes)
+        tree, mixed = await checkout.tree_with(tree, merged.changes), [each.path for each in merged.conflicts]
     changed = await asyncio.to_thread(
         lambda: [
             each for each in snapshot.repositories if any(written_since(Path(worktree.path, each), worktree.ready_at))
         ]
     )
-    return Snapshot(tree, tuple(changed))
+    rows = await checkout.names(*DIFF, "-z", "--raw", "--no-renames", "--diff-filter=DT", worktree.base, tree)
+    removed = [path for facts, path in zip(rows[::2], rows[1::2], strict=True) if facts.startswith(f":{GITLINK}")]
+    return Snapshot(tree, (*changed, *removed), tuple(mixed))
 
 
 async def commit_work(worktree: Worktree, message: str) -> None:
@@ -168,7 +174,7 @@ async def _fill_submodules(source: Repository, snapshot: Snapshot, target: Path)
     """From the parent's copies, uncommitted changes too, and so with no network."""
     rows = await source.names("ls-tree", "-r", "-z", snapshot.tree)
     declared = [row.split("\t", 1)[1] for row in rows if row.startswith(GITLINK)]
-    filled = [name for name in declared if name in snapshot.repositories]
+    filled = [name for name in declared if Path(source.path, name, ".git").exists()]
     missing = sorted({*declared, *snapshot.repositories} - set(filled))
     for name in filled:
         original, copy = Repository(Path(source.path, name)), Repository(target / name)

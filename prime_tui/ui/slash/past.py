@@ -64,17 +64,19 @@ async def rewind(chat: ChatScreen, _: str) -> None:
     await browse_tree(chat, next(prompts, None))
 
 
-@slash("/undo", "undo the last merge, rewind or move")
-async def undo(chat: ChatScreen, _: str) -> None:
+@slash("/undo [merge]", "undo the last merge, rewind or move", lambda _: ["merge"])
+async def undo(chat: ChatScreen, what: str) -> None:
+    if what not in ("", "merge"):
+        raise UsageError("Write it as /undo, or /undo merge")
     past = chat.session.past
-    if (preview := await past.undo_preview()) is None:
+    if (preview := await past.undo_preview(merge=bool(what))) is None:
         await _move(chat, "Undo the last move", await past.way_back())
         return
     lines = first_lines(preview.changes) or ["No file changes."]
     if preview.edited_since:
         lines.append(f"Later edits to {listed(preview.edited_since)} go too. Another /undo brings them back.")
     if await Confirm(f"{preview.title}?", "\n".join(lines), "go").ask(chat.app):
-        await past.undo(preview.digest)
+        await past.undo(preview.digest, merge=bool(what))
         chat.app.tell("Done. Another /undo reverses that.")
 
 
