@@ -1,23 +1,32 @@
-"""config.toml: its keys and defaults, and reading and changing it."""
+"""config.toml: its keys and defaults, and reading it."""
 
 import dataclasses
+import json
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from prime_tui.codec import Rule, ShapeError, from_plain
+from prime_tui.dialects import ALWAYS_DEFINED, PRESETS, EffortParameter
+from prime_tui.dialects import Api as Api
 from prime_tui.errors import UsageError, suggest
-from prime_tui.paths import Home, file_in, write_private
-from prime_tui.reading import mistake, read_text
-from prime_tui.syntax import BadSyntax, line_at, parse_toml
+from prime_tui.paths import Home, file_in
 from prime_tui.text import dollars, plural
 from prime_tui.thinking import ThinkingLevel
+from prime_tui.toml_files import load_toml as load_toml
+from prime_tui.toml_files import merged, read_over
+from prime_tui.toml_files import save_toml_values as save_toml_values
 
-T = TypeVar("T")
-Api = Literal["anthropic", "openai-responses", "openai-chat", "demo"]
+
+def _is_json(value: object) -> bool:
+    try:
+        return bool(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError):
+        return False
+
+
 Approval = Literal["off", "risky", "all"]
 Count = Annotated[int, Rule(lambda number: number > 0, "above zero")]
 Whole = Annotated[int, Rule(lambda number: number >= 0, "zero or more")]
@@ -28,16 +37,9 @@ Seconds = Amount
 Dollars = Annotated[float, Rule(lambda number: number >= 0, "zero or more")]
 Url = Annotated[str, Rule(re.compile(r"https?://[^\s/]+\S*$").match, "an address that starts with http:// or https://")]
 
-BUILT_IN_PROVIDERS = {
-    "anthropic": {"api": "anthropic", "api_key_env": "ANTHROPIC_API_KEY"},
-    "openai": {"api": "openai-responses", "api_key_env": "OPENAI_API_KEY"},
-    "openrouter": {
-        "api": "openai-chat",
-        "api_key_env": "OPENROUTER_API_KEY",
-        "base_url": "https://openrouter.ai/api/v1",
-    },
-}
-DEFAULT_MODELS = {"anthropic": "claude-opus-5-6", "openai": "gpt-6.2-sol"}
+PresetName = Annotated[str, Rule(PRESETS.__contains__, f"one of {', '.join(PRESETS)}")]
+Body = Annotated[dict[str, Any], Rule(_is_json, "free of dates, nan and inf, which JSON lacks")]
+VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,10 @@ class ModelConfig:
     cache_markers: bool | None = None
     web_search: bool | None = None
     system_role: Literal["system", "developer", "user"] | None = None
-    effort_parameter: Literal["reasoning_effort", "reasoning", "none"] | None = None
+    effort_parameter: EffortParameter | None = None
     max_tokens_parameter: Literal["max_tokens", "max_completion_tokens"] | None = None
+    cache_ttl: Literal["auto", "5m", "1h"] | None = None
+    extra_body: Body | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +77,9 @@ class ProviderConfig(ModelConfig):
     api: Api
     base_url: Url | None = None
     api_key_env: str | None = None
+    api_key_command: Words | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    dialect: PresetName | None = None
     first_event_timeout: Seconds = 300.0
     idle_timeout: Seconds = 180.0
     models: dict[str, ModelConfig] = field(default_factory=dict)
@@ -80,7 +87,9 @@ class ProviderConfig(ModelConfig):
     def for_model(self, model_id: str) -> ModelConfig:
         own = self.models.get(model_id, ModelConfig())
         names = [each.name for each in dataclasses.fields(ModelConfig)]
-        return ModelConfig(**{name: getattr(self if getattr(own, name) is None else own, name) for name in names})
+        values = {name: getattr(self if getattr(own, name) is None else own, name) for name in names}
+        values["extra_body"] = merged(self.extra_body or {}, own.extra_body or {}) or None
+        return ModelConfig(**values)
 
 
 @dataclass(frozen=True)
@@ -136,6 +145,8 @@ class WorktreeConfig:
 @dataclass(frozen=True)
 class CompactionConfig:
     threshold: Annotated[float, Rule(lambda share: 0.6 <= share <= 0.95, "between 0.6 and 0.95")] = 0.8
+    max_tokens: Annotated[int, Rule(lambda tokens: tokens >= 10_000, "10,000 or more")] = 250_000
+    before_dearer_price: bool = True
 
 
 @dataclass(frozen=True)
@@ -266,6 +277,7 @@ class Config:
     approval: Approval = "off"
     notify_command: str | None = None
     thinking: ThinkingLevel = "default"
+    aside_thinking: ThinkingLevel | None = None
     theme: str = "prime-dark"
     mouse: bool = True
     keys: KeysConfig = KeysConfig()
@@ -287,11 +299,23 @@ class Config:
         """The provider's name and its own id for a model written as PROVIDER/ID."""
         provider, _, model_id = model.partition("/")
         if not model_id:
-            known = [f"{name}/{each}" for name, each in DEFAULT_MODELS.items()] + self.named_models()
+            known = [*self.default_models().values(), *self.named_models()]
             raise UsageError(f"The model {model!r} must be written as PROVIDER/ID.{suggest(model, known)}")
         if provider not in self.providers:
             raise UsageError(f"There is no provider {provider!r} for {model}.{suggest(provider, self.providers)}")
         return provider, model_id
+
+    def default_models(self) -> dict[str, str]:
+        """By provider, best first. A table of the user's own has none, whatever its name."""
+        return {
+            name: f"{name}/{preset.default_model}"
+            for name, preset in PRESETS.items()
+            if preset.default_model and name in self.providers
+            if name in ALWAYS_DEFINED or self.providers[name].dialect == name
+        }
+
+    def is_untouched_preset(self, provider: str) -> bool:
+        return provider in PRESETS and self.providers[provider] == from_plain(ProviderConfig, _preset(provider))
 
     def named_models(self) -> list[str]:
         described = [f"{name}/{each}" for name, provider in self.providers.items() for each in provider.models]
@@ -301,74 +325,35 @@ class Config:
 
 def load_config(home: Home, trusted_project: Path | None = None) -> Config:
     """A project can tighten the user's sandbox and approval, and never loosen them."""
-    values: dict[str, Any] = {"providers": BUILT_IN_PROVIDERS}
-    own: Config = from_plain(Config, values)
+    values: dict[str, Any] = {}
+    own: Config = from_plain(Config, _with_presets(values))
     if os.path.lexists(path := home.config_file):  # A broken link must not quietly turn the sandbox off.
-        own, values = _read_over(Config, path, values)
+        own, values = read_over(Config, path, values, _with_presets)
     if not (trusted_project and os.path.lexists(path := project_config(trusted_project))):
         return own
-    merged = _read_over(Config, path, values)[0]
-    approval = max(own.approval, merged.approval, key=("off", "risky", "all").index)
-    return dataclasses.replace(merged, approval=approval, sandbox=own.sandbox.tightened_by(merged.sandbox))
+    both = read_over(Config, path, values, _with_presets)[0]
+    approval = max(own.approval, both.approval, key=("off", "risky", "all").index)
+    return dataclasses.replace(both, approval=approval, sandbox=own.sandbox.tightened_by(both.sandbox))
+
+
+def _preset(name: str) -> dict[str, Any]:
+    return {"api": PRESETS[name].api, "api_key_env": PRESETS[name].key_variable, "dialect": name}
+
+
+def _with_presets(values: dict[str, Any]) -> dict[str, Any]:
+    """A table that names its `api` is the user's own, and a preset of the same name must not change it."""
+    if not isinstance(given := values.get("providers", {}), dict):
+        return values
+    presets = {name: _preset(name) for name in PRESETS}
+    for name, table in given.items():
+        if name in presets and isinstance(table, dict) and "api" in table:
+            own = {"api_key_env": PRESETS[name].key_variable, "base_url": PRESETS[name].url}
+            presets[name] = own if name in ALWAYS_DEFINED else {}
+            if name != "openrouter":  # Only its address does not follow from the API.
+                presets[name].pop("base_url", None)
+    return values | {"providers": merged(presets, given)}
 
 
 def project_config(project: Path) -> Path:
     """The folder's name is exact, because that is what a sandbox keeps a cell from writing to."""
     return file_in(project / ".prime-tui", "config.toml")
-
-
-def load_toml(kind: type[T], path: Path) -> T:
-    """Read a TOML file into a dataclass. An error names the file, the line and the cause."""
-    return _read_over(kind, path, {})[0]
-
-
-def save_toml_values(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
-    """Set some keys of a TOML file, keeping the user's comments and layout."""
-    import tomlkit
-
-    text = read_text(path) if path.exists() else ""
-    try:
-        parse_toml(text)
-        document = tomlkit.parse(text)
-    except (BadSyntax, tomlkit.exceptions.ParseError) as error:
-        raise mistake(path, error.line, error) from None
-    for (*parents, key), value in values.items():
-        table: Any = document
-        for parent in parents:
-            table = table.setdefault(parent, {})
-            if not isinstance(table, dict):
-                raise mistake(path, _line_of(parents, text), f"{parent} must be a table.")
-        table[key] = value
-    try:
-        write_private(path, tomlkit.dumps(document))
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
-
-
-def _read_over(kind: type[T], path: Path, base: dict[str, Any]) -> tuple[T, dict[str, Any]]:
-    text = read_text(path)
-    try:
-        values = _merge(base, parse_toml(text))
-        return from_plain(kind, values), values
-    except BadSyntax as error:
-        raise mistake(path, error.line, error) from None
-    except ShapeError as error:
-        raise mistake(path, _line_of(error.path, text), error) from None
-
-
-def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in over.items():
-        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if both_tables else value
-    return merged
-
-
-def _line_of(path: list[str], text: str) -> int | None:
-    """Where a key is written: tomllib keeps no positions, so find each part of its path in turn."""
-    position = None
-    for key in (each for each in path if not each.isdigit()):  # A place in a list is not written anywhere.
-        pattern = re.compile(rf"""^[^#\n]*?(?<![\w-])["']?{re.escape(key)}["']?\s*[=.\]]""", re.MULTILINE)
-        if found := pattern.search(text, position or 0):
-            position = found.start()
-    return None if position is None else line_at(text, position)

@@ -36,6 +36,8 @@ class ToolCall:
     name: str
     arguments: str
     """JSON as the model wrote it, which may be broken."""
+    extra: dict[str, Any] | None = None
+    """Fields that only its provider knows, and wants back."""
 
 
 @dataclass(frozen=True)
@@ -313,7 +315,8 @@ class ContextRepaired:
     """The provider refused some kind of content, so requests leave it out of everything before this."""
 
     tag: ClassVar[str] = "context_repaired"
-    without: Literal["thinking", "old_images", "images"]
+    without: Literal["thinking", "old_images", "images", "structure"]
+    """Without its structure, the conversation goes as plain text."""
     reason: str
 
 

@@ -1,6 +1,8 @@
 """Folding the older part of a conversation into a summary. It is a step in a run, which goes on whatever happens."""
 
 import functools
+import math
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
@@ -8,7 +10,7 @@ from typing import Protocol
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.request import wording
-from prime_tui.agent.summary import ASSUMED_WINDOW, summarise
+from prime_tui.agent.summary import ASSUMED_WINDOW, summarise, summarise_in_place
 from prime_tui.agent.transcript import STANDING_TOPICS, clipped, role_and_text
 from prime_tui.agent.unlearning import without_withdrawn
 from prime_tui.config import CompactionConfig
@@ -34,6 +36,9 @@ _SUMMARY = (0.1, 8000)
 _USER_WORDS = (0.12, 20_000)
 _STATE = (0.04, 2000)
 _FULL = 0.95
+_BELOW_DEARER = 0.9
+"""The step that passes the mark, and the summary's own request, must still be below the dearer price."""
+_WORTH_THE_CACHE = 20_000
 _UNREAD = 0.5
 """A prompt that the model has not yet read is kept whole, up to this share."""
 
@@ -62,22 +67,27 @@ class Compactor:
         """After a failed summary, the size at which it is worth trying again."""
 
     def is_due(self, model: ModelSpec, request: Request) -> bool:
-        window, events = model.context_window, self._journal.events
+        events, size = self._journal.events, request.estimated_input
         is_fresh = isinstance(
             next((e.body for e in reversed(events) if not isinstance(e.body, Recalled)), None), Compacted
         )
-        threshold = self._surroundings.compaction_config.threshold
-        if window and is_fresh and request.estimated_input >= threshold * window:
+        limit = compaction_size(model, self._surroundings.compaction_config)
+        if is_fresh and size >= limit:
             # What is left cannot be folded, so doing it again at every step would gain nothing.
-            self._not_before = request.estimated_input + window // 10
-        return bool(window and not is_fresh and request.estimated_input >= max(threshold * window, self._not_before))
+            self._not_before = size + self._room(model) // 10
+        return not is_fresh and size >= max(limit, self._not_before)
+
+    def _room(self, model: ModelSpec) -> int:
+        """As much of the window as is meant to be used."""
+        config = self._surroundings.compaction_config
+        return min(model.context_window or ASSUMED_WINDOW, round(compaction_size(model, config) / config.threshold) + 1)
 
     async def compact(
-        self, model: ModelSpec, size: int, *, instructions: str = "", is_asked: bool = False, must: bool = False
-    ) -> None:
-        journal, window = self._journal, model.context_window or ASSUMED_WINDOW
-
-        share = functools.partial(_share, model=model)
+        self, model: ModelSpec, request: Request, *, instructions: str = "", is_asked: bool = False, must: bool = False
+    ) -> bool:
+        """Whether anything was folded."""
+        journal, window, size = self._journal, self._room(model), request.estimated_input
+        share = functools.partial(_share, window=window)
         earlier = journal.last_compaction
         events = [event for event in without_withdrawn(journal.events) if not isinstance(event.body, Compacted)]
         # Asked for, or with a window that is smaller than we thought, it must fold even a short conversation.
@@ -87,13 +97,22 @@ class Compactor:
         folded, summary = events[:cut], earlier.summary if earlier else ""
         if is_asked and not any(isinstance(event.body, AssistantMessage) for event in folded):
             await journal.append(Notice("There is nothing to compact yet."))
-            return
+            return False
         if not any(role_and_text(event.body) for event in folded):
             self._not_before = size + window // 10
-            return
+            return False
         try:
-            name = self._surroundings.aside_model or model.name
-            summary = await summarise(
+            name, notes = self._surroundings.aside_model or model.name, None
+            if name == model.name and not must and size >= _WORTH_THE_CACHE and self._model.has_cached(model):
+                notes = await summarise_in_place(
+                    self._model,
+                    model,
+                    request,
+                    tokens=share(_SUMMARY),
+                    instructions=instructions,
+                    progress=journal.live,
+                )
+            summary = notes or await summarise(
                 self._model,
                 name,
                 folded,
@@ -106,10 +125,11 @@ class Compactor:
         except StoreError:
             raise
         except PrimeError as error:
-            if not must and size < window * _FULL:
-                self._not_before = min(size + window // 20, int(window * _FULL))
+            full = int(model.context_window * _FULL) if model.context_window else sys.maxsize
+            if not must and size < full:
+                self._not_before = min(size + window // 20, full)
                 await journal.append(Notice(f"Compaction was skipped: {error}", "warning"))
-                return
+                return False
             await journal.append(Notice(f"Older events were dropped without a summary: {error}", "warning"))
             summary = clipped(_with_a_gap(summary, folded), share(_SUMMARY) * 4)
         state = await self._surroundings.live_state()
@@ -128,6 +148,7 @@ class Compactor:
             context_tokens=0,
         )
         await self._surroundings.after_compaction()
+        return True
 
     async def forget_withdrawn(self) -> None:
         """If the summary covers a time when a withdrawn lesson was known, write it again from the last clean one."""
@@ -156,7 +177,7 @@ class Compactor:
                 self._surroundings.aside_model or model.name,
                 folded,
                 earlier=clean,
-                tokens=_share(_SUMMARY, model),
+                tokens=_share(_SUMMARY, self._room(model)),
                 instructions=f"Leave out these withdrawn lessons, and any advice that rests on them: {names}.",
                 progress=journal.live,
                 kept=[e for e in without_withdrawn(events) if e.id >= kept_from and not isinstance(e.body, Compacted)],
@@ -171,8 +192,15 @@ class Compactor:
         raise Reconsider  # The new prefix has yet to be given its entries.
 
 
-def _share(part: tuple[float, int], model: ModelSpec) -> int:
-    return min(int((model.context_window or ASSUMED_WINDOW) * part[0]), part[1])
+def compaction_size(model: ModelSpec, config: CompactionConfig) -> int:
+    sizes = [config.max_tokens, math.ceil(config.threshold * (model.context_window or sys.maxsize))]
+    if model.dearer_above and config.before_dearer_price:
+        sizes.append(int(model.dearer_above * _BELOW_DEARER))
+    return min(sizes)
+
+
+def _share(part: tuple[float, int], window: int) -> int:
+    return min(int(window * part[0]), part[1])
 
 
 def _with_a_gap(summary: str, folded: Sequence[Event]) -> str:

@@ -9,15 +9,26 @@ from prime_tui.agent.compaction import Compactor
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.prompts import prompt
-from prime_tui.agent.repairs import repair_after, repair_before
+from prime_tui.agent.repairs import last_resort, repair_after, repair_before
 from prime_tui.agent.repetition import last_cycle
-from prime_tui.agent.request import LOST_CELL, GrowingRequest
-from prime_tui.agent.tool import BadCall, read_call
+from prime_tui.agent.request import LOST_CELL, GrowingRequest, build_request
+from prime_tui.agent.tool import BadCall, ends_with_written_call, read_call
 from prime_tui.agent.workbench import Site, Workbench
 from prime_tui.errors import PrimeError
-from prime_tui.events import AssistantMessage, Block, CellResult, CellStatus, Note, Text, Thinking, ToolCall
+from prime_tui.events import (
+    AssistantMessage,
+    Block,
+    CellResult,
+    CellStatus,
+    ContextRepaired,
+    Event,
+    Note,
+    Text,
+    Thinking,
+    ToolCall,
+)
 from prime_tui.providers.errors import ProviderError
-from prime_tui.providers.types import ModelSpec, Reply, Request
+from prime_tui.providers.types import ModelSpec, Request
 
 MAX_INCOMPLETE_REPLIES = 3
 REPEATS_BEFORE_A_WORD = 2
@@ -49,6 +60,7 @@ class Agent:
         self._hooks = hooks
         self._growing = GrowingRequest()
         self._overflows = 0
+        self._was_prompt_cut = False
 
     async def run(self) -> str:
         """Work until nothing is left to reply to, and return the answer. Cancel the task to interrupt it.
@@ -78,13 +90,16 @@ class Agent:
                 reply = await self._ask()
             except Reconsider:
                 continue
-            if reply.stop == "refusal":
-                raise PrimeError(f"{reply.model} declined to answer. {reply.text}".strip())
             incomplete = incomplete + 1 if _nudge_for(reply) else 0
+            if incomplete >= MAX_INCOMPLETE_REPLIES and reply.stop == "end" and reply.text.strip():
+                raise PrimeError(
+                    f"{reply.model} wrote its call as text {incomplete} times in a row. Its server may lack a parser "
+                    "for this model's calls, or it may need extra_body = { temperature = 0 }."
+                )
             if incomplete >= MAX_INCOMPLETE_REPLIES:
                 raise PrimeError(
                     f"{reply.model} gave {incomplete} empty or cut-off replies in a row. "
-                    "Its context window or max_output_tokens may be too small."
+                    "The budget, its context window or max_output_tokens may leave too little room."
                 )
             if reply.calls:
                 await self._hooks.before_cells()
@@ -114,8 +129,7 @@ class Agent:
         journal = self._journal
         if asked := journal.asked_compaction:
             model = await self._model.describe(journal.session.model)
-            size = self._request(model).estimated_input
-            await self._compactor.compact(model, size, instructions=asked.instructions, is_asked=True)
+            await self._compactor.compact(model, self._request(model), instructions=asked.instructions, is_asked=True)
             await journal.refresh()
 
     def _request(self, model: ModelSpec) -> Request:
@@ -128,38 +142,54 @@ class Agent:
         model = await self._model.describe(journal.session.model)
         while True:
             request = self._request(model)
-            if self._compactor.is_due(model, request):
-                await self._compactor.compact(model, request.estimated_input)
+            if self._was_prompt_cut or self._compactor.is_due(model, request):
+                must, self._was_prompt_cut = self._was_prompt_cut, False
+                await self._compactor.compact(model, request, must=must)
                 raise Reconsider
             if (repair := repair_before(request)) is None:
                 try:
-                    return await self._record(model, await self._model.complete(model, request, "turn", journal.live))
+                    return await self._send(model, request)
                 except ProviderError as error:
                     if error.kind == "overflow" and self._overflows < MAX_OVERFLOWS:
                         self._overflows += 1
-                        await self._compactor.compact(
-                            await self._model.describe(model.name), request.estimated_input, must=True
-                        )
-                        raise Reconsider from error
+                        if await self._compactor.compact(await self._model.describe(model.name), request, must=True):
+                            raise Reconsider from error
                     if (repair := repair_after(error, request)) is None:
-                        raise
-                except asyncio.CancelledError:
-                    await self._record_partial(model)
-                    raise
+                        return await self._send_plainly(model, request, error)
             await journal.append(repair)
             await journal.refresh()
 
-    async def _record(self, model: ModelSpec, reply: Reply) -> AssistantMessage:
-        self._overflows = 0
+    async def _send_plainly(self, model: ModelSpec, refused: Request, error: ProviderError) -> AssistantMessage:
+        if (repair := last_resort(error, refused)) is None:
+            raise error
+        session, events = self._journal.session, self._journal.events
+        trial = [*events, Event(events[-1].id + 1, events[-1].id, session.id, 0, repair)]
+        model = await self._model.describe(model.name)
+        try:
+            return await self._send(model, build_request(trial, model, session.thinking, session.root_id), repair)
+        except ProviderError:
+            raise error from None
+
+    async def _send(self, model: ModelSpec, request: Request, *repairs: ContextRepaired) -> AssistantMessage:
+        try:
+            reply = await self._model.complete(model, request, "turn", self._journal.live)
+        except asyncio.CancelledError:
+            await self._record_partial(model)
+            raise
+        self._overflows, self._was_prompt_cut = 0, reply.was_prompt_cut
         # The arguments of a call that was cut off are not what the model meant.
         blocks = tuple(block for block in reply.blocks if reply.stop == "end" or not isinstance(block, ToolCall))
         message = AssistantMessage(blocks, model.name, model.api, reply.stop, reply.usage)
         await self._journal.append(
+            *repairs,
             message,
             *filter(None, [_nudge_for(message)]),
             context_tokens=reply.usage.total if reply.usage else self._journal.session.context_tokens,
             context_window=model.context_window,
         )
+        if reply.stop == "refusal":
+            reason = f" ({reply.refusal})" if reply.refusal else ""
+            raise PrimeError(f"{model.name} declined to answer{reason}. {reply.text}".strip())
         return message
 
     async def _record_partial(self, model: ModelSpec) -> None:
@@ -203,4 +233,6 @@ def _nudge_for(reply: AssistantMessage) -> Note | None:
         return Note("incomplete", prompt("cut_off"), "the reply was cut off", wants_reply=True)
     if reply.stop == "end" and not reply.calls and not reply.text.strip():
         return Note("incomplete", prompt("empty"), "the reply was empty", wants_reply=True)
+    if reply.stop == "end" and not reply.calls and ends_with_written_call(reply.text):
+        return Note("incomplete", prompt("call_as_text"), "a call was written as text", wants_reply=True)
     return None

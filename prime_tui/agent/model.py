@@ -19,5 +19,8 @@ class Progress(Protocol):
 class Model(Protocol):
     async def describe(self, name: str) -> ModelSpec: ...
 
+    def has_cached(self, model: ModelSpec) -> bool:
+        """Whether its provider is likely to hold this agent's conversation in its cache."""
+
     async def complete(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
         """Wait for room in the budget, retry what can be retried, and record the usage."""

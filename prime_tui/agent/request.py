@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from prime_tui.agent.prompts import prompt
-from prime_tui.agent.tool import TOOL
+from prime_tui.agent.tool import TOOL, code_in
 from prime_tui.agent.unlearning import without_withdrawn
 from prime_tui.events import (
     AgentMessage,
@@ -77,7 +77,7 @@ class GrowingRequest:
         self._builder, self._events = builder, events
         turns = [*builder.turns, *builder.open_exchange]
         if turns and isinstance(turns[-1], AssistantTurn):  # As after a compaction that kept only a reply.
-            turns.append(UserTurn((Text(_from_harness("Go on.")),)))
+            turns.append(UserTurn((Text(from_harness("Go on.")),)))
         system = prompt("system")
         counted = builder.counted_tokens or (len(system) + len(TOOL.description)) // CHARACTERS_PER_TOKEN + 50
         estimate = counted + estimate_tokens(*turns[builder.counted_turns :])
@@ -92,20 +92,20 @@ def wording(message: Spoken) -> str:
             return "\n\n".join([*files, message.text])
         case JobEnded():
             end = "ended unseen" if message.exit_code is None else f"ended with exit code {message.exit_code}"
-            return _from_harness(f"Job {message.job} {end}: {message.command}\nLog: {message.log}\n{message.tail}")
+            return from_harness(f"Job {message.job} {end}: {message.command}\nLog: {message.log}\n{message.tail}")
         case Task():
             brief = prompt("child", name=message.name, parent=message.parent, surroundings=message.surroundings)
-            return _from_harness(f"{brief}\n\nYour task:\n{message.text}")
+            return from_harness(f"{brief}\n\nYour task:\n{message.text}")
         case AgentMessage():
-            return _from_harness(f"Message from your {message.role} {message.sender_name}, an agent:\n{message.text}")
+            return from_harness(f"Message from your {message.role} {message.sender_name}, an agent:\n{message.text}")
         case ChildEnded():
-            return _from_harness(_child_report(message))
+            return from_harness(_child_report(message))
         case Beat():
             name = f" {message.label!r}" * bool(message.label)
             missed = f" It fell due {message.count:,} times while you were busy or asleep." * (message.count > 1)
-            return _from_harness(f"Heartbeat {message.schedule}{name}.{missed}\n{message.instruction}")
+            return from_harness(f"Heartbeat {message.schedule}{name}.{missed}\n{message.instruction}")
         case Note():
-            return _from_harness(message.text)
+            return from_harness(message.text)
 
 
 def _child_report(end: ChildEnded) -> str:
@@ -136,7 +136,7 @@ def _lessons(recalled: Recalled) -> str:
     return "\n\n".join(filter(None, lines))
 
 
-def _from_harness(text: str) -> str:
+def from_harness(text: str) -> str:
     # What it quotes must not be able to close the tag and go on as the user.
     return "<harness>\n" + re.sub(r"(?i)</\s*harness", "&lt;/harness", text.strip()) + "\n</harness>"
 
@@ -152,7 +152,7 @@ class _Builder:
         self._call_ids: set[str] = set()
         self._results: dict[str, ResultTurn] = {}
         self._after_results: list[Turn] = []
-        self._thinking_from = self._images_from = self._last_repair = self._compacted_at = 0
+        self._thinking_from = self._images_from = self._last_repair = self._compacted_at = self._plain_until = 0
         last_reply = 0
         for event in events:
             if isinstance(event.body, AssistantMessage):
@@ -165,15 +165,17 @@ class _Builder:
                 self._last_repair = event.id
                 if event.body.without == "thinking":
                     self._thinking_from = event.id
+                elif event.body.without == "structure":
+                    self._plain_until = self._images_from = event.id
                 else:
                     self._images_from = max(
                         self._images_from, event.id if event.body.without == "images" else last_reply
                     )
 
     def start_with(self, folded: Compacted) -> None:
-        notes = _from_harness(prompt("compacted", summary=folded.summary, state=folded.state))
+        notes = from_harness(prompt("compacted", summary=folded.summary, state=folded.state))
         said = [
-            _from_harness("Some of what the user said earlier, word for word:"),
+            from_harness("Some of what the user said earlier, word for word:"),
             *(each.text for each in folded.user_words),
         ]
         texts = [*map(wording, folded.standing), *(said if folded.user_words else ()), notes]
@@ -182,7 +184,10 @@ class _Builder:
 
     def add(self, event: Event) -> None:
         body = event.body
-        if isinstance(body, AssistantMessage):
+        if event.id < self._plain_until and isinstance(body, AssistantMessage | CellResult):
+            if text := self._as_plain_text(event.id, body):
+                self._after_results.append(UserTurn((Text(from_harness(text)),)))
+        elif isinstance(body, AssistantMessage):
             self._add_reply(event.id, body)
         elif isinstance(body, CellResult):
             if result := self._results.get(body.call_id):
@@ -190,11 +195,11 @@ class _Builder:
                 self._results[body.call_id] = ResultTurn(result.call_id, text, images, body.status != "ok")
         elif isinstance(body, Withdrawn):
             self._after_results.append(
-                UserTurn((Text(_from_harness(prompt("withdrawn", names="; ".join(body.names)))),))
+                UserTurn((Text(from_harness(prompt("withdrawn", names="; ".join(body.names)))),))
             )
         elif isinstance(body, Recalled):
             if event.id > self._compacted_at and (body.entries or body.retired):
-                self._after_results.append(UserTurn((Text(_from_harness(_lessons(body))),)))
+                self._after_results.append(UserTurn((Text(from_harness(_lessons(body))),)))
         elif isinstance(body, Spoken) and not (event.id < self._compacted_at and body in self._standing):
             images = body.images if isinstance(body, UserMessage) else ()
             text, images = self._with_images(event.id, wording(body), images)
@@ -205,6 +210,13 @@ class _Builder:
         """Results go straight after their calls, whatever arrived in between."""
         return [*self._results.values(), *self._after_results]
 
+    def _as_plain_text(self, event_id: int, body: AssistantMessage | CellResult) -> str:
+        """Told by the harness, since a model imitates calls that it seems to have written as text."""
+        if isinstance(body, CellResult):
+            return f"The cell's output:\n{self._with_images(event_id, body.output or '(none)', body.images)[0]}"
+        said = [f"You said:\n{body.text}"] * bool(body.text.strip())
+        return "\n\n".join([*said, *(f"You ran a cell:\n{code_in(call.arguments)}" for call in body.calls)])
+
     def _add_reply(self, event_id: int, message: AssistantMessage) -> None:
         model = self.model
         is_own = (message.model, message.api) == (model.name, model.api)
@@ -213,7 +225,8 @@ class _Builder:
         results = {}
         for block in message.blocks:
             if isinstance(block, ToolCall):
-                blocks.append(call := self._portable(block, f"call_{event_id}_{len(blocks)}"))
+                call = self._portable(block, f"call_{event_id}_{len(blocks)}")
+                blocks.append(call if keeps_thinking else replace(call, extra=None))
                 results[block.id] = ResultTurn(call.id, LOST_CELL, is_error=True)
             elif isinstance(block, Thinking):
                 if keeps_thinking and block.replay:

@@ -1,15 +1,18 @@
 """Summarising events of any length, in chunks that fit the model that reads them."""
 
 import contextlib
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from prime_tui.agent.model import Model, Progress, Reconsider
 from prime_tui.agent.prompts import prompt
+from prime_tui.agent.request import from_harness
 from prime_tui.agent.transcript import clipped, role_and_text
 from prime_tui.errors import PrimeError
-from prime_tui.events import Event
+from prime_tui.events import Event, Text, ToolCall
 from prime_tui.providers.errors import ProviderError
-from prime_tui.providers.types import Delta, ModelSpec, Request
+from prime_tui.providers.types import Delta, ModelSpec, Request, UserTurn, estimate_tokens
 
 ASSUMED_WINDOW = 100_000
 _MAX_OVERFLOWS = 3
@@ -102,6 +105,24 @@ async def summarise(
             if error.kind != "overflow" or overflows > _MAX_OVERFLOWS:
                 raise
     return clipped(notes, tokens * 4)
+
+
+async def summarise_in_place(
+    model: Model, spec: ModelSpec, request: Request, *, tokens: int, instructions: str, progress: Progress
+) -> str | None:
+    """Asks at the end of the conversation as it is cached, with the same tools and thinking. None if that fails."""
+    wishes = f"\nThe user adds: {instructions}" if instructions else ""
+    question = UserTurn((Text(from_harness(prompt("notes_now", words=tokens // 2, instructions=wishes))),))
+    size = request.estimated_input + estimate_tokens(question)
+    if size + 2 * tokens > (spec.context_window or math.inf):
+        return None
+    request = replace(request, turns=(*request.turns, question), estimated_input=size)
+    try:
+        reply = await model.complete(spec, request, "summary", Unseen(progress, "summarising"))
+    except (ProviderError, Reconsider):
+        return None
+    has_answered = reply.stop == "end" and not any(isinstance(block, ToolCall) for block in reply.blocks)
+    return clipped(reply.text.strip(), tokens * 4) if has_answered else None
 
 
 def _as_text(events: Sequence[Event], longest: int) -> str:

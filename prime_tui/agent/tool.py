@@ -23,6 +23,7 @@ TOOL = Tool(
     },
 )
 _CODE_SO_FAR = re.compile(r'"code"\s*:\s*"((?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+)')
+_CALL_IN_TEXT = re.compile(r"""<tool_call>|<function=ipython|<invoke name="ipython"|\{\s*"name"\s*:\s*"ipython\"""")
 
 
 class BadCall(ValueError):
@@ -51,6 +52,11 @@ def read_call(call: ToolCall) -> CellCall:
     if not 0 <= timeout < math.inf:
         raise BadCall("timeout must be a number of seconds. Nothing was run.")
     return CellCall(arguments["code"].encode(errors="replace").decode(), timeout or None)
+
+
+def ends_with_written_call(text: str) -> bool:
+    """Small models, and servers with no parser for a model's calls, leave them in the text."""
+    return bool(_CALL_IN_TEXT.search(text)) and text.rstrip(" \n`").endswith(("}", "]", ">"))
 
 
 def code_in(arguments: str) -> str:

@@ -33,7 +33,9 @@ logging.getLogger("prime_tui").addHandler(logging.NullHandler())
 
 class NoModel(UsageError):
     def __init__(self) -> None:
-        super().__init__("No model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or run `prime-tui login`.")
+        super().__init__(
+            "No model is configured. Set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, or run `prime-tui login`."
+        )
 
 
 class Client:

@@ -88,6 +88,8 @@ async def _model(setup: Setup, name: str) -> tuple[Status, str]:
         except ProviderError as error:
             return "warn" if error.kind in ("no_model", "invalid") else "fail", f"{name}: {error}"
         window = (await catalog.describe(name, setup.config, setup.credentials)).context_window
+    if not listed:
+        return "warn", f"{provider} lists no models; `prime-tui doctor --live` tries {model_id}"
     if not any(each.id.startswith(model_id) or each.answers_to_any_name for each in listed):
         return "warn", f"{provider} answers, but does not list {model_id}"
     return "ok", f"{name} answers; its window is {f'{window:,} tokens' if window else 'unknown'}"

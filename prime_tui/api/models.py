@@ -1,11 +1,16 @@
 """Finding, trying and saving models."""
 
-from prime_tui.config import BUILT_IN_PROVIDERS, save_toml_values
+import asyncio
+
 from prime_tui.credentials import save_key
+from prime_tui.dialects import ALWAYS_DEFINED
 from prime_tui.events import Text
+from prime_tui.providers.catalog import Offer, offers_of
+from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import Endpoint, ModelSpec, Request, UserTurn
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.setup import Setup
+from prime_tui.toml_files import save_toml_values
 
 
 class Models:
@@ -22,7 +27,20 @@ class Models:
         return [model.id for model in await self._catalog.list_models(endpoint)]
 
     async def available(self, setup: Setup) -> list[str]:
+        return [each.name for each in await self.offers(setup)]
+
+    async def offers(self, setup: Setup) -> list[Offer]:
         return await self._catalog.available(setup.config, setup.credentials)
+
+    async def offers_at(self, endpoint: Endpoint) -> list[Offer]:
+        """Empty for a server that lists nothing."""
+        try:
+            models = await self._catalog.list_models(endpoint)
+        except ProviderError as error:
+            if error.kind != "no_model" or not endpoint.is_hosted:
+                raise
+            return []
+        return await asyncio.to_thread(offers_of, endpoint, models)
 
     async def test(self, endpoint: Endpoint, model_id: str) -> ModelSpec:
         """Ask for a few tokens, once: some servers list their models to anyone, with or without a key."""
@@ -34,8 +52,9 @@ class Models:
         """Make a tested model the default. Its key goes in a file of its own, never in the config."""
         endpoint = model.endpoint
         values: dict[tuple[str, ...], object] = {("model",): model.name}
-        if endpoint.name not in BUILT_IN_PROVIDERS and endpoint.config.base_url:
-            values["providers", endpoint.name, "api"] = endpoint.config.api
+        if endpoint.name not in ALWAYS_DEFINED and endpoint.config.base_url:
+            if endpoint.config.dialect != endpoint.name:
+                values["providers", endpoint.name, "api"] = endpoint.config.api
             values["providers", endpoint.name, "base_url"] = endpoint.config.base_url
         if context_window:
             values["providers", endpoint.name, "models", model.id, "context_window"] = context_window

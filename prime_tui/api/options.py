@@ -53,7 +53,7 @@ class Options:
 def setup_for_new(home: Home, folder: Path, options: Options) -> Setup:
     project = project_root(folder)
     chosen = TreeSettings(trust_project=options.trust_project, no_harness=options.no_harness, lessons=options.lessons)
-    setup = Setup.load(home, chosen, project)
+    setup = Setup.load(home, chosen, project, filter(None, [options.model]))
     settings = replace(
         setup.settings,
         python=find_python(

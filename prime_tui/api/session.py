@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from prime_tui import commands
 from prime_tui.agent.prompts import prompt
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
+from prime_tui.api.context import ContextReport, report_on
 from prime_tui.api.digest import Digest, read_digest
 from prime_tui.api.harness import Harness
 from prime_tui.api.past import Past
@@ -25,6 +26,7 @@ from prime_tui.lessons import python_name, skill_asked_for
 from prime_tui.providers.catalog import find_endpoint
 from prime_tui.runtime import continuation, family, goals, job_logs, ssh_agent
 from prime_tui.runtime.attachments import compose
+from prime_tui.runtime.model_limits import ModelLimits
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
 from prime_tui.store import StoreError, Tables
@@ -119,10 +121,14 @@ class Session:
         return await self._store.read(lambda db: db.sessions.get(self.id))
 
     async def setup(self) -> Setup:
-        settings, root = await self._store.read(
-            lambda db: (db.trees.settings(self.root_id), db.sessions.get(self.root_id))
+        settings, root, models = await self._store.read(
+            lambda db: (
+                db.trees.settings(self.root_id),
+                db.sessions.get(self.root_id),
+                db.sessions.models(self.root_id),
+            )
         )
-        return Setup.load(self._owner.services.home, settings, root.project)
+        return Setup.load(self._owner.services.home, settings, root.project, models)
 
     async def compose(self, text: str, files: Iterable[str | Path] = ()) -> UserMessage:
         """A message with the given files, and those that the text @mentions."""
@@ -328,6 +334,12 @@ class Session:
         await self.harness.sync()
         home, config = self._owner.services.home, (await self.setup()).config
         return await self._store.read(lambda db: read_configuration(db, Viewer.of_session(db, home, self.id), config))
+
+    async def context(self) -> ContextReport:
+        services, setup = self._owner.services, await self.setup()
+        model = await services.catalog.describe((await self.info()).model, setup.config, setup.credentials)
+        events = await self._store.read(lambda db: db.events.context(self.id))
+        return report_on(events, await ModelLimits(self._store).applied_to(model), setup.config.compaction)
 
     async def spend(self) -> Spend:
         return await self._store.read(lambda db: db.usage.of_tree(self.root_id))

@@ -10,7 +10,7 @@ from prime_tui.runtime import budget, family
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.workspace import merging, removal, worktrees
 from prime_tui.store import Tables
-from prime_tui.store.ledger import Spend
+from prime_tui.store.ledger import Miss, Spend
 from prime_tui.store.sessions import SessionInfo
 
 
@@ -26,6 +26,7 @@ class UsageReport:
     today: Spend
     agents: int
     """All that the tree has had, itself included."""
+    cache_misses: tuple[Miss, ...] = ()
 
 
 class TreeControls:
@@ -94,7 +95,8 @@ class TreeControls:
             for _, spend in children:
                 deleted -= spend
             tree, agents = db.usage.of_tree(self._root_id), db.trees.spawned(self._root_id) + 1
-            return UsageReport(own, children, deleted, total, tree, db.usage.today(), agents)
+            misses = tuple(db.usage.misses(db.sessions.get(self._id)))
+            return UsageReport(own, children, deleted, total, tree, db.usage.today(), agents, misses)
 
         return await self._store.read(read)
 

@@ -176,6 +176,8 @@ def _subcommand_parser(name: str) -> _Parser:
             add("words", nargs="*", help=argparse.SUPPRESS)
         case "doctor":
             add("--fix", action="store_true", help="remove leftovers")
+            add("--live", action="store_true", help="talk to the model instead, for a few cents, and print a report")
+            add("--model", metavar="PROVIDER/ID", help="the model for --live")
         case "backup" | "restore":
             add("file", metavar="FILE")
     return parser

@@ -13,7 +13,7 @@ from prime_tui.api import Client
 from prime_tui.api.backup import restore_backup, write_backup
 from prime_tui.cli.output import print_json, say
 from prime_tui.codec import to_plain
-from prime_tui.errors import PrimeError
+from prime_tui.errors import PrimeError, UsageError
 from prime_tui.paths import Home, absolute
 from prime_tui.runtime.background import background_owners
 from prime_tui.store import Store
@@ -84,9 +84,12 @@ async def restore(home: Home, arguments: argparse.Namespace) -> int:
 
 async def doctor(home: Home, arguments: argparse.Namespace) -> int:
     from prime_tui.api.doctor import examine
+    from prime_tui.api.live_check import check_live
 
+    if (arguments.fix and arguments.live) or (arguments.model and not arguments.live):
+        raise UsageError("Write it as doctor [--fix], or doctor --live [--model PROVIDER/ID].")
     findings = []
-    async for finding in examine(home, fix=arguments.fix):
+    async for finding in check_live(home, arguments.model) if arguments.live else examine(home, fix=arguments.fix):
         findings.append(finding)
         if not arguments.json:
             print(f"{finding.status:<5}{finding.check:<11}{one_line(finding.detail, 1000)}", flush=True)

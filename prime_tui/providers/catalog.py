@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import importlib
 import json
+import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from prime_tui.codec import to_json
-from prime_tui.config import Config
-from prime_tui.credentials import Credentials
+from prime_tui.config import Config, Price
+from prime_tui.credentials import Credentials, forget_printed_key, printed_key
 from prime_tui.errors import PrimeError, UsageError, nearest, suggest
 from prime_tui.events import ToolCall
 from prime_tui.providers import prices
@@ -25,12 +26,26 @@ _ADAPTERS = {
 _LISTING_SECONDS = 10
 
 
+@dataclass(frozen=True)
+class Offer:
+    """A model to choose from."""
+
+    name: str
+    context_window: int | None = None
+    price: Price | None = None
+
+
 def find_endpoint(provider: str, config: Config, credentials: Credentials) -> Endpoint:
     endpoint = Endpoint(provider, config.providers[provider], credentials.key(provider))
-    # Most local servers take no key.
-    if endpoint.key is None and endpoint.config.api_key_env and endpoint.is_hosted:
+    if endpoint.key is None and needs_key(endpoint):
         raise UsageError(f"There is no key for {provider}. {how_to_fix_key(endpoint)}")
     return endpoint
+
+
+def needs_key(endpoint: Endpoint) -> bool:
+    """Most local servers take none."""
+    has_another_way = endpoint.config.api_key_command or endpoint.dialect.has_cloud_login
+    return bool(endpoint.config.api_key_env and endpoint.is_hosted and not has_another_way)
 
 
 class Catalog:
@@ -43,8 +58,10 @@ class Catalog:
         self._answered: set[str] = set()
 
     async def adapter(self, endpoint: Endpoint) -> Adapter:
-        key = _identity(endpoint)
-        async with self._locks.setdefault(key, asyncio.Lock()):
+        async with self._locks.setdefault(_identity(endpoint), asyncio.Lock()):
+            if endpoint.key is None and endpoint.config.api_key_command:
+                endpoint = replace(endpoint, key=await printed_key(endpoint.name, endpoint.config.api_key_command))
+            key = _identity(endpoint)
             if key not in self._adapters:
                 # An SDK takes a second or two to import, during which the screen must go on.
                 self._adapters[key] = await asyncio.to_thread(_new_adapter, endpoint)
@@ -72,29 +89,46 @@ class Catalog:
             raise UsageError(
                 f"{name} is served with a chat template that drops tools. Give llama.cpp --jinja and one that has them."
             )
-        window = own.context_window or listed.context_window
-        window = window or await asyncio.to_thread(prices.context_window, endpoint, model_id)
+        tabled = await asyncio.to_thread(prices.in_table, endpoint, model_id)
+        window = own.context_window or listed.context_window or tabled.context_window
+        longest_reply = own.max_output_tokens or listed.max_output_tokens
+        dearer_above = None if own.price else tabled.dearer_above
         return ModelSpec(
-            name, model_id, endpoint, own, listed, window, own.max_output_tokens or listed.max_output_tokens
+            name, model_id, endpoint, own, listed, window, longest_reply, endpoint.dialect.rules, dearer_above
         )
 
-    async def available(self, config: Config, credentials: Credentials) -> list[str]:
+    async def available(self, config: Config, credentials: Credentials) -> list[Offer]:
         """The models that the config names, then those that each usable provider lists."""
 
-        async def listed(provider: str) -> list[str]:
+        async def offered(provider: str) -> list[Offer]:
             try:
-                models = await self.list_models(find_endpoint(provider, config, credentials))
+                endpoint = find_endpoint(provider, config, credentials)
+                models = await self.list_models(endpoint)
             except PrimeError:
                 return []
-            return [f"{provider}/{model.id}" for model in models]
+            if not models and endpoint.config.dialect and endpoint.dialect.default_model:
+                models = [ListedModel(endpoint.dialect.default_model)]
+            return await asyncio.to_thread(offers_of, endpoint, models)
 
-        lists = await asyncio.gather(*map(listed, config.providers))
-        return list(dict.fromkeys([*config.named_models(), *(name for names in lists for name in names)]))
+        # Whatever listens on a local preset's port is not asked until the user has chosen that preset.
+        usable = [name for name in config.providers if credentials.is_in_use(name) or credentials.key(name)]
+        listed = (offer for offers in await asyncio.gather(*map(offered, usable)) for offer in offers)
+        return list({each.name: each for each in (*map(Offer, config.named_models()), *listed)}.values())
 
     def has_answered(self, model: ModelSpec) -> bool:
         return _identity(model.endpoint) in self._answered
 
     async def attempt(self, model: ModelSpec, request: Request, on_delta: Callable[[Delta], None]) -> Reply:
+        """A key that a command printed may have expired, so when it is refused the command is run again."""
+        try:
+            return await self._attempt(model, request, on_delta)
+        except ProviderError as error:
+            if error.kind != "auth" or model.endpoint.key or not model.endpoint.config.api_key_command:
+                raise
+        forget_printed_key(model.endpoint.config.api_key_command)
+        return await self._attempt(model, request, on_delta)
+
+    async def _attempt(self, model: ModelSpec, request: Request, on_delta: Callable[[Delta], None]) -> Reply:
         """The deadlines count events, not bytes: keep-alive pings can go on for ever."""
         adapter, config = await self.adapter(model.endpoint), model.endpoint.config
         limit, setting = config.first_event_timeout, "first_event_timeout"
@@ -112,9 +146,8 @@ class Catalog:
                     deadline.reschedule(asyncio.get_running_loop().time() + limit)
                     on_delta(piece)
         except TimeoutError:
-            raise ProviderError(
-                "stalled", f"{model.endpoint.name} sent nothing for {limit:g} s. For a slow model, raise {setting}."
-            ) from None
+            text = f"{model.endpoint.name} sent nothing for {limit:g} s. For a slow model, raise {setting}."
+            raise ProviderError("stalled", text, may_be_billed=True) from None
         except ProviderError as error:
             if error.kind != "no_model":
                 raise
@@ -137,9 +170,22 @@ class Catalog:
             return []
 
 
+def offers_of(endpoint: Endpoint, models: list[ListedModel]) -> list[Offer]:
+    offers = []
+    for model in models:
+        own = endpoint.config.for_model(model.id)
+        window, price = own.context_window or model.context_window, own.price or model.price
+        tabled = prices.Tabled() if window and price else prices.in_table(endpoint, model.id)
+        offers.append(Offer(f"{endpoint.name}/{model.id}", window or tabled.context_window, price or tabled.price))
+    return offers
+
+
 def _new_adapter(endpoint: Endpoint) -> Adapter:
     if endpoint.key and not (endpoint.key.value.isascii() and endpoint.key.value.isprintable()):
         raise UsageError(f"The key for {endpoint.name} has characters that no key has. {how_to_fix_key(endpoint)}")
+    if not (endpoint.dialect.has_cloud_login or re.match(r"https?://[^\s/]", endpoint.url)):
+        setting = " or ".join(filter(None, (endpoint.dialect.url_variable, f"providers.{endpoint.name}.base_url")))
+        raise UsageError(f"Set {setting} to an address that starts with http:// or https://.")
     from prime_tui.providers import tls
 
     module, name = _ADAPTERS[endpoint.config.api]
@@ -150,7 +196,10 @@ def _new_adapter(endpoint: Endpoint) -> Adapter:
 
 
 def _identity(endpoint: Endpoint) -> str:
-    return to_json((endpoint.name, endpoint.config.api, endpoint.config.base_url, endpoint.key))
+    config = endpoint.config
+    return to_json(
+        (endpoint.name, config.api, endpoint.url, endpoint.key, config.dialect, config.headers, config.api_key_command)
+    )
 
 
 def _find(endpoint: Endpoint, model_id: str, models: list[ListedModel]) -> ListedModel:
@@ -172,7 +221,7 @@ def _checked(reply: Reply, request: Request) -> Reply:
     for index, block in enumerate(blocks):
         if isinstance(block, ToolCall):
             call_id = block.id if block.id and block.id not in ids else f"call_{len(request.turns)}_{index}"
-            blocks[index] = replace(block, id=call_id, name=block.name or "")
+            blocks[index] = replace(block, id=call_id)
             ids.add(call_id)
     last = blocks[-1] if blocks else None
     is_cut_off = reply.stop == "end" and isinstance(last, ToolCall) and _is_unfinished(last.arguments)
@@ -184,6 +233,6 @@ def _is_unfinished(arguments: str) -> bool:
         json.loads(arguments, strict=False)
     except json.JSONDecodeError as error:
         return error.pos >= len(arguments.rstrip()) or error.msg.startswith("Unterminated")
-    except RecursionError:
-        pass
+    except (ValueError, RecursionError):
+        pass  # It is whole, though no use: the model is told so.
     return False

@@ -1,10 +1,13 @@
 """Reads a server's model list. Each kind of server has its own name for the context window."""
 
+import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
+from prime_tui.config import Price
 from prime_tui.providers.errors import ProviderError
+from prime_tui.providers.fields import count_in, number_in, table_in, tables_in, text_in
 from prime_tui.providers.types import ListedModel
 
 _WINDOW_KEYS = (
@@ -14,55 +17,53 @@ _WINDOW_KEYS = (
     "loaded_context_length",
     "context_length",
     "context_window",
+    "max_context_length",
+)
+_PRICE_KEYS = (
+    (("prompt", "completion", "input_cache_read", "input_cache_write"), 1e6),
+    (("input_usd_per_mtok", "output_usd_per_mtok"), 1),
 )
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
 async def list_models(get: Callable[[str], Awaitable[Any]], path: str, server_root: str) -> list[ListedModel]:
     listing = await get(path)
-    entries = listing.get("data") if isinstance(listing, dict) else listing
-    entries = [e for e in entries if isinstance(e, dict) and "id" in e] if isinstance(entries, list) else []
-    models = [_read(entry) for entry in entries]
-    owners = {str(entry.get("owned_by")) for entry in entries}
-    try:
+    entries = tables_in(listing if isinstance(listing, dict) else {"data": listing}, "data")
+    models = [_read(entry) for entry in entries if "id" in entry]
+    owners = {text_in(entry, "owned_by") for entry in entries}
+    # These pages are extras, which a proxy in front of the server may not pass on.
+    with contextlib.suppress(ProviderError):
         if "llamacpp" in owners:
             capabilities = table_in(await get(f"{server_root}/props"), "chat_template_caps")
             can_call_tools = bool(capabilities.get("supports_tools", True))
             return [replace(model, answers_to_any_name=True, can_call_tools=can_call_tools) for model in models]
         if "library" in owners:
             # Ollama cuts a long prompt silently, and only gives the window of a model that is loaded.
-            loaded = (await get(f"{server_root}/api/ps"))["models"]
-            windows = {each["name"]: _count(each, "context_length") for each in loaded}
+            loaded = tables_in(await get(f"{server_root}/api/ps"), "models")
+            windows = {text_in(each, "name"): count_in(each, "context_length") or None for each in loaded}
             return [replace(model, context_window=windows.get(model.id)) for model in models]
-    except (ProviderError, KeyError, TypeError):
-        pass  # These pages are extras, which a proxy in front of the server may not pass on.
     return models
 
 
 def _read(entry: dict[str, Any]) -> ListedModel:
-    facts = entry | table_in(entry, "meta")
-    capabilities = table_in(entry, "capabilities")
-    thinking = table_in(table_in(capabilities, "thinking"), "types")
-    efforts = table_in(capabilities, "effort")
+    thinking, efforts = table_in(entry, "capabilities", "thinking", "types"), table_in(entry, "capabilities", "effort")
+    can_search = table_in(entry, "capabilities", "server_tools", "web_search").get("supported")
+    longest_reply = count_in(entry | table_in(entry, "top_provider"), "max_tokens", "max_completion_tokens")
     return ListedModel(
-        id=str(entry["id"]),
-        context_window=_count(facts, *_WINDOW_KEYS),
-        max_output_tokens=_count(entry, "max_tokens"),
+        id=str(entry["id"]).removeprefix("models/"),
+        context_window=count_in(entry | table_in(entry, "meta"), *_WINDOW_KEYS) or None,
+        max_output_tokens=longest_reply or None,
         thinking_types=frozenset(t for t in thinking if table_in(thinking, t).get("supported")) if thinking else None,
         efforts=tuple(effort for effort in _EFFORTS if table_in(efforts, effort).get("supported")) if efforts else None,
-        can_search=table_in(table_in(capabilities, "server_tools"), "web_search").get("supported"),
+        can_search=None if can_search is None else bool(can_search),
+        price=_price(table_in(entry, "pricing")),
     )
 
 
-def table_in(parent: Any, key: str) -> dict[str, Any]:
-    value = parent.get(key) if isinstance(parent, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def tables_in(parent: object, key: str) -> list[dict[str, Any]]:
-    found = parent.get(key) if isinstance(parent, dict) else None
-    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
-
-
-def _count(facts: dict[str, Any], *keys: str) -> int | None:
-    return next((facts[key] for key in keys if isinstance(facts.get(key), int) and facts[key] > 0), None)
+def _price(pricing: dict[str, Any]) -> Price | None:
+    """OpenRouter's is by the token, and Prime Inference's by the million."""
+    for names, scale in _PRICE_KEYS:
+        given, made, *cached = (None if (n := number_in(pricing, name)) is None else n * scale for name in names)
+        if given is not None and made is not None:
+            return Price(given, made, *cached)
+    return None

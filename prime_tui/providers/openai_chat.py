@@ -1,181 +1,76 @@
-"""The Chat Completions API, as OpenAI, llama.cpp, vLLM, Ollama, OpenRouter and others speak it."""
+"""The Chat Completions API, in the dialects of the many servers that speak it."""
 
 import contextlib
+import hashlib
 import itertools
-import re
 from collections.abc import AsyncGenerator, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from openai import AsyncStream
+from prime_tui.dialects import PRESETS
+from prime_tui.events import Block, Image, Text, Thinking, ToolCall
+from prime_tui.providers import caching, errors
+from prime_tui.providers.chat_reply import Completion
+from prime_tui.providers.fields import table_in
+from prime_tui.providers.openai_client import DONE, OpenAIClient, data_url
+from prime_tui.providers.rules import effort_for
+from prime_tui.providers.types import AssistantTurn, Delta, ModelSpec, Reply, Request, ResultTurn, UserTurn
 
-from prime_tui.events import Block, Image, StopReason, Text, Thinking, ToolCall, Usage
-from prime_tui.providers import errors, web_search
-from prime_tui.providers.listing import table_in, tables_in
-from prime_tui.providers.openai_client import OpenAIClient, data_url
-from prime_tui.providers.types import (
-    AssistantTurn,
-    Delta,
-    Endpoint,
-    ModelSpec,
-    Reply,
-    Request,
-    ResultTurn,
-    Searches,
-    UserTurn,
-)
-
-_STOPS: dict[str, StopReason] = {"length": "length", "content_filter": "refusal"}
-_THINKING_FIELDS = ("reasoning_content", "reasoning")
-_DEMANDS_THINKING = re.compile(r"(?=.*reasoning_content).*(missing|required|must be passed)", re.IGNORECASE)
+# Google's own value for a call that another model made.
+_NO_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
 
 class ChatAdapter(OpenAIClient):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._demand_thinking: set[str] = set()
-
     async def stream(self, model: ModelSpec, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        messages = list(_messages(model, request))
-        if model.id in self._demand_thinking:
-            # Calls that another model made have no thinking to give back.
-            messages = [{"reasoning_content": ""} | each if "tool_calls" in each else each for each in messages]
-        tools: list[dict[str, object]] = [
-            {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
-            for t in request.tools
-        ]
-        if request.max_searches:
-            tools.append({"type": "openrouter:web_search", "parameters": {"max_uses": request.max_searches}})
-        body = {"model": model.id, "messages": messages, "stream": True, "stream_options": {"include_usage": True}}
-        body |= ({"tools": tools} if tools else {}) | self._dialect(model, request)
-        completion = _Completion()
-        with self._noting_demands(model), self._translated_errors():
-            # The typed method would walk the whole history on every call, and build a model of every token.
-            chunks = await self._client.post(
-                "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=AsyncStream[object]
-            )
-            async with chunks:
-                async for chunk in chunks:
-                    for delta in completion.add(chunk):
-                        yield delta
-        if completion.finish_reason in (None, "error"):
+        completion, is_done = Completion(), False
+        async with contextlib.aclosing(self._chunks("/chat/completions", model, _body(model, request))) as chunks:
+            async for chunk in chunks:
+                is_done = chunk is DONE
+                if not table_in(chunk).get("choices") and any(key.startswith("error") for key in table_in(chunk)):
+                    raise errors.from_response(self._endpoint, 200, chunk, {})
+                for delta in completion.add(chunk):
+                    yield delta
+        for delta in completion.rest():
+            yield delta
+        reply = completion.reply()
+        if "error" in completion.finish_reason or not (completion.finish_reason or (is_done and reply.blocks)):
             raise errors.cut_short(self._endpoint)
-        yield (
-            replace(completion.reply(), searches=completion.searches()) if request.max_searches else completion.reply()
-        )
-
-    @contextlib.contextmanager
-    def _noting_demands(self, model: ModelSpec) -> Iterator[None]:
-        try:
-            yield
-        except errors.ProviderError as error:
-            if _DEMANDS_THINKING.search(str(error)) and model.id not in self._demand_thinking:
-                self._demand_thinking.add(model.id)
-                raise errors.ProviderError("server", str(error)) from error
-            raise
-
-    def _dialect(self, model: ModelSpec, request: Request) -> dict[str, object]:
-        """The parameters that servers disagree on."""
-        config, body = model.config, dict[str, object]()
-        is_openrouter = self._url.startswith("https://openrouter.ai/")
-        if request.max_tokens:
-            usual = "max_completion_tokens" if self._is_openai else "max_tokens"
-            body[config.max_tokens_parameter or usual] = request.max_tokens
-        parameter = config.effort_parameter or ("reasoning" if is_openrouter else "reasoning_effort")
-        if request.thinking != "default" and parameter != "none":
-            effort = "none" if request.thinking == "off" else request.thinking
-            body[parameter] = {"effort": effort} if parameter == "reasoning" else effort
-        if request.cache_key and config.cache_markers is not False:
-            if self._is_openai:
-                body["prompt_cache_key"] = request.cache_key
-            elif config.cache_markers or "claude" in model.id:
-                body["cache_control"] = {"type": "ephemeral"}  # Claude caches nothing unless asked.
-        return body
+        yield replace(reply, searches=completion.searches()) if request.max_searches else reply
 
 
-@dataclass
-class _Call:
-    id: str = ""
-    name: str = ""
-    arguments: str = ""
+def _body(model: ModelSpec, request: Request) -> dict[str, Any]:
+    config, dialect = model.config, model.endpoint.dialect
+    tools: list[dict[str, object]] = [
+        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
+        for t in request.tools
+    ]
+    if request.max_searches:
+        tools.append({"type": "openrouter:web_search", "parameters": {"max_uses": request.max_searches}})
+    messages = list(_messages(model, request))
+    body = {"model": model.id, "messages": messages, "stream": True, "stream_options": {"include_usage": True}}
+    body |= ({"tools": tools} if tools else {}) | _thinking(model, request)
+    if request.max_tokens:
+        names = (config.max_tokens_parameter or dialect.max_tokens_parameter, "max_tokens", "max_completion_tokens")
+        body[next((name for name in names if name not in model.rules.refused_fields), names[0])] = request.max_tokens
+    if request.cache_key and config.cache_markers is not False and dialect is PRESETS["openai"]:
+        body["prompt_cache_key"] = request.cache_key
+    elif marker := caching.marker(model, request):
+        if request.shared_characters:
+            messages[-1]["content"] = caching.split(messages[-1]["content"], request.shared_characters, marker)
+        elif request.cache_key:
+            body["cache_control"] = marker
+    return body
 
 
-class _Completion:
-    def __init__(self) -> None:
-        self.finish_reason: str | None = None
-        self._usage: dict[str, Any] = {}
-        self._text: list[str] = []
-        self._thinking: dict[str, list[str]] = {}
-        self._thinking_details: list[dict[str, Any]] = []
-        self._annotations: list[dict[str, Any]] = []
-        self._calls: list[_Call] = []
-        self._calls_by_index: dict[int, _Call] = {}
-
-    def add(self, chunk: object) -> Iterator[Delta]:
-        self._usage = table_in(chunk, "usage") or self._usage
-        for choice in tables_in(chunk, "choices"):
-            self.finish_reason = choice.get("finish_reason") or self.finish_reason
-            delta = table_in(choice, "delta")
-            if name := next((name for name in _THINKING_FIELDS if isinstance(delta.get(name), str)), None):
-                self._thinking.setdefault(name, []).append(delta[name])
-                if delta[name]:
-                    yield Delta("thinking", delta[name])
-            for detail in tables_in(delta, "reasoning_details"):
-                self._add_thinking_detail(detail)
-            self._annotations += tables_in(delta, "annotations")
-            # An empty chunk is a keep-alive, and must not count as progress.
-            if text := delta.get("content") or delta.get("refusal"):
-                self._text.append(text)
-                yield Delta("text", text)
-            for fragment in tables_in(delta, "tool_calls"):
-                yield self._add_call(fragment)
-
-    def reply(self) -> Reply:
-        blocks: list[Block] = []
-        replay: dict[str, Any] = {name: "".join(pieces) for name, pieces in self._thinking.items()}
-        thought = next(filter(None, replay.values()), "")
-        if self._thinking_details:
-            replay["reasoning_details"] = self._thinking_details
-        if replay:
-            blocks.append(Thinking(thought, replay))
-        if self._text:
-            blocks.append(Text("".join(self._text)))
-        blocks += (ToolCall(call.id, call.name, call.arguments) for call in self._calls)
-        return Reply(tuple(blocks), _STOPS.get(self.finish_reason or "", "end"), _usage(self._usage))
-
-    def searches(self) -> Searches:
-        return web_search.from_openrouter("".join(self._text), self._annotations, self._usage)
-
-    def _add_call(self, fragment: dict[str, Any]) -> Delta:
-        index, call_id, function = fragment.get("index", 0), fragment.get("id"), table_in(fragment, "function")
-        call = self._calls_by_index.get(index)
-        # Some servers give every call the same index, and tell them apart by id.
-        if call is None or (call_id and call.id and call_id != call.id):
-            call = self._calls_by_index[index] = _Call()
-            self._calls.append(call)
-        call.id = call_id or call.id
-        call.name = function.get("name") or call.name
-        call.arguments += (arguments := function.get("arguments") or "")
-        return Delta("arguments", arguments)
-
-    def _add_thinking_detail(self, detail: dict[str, Any]) -> None:
-        """OpenRouter streams a signed block in pieces, and wants it back whole."""
-        last = self._thinking_details[-1] if self._thinking_details else {}
-        continues = all(last.get(key) == detail.get(key) for key in ("type", "index")) and "data" not in detail
-        if not (last and continues):
-            self._thinking_details.append(dict(detail))
-            return
-        for key, value in detail.items():
-            if value:
-                last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
-
-
-def _usage(usage: dict[str, Any]) -> Usage | None:
-    if not usage.get("prompt_tokens"):
-        return None
-    details = table_in(usage, "prompt_tokens_details")
-    read, written = (int(details.get(name) or 0) for name in ("cached_tokens", "cache_write_tokens"))
-    return Usage(int(usage["prompt_tokens"]), int(usage.get("completion_tokens") or 0), read, written)
+def _thinking(model: ModelSpec, request: Request) -> dict[str, object]:
+    dialect = model.endpoint.dialect
+    can_switch_off = model.rules.efforts != () and not set(dialect.no_thinking) & set(model.rules.refused_fields)
+    if request.thinking == "off" and dialect.no_thinking and can_switch_off and not model.config.effort_parameter:
+        return dialect.no_thinking
+    parameter = model.config.effort_parameter or dialect.effort_parameter
+    if parameter == "none" or not (effort := effort_for(request.thinking, model.rules.efforts)):
+        return {}
+    return {parameter: {"effort": effort} if parameter == "reasoning" else effort}
 
 
 def _messages(model: ModelSpec, request: Request) -> Iterator[dict[str, Any]]:
@@ -185,30 +80,46 @@ def _messages(model: ModelSpec, request: Request) -> Iterator[dict[str, Any]]:
     for is_assistant, turns in itertools.groupby(request.turns, lambda turn: isinstance(turn, AssistantTurn)):
         parts: list[Text | Image] = []
         blocks: list[Block] = []
+        has_results = False
         for turn in turns:
             if isinstance(turn, ResultTurn):
-                yield {"role": "tool", "tool_call_id": turn.call_id, "content": turn.text}
+                yield {"role": "tool", "tool_call_id": _call_id(model, turn.call_id), "content": turn.text}
                 parts += turn.images  # A tool message cannot hold them.
+                has_results = True
             elif isinstance(turn, UserTurn):
                 parts += turn.parts
             else:
                 blocks += turn.blocks
         if is_assistant:
-            yield _assistant_message(blocks)
+            yield _assistant_message(model, blocks)
         elif parts:
+            if has_results and "reply_after_results" in model.rules.demands:
+                yield _assistant_message(model, [Text("I have the results.")])
             yield {"role": "user", "content": _content(parts)}
 
 
-def _assistant_message(blocks: list[Block]) -> dict[str, Any]:
-    message: dict[str, Any] = {"role": "assistant"}
-    message["content"] = "\n\n".join(block.text for block in blocks if isinstance(block, Text))
+def _assistant_message(model: ModelSpec, blocks: list[Block]) -> dict[str, Any]:
+    refused, demands = model.rules.refused_fields, model.rules.demands
+    message: dict[str, Any] = {"reasoning_content": ""} if "reasoning_content" in demands else {}
+    calls: list[dict[str, Any]] = []
     for block in blocks:
         if isinstance(block, Thinking):
-            message |= block.replay or {}
+            message |= {key: value for key, value in (block.replay or {}).items() if key not in refused}
         elif isinstance(block, ToolCall):
-            call = {"id": block.id, "type": "function", "function": {"name": block.name, "arguments": block.arguments}}
-            message.setdefault("tool_calls", []).append(call)
-    return message
+            call = _NO_SIGNATURE if "call_signature" in demands and not calls else {}
+            call = call | {key: value for key, value in (block.extra or {}).items() if key not in refused}
+            function = {"name": block.name, "arguments": block.arguments}
+            calls.append(call | {"id": _call_id(model, block.id), "type": "function", "function": function})
+    text = "\n\n".join(block.text for block in blocks if isinstance(block, Text))
+    thinking_parts = message.pop("content", None)
+    content = thinking_parts + [{"type": "text", "text": text}] * bool(text) if thinking_parts else text
+    return {"role": "assistant", "content": content} | message | ({"tool_calls": calls} if calls else {})
+
+
+def _call_id(model: ModelSpec, call_id: str) -> str:
+    if "short_call_ids" not in model.rules.demands or (len(call_id) == 9 and call_id.isalnum()):
+        return call_id
+    return hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
 
 def _content(parts: list[Text | Image]) -> str | list[dict[str, Any]]:

@@ -1,56 +1,69 @@
 """What the two OpenAI APIs share."""
 
 import contextlib
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Any, TypeVar
 
 import openai
 
 from prime_tui.events import Image
-from prime_tui.providers import errors, listing
-from prime_tui.providers.errors import ProviderError
-from prime_tui.providers.tls import tls_context
-from prime_tui.providers.types import Endpoint, ListedModel
+from prime_tui.providers import listing
+from prime_tui.providers.sdk import SdkAdapter
+from prime_tui.providers.types import ListedModel, ModelSpec
+
+T = TypeVar("T")
+DONE = object()
+"""The end mark of a stream, which the SDK keeps to itself."""
 
 
-class OpenAIClient:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._url = (endpoint.config.base_url or "https://api.openai.com/v1").rstrip("/")
-        self._is_openai = self._url.startswith("https://api.openai.com/")
-        self._client = openai.AsyncOpenAI(
-            # Never None: the SDK would then send OPENAI_API_KEY to whichever server this is.
-            api_key=endpoint.key.value if endpoint.key else "none",
-            base_url=self._url,
-            max_retries=0,
-            http_client=openai.DefaultAsyncHttpxClient(verify=tls_context()),
-            timeout=openai.Timeout(None, connect=10),
-        )
+class _Chunks(openai.AsyncStream[T]):
+    has_end_mark = False
+
+    async def _iter_events(self) -> AsyncIterator[Any]:
+        events: Any = super()._iter_events()
+        async with contextlib.aclosing(events):
+            async for event in events:
+                self.has_end_mark = event.data.startswith("[DONE]")
+                if event.data.strip():
+                    yield event
+
+
+class OpenAIClient(SdkAdapter):
+    sdk = openai
+    base_error = openai.OpenAIError
+    maker = "openai"
+
+    def _connect(self) -> openai.AsyncOpenAI:
+        endpoint, url = self._endpoint, self._endpoint.url
+        # Never None: the SDK would then send OPENAI_API_KEY to whichever server this is.
+        options: dict[str, Any] = self._options(url) | {"api_key": endpoint.key.value if endpoint.key else "none"}
+        client: openai.AsyncOpenAI
+        if endpoint.dialect.client == "azure":
+            url = f"{re.sub(r'/openai(/v1)?$', '', url)}/openai/v1"
+            client = openai.AsyncAzureOpenAI(base_url=url, api_version="v1", **options)
+        else:
+            client = openai.AsyncOpenAI(base_url=url, **options)
+        if not self._is_makers:
+            client.organization = client.project = None
+        return client
 
     async def list_models(self) -> list[ListedModel]:
-        async def get(path: str) -> object:
-            with self._translated_errors():
-                return await self._client.get(path, cast_to=object)
+        return await listing.list_models(self._get, "/models", self._endpoint.url.removesuffix("/v1"))
 
-        return await listing.list_models(get, "/models", self._url.removesuffix("/v1"))
-
-    async def close(self) -> None:
-        await self._client.close()
-
-    @contextlib.contextmanager
-    def _translated_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except openai.APIStatusError as error:
-            raise errors.from_response(self._endpoint, error.status_code, error.body, error.response.headers) from error
-        except openai.APIConnectionError as error:
-            raise errors.unreachable(self._endpoint, self._url, error) from error
-        except openai.APIError as error:
-            code = error.body.get("code") if isinstance(error.body, dict) else None
-            raise errors.from_response(
-                self._endpoint, code if isinstance(code, int) else 200, error.body, {}
-            ) from error
-        except (openai.OpenAIError, ValueError) as error:
-            raise ProviderError("server", f"{self._endpoint.name} sent something unreadable: {error}") from error
+    async def _chunks(self, path: str, model: ModelSpec, body: dict[str, Any]) -> AsyncGenerator[object, None]:
+        with self._translated_errors():
+            async with await self._post(path, model, body, _Chunks[object]) as chunks:
+                # Some servers answer in one piece though a stream was asked for, above all with an error.
+                is_json = "json" in chunks.response.headers.get("content-type", "")
+                if is_json and (whole := await chunks.response.aread()).lstrip().startswith(b"{"):
+                    yield json.loads(whole)
+                    return
+                async for chunk in chunks:
+                    yield chunk
+                if chunks.has_end_mark:
+                    yield DONE
 
 
 def data_url(image: Image) -> str:

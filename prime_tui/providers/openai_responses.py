@@ -1,143 +1,144 @@
 """The OpenAI Responses API. Nothing is stored on the server, so reasoning is replayed in encrypted form."""
 
+import contextlib
 from collections.abc import AsyncGenerator, Iterator
-from typing import cast
-
-from openai import omit
-from openai.types import responses as wire
-from openai.types.shared_params import Reasoning
+from typing import Any
 
 from prime_tui.events import Block, Image, StopReason, Text, Thinking, ToolCall, Usage
 from prime_tui.providers import errors, web_search
+from prime_tui.providers.fields import arguments_in, count_in, number_in, table_in, tables_in, text_in, to_send_back
 from prime_tui.providers.openai_client import OpenAIClient, data_url
+from prime_tui.providers.rules import effort_for
 from prime_tui.providers.types import AssistantTurn, Delta, ModelSpec, Reply, Request, Searches, Turn, UserTurn
+
+# An item's `id` is left out, because the server then asks for the reasoning that came before it.
+_KNOWN_IN_CALL = ("type", "id", "status", "call_id", "name", "arguments")
 
 
 class ResponsesAdapter(OpenAIClient):
     async def stream(self, model: ModelSpec, request: Request) -> AsyncGenerator[Delta | Reply, None]:
-        tools: list[wire.ToolParam] = [
-            {
-                "type": "function",
-                "name": t.name,
-                "description": t.description,
-                "parameters": t.parameters,
-                "strict": False,
-            }
-            for t in request.tools
-        ]
-        include: list[wire.ResponseIncludable] = ["reasoning.encrypted_content"]
-        if request.max_searches:
-            tools.append({"type": "web_search"})
-            include += ["web_search_call.results", "web_search_call.action.sources"]
-        items: list[wire.ResponseOutputItem] = []
-        final: wire.Response | None = None
-        with self._translated_errors():
-            events = await self._client.responses.create(
-                model=model.id,
-                instructions=request.system or omit,
-                tools=tools or omit,
-                reasoning=_reasoning(model, request) or omit,
-                max_output_tokens=max(request.max_tokens, 16) if request.max_tokens else omit,
-                prompt_cache_key=request.cache_key
-                if request.cache_key and model.config.cache_markers is not False
-                else omit,
-                max_tool_calls=request.max_searches or omit,
-                include=include,
-                store=False,
-                stream=True,
-                # As an argument, the SDK would walk the whole history again on every call.
-                extra_body={"input": [item for turn in request.turns for item in _items(turn)]},
-            )
-            async with events:
-                async for event in events:
-                    if event.type == "response.output_item.done":
-                        items.append(event.item)
-                    elif event.type == "response.completed" or event.type == "response.incomplete":
-                        final = event.response
-                    elif event.type == "response.failed":
-                        failure = event.response.error
-                        raise errors.from_response(self._endpoint, 200, failure and failure.to_dict(warnings=False), {})
-                    elif event.type == "error":
-                        raise errors.from_response(self._endpoint, 200, event.to_dict(warnings=False), {})
-                    yield _delta(event)
+        items: list[dict[str, Any]] = []
+        final: dict[str, Any] | None = None
+        async with contextlib.aclosing(self._chunks("/responses", model, _body(model, request))) as events:
+            async for event in events:
+                kind = text_in(event, "type")
+                if kind == "response.output_item.done":
+                    items.append(table_in(event, "item"))
+                elif kind in ("response.completed", "response.incomplete"):
+                    final = table_in(event, "response")
+                elif kind == "response.failed":
+                    raise errors.from_response(self._endpoint, 200, table_in(event, "response", "error"), {})
+                elif kind == "error" or table_in(event).get("error"):
+                    raise errors.from_response(self._endpoint, 200, event, {})
+                elif text_in(event, "object") == "response":
+                    final = table_in(event)
+                yield _delta(kind, text_in(event, "delta"))
         if final is None:
             raise errors.cut_short(self._endpoint)
-        items = items or final.output or []
+        items, usage = items or tables_in(final, "output"), table_in(final, "usage")
         blocks = tuple(block for item in items if (block := _block(item)))
-        searches = Searches()
-        if request.max_searches:
-            searches = web_search.from_responses([item.to_dict(warnings=False) for item in items])
-        yield Reply(blocks, _stop(final), _usage(final.usage), searches)
+        searches = web_search.from_responses(items) if request.max_searches else Searches()
+        yield Reply(blocks, _stop(final), _usage(usage), searches, cost=number_in(usage, "cost"))
 
 
-def _reasoning(model: ModelSpec, request: Request) -> Reasoning | None:
-    if request.thinking == "default" or model.config.effort_parameter == "none":
+def _body(model: ModelSpec, request: Request) -> dict[str, Any]:
+    tools: list[dict[str, Any]] = [
+        {"type": "function", "name": t.name, "description": t.description, "parameters": t.parameters, "strict": False}
+        for t in request.tools
+    ]
+    include = ["reasoning.encrypted_content"]
+    if request.max_searches:
+        tools.append({"type": "web_search"})
+        include += ["web_search_call.results", "web_search_call.action.sources"]
+    optional = {
+        "instructions": request.system,
+        "tools": tools,
+        "reasoning": _reasoning(model, request),
+        "max_output_tokens": request.max_tokens and max(request.max_tokens, 16),
+        "prompt_cache_key": model.config.cache_markers is not False and request.cache_key,
+        "max_tool_calls": request.max_searches,
+    }
+    items = [item for turn in request.turns for item in _items(turn, model.rules.refused_fields)]
+    body = {"model": model.id, "input": items, "include": include, "store": False, "stream": True}
+    return body | {key: value for key, value in optional.items() if value}
+
+
+def _reasoning(model: ModelSpec, request: Request) -> dict[str, str] | None:
+    effort = effort_for(request.thinking, model.rules.efforts)
+    if effort is None or model.config.effort_parameter == "none":
         return None
-    return {"effort": "none"} if request.thinking == "off" else {"effort": request.thinking, "summary": "auto"}
+    has_summary = effort != "none" and "summary" not in model.rules.refused_fields
+    return {"effort": effort} | ({"summary": "auto"} if has_summary else {})
 
 
-def _delta(event: wire.ResponseStreamEvent) -> Delta:
-    if event.type == "response.output_text.delta" or event.type == "response.refusal.delta":
-        return Delta("text", event.delta)
-    if event.type == "response.reasoning_summary_text.delta" or event.type == "response.reasoning_text.delta":
-        return Delta("thinking", event.delta)
-    if event.type == "response.reasoning_summary_part.done":
+def _delta(kind: str, text: str) -> Delta:
+    if kind in ("response.output_text.delta", "response.refusal.delta"):
+        return Delta("text", text)
+    if kind in ("response.reasoning_summary_text.delta", "response.reasoning_text.delta"):
+        return Delta("thinking", text)
+    if kind == "response.reasoning_summary_part.done":
         return Delta("thinking", "\n\n")
-    if event.type == "response.function_call_arguments.delta":
-        return Delta("arguments", event.delta)
+    if kind == "response.function_call_arguments.delta":
+        return Delta("arguments", text)
     return Delta("other")
 
 
-def _block(item: wire.ResponseOutputItem) -> Block | None:
-    if item.type == "message":
-        parts = (part.text if part.type == "output_text" else part.refusal for part in item.content or ())
-        return Text("".join(parts), item.phase)
-    if item.type == "function_call":
-        return ToolCall(item.call_id, item.name, item.arguments or "")
-    if item.type == "reasoning":
-        texts = [part.text for part in item.summary or ()] or [part.text for part in item.content or ()]
-        replay = item.to_dict(exclude_none=True, warnings=False)
-        replay.pop("status", None)
-        # Without its content, an item is only a reference to something that the server did not store.
-        return Thinking("\n\n".join(texts), replay if item.encrypted_content or item.content else None)
-    return None
+def _block(item: dict[str, Any]) -> Block | None:
+    content = [text_in(part, "text") or text_in(part, "refusal") for part in tables_in(item, "content")]
+    match text_in(item, "type"):
+        case "message":
+            return Text("".join(content) or text_in(item, "content"), text_in(item, "phase") or None)
+        case "function_call":
+            extra = to_send_back(item, _KNOWN_IN_CALL) or None
+            return ToolCall(text_in(item, "call_id"), text_in(item, "name"), arguments_in(item, "arguments"), extra)
+        case "reasoning":
+            texts = [text_in(part, "text") for part in tables_in(item, "summary")] or content
+            # Without its content, an item is only a reference to something that the server did not store.
+            has_content = text_in(item, "encrypted_content") or content
+            return Thinking("\n\n".join(texts), to_send_back(item, ("status",)) if has_content else None)
+        case "" | "web_search_call":
+            return None
+    return Thinking("", to_send_back(item, ("status",)))
 
 
-def _stop(response: wire.Response) -> StopReason:
-    if response.status != "incomplete":
+def _stop(response: dict[str, Any]) -> StopReason:
+    if response.get("status") != "incomplete":
         return "end"
-    details = response.incomplete_details
-    return "refusal" if details and details.reason == "content_filter" else "length"
+    return "refusal" if table_in(response, "incomplete_details").get("reason") == "content_filter" else "length"
 
 
-def _usage(usage: wire.ResponseUsage | None) -> Usage | None:
-    if usage is None or not usage.input_tokens:
+def _usage(usage: dict[str, Any]) -> Usage | None:
+    if not (tokens := count_in(usage, "input_tokens")):
         return None
-    details = usage.input_tokens_details
-    read, written = (details.cached_tokens, details.cache_write_tokens) if details else (0, 0)
-    return Usage(usage.input_tokens, usage.output_tokens or 0, read or 0, written or 0)
+    details = table_in(usage, "input_tokens_details")
+    read, written = count_in(details, "cached_tokens"), count_in(details, "cache_write_tokens")
+    return Usage(tokens, count_in(usage, "output_tokens"), read, written)
 
 
-def _items(turn: Turn) -> Iterator[wire.ResponseInputItemParam]:
+def _items(turn: Turn, refused: tuple[str, ...]) -> Iterator[dict[str, Any]]:
     if isinstance(turn, UserTurn):
         yield {"type": "message", "role": "user", "content": [_part(part) for part in turn.parts]}
     elif isinstance(turn, AssistantTurn):
-        yield from map(_assistant_item, turn.blocks)
+        yield from (_assistant_item(block, refused) for block in turn.blocks)
     else:
-        parts = cast(wire.ResponseFunctionCallOutputItemListParam, [_part(Text(turn.text)), *map(_part, turn.images)])
+        parts = [_part(Text(turn.text)), *map(_part, turn.images)]
         yield {"type": "function_call_output", "call_id": turn.call_id, "output": parts if turn.images else turn.text}
 
 
-def _assistant_item(block: Block) -> wire.ResponseInputItemParam:
+def _assistant_item(block: Block, refused: tuple[str, ...]) -> dict[str, Any]:
     if isinstance(block, Thinking):
-        return cast(wire.ResponseReasoningItemParam, block.replay)
+        return block.replay or {}
+    item: dict[str, Any]
     if isinstance(block, ToolCall):
-        return {"type": "function_call", "call_id": block.id, "name": block.name, "arguments": block.arguments}
-    message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": block.text}]}
-    return cast(wire.EasyInputMessageParam, message | {"phase": block.phase} if block.phase else message)
+        item = {"type": "function_call", "call_id": block.id, "name": block.name, "arguments": block.arguments}
+        extra = block.extra or {}
+    else:
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": block.text}]}
+        extra = {"phase": block.phase} if block.phase else {}
+    return item | {key: value for key, value in extra.items() if key not in refused}
 
 
-def _part(part: Text | Image) -> wire.ResponseInputContentParam:
+def _part(part: Text | Image) -> dict[str, str]:
     if isinstance(part, Text):
         return {"type": "input_text", "text": part.text}
     return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}

@@ -1,19 +1,23 @@
-"""What a request costs: from the config, else from the genai-prices table, else unknown."""
+"""What a request costs: from the config, else the server's list, else the genai-prices table, else unknown."""
 
+import datetime
 import warnings
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from prime_tui.config import Price
 from prime_tui.events import Usage
 from prime_tui.providers.types import Endpoint, ModelSpec
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
-_DEFAULT_URLS = {"anthropic": "https://api.anthropic.com"}
+_HOUR_WRITE = 2
+"""Anthropic's multiple of the input price."""
 
 
-def cost(model: ModelSpec, usage: Usage, searches: int = 0) -> float | None:
-    tokens = _token_cost(model, usage)
+def cost(model: ModelSpec, usage: Usage, searches: int = 0, written_for_an_hour: int = 0) -> float | None:
+    tokens = _token_cost(model, usage, min(written_for_an_hour, usage.cache_write))
     return tokens + searches * _search_fee(model) if searches and tokens is not None else tokens
 
 
@@ -31,9 +35,13 @@ def _search_fee(model: ModelSpec) -> float:
     return float(with_one.total_price - without.total_price)
 
 
-def _token_cost(model: ModelSpec, usage: Usage) -> float | None:
-    if price := model.config.price:
-        cached = [(usage.cache_read, price.cache_read), (usage.cache_write, price.cache_write)]
+def _token_cost(model: ModelSpec, usage: Usage, for_an_hour: int) -> float | None:
+    if price := model.config.price or model.listed.price:
+        cached = [
+            (usage.cache_read, price.cache_read),
+            (usage.cache_write - for_an_hour, price.cache_write),
+            (for_an_hour, _HOUR_WRITE * price.input),
+        ]
         total = usage.input * price.input + usage.output * price.output
         return (total + sum(tokens * (rate - price.input) for tokens, rate in cached if rate is not None)) / 1e6
     if not (entry := _look_up(model.endpoint, model.id)):
@@ -46,6 +54,7 @@ def _token_cost(model: ModelSpec, usage: Usage) -> float | None:
         output_tokens=usage.output,
         cache_read_tokens=usage.cache_read,
         cache_write_tokens=usage.cache_write,
+        cache_write_1h_tokens=for_an_hour,
     )
     with warnings.catch_warnings(action="ignore"):
         calculation = info.calc_price(priced, provider)
@@ -53,19 +62,38 @@ def _token_cost(model: ModelSpec, usage: Usage) -> float | None:
     return float(calculation.total_price) if calculation.model_price.input_mtok is not None else None
 
 
-def context_window(endpoint: Endpoint, model_id: str) -> int | None:
-    entry = _look_up(endpoint, model_id)
-    return entry[1].context_window if entry else None
+@dataclass(frozen=True)
+class Tabled:
+    context_window: int | None = None
+    price: Price | None = None
+    """For a short prompt."""
+    dearer_above: int | None = None
+
+
+def in_table(endpoint: Endpoint, model_id: str) -> Tabled:
+    if not (entry := _look_up(endpoint, model_id)):
+        return Tabled()
+    from genai_prices.types import TieredPrices
+
+    info = entry[1]
+    rates = info.get_prices(datetime.datetime.now(datetime.UTC))
+    given, made = (
+        each.base if isinstance(each, TieredPrices) else each for each in (rates.input_mtok, rates.output_mtok)
+    )
+    price = None if given is None else Price(float(given), float(made or 0))
+    tiers = rates.input_mtok.tiers if isinstance(rates.input_mtok, TieredPrices) else ()
+    return Tabled(info.context_window, price, min((tier.start for tier in tiers), default=None))
 
 
 def _look_up(endpoint: Endpoint, model_id: str) -> "tuple[Provider, ModelInfo] | None":
-    """By address: the same model id on someone else's server says nothing about its price."""
-    url = endpoint.config.base_url or _DEFAULT_URLS.get(endpoint.config.api, "https://api.openai.com/v1")
-    if not url.startswith("https://"):
+    """By preset or address: the same model id on someone else's server says nothing about its price."""
+    url = endpoint.config.base_url
+    preset = None if url else endpoint.dialect.prices
+    if not (preset or (url or "").startswith("https://")):
         return None  # No listed provider is plain HTTP, and loading the table takes a noticeable time.
     from genai_prices.data_snapshot import get_snapshot
 
     try:
-        return get_snapshot().find_provider_model(model_id, None, None, url)
+        return get_snapshot().find_provider_model(model_id, None, preset, url)
     except LookupError:
         return None

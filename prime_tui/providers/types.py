@@ -1,11 +1,14 @@
 """A request and its reply, in no provider's format."""
 
+import os
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
+from urllib.parse import urlsplit
 
-from prime_tui.config import Api, ModelConfig, ProviderConfig
+from prime_tui.config import Api, ModelConfig, Price, ProviderConfig
 from prime_tui.credentials import Key
+from prime_tui.dialects import ALWAYS_DEFINED, OTHER, PRESETS, Dialect, Rules
 from prime_tui.events import Block, Image, StopReason, Text, ToolCall, Usage
 from prime_tui.thinking import ThinkingLevel
 
@@ -52,6 +55,9 @@ class Request:
     estimated_input: int = 0
     max_searches: int = 0
     """Above zero, the model gets its provider's web search tool."""
+    caches_for_an_hour: bool = False
+    shared_characters: int = 0
+    """For a single question: how much of its start other requests have too."""
 
     @classmethod
     def single(cls, system: str, text: str, max_tokens: int | None = None) -> "Request":
@@ -94,6 +100,13 @@ class Reply:
     stop: StopReason
     usage: Usage | None
     searches: Searches = Searches()
+    cost: float | None = None
+    """The provider's own figure, in dollars."""
+    written_for_an_hour: int | None = None
+    """Of the tokens written to the cache, where the provider says."""
+    refusal: str = ""
+    """The provider's reason."""
+    was_prompt_cut: bool = False
 
     @property
     def text(self) -> str:
@@ -112,6 +125,7 @@ class ListedModel:
     answers_to_any_name: bool = False
     can_call_tools: bool = True
     can_search: bool | None = None
+    price: Price | None = None
 
 
 @dataclass(frozen=True)
@@ -121,9 +135,24 @@ class Endpoint:
     key: Key | None = None
 
     @property
+    def dialect(self) -> Dialect:
+        """The one that the config names. Without that, only three are told by their address."""
+        if self.config.dialect:
+            return PRESETS[self.config.dialect]
+        if self.config.base_url is None:
+            return PRESETS["anthropic" if self.config.api == "anthropic" else "openai"]
+        known = (PRESETS[name] for name in ALWAYS_DEFINED)
+        return next((each for each in known if urlsplit(each.url).netloc == self.config.base_url.split("/")[2]), OTHER)
+
+    @property
+    def url(self) -> str:
+        variable = self.dialect.url_variable if self.config.dialect == self.name else None
+        return (self.config.base_url or os.environ.get(variable or "", "").strip() or self.dialect.url).rstrip("/")
+
+    @property
     def is_hosted(self) -> bool:
         """A plain-HTTP server is taken for a local one."""
-        return not (self.config.base_url or "").startswith("http://")
+        return not self.url.startswith("http://")
 
 
 @dataclass(frozen=True)
@@ -137,6 +166,9 @@ class ModelSpec:
     listed: ListedModel
     context_window: int | None
     max_output_tokens: int | None
+    rules: Rules = Rules()
+    dearer_above: int | None = None
+    """The size of prompt from which every token costs more."""
 
     @property
     def api(self) -> Api:

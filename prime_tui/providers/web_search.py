@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prime_tui.providers.listing import table_in, tables_in
+from prime_tui.providers.fields import count_in, table_in, tables_in, text_in
 from prime_tui.providers.types import ModelSpec, Searches, SearchHit
 
 # Other servers speak these APIs too, and nearly all of them lack the tool.
@@ -20,9 +20,7 @@ def is_available(model: ModelSpec) -> bool:
     for said in (model.config.web_search, model.listed.can_search):
         if said is not None:
             return said
-    if url := model.endpoint.config.base_url:
-        return f"{url}/".startswith(_KNOWN_TO_SEARCH[model.api])
-    return model.api != "openai-chat"  # Without an address that is OpenAI, which has the tool only in Responses.
+    return f"{model.endpoint.url}/".startswith(_KNOWN_TO_SEARCH[model.api])
 
 
 def from_anthropic(content: list[dict[str, Any]], usage: dict[str, Any]) -> Searches:
@@ -31,14 +29,14 @@ def from_anthropic(content: list[dict[str, Any]], usage: dict[str, Any]) -> Sear
     found: list[SearchHit] = []
     summary = error = ""
     for block in content:
-        if block["type"] == "web_search_tool_result":
+        if block.get("type") == "web_search_tool_result":
             found += (_hit(result) for result in tables_in(block, "content"))
-            error = error or table_in(block, "content").get("error_code", "")
+            error = error or text_in(table_in(block, "content"), "error_code")
             summary = ""  # Text before a search only announces it.
-        elif block["type"] == "text":
+        elif block.get("type") == "text":
             cited += (_hit(citation, "cited_text") for citation in tables_in(block, "citations"))
-            summary += block["text"]
-    count = table_in(usage, "server_tool_use").get("web_search_requests") or int(bool(found))
+            summary += text_in(block, "text")
+    count = count_in(table_in(usage, "server_tool_use"), "web_search_requests") or int(bool(found))
     return Searches(count, (*cited, *found), summary, error)
 
 
@@ -47,7 +45,7 @@ def from_responses(items: list[dict[str, Any]]) -> Searches:
     found: list[SearchHit] = []
     count, summary, error = 0, "", ""
     for item in items:
-        if item["type"] == "web_search_call":
+        if item.get("type") == "web_search_call":
             action = table_in(item, "action")
             found += (_hit(each, "snippet") for each in tables_in(item, "results") + tables_in(action, "sources"))
             if item.get("status") == "failed":
@@ -55,17 +53,17 @@ def from_responses(items: list[dict[str, Any]]) -> Searches:
             elif action.get("type", "search") == "search":
                 count += 1
             summary = ""  # Text before a search only announces it.
-        elif item["type"] == "message":
+        elif item.get("type") == "message":
             for part in tables_in(item, "content"):
                 cited += map(_hit, tables_in(part, "annotations"))
-                summary += part.get("text") or ""
+                summary += text_in(part, "text")
     return Searches(count, (*cited, *found), summary, error)
 
 
 def from_openrouter(text: str, annotations: list[dict[str, Any]], usage: dict[str, Any]) -> Searches:
     hits = tuple(_hit(table_in(each, "url_citation"), "content") for each in annotations)
     counts = table_in(usage, "server_tool_use_details") or table_in(usage, "server_tool_use")
-    return Searches(counts.get("web_search_requests") or int(bool(hits)), hits, text)
+    return Searches(count_in(counts, "web_search_requests") or int(bool(hits)), hits, text)
 
 
 def _hit(source: dict[str, Any], snippet_key: str = "") -> SearchHit:

@@ -15,6 +15,8 @@ from . import context as contexts
 from .harness import Harness
 from .values import Finished, Record, Verbatim
 
+_WORTH_CACHING = 4096
+"""Characters. Providers cache no less than about a thousand tokens."""
 _PROGRESS_SECONDS = 0.1
 
 
@@ -200,9 +202,14 @@ class Rlm:
 
     async def query(self, prompt: str, *, model: str | None = None, system: str = "") -> str:
         """One reply from a model that sees only this prompt. The default model is the one for children."""
+        return await self._query(prompt, model, system, 0)
+
+    async def _query(self, prompt: str, model: str | None, system: str, shared: int) -> str:
         if not isinstance(prompt, str) or not prompt.strip():
             raise ValueError("The prompt must be a string that is not empty.")
-        return str(await bridge.call_slowly("the model", "query", prompt=prompt, model=model, system=system))
+        return str(
+            await bridge.call_slowly("the model", "query", prompt=prompt, model=model, system=system, shared=shared)
+        )
 
     async def map(
         self, prompts: Iterable[str], *, model: str | None = None, system: str = "", concurrency: int = 8
@@ -218,24 +225,29 @@ class Rlm:
         self.last_map, queue = results, iter(pending)
         done = failed = 0
         shown_at = 0.0
+        texts = [prompt for _, prompt in pending if isinstance(prompt, str)]
+        shared = len(os.path.commonprefix(texts)) if len(texts) > 1 else 0  # noqa: RUF071
+        shared = shared if shared + len(system or "") >= _WORTH_CACHING else 0
 
         def tally() -> str:
             return f"{done} of {len(results)} prompts" + f", {failed} failed" * bool(failed)
 
-        async def work() -> None:
+        async def work(queue: Iterable[tuple[int, str]]) -> None:
             nonlocal done, failed, shown_at
             for index, prompt in queue:
                 if time.monotonic() - shown_at > _PROGRESS_SECONDS:
                     shown_at = time.monotonic()
                     bridge.notify("progress", kind="map", target=tally())
                 try:
-                    results[index] = await self.query(prompt, model=model, system=system)
+                    results[index] = await self._query(prompt, model, system, shared)
                 except (bridge.HostError, ValueError) as error:
                     results[index] = QueryFailed(str(error))
                     failed += 1
                 done += 1
 
-        await asyncio.gather(*(work() for _ in range(max(1, min(concurrency, len(pending))))))
+        if shared:  # The others can only read the cache once one request has filled it.
+            await work([next(queue)])
+        await asyncio.gather(*(work(queue) for _ in range(max(1, min(concurrency, len(pending))))))
         bridge.notify("action", kind="map", target=tally(), failed=bool(failed))
         if failed:
             first = next(each for each in results if isinstance(each, QueryFailed))

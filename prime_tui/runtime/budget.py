@@ -16,10 +16,10 @@ from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause
 from prime_tui.text import dollars, plural
 
-DEFAULT_REPLY_TOKENS = 32_000
 SMALLEST_REPLY = 256
 """With less room than this, a request would only buy a cut-off answer."""
 _FAIR_REPLY = 4096
+_MOST_SHARES = 8
 _INPUT_MARGIN = 1.1
 _WARN_AT = 0.8
 
@@ -46,17 +46,20 @@ class Quote:
     cost_per_reply_token: float
 
     @classmethod
-    def of(cls, model: ModelSpec, request: Request) -> "Quote":
+    def of(cls, model: ModelSpec, request: Request, usual_cap: int) -> "Quote":
         tokens = math.ceil(request.estimated_input * _INPUT_MARGIN)
         cost, with_reply = (
-            prices.cost(model, Usage(tokens, reply, cache_write=tokens), request.max_searches) for reply in (0, 1000)
+            prices.cost(
+                model,
+                Usage(tokens, reply, cache_write=tokens),
+                request.max_searches,
+                tokens * request.caches_for_an_hour,
+            )
+            for reply in (0, 1000)
         )
-        window_room = (
-            max(1, (model.context_window - request.estimated_input) * 9 // 10)
-            if model.context_window
-            else DEFAULT_REPLY_TOKENS
-        )
-        longest = request.max_tokens or min(window_room, DEFAULT_REPLY_TOKENS)
+        window = model.context_window
+        room = max(1, (window - request.estimated_input) * 9 // 10) if window else usual_cap
+        longest = request.max_tokens or min(room, usual_cap)
         return cls(model.name, tokens, request.max_tokens, longest, cost, ((with_reply or 0) - (cost or 0)) / 1000)
 
 
@@ -99,9 +102,9 @@ class _Account:
 
 
 def ask_for_room(
-    db: Tables, session: SessionInfo, config: Config, quote: Quote, purpose: str
+    db: Tables, session: SessionInfo, config: Config, quote: Quote, purpose: str, rivals: int
 ) -> Granted | Pause | NotYet:
-    """A tree that has run out is paused."""
+    """A tree that has run out is paused. `rivals` are its other requests that wait or are in flight."""
     in_flight = db.usage.in_flight()
     limits = db.trees.limits(session.root_id)
     if sum(each.lineage.startswith(session.root_id) for each in in_flight) >= limits.max_requests:
@@ -120,8 +123,9 @@ def ask_for_room(
                     f"This prompt alone, about {quote.input_tokens:,} tokens, is more than {tightest.name}."
                 )
             return NotYet(tightest.is_share) if tightest.in_flight else _refuse(db, session, tightest, quote)
-        # No request takes all that is left, or the others could only run one at a time.
-        reply = int(min(quote.longest_reply, room, max(_FAIR_REPLY, room / 8)))
+        # If one of several took all that is left, they could only run one at a time.
+        shares = min(1 + max(rivals, bool(tightest.in_flight)), _MOST_SHARES)
+        reply = int(min(quote.longest_reply, room, max(_FAIR_REPLY, room / shares)))
         if full := [account for account in accounts if account.reply_room(quote, account.in_flight) < reply]:
             return NotYet(any(account.is_share for account in full))
     cost = (quote.input_cost or 0) + (reply or 0) * quote.cost_per_reply_token

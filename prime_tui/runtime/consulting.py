@@ -10,7 +10,6 @@ from prime_tui.agent.summary import ASSUMED_WINDOW, NoAnswer, Unseen, ask_once
 from prime_tui.agent.transcript import clipped
 from prime_tui.errors import PrimeError
 from prime_tui.harness.reply_json import Malformed
-from prime_tui.providers import prices
 from prime_tui.providers.types import ModelSpec, Reply, Request
 from prime_tui.runtime.door import Door
 
@@ -49,11 +48,13 @@ class Consultant:
     async def describe(self, name: str) -> ModelSpec:
         return await self._door.describe(name)
 
+    def has_cached(self, model: ModelSpec) -> bool:
+        return False
+
     async def complete(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
         reply = await self._door.complete(model, request, purpose, progress)
-        cost = prices.cost(model, reply.usage) if reply.usage else None
         self.tokens += reply.usage.total if reply.usage else 0
-        self.cost = None if cost is None or self.cost is None else self.cost + cost
+        self.cost = None if reply.cost is None or self.cost is None else self.cost + reply.cost
         return reply
 
     async def _reply(self, system: str, question: str) -> str:

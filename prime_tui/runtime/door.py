@@ -1,8 +1,10 @@
 """The one door to the model. Every request, whatever it is for, passes the same budget, retries and ledger."""
 
 import asyncio
+import math
 import time
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from prime_tui.agent.model import Progress, Reconsider
 from prime_tui.errors import PrimeError
@@ -10,18 +12,22 @@ from prime_tui.events import Notice, Usage
 from prime_tui.providers import prices
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.retry import Backoff
-from prime_tui.providers.types import CHARACTERS_PER_TOKEN, Delta, ModelSpec, Reply, Request, estimate_tokens
+from prime_tui.providers.rules import affordable_reply
+from prime_tui.providers.types import CHARACTERS_PER_TOKEN, Delta, ModelSpec, Reply, Request
 from prime_tui.runtime import budget
+from prime_tui.runtime.cache_watch import CacheWatch
+from prime_tui.runtime.model_limits import ModelLimits
 from prime_tui.runtime.services import Services
 from prime_tui.runtime.site import SessionSite
 from prime_tui.store import StoreError, Tables
+from prime_tui.store.ledger import Miss
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause
 from prime_tui.text import duration, plural
 
 _RETRIES_PER_NOTICE = 5
 _RECHECK_SECONDS = 5.0
-_SMALLEST_WINDOW = 2000
+_MOST_ADJUSTMENTS = 10
 
 
 @dataclass
@@ -32,6 +38,7 @@ class Turnstile:
     """Requests ask for room one at a time, in the order they came."""
     exhausted: dict[str, float] = field(default_factory=dict)
     """Until when the backup model stands in for each model."""
+    callers: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,8 +48,31 @@ class _Admission:
     session_model: str
 
 
+@dataclass(frozen=True)
+class _Bill:
+    usage: Usage
+    cost: float | None
+    is_estimate: bool
+    miss: Miss | None = None
+
+    @classmethod
+    def of(cls, model: ModelSpec, request: Request, reply: Reply | None, characters: int | None) -> "_Bill":
+        """The user's price comes first, then the provider's own figure, then its list or the table."""
+        counted = reply.usage if reply else None
+        usage = counted or Usage(request.estimated_input, (characters or 0) // CHARACTERS_PER_TOKEN)
+        if reply and reply.cost is not None and not model.config.price:
+            return cls(usage, reply.cost, counted is None)
+        for_an_hour = reply.written_for_an_hour if reply else None
+        if for_an_hour is None:
+            for_an_hour = usage.cache_write * request.caches_for_an_hour
+        searches = reply.searches.count if reply else request.max_searches
+        return cls(usage, prices.cost(model, usage, searches, for_an_hour), counted is None)
+
+
 class Door:
-    def __init__(self, services: Services, site: SessionSite, turnstile: Turnstile) -> None:
+    def __init__(self, services: Services, site: SessionSite, turnstile: Turnstile, *, parks: bool = True) -> None:
+        """Unless it `parks`, a used-up quota is an error like any other."""
+        self._parks = parks
         self._services = services
         self._catalog = services.catalog
         self._store = services.store
@@ -50,7 +80,8 @@ class Door:
         self._turnstile = turnstile
         self._has_warned_of_cutting = False
         self._callers = self._parked = 0
-        self._learnt: dict[str, int | None] = {}
+        self._limits = ModelLimits(services.store)
+        self._cache = CacheWatch(services, site.session.id)
 
     @property
     def is_in_use(self) -> bool:
@@ -69,51 +100,65 @@ class Door:
         setup = self._site.setup
         if self._turnstile.exhausted.get(name, 0) > time.time():
             name = setup.config.backup_model or name
-        model = await self._catalog.describe(name, setup.config, setup.credentials)
-        if name not in self._learnt:
-            self._learnt[name] = await self._store.read(lambda db: db.windows.of(_window_key(model)))
-        learnt = self._learnt[name]
-        return replace(model, context_window=min(learnt, model.context_window or learnt)) if learnt else model
+        return await self._limits.applied_to(await self._catalog.describe(name, setup.config, setup.credentials))
+
+    def has_cached(self, model: ModelSpec) -> bool:
+        return self._cache.is_warm(model)
 
     async def complete(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
         self._callers += 1
+        self._turnstile.callers += 1
         try:
-            return await self._with_retries(model, _fitted(model, request), purpose, progress)
+            return await self._with_retries(model, self._with_side_thinking(request), purpose, progress)
         finally:
             self._callers -= 1
+            self._turnstile.callers -= 1
+
+    def _with_side_thinking(self, request: Request) -> Request:
+        if request.tools or request.max_searches:
+            return request
+        own = self._site.session.thinking
+        level = self._site.setup.config.aside_thinking or (own if own in ("off", "minimal", "low") else "default")
+        return replace(request, thinking=level)
 
     async def _with_retries(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
-        chosen: list[str] = []
+        admitted: list[_Admission] = []
         backoff = Backoff(self._site.setup.config.retry, self._catalog.has_answered(model))
+        adjustments = 0
         while True:
+            fitted = await self._cache.with_lifetime(model, self._limits.fitted(model, request), purpose)
+            admitted.clear()
             try:
-                reply = await self._attempt(model, request, purpose, progress, chosen)
+                reply = await self._attempt(model, fitted, purpose, progress, admitted)
             except ProviderError as error:
-                delay = backoff.delay_after(error)
-                if error.kind == "overflow":
-                    await self._learn_window(model, request, error)
-                if delay is None:
-                    await self._park_if_out_of_quota(model, error)
-                    if backoff.failures == 1:
-                        raise
-                    raise ProviderError(
-                        error.kind, f"{error} Gave up after {plural(backoff.failures, 'attempt')}."
-                    ) from error
-                if backoff.failures % _RETRIES_PER_NOTICE == 1:  # A log has no countdown, and would look hung.
-                    await self._tell_user(f"{error} Retrying in {duration(max(delay, 1))}.")
-                progress.begin(f"retry {backoff.failures}: {error}", until=time.time() + delay)
-                await self._back_off(delay, chosen[0])
+                sent, adjustments = admitted[0].request, adjustments + 1
+                if adjustments <= _MOST_ADJUSTMENTS:
+                    if (cap := affordable_reply(error)) and cap < (sent.max_tokens or math.inf):
+                        request = replace(request, max_tokens=cap)
+                        continue
+                    if await self._limits.learn(model, sent, error):
+                        await self._tell_user(f"Adjusted to a limit of {model.name}: {error.reason}.", "info")
+                        model = await self._limits.applied_to(model)
+                        continue
+                adjustments -= 1
+                await self._wait_to_retry(model, error, backoff, progress, admitted[0].session_model)
             else:
-                await self._warn_if_cut(model, request, reply)
-                return reply
+                self._limits.note_reply(model, admitted[0].request, reply)
+                return await self._checked_for_cut(model, request, reply)
 
-    async def _learn_window(self, model: ModelSpec, request: Request, error: ProviderError) -> None:
-        """Only a figure that the provider gives is stored. A guess lasts while this agent is loaded."""
-        stated = error.context_window
-        if stated and stated != model.context_window:
-            await self._store.write(lambda db: db.windows.learn(_window_key(model), stated))
-        guess = max(request.estimated_input * 9 // 10, _SMALLEST_WINDOW)
-        self._learnt[model.name] = stated if stated and stated != model.context_window else guess
+    async def _wait_to_retry(
+        self, model: ModelSpec, error: ProviderError, backoff: Backoff, progress: Progress, chosen: str
+    ) -> None:
+        """Raises the error if it is not worth another attempt."""
+        if (delay := backoff.delay_after(error)) is None:
+            await self._park_if_out_of_quota(model, error)
+            if backoff.failures > 1:
+                error.args = (f"{error} Gave up after {plural(backoff.failures, 'attempt')}.",)
+            raise error
+        if backoff.failures % _RETRIES_PER_NOTICE == 1:  # A log has no countdown, and would look hung.
+            await self._tell_user(f"{error} Retrying in {duration(max(delay, 1))}.")
+        progress.begin(f"retry {backoff.failures}: {error}", until=time.time() + delay)
+        await self._back_off(delay, chosen)
 
     async def _back_off(self, seconds: float, chosen: str) -> None:
         """A user who changes the model meanwhile should not have to sit this out."""
@@ -126,48 +171,50 @@ class Door:
         raise Reconsider
 
     async def _attempt(
-        self, model: ModelSpec, request: Request, purpose: str, progress: Progress, chosen: list[str]
+        self, model: ModelSpec, request: Request, purpose: str, progress: Progress, admitted: list[_Admission]
     ) -> Reply:
-        """Adds to `chosen` the model that the session had when the request was admitted."""
-        admitted: list[_Admission] = []
         received: int | None = None
-        reported: Usage | None = None
-        searches = request.max_searches
-        is_free = True
+        bill: _Bill | None = None
 
         def on_delta(delta: Delta) -> None:
             nonlocal received
             received = (received or 0) + len(delta.text)
             progress.add(delta)
 
+        is_free = True
         try:
             await self._admit(model, request, purpose, progress, admitted)
-            chosen.append(admitted[0].session_model)
             progress.begin(f"waiting for {model.name}")
-            is_free = False
+            is_free, sent_at = False, self._services.clock.now()
             reply = await self._catalog.attempt(model, admitted[0].request, on_delta)
-            reported, searches = reply.usage, reply.searches.count
-            return reply
+            bill = _Bill.of(model, request, reply, received)
+            if reply.usage and purpose == "turn":
+                bill = replace(bill, miss=self._cache.note_turn(model, request, reply.usage, sent_at))
+            return replace(reply, cost=bill.cost)
         except Exception as error:
-            is_free = received is None and not (isinstance(error, ProviderError) and error.kind == "stalled")
+            is_free = received is None and not (isinstance(error, ProviderError) and error.may_be_billed)
             raise
         finally:
             if admitted:
-                guess = Usage(request.estimated_input, (received or 0) // CHARACTERS_PER_TOKEN)
-                usage = None if is_free else reported or guess
-                await self._settle(admitted[0].entry, model, usage, searches, reported is None)
+                await self._settle(
+                    admitted[0].entry, None if is_free else bill or _Bill.of(model, request, None, received)
+                )
 
     async def _admit(
         self, model: ModelSpec, request: Request, purpose: str, progress: Progress, admitted: list[_Admission]
     ) -> None:
         """The admission goes in a list, where the caller finds it even if it is cancelled during the commit."""
         session, config = self._site.session, self._site.setup.config
-        quote, guess = budget.Quote.of(model, request), Usage(request.estimated_input)
+        quote, guess = (
+            budget.Quote.of(model, request, self._limits.usual_cap(model, request)),
+            Usage(request.estimated_input),
+        )
         cost = prices.cost(model, guess, request.max_searches)
 
         def reserve(db: Tables) -> budget.Granted | budget.NotYet | Pause:
             now = db.sessions.get(session.id)
-            answer = _pause_of(db, now) or budget.ask_for_room(db, session, config, quote, purpose)
+            rivals = self._turnstile.callers - 1
+            answer = _pause_of(db, now) or budget.ask_for_room(db, session, config, quote, purpose, rivals)
             if isinstance(answer, budget.Granted):
                 entry = db.usage.open(session, model.name, purpose, guess, cost, answer.most)
                 admitted.append(_Admission(entry, replace(request, max_tokens=answer.reply_tokens), now.model))
@@ -205,18 +252,17 @@ class Door:
                     self._parked -= pause.until is None
         await self._site.reload()
 
-    async def _settle(
-        self, entry: int, model: ModelSpec, usage: Usage | None, searches: int, is_estimate: bool
-    ) -> None:
+    async def _settle(self, entry: int, bill: _Bill | None) -> None:
         session, config = self._site.session, self._site.setup.config
-        cost = prices.cost(model, usage, searches) if usage else None
 
         def settle(db: Tables) -> None:
-            if usage is None:
+            if bill is None:
                 db.usage.void(entry, session)
-            else:
-                db.usage.settle(entry, usage, cost, estimated=is_estimate)
-                budget.warn_if_nearly_spent(db, session, config)
+                return
+            db.usage.settle(entry, bill.usage, bill.cost, estimated=bill.is_estimate)
+            if bill.miss:
+                db.usage.note_miss(entry, bill.miss)
+            budget.warn_if_nearly_spent(db, session, config)
 
         try:
             await self._store.write(settle, durable=False)
@@ -227,9 +273,8 @@ class Door:
 
     async def _park_if_out_of_quota(self, model: ModelSpec, error: ProviderError) -> None:
         config = self._site.setup.config
-        if not (
-            error.kind == "quota" or (error.kind == "throttled" and (error.retry_after or 0) > config.retry.patience)
-        ):
+        is_long = error.kind == "throttled" and (error.retry_after or 0) > config.retry.patience
+        if not (self._parks and (error.kind == "quota" or is_long)):
             return
         until = time.time() + (error.retry_after or config.retry.quota_delay)
         when = time.strftime("%a %H:%M", time.localtime(until))
@@ -242,45 +287,22 @@ class Door:
             await self._store.write(lambda db: budget.pause_tree(db, self._site.session.root_id, pause))
         raise Reconsider from error
 
-    async def _warn_if_cut(self, model: ModelSpec, request: Request, reply: Reply) -> None:
-        """Some local servers drop the start of a long prompt without a word."""
-        if self._has_warned_of_cutting or (model.context_window and model.endpoint.is_hosted) or not reply.usage:
-            return
-        sent = estimate_tokens(*request.turns)
-        if sent > 2000 and reply.usage.input < sent * 0.6:
+    async def _checked_for_cut(self, model: ModelSpec, request: Request, reply: Reply) -> Reply:
+        if not (counts := self._limits.cut_prompt(model, request, reply)):
+            return reply
+        if not self._has_warned_of_cutting:
             self._has_warned_of_cutting = True
             await self._tell_user(
-                f"{model.endpoint.name} counted {reply.usage.input:,} of about {sent:,} tokens, so it may be "
+                f"{model.endpoint.name} counted {counts[0]:,} of about {counts[1]:,} tokens, so it may be "
                 "cutting the conversation. Give it a larger window, and set context_window in the config to match."
             )
+        return replace(reply, was_prompt_cut=bool(request.tools) and self._limits.guess_window(model, counts[0]))
 
-    async def _tell_user(self, text: str) -> None:
-        await self._store.write(lambda db: db.events.append(self._site.session.id, Notice(text, "warning")))
+    async def _tell_user(self, text: str, level: Literal["info", "warning"] = "warning") -> None:
+        await self._store.write(lambda db: db.events.append(self._site.session.id, Notice(text, level)))
 
 
 def _pause_of(db: Tables, session: SessionInfo) -> Pause | None:
     if session.paused == "stopped":
         raise PrimeError("This agent has been stopped.")
     return db.trees.pause(session.root_id) or (Pause("budget", "paused by the user") if session.paused else None)
-
-
-def _window_key(model: ModelSpec) -> str:
-    """What was learnt no longer holds once the config or the server says something new."""
-    return f"{model.name} {model.config.context_window} {model.listed.context_window}"
-
-
-def _fitted(model: ModelSpec, request: Request) -> Request:
-    """Cap the reply to the room that is left, and refuse what a server might cut silently."""
-    cap = request.max_tokens or model.config.max_output_tokens
-    if cap is None and (model.max_output_tokens or model.api == "anthropic"):
-        cap = min(model.max_output_tokens or budget.DEFAULT_REPLY_TOKENS, budget.DEFAULT_REPLY_TOKENS)
-    if window := model.context_window:
-        room = window - request.estimated_input
-        if room <= 0:
-            raise ProviderError(
-                "overflow",
-                f"The request, about {request.estimated_input:,} tokens, does not fit the {window:,} of {model.name}. "
-                "Send less, or use a larger model.",
-            )
-        cap = cap and min(cap, max(room * 9 // 10, 1))
-    return replace(request, max_tokens=cap)

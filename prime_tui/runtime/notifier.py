@@ -51,7 +51,12 @@ class Notifier:
             news = _news_of(db, root_id)
             if news is None or news.key == db.trees.announced(root_id):
                 return None
-            setup = Setup.load(self._services.home, db.trees.settings(root_id), db.sessions.get(root_id).project)
+            setup = Setup.load(
+                self._services.home,
+                db.trees.settings(root_id),
+                db.sessions.get(root_id).project,
+                db.sessions.models(root_id),
+            )
             return news, setup
 
         async with self._turn:

@@ -1,6 +1,7 @@
 """The host's side of plain model calls from a cell, and of what they cost."""
 
 import contextlib
+from dataclasses import replace
 
 from prime_tui.agent.live import LiveDraft
 from prime_tui.agent.model import Reconsider
@@ -39,9 +40,11 @@ class Queries:
     def host_calls(self) -> HostCalls:
         return {"query": self._query, "models": self._models, "usage": self._usage}
 
-    async def _query(self, prompt: str, model: str | None, system: str) -> str:
+    async def _query(self, prompt: str, model: str | None, system: str, shared: int = 0) -> str:
+        """`shared` counts the characters at its start that other prompts have too."""
         site = self._site
         request = Request.single(system, site.secrets.redact(prompt).encode(errors="replace").decode())
+        request = replace(request, shared_characters=shared, cache_key=site.session.id if shared else None)
         while True:
             own = await self._services.store.read(lambda db: db.sessions.get(site.session.id))
             spec = await self._door.describe(model or site.setup.config.child_model or own.model)
@@ -50,11 +53,12 @@ class Queries:
                 break
         if reply.stop != "end":
             problem = "declined to answer" if reply.stop == "refusal" else "was cut off by the output limit"
-            raise PrimeError(f"{spec.name} {problem}. It ended with: {reply.text[-200:]!r}")
+            raise PrimeError(f"{spec.name} {problem}. It ended with: {reply.refusal or reply.text[-200:]!r}")
         return reply.text
 
     async def _models(self) -> list[str]:
-        return await self._services.catalog.available(self._site.setup.config, self._site.setup.credentials)
+        setup = self._site.setup
+        return [each.name for each in await self._services.catalog.available(setup.config, setup.credentials)]
 
     async def _usage(self) -> object:
         session = self._site.session

@@ -1,5 +1,6 @@
 """What a tree runs with: its stored settings, and the config and keys as they are on disk now."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +18,9 @@ class Setup:
     secrets: Secrets
 
     @classmethod
-    def load(cls, home: Home, settings: TreeSettings, project: str | Path) -> "Setup":
+    def load(cls, home: Home, settings: TreeSettings, project: str | Path, models: Iterable[str] = ()) -> "Setup":
         config = load_config(home, Path(project) if settings.trust_project else None)
-        credentials = Credentials(home, config)
+        credentials = Credentials(home, config, models)
         return cls(settings, config, credentials, credentials.secrets())
 
     @property

@@ -56,7 +56,8 @@ class SessionSite:
 
         def read(db: Tables) -> tuple[list[SessionInfo], Setup]:
             line = [*db.sessions.some(self.session.ancestors), db.sessions.get(self.session.id)]
-            return line, Setup.load(home, db.trees.settings(line[0].id), line[0].project)
+            root = line[0]
+            return line, Setup.load(home, db.trees.settings(root.id), root.project, db.sessions.models(root.id))
 
         line, setup = await self._services.store.read(read)
         self._checkout, self.session = line[0].project, line[-1]

@@ -2,14 +2,18 @@
 
 import datetime
 import json
+import sqlite3
 import time
 from collections import defaultdict
 from dataclasses import asdict, astuple, dataclass
+from typing import Literal
 
 from prime_tui.events import Usage
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.table import Table
 from prime_tui.text import dollars
+
+MissCause = Literal["wait", "history", "model", "thinking", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,16 @@ class Reservation:
     cost: float
 
 
+@dataclass(frozen=True)
+class Miss:
+    """Tokens that the provider had cached and yet read again, and what that added to the cost."""
+
+    cause: MissCause
+    tokens: int
+    cost: float | None
+    requests: int = 1
+
+
 class Ledger(Table):
     def open(
         self, session: SessionInfo, model: str, purpose: str, guess: Usage, cost: float | None, most: Reservation
@@ -91,19 +105,31 @@ class Ledger(Table):
             self._close(entry)
 
     def entries(self, session_id: str) -> list[Entry]:
-        rows = self._db.execute("select * from usage where session_id = ? order by id", (session_id,))
-        return [
-            Entry(
-                r["time"],
-                r["model"],
-                r["purpose"],
-                Usage(r["input"], r["output"], r["cache_read"], r["cache_write"]),
-                r["cost"],
-                bool(r["estimated"]),
-                r["seconds"],
-            )
-            for r in rows
-        ]
+        return list(
+            map(_entry, self._db.execute("select * from usage where session_id = ? order by id", (session_id,)))
+        )
+
+    def last_turns(self, session_id: str, count: int) -> list[Entry]:
+        query = (
+            "select * from usage where session_id = ? and purpose = 'turn' and not estimated order by id desc limit ?"
+        )
+        return list(map(_entry, self._db.execute(query, (session_id, count))))[::-1]
+
+    def note_miss(self, entry: int, miss: Miss) -> None:
+        self._update("usage", entry, miss_cause=miss.cause, missed_tokens=miss.tokens, missed_cost=miss.cost)
+
+    def misses(self, session: SessionInfo) -> list[Miss]:
+        """Of an agent and its descendants, by cause, the largest first."""
+        rows = self._db.execute(
+            """
+            select miss_cause, sum(missed_tokens), iif(count(missed_cost) = count(*), total(missed_cost), null),
+                   count(*)
+            from usage where root_id = ?1 and substr(lineage, 1, length(?2)) = ?2 and miss_cause is not null
+            group by 1 order by 2 desc
+            """,
+            (session.root_id, session.lineage),
+        )
+        return [Miss(*row) for row in rows]
 
     def add_missing(self, session: SessionInfo, entries: list[Entry]) -> None:
         """Imported requests. The ledger outlives a deleted session, so it may have counted some of them already."""
@@ -206,6 +232,11 @@ class Ledger(Table):
     def _total(self, account: str) -> Spend:
         row = self._db.execute("select * from totals where account = ?", (account,)).fetchone()
         return Spend(Usage(*row[1:5]), *row[5:]) if row else Spend()
+
+
+def _entry(row: sqlite3.Row) -> Entry:
+    usage = Usage(row["input"], row["output"], row["cache_read"], row["cache_write"])
+    return Entry(row["time"], row["model"], row["purpose"], usage, row["cost"], bool(row["estimated"]), row["seconds"])
 
 
 def _accounts(lineage: str, started: float, purpose: str) -> set[str]:

@@ -230,6 +230,9 @@ class Sessions(Table):
         """The session and its descendants, each before its own children."""
         return self._select("lineage >= ?1 and lineage < ?1 || 'g' order by lineage", session.lineage)
 
+    def models(self, root_id: str) -> list[str]:
+        return [row[0] for row in self._db.execute("select distinct model from sessions where root_id = ?", (root_id,))]
+
     def some(self, ids: Iterable[str]) -> list[SessionInfo]:
         return self._select("id in (select value from json_each(?)) order by lineage", to_json(list(ids)))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from prime_tui.agent.briefing import NO_MCP
-from prime_tui.config import McpConfig, load_config
+from prime_tui.config import VARIABLE, McpConfig, load_config
 from prime_tui.errors import UsageError, suggest
 from prime_tui.events import Note
 from prime_tui.kernel.environment import kernel_environment, path_outside
@@ -16,7 +16,6 @@ from prime_tui.runtime.mcp.project_file import PROJECT_FILE, read_servers
 from prime_tui.runtime.setup import Setup
 from prime_tui.text import one_line
 
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _INHERITED = re.compile(
     r"HOME|LOGNAME|PATH|SHELL|TERM|USER|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSL_CERT_\w+|(?i:(https?|all|no)_proxy)"
 )
@@ -89,7 +88,7 @@ class Roster:
             raise UsageError(f"The MCP server {name} needs ${{{variable}}}, which {why}.")
 
         def fill(text: str) -> str:
-            return _VARIABLE.sub(value_of, text)
+            return VARIABLE.sub(value_of, text)
 
         filled = replace(
             config,

@@ -1,7 +1,6 @@
 """An HTTP GET, within a size limit and a number of redirects. The caller sets the deadline."""
 
 import contextlib
-import urllib.request
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from http.cookiejar import CookieJar
@@ -9,6 +8,7 @@ from http.cookiejar import CookieJar
 import httpx2
 
 from prime_tui.providers.tls import tls_context
+from prime_tui.proxies import proxy_for
 from prime_tui.runtime.web.errors import WebError
 from prime_tui.text import one_line
 
@@ -70,24 +70,13 @@ def shown(address: httpx2.URL) -> str:
 def _client(address: httpx2.URL, environment: Mapping[str, str], cookies: CookieJar) -> httpx2.AsyncClient:
     if address.port is not None and not 0 < address.port < 65536:
         raise httpx2.InvalidURL("its port is out of range.")
-    proxy = _proxy_for(address, environment)
+    proxy = proxy_for(str(address), environment)
     try:
         return httpx2.AsyncClient(proxy=proxy, trust_env=False, verify=tls_context(), timeout=None, cookies=cookies)
     except (ImportError, ValueError, httpx2.InvalidURL):
         raise WebError(
             f"The proxy in {address.scheme.upper()}_PROXY or ALL_PROXY cannot be used. Give an http:// or https:// one."
         ) from None
-
-
-def _proxy_for(address: httpx2.URL, environment: Mapping[str, str]) -> str | None:
-    def setting(prefix: str) -> str:
-        return environment.get(f"{prefix}_proxy") or environment.get(f"{prefix.upper()}_PROXY", "")
-
-    proxy = setting(address.scheme) or setting("all")
-    host = f"{address.host}:{address.port}" if address.port else address.host
-    if not proxy or urllib.request.proxy_bypass_environment(host, {"no": setting("no")}):  # type: ignore[attr-defined]
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _status_error(response: httpx2.Response) -> WebError:

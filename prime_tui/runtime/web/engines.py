@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from prime_tui.config import WebConfig
 from prime_tui.credentials import Key
-from prime_tui.providers.listing import table_in, tables_in
+from prime_tui.providers.fields import table_in, tables_in
 from prime_tui.providers.types import SearchHit
 from prime_tui.runtime.web import download
 from prime_tui.runtime.web.errors import WebError, deadline

@@ -159,8 +159,7 @@ class Picker(Dialog[str]):
         self._list.action_move(step)
 
     async def _load(self, more: Callable[[], Awaitable[Sequence[Item]]]) -> None:
-        known = {item.value for item in self._items}
-        self._items += [item for item in await more() if item.value not in known]
+        self._items = list({item.value: item for item in (*self._items, *await more())}.values())
         self._looking.display = False
         self._filter(self._list.selected_id)
 

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from textual.app import App
 
 from prime_tui.api import Client
-from prime_tui.config import DEFAULT_MODELS, ProviderConfig, load_config
-from prime_tui.credentials import Key
+from prime_tui.config import ProviderConfig, load_config
+from prime_tui.credentials import Credentials, Key
+from prime_tui.dialects import ALWAYS_DEFINED, PRESETS
 from prime_tui.errors import PrimeError, UsageError
 from prime_tui.paths import shorten
+from prime_tui.providers.catalog import Offer
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import Endpoint, ModelSpec
 from prime_tui.ui.screens.dialogs import Ask, Dialog, Item, Picker, Wait
@@ -19,12 +22,6 @@ from prime_tui.ui.screens.dialogs import Ask, Dialog, Item, Picker, Wait
 T = TypeVar("T")
 TOUR = "the tour"
 _SERVER = "a server"
-_CHOICES = [
-    Item("anthropic", "Anthropic", "needs an API key"),
-    Item("openai", "OpenAI", "needs an API key"),
-    Item("openrouter", "OpenRouter", "needs an API key"),
-    Item(_SERVER, "A local server", "llama.cpp, Ollama, vLLM, LM Studio or the like"),
-]
 
 
 class _Back(Exception):
@@ -39,40 +36,69 @@ class Login:
 
     async def run(self, title: str, *, offers_tour: bool = False) -> str | None:
         """Returns the model that is now the default, or TOUR. Call it from a worker."""
-        listed = {item.value for item in _CHOICES}
-        own = [
-            Item(name, note="from your config: add its key") for name in self._config.providers if name not in listed
-        ]
         tour = [Item(TOUR, "Take a short tour first", "with a scripted model; needs no key")] * offers_tour
         escape = "leave" if offers_tour else "cancel"
-        while choice := await Picker(title, _CHOICES + own + tour, escape=escape).ask(self._app):
+        while choice := await Picker(title, self._choices() + tour, escape=escape).ask(self._app):
             if choice == TOUR:
                 return TOUR
-            try:
-                model = await (self._server() if choice == _SERVER else self._hosted(choice))
-                self._client.models.save(model, await self._window(model) if choice == _SERVER else None)
-            except _Back:
-                continue
-            return model.name
+            if name := await self.connect(choice):
+                return name
         return None
 
+    async def connect(self, provider: str) -> str | None:
+        try:
+            is_local = provider == _SERVER or self._is_local_preset(provider)
+            model = await (self._server(provider) if is_local else self._hosted(provider))
+            self._client.models.save(model, await self._window(model) if is_local else None)
+        except _Back:
+            return None
+        return model.name
+
+    def _choices(self) -> list[Item]:
+        credentials = Credentials(self._client.home, self._config)
+        items = []
+        for name, config in self._config.providers.items():
+            if name in ALWAYS_DEFINED or config.dialect == name:
+                dialect, key = PRESETS[name], credentials.key(name)
+                need = "needs its cloud login" if dialect.has_cloud_login else "needs an API key"
+                note = "has a key" if key else dialect.url if dialect.is_local else need
+                items.append(Item(name, dialect.title, note))
+            else:
+                items.append(Item(name, note="from your config: add its key"))
+        items.insert(len(ALWAYS_DEFINED), Item(_SERVER, "A local server", "any that speaks Chat Completions"))
+        return items
+
+    def _is_local_preset(self, provider: str) -> bool:
+        return self._config.providers[provider].dialect == provider and PRESETS[provider].is_local
+
     async def _hosted(self, provider: str) -> ModelSpec:
-        error = ""
+        endpoint, error = Endpoint(provider, self._config.providers[provider]), ""
+        if not (endpoint.url or endpoint.dialect.has_cloud_login):
+            address = Ask("Your resource's address", placeholder="https://NAME.openai.azure.com")
+            endpoint = await self._at_address(address, endpoint)
+        has_login = endpoint.dialect.has_cloud_login or endpoint.config.api_key_command
         while True:
-            key = await self._key(provider, error)
+            key = None if has_login and not error else await self._key(provider, error)
             try:
-                return await self._try(Endpoint(provider, self._config.providers[provider], key))
+                return await self._try(replace(endpoint, key=key))
             except PrimeError as failure:
                 error = _in_dialog(failure)
 
-    async def _server(self) -> ModelSpec:
-        address, error = "http://127.0.0.1:8080", ""
+    async def _at_address(self, dialog: Ask, endpoint: Endpoint) -> Endpoint:
+        address = (await self._ask(dialog)).strip()
+        url = address if "://" in address else f"https://{address}"
+        return replace(endpoint, config=replace(endpoint.config, base_url=url))
+
+    async def _server(self, provider: str) -> ModelSpec:
+        preset = None if provider == _SERVER else Endpoint(provider, self._config.providers[provider])
+        address, error = preset.url if preset else "http://127.0.0.1:8080", ""
         note = "The usual ports: llama.cpp 8080, Ollama 11434, vLLM 8000, LM Studio 1234."
         while True:
             address = await self._ask(Ask("The server's address", note, value=address, error=error))
             try:
-                config = ProviderConfig(api="openai-chat", base_url=_base_url(address))
-                name = self._free_name(config)
+                config = preset.config if preset else ProviderConfig(api="openai-chat")
+                config = replace(config, base_url=_base_url(address))
+                name = provider if preset else self._free_name(config)
                 try:
                     return await self._try(Endpoint(name, config))
                 except ProviderError as failure:
@@ -84,15 +110,13 @@ class Login:
 
     async def _try(self, endpoint: Endpoint) -> ModelSpec:
         models = self._client.models
-        ids = await self._wait(f"Asking {endpoint.name} for its models…", lambda: models.at(endpoint))
-        if len(ids) != 1:
-            current = DEFAULT_MODELS.get(endpoint.name)
-            ids = [
-                await self._ask(
-                    Picker("Which model?", [Item(each) for each in ids], current=current, takes_any_text=True)
-                )
-            ]
-        return await self._wait(f"Trying {ids[0]}…", lambda: models.test(endpoint, ids[0]))
+        offers = await self._wait(f"Asking {endpoint.name} for its models…", lambda: models.offers_at(endpoint))
+        items = [offer_item(each, each.name.partition("/")[2]) for each in offers]
+        default = endpoint.dialect.default_model
+        items = items or [Item(each) for each in filter(None, [default])]
+        picker = Picker("Which model?", items, current=default, takes_any_text=True, empty="Type the model's id.")
+        chosen = items[0].value if len(offers) == 1 else await self._ask(picker)
+        return await self._wait(f"Trying {chosen}…", lambda: models.test(endpoint, chosen))
 
     async def _key(self, provider: str, error: str) -> Key:
         note = f"It is tested, then saved in {shorten(self._client.home.keys_file)}, which only you can read."
@@ -128,6 +152,13 @@ class Login:
         if isinstance(outcome, Exception):
             raise outcome
         return outcome[0]
+
+
+def offer_item(offer: Offer, value: str) -> Item:
+    window, price = offer.context_window, offer.price
+    size = f"{window / 1e6:.3g}M" if window and window >= 1e6 else f"{window // 1000}k" if window else ""
+    rates = f"${price.input:.3g} in, ${price.output:.3g} out" if price else ""
+    return Item(value, note=f"{size:>5}  {rates}".rstrip())
 
 
 def _base_url(address: str) -> str:

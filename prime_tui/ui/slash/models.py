@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from prime_tui.commands import SetModel, SetThinking
+from prime_tui.dialects import PRESETS
 from prime_tui.thinking import THINKING_LEVELS, thinking_level
 from prime_tui.ui.screens.dialogs import Item, Picker
-from prime_tui.ui.screens.login import Login
+from prime_tui.ui.screens.login import Login, offer_item
 from prime_tui.ui.slash.registry import slash
 
 if TYPE_CHECKING:
@@ -19,11 +20,17 @@ async def model(chat: ChatScreen, name: str) -> None:
     setup, current = await chat.session.setup(), chat.view.info.model
 
     async def listed() -> list[Item]:
-        return [Item(each) for each in await chat.app.client.models.available(setup)]
+        items = [offer_item(each, each.name) for each in await chat.app.client.models.offers(setup)]
+        offered = {item.value.partition("/")[0] for item in items}
+        others = [each for each in PRESETS if each not in offered and setup.config.providers[each].dialect == each]
+        return items + [Item(each, f"{each}/…", f"connect {PRESETS[each].title}") for each in others]
 
     known = [Item(each) for each in dict.fromkeys([current, *setup.config.named_models()])]
     picker = Picker("Model", known, more=listed, current=current, takes_any_text=True)
-    if chosen := name or await picker.ask(chat.app):
+    chosen = name or await picker.ask(chat.app)
+    if chosen in PRESETS:
+        chosen = await Login(chat.app, chat.app.client).connect(chosen)
+    if chosen:
         await chat.session.command(SetModel(chosen))
 
 

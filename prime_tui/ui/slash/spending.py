@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.table import Table
@@ -11,8 +12,8 @@ from prime_tui.codec import ShapeError, from_plain, to_plain
 from prime_tui.config import Limits
 from prime_tui.errors import UsageError, suggest
 from prime_tui.quantities import parse_amount
-from prime_tui.store.ledger import Spend
-from prime_tui.text import duration, plural
+from prime_tui.store.ledger import Miss, MissCause, Spend
+from prime_tui.text import dollars, duration, one_line, plural
 from prime_tui.ui.screens.dialogs import Ask, Page
 from prime_tui.ui.slash.registry import slash
 from prime_tui.ui.style import MUTED, line
@@ -26,6 +27,13 @@ _LIMITS = {
     "depth": "max_depth",
     "agents": "max_agents",
     "requests": "max_requests",
+}
+_CAUSES: dict[MissCause, str] = {
+    "wait": "a wait that outlasted the cache",
+    "history": "a compaction, rewind or repair",
+    "model": "a change of model",
+    "thinking": "a change of thinking level",
+    "unknown": "nothing that prime-tui did",
 }
 _EXAMPLES = "$20, tokens 2m, usd off, depth 3, agents 50, requests 4, or resume"
 
@@ -71,10 +79,7 @@ async def budget(chat: ChatScreen, typed: str) -> None:
 @slash("/usage", "tokens, cache, cost and time, by agent")
 async def usage(chat: ChatScreen, _: str) -> None:
     report = await chat.session.tree.usage()
-    table = Table(box=None, header_style=MUTED, pad_edge=False, padding=(0, 1))
-    table.add_column("", no_wrap=True, max_width=22)
-    for heading in ("requests", "input", "output", "cache", "cost", "time"):
-        table.add_column(heading, justify="right", no_wrap=True)
+    table = _table("", "requests", "input", "output", "cache", "cost", "time", width=22)
 
     def add(name: str, spend: Spend, style: str = "") -> None:
         used = spend.usage
@@ -98,4 +103,36 @@ async def usage(chat: ChatScreen, _: str) -> None:
         f"\nA child's row includes its descendants. Time is spent in requests.{estimates}\nLimits: {chat.view.limits}.",
         MUTED,
     )
-    await chat.app.push_screen(Page("Usage", table, note))
+    await chat.app.push_screen(Page("Usage", table, *_misses(report.cache_misses), note))
+
+
+def _misses(misses: Sequence[Miss]) -> list[Table | Text]:
+    table = _table("cache misses, after", "requests", "tokens", "extra cost")
+    for miss in misses:
+        cost = "unknown" if miss.cost is None else dollars(miss.cost)
+        table.add_row(_CAUSES[miss.cause], f"{miss.requests:,}", f"{miss.tokens:,}", cost)
+    return [Text(), table] if misses else []
+
+
+@slash("/context", "what fills the model's window")
+async def context(chat: ChatScreen, _: str) -> None:
+    report = await chat.session.context()
+    window = f"of {report.window:,}" if report.window else "in a window of unknown size"
+    heading = Text(f"{report.total:,} tokens {window}. Compacts at {report.compacts_at:,}.\n")
+    parts = _table("", "tokens", "share", width=32)
+    for name, tokens in report.parts:
+        parts.add_row(name, f"{tokens:,}", f"{tokens / report.total:.0%}")
+    largest = _table("largest outputs", "tokens", width=52)
+    for code, tokens in report.largest_outputs:
+        largest.add_row(line(one_line(code, 52)), f"{tokens:,}")
+    note = Text("\nThe parts are estimates. /compact folds the older ones into a summary.", MUTED)
+    outputs: list[Table | Text] = [Text(), largest] if largest.rows else []
+    await chat.app.push_screen(Page("Context", heading, parts, *outputs, note))
+
+
+def _table(first: str, *numbers: str, width: int = 40) -> Table:
+    table = Table(box=None, header_style=MUTED, pad_edge=False, padding=(0, 1))
+    table.add_column(first, no_wrap=True, max_width=width)
+    for heading in numbers:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table

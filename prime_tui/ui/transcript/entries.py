@@ -13,7 +13,12 @@ _PIECE_CHARACTERS = 1500
 _FENCE_LINES = 80
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 _REFINED = {"held": ("!", WARNING), "failed": ("✗", ERROR), "applied": ("◆", ACCENT), "rolled_back": ("↶", MUTED)}
-_REPAIRS = {"thinking": "earlier thinking", "old_images": "older images", "images": "images"}
+_REPAIRS = {
+    "thinking": "earlier thinking",
+    "old_images": "older images",
+    "images": "images",
+    "structure": "earlier calls, except as text,",
+}
 
 
 @dataclass(frozen=True)
