@@ -280,3 +280,9 @@ async def test_a_change_that_was_cut_short_is_taken_back_even_after_git_clean(sh
         ".gitignore",
         "a.txt",
     ]
+
+
+async def test_a_folder_can_give_way_to_a_link_to_itself(sh, child):
+    sh("mkdir src; echo x > src/x")
+    await (await child("rm -r src; ln -s src src")).tree.merge()
+    assert sh("readlink src") == "src"

@@ -60,14 +60,14 @@ class Transaction:
         self._open_folders()
         for number, step, is_removal in self._moves():
             path = self.plan.root / step.path
-            if path.parent.resolve() != path.parent:
+            if not _is_real_folder(path.parent):
                 raise _changed(step)
             if is_removal:
                 self._take_out(number, step, path)
             else:
                 self._put_in(number, step, path, contents)
         self._set_folder_modes(lambda step: step.after)
-        _sync(*{(self.plan.root / step.path).parent for step in self.plan.steps})
+        _sync(*filter(_is_real_folder, {(self.plan.root / step.path).parent for step in self.plan.steps}))
 
     def roll_back(self) -> list[Path]:
         """It can be cut short and run again. Returns the old files whose places the user has filled since."""
@@ -82,7 +82,7 @@ class Transaction:
             path = self.plan.root / step.path
             if is_removal:
                 displaced += self._put_back(number, path)
-            elif path.parent.resolve() == path.parent:
+            elif _is_real_folder(path.parent):
                 self._withdraw(number, step, path)
         self._set_folder_modes(lambda step: step.before)
         self.clean_up()
@@ -168,7 +168,8 @@ class Transaction:
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(0o700)
         for number, step in enumerate(self.plan.steps):
-            old, now = partial / self._old(number).name, inspect(self.plan.root / step.path)
+            old, path = partial / self._old(number).name, self.plan.root / step.path
+            now = inspect(path) if _is_real_folder(path.parent) else None
             if step.before is None or now == step.before:
                 continue
             if step.before.kind == "folder":
@@ -181,8 +182,7 @@ class Transaction:
         partial.rename(self._staging)
 
     def _is_folder(self, step: Step) -> bool:
-        path = self.plan.root / step.path
-        return path.is_dir() and path.resolve() == path
+        return _is_real_folder(self.plan.root / step.path)
 
     def _open_folders(self) -> None:
         """A folder that is made or removed may be read-only, which it can only be once its files are in place."""
@@ -209,7 +209,7 @@ class Transaction:
     def _put_back(self, number: int, path: Path) -> list[Path]:
         if not os.path.lexists(old := self._old(number)):
             return []
-        has_its_folder = path.parent.is_dir() and path.parent.resolve() == path.parent
+        has_its_folder = _is_real_folder(path.parent)
         if has_its_folder and not os.path.lexists(path):
             old.rename(path)
             return []
@@ -217,6 +217,11 @@ class Transaction:
             return []
         folder = path.parent if has_its_folder else self.plan.root
         return [old.rename(folder / f"{path.name[:60]}.{self.folder.name}-{number}.orig")]
+
+
+def _is_real_folder(path: Path) -> bool:
+    """One that no link leads to. A link may also lead in a circle, or to a pipe."""
+    return os.path.isdir(path) and os.path.realpath(path) == str(path)
 
 
 def _is_replaced_in_place(step: Step) -> bool:
