@@ -15,6 +15,9 @@ from typing import Any, NoReturn
 
 # Off: the kitty keyboard, the alternate screen, mouse and focus reports, bracketed paste. On: wrapping and the cursor.
 _RESET = b"\x1b[<u\x1b[?1049l\x1b[?1000;1003;1004;1006;1015;2004l\x1b[?7;25h"
+# macOS's system frameworks, which look up proxies and certificates, can crash in a fork that has not called exec.
+_MUST_EXEC = sys.platform == "darwin"
+_STUB_VARIABLE = "_PRIME_STUB_DESCRIPTOR"
 
 
 class _ForgivingOutput(io.TextIOWrapper):
@@ -38,14 +41,11 @@ class Terminal:
     @classmethod
     def take(cls) -> "Terminal":
         """Returns in the child only."""
-        ours, theirs = socket.socketpair()
-        modes = termios.tcgetattr(0)
-        # Stopping the process would freeze every agent in it.
-        signal.signal(signal.SIGTSTP, signal.SIG_IGN)
-        if child := os.fork():
-            ours.close()
-            _stand_in_for(child, theirs, modes)
-        theirs.close()
+        if inherited := os.environ.pop(_STUB_VARIABLE, None):
+            ours = socket.socket(fileno=int(inherited))
+            ours.set_inheritable(False)
+        else:
+            ours = _fork()
         output = _ForgivingOutput(open(2, "wb", closefd=False), encoding="utf-8", errors="replace", line_buffering=True)  # noqa: SIM115
         sys.stderr = sys.__stderr__ = output  # type: ignore[misc]
         return cls(ours)
@@ -64,6 +64,23 @@ class Terminal:
         os.chdir("/")
         with self.stub, contextlib.suppress(OSError):
             self.stub.sendall(bytes([exit_code]))
+
+
+def _fork() -> socket.socket:
+    """Gives the child its link to the stub. After an exec, the command starts again and finds that in `take`."""
+    ours, theirs = socket.socketpair()
+    modes = termios.tcgetattr(0)
+    # Stopping the process would freeze every agent in it.
+    signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+    if child := os.fork():
+        ours.close()
+        _stand_in_for(child, theirs, modes)
+    theirs.close()
+    if _MUST_EXEC:
+        ours.set_inheritable(True)
+        environment = os.environ | {_STUB_VARIABLE: str(ours.fileno())}
+        os.execve(sys.executable, [sys.executable, "-P", "-m", "prime_tui", *sys.argv[1:]], environment)
+    return ours
 
 
 def _stand_in_for(child: int, link: socket.socket, modes: list[Any]) -> NoReturn:

@@ -9,6 +9,7 @@ import getpass
 import importlib.util
 import io
 import json
+import math
 import os
 import time
 import uuid
@@ -20,7 +21,7 @@ from typing import Any
 from tornado.httpclient import AsyncHTTPClient, HTTPClientError, HTTPRequest
 from tornado.websocket import WebSocketClientConnection, WebSocketError, websocket_connect
 
-from prime_tui import repl
+from prime_tui import open_files, repl
 from prime_tui.config import GatewayConfig
 from prime_tui.errors import UsageError
 from prime_tui.kernel.interpreter import KernelError
@@ -71,6 +72,8 @@ class Gateway:
             answer = (await asyncio.shield(fetching)).body  # Tornado logs an error for one that was cancelled.
             return json.loads(answer) if answer else None
         except (*_NETWORK_ERRORS, ValueError) as error:
+            if shortage := open_files.shortage_behind(error):
+                raise KernelError(shortage) from error
             code = getattr(error, "code", None)
             if code in (401, 403):
                 advice = (
@@ -128,9 +131,9 @@ class RemoteLink:
 
     async def start(self, on_message: Callable[[JupyterMessage], None]) -> None:
         config = self._gateway.config
-        wanted = {"env": {"KERNEL_USERNAME": getpass.getuser(), **config.env}} | (
-            {"name": config.kernel_name} if config.kernel_name else {}
-        )
+        # Enterprise Gateway otherwise gives up after its own, shorter time.
+        defaults = {"KERNEL_USERNAME": getpass.getuser(), "KERNEL_LAUNCH_TIMEOUT": str(math.ceil(config.start_timeout))}
+        wanted = {"env": defaults | config.env} | ({"name": config.kernel_name} if config.kernel_name else {})
 
         async def create() -> None:
             answer = await self._gateway.call("POST", "", wanted, config.start_timeout)
@@ -148,7 +151,8 @@ class RemoteLink:
         try:
             await self._connect()
         except _NETWORK_ERRORS as error:
-            raise KernelError(f"The gateway {self._gateway.name} gave no websocket: {error}") from None
+            problem = f"The gateway {self._gateway.name} gave no websocket: {error}"
+            raise KernelError(open_files.shortage_behind(error) or problem) from None
         self._reader = asyncio.create_task(self._read(on_message))
 
     def send(self, channel: Channel, kind: str, content: dict[str, Any]) -> str:
@@ -233,7 +237,9 @@ class RemoteLink:
             except KernelGone:
                 self._cause = "is no longer there"
                 return False
-            except (KernelError, UsageError, *_NETWORK_ERRORS):
+            except (KernelError, UsageError, *_NETWORK_ERRORS) as error:
+                if shortage := open_files.shortage_behind(error):
+                    self._cause = f"was given up. {shortage.removesuffix('.')}"
                 await asyncio.sleep(delay := min(2 * delay, _LONGEST_DELAY_SECONDS))
             else:
                 self._cause = "was shut down"

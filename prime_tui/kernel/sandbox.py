@@ -39,6 +39,12 @@ _PROTECTED = (
 )
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _SYSTEM = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc")
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_REMEDY = (
+    "AppArmor restricts user namespaces. To allow them for bubblewrap: sudo apt install apparmor-profiles && "
+    "sudo install -m 644 /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && "
+    "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
+)
 
 
 @functools.cache
@@ -54,8 +60,17 @@ def find_bubblewrap() -> str:
         raise UsageError(f"bubblewrap does not work here ({error}). Nothing was run.") from None
     if trial.returncode:
         cause = one_line(trial.stderr.decode(errors="replace"))
+        if _is_restricted_by_apparmor():
+            raise UsageError(f"bubblewrap does not work here ({cause}). Nothing was run. {_APPARMOR_REMEDY}")
         raise UsageError(f"bubblewrap does not work here ({cause}). It needs user namespaces. Nothing was run.")
     return program
+
+
+def _is_restricted_by_apparmor() -> bool:
+    try:
+        return _APPARMOR_SWITCH.read_text().strip() == "1"
+    except OSError:
+        return False
 
 
 def check_workspace(workspace: Path, home: Home) -> None:

@@ -1,5 +1,10 @@
 """A background owner: runs one tree with no screen, and ends when its work has. See `background.py`."""
 
+from prime_tui.import_path import prefer_installed_modules
+
+if __name__ == "__main__":
+    prefer_installed_modules()  # The imports below could otherwise find a project's files.
+
 import asyncio
 import logging
 import sys

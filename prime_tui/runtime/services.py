@@ -6,6 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any
 
+from prime_tui import open_files
 from prime_tui.agent.live import DraftWriter
 from prime_tui.errors import PrimeError
 from prime_tui.kernel.launcher import Launchers
@@ -26,6 +27,7 @@ _CLEAN_UP_SECONDS = 6
 
 class Services:
     def __init__(self, home: Home, store: Store, clock: Clock) -> None:
+        open_files.raise_limit()
         self.clock = clock
         self.home = home
         self.store = store
@@ -92,6 +94,9 @@ class Services:
         if isinstance(error, PrimeError):
             log.warning("%s", error)
             return error
+        if shortage := open_files.shortage_behind(error):
+            log.warning("%s", shortage, exc_info=error)
+            return PrimeError(shortage)
         log.error("Unexpected failure", exc_info=error)
         return PrimeError(f"Something went wrong inside prime-tui ({error!r:.200}). Details: {self.home.log_file}")
 

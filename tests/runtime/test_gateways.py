@@ -53,6 +53,7 @@ class Wire:
 
     def __init__(self, port):
         self.swallows_over, self.has_swallowed = math.inf, False
+        self.carried = bytearray()
         self._port, self._writers = port, []
 
     async def carry(self, reader, writer):
@@ -65,6 +66,7 @@ class Wire:
                     if len(data) > self.swallows_over:
                         self.swallows_over, self.has_swallowed = 0, True
                     else:
+                        self.carried += data
                         target.write(data)
 
         await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
@@ -116,6 +118,12 @@ async def test_one_tree_runs_on_two_servers_and_survives_a_dropped_connection(wi
     assert (servers[0].folder / "ran").read_text() == "x"
     await client._owner.release(session.id)
     assert [each.kernels() for each in servers] == [[], []]
+
+
+async def test_the_gateway_is_told_how_long_a_start_may_take(wire, client, configure, project, run):
+    configure({"gateways.one.start_timeout": 90.5})
+    await run("1", on=await client.create(project, Options(gateway="one")))
+    assert b'"KERNEL_LAUNCH_TIMEOUT": "91"' in wire.carried
 
 
 async def test_a_stock_kernel_does_what_ours_does(wire, client, servers, project, run):

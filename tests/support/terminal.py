@@ -14,17 +14,19 @@ from prime_tui.text import printable
 from tests.support import until
 
 # Makes the terminal the controlling one, as a login does, and then becomes the command.
-_LOGIN = "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.executable, '-P', '-m', 'prime_tui', *sys.argv[1:]])"
+_LOGIN = "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.executable, '-P', *sys.argv[1:]])"
 
 
 class Terminal:
-    def __init__(self, *words, cwd, env=None):
+    def __init__(self, *words, cwd, env=None, program=("-m", "prime_tui")):
         self._master, slave = pty.openpty()
         self._received = b""
         self.resize(100, 30)
         environment = os.environ | {"TERM": "xterm-256color"} | (env or {})
         environment = {name: value for name, value in environment.items() if name not in ("COLUMNS", "LINES")}
-        self.process = subprocess.Popen([sys.executable, "-c", _LOGIN, *words], stdin=slave, cwd=cwd, env=environment)
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", _LOGIN, *program, *words], stdin=slave, cwd=cwd, env=environment
+        )
         os.close(slave)
         asyncio.get_running_loop().add_reader(self._master, self._read)
 

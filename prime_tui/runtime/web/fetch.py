@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from w3lib.encoding import html_to_unicode
 
+from prime_tui import open_files
 from prime_tui.config import WebConfig
 from prime_tui.runtime.web import download
 from prime_tui.runtime.web.errors import WebError, deadline
@@ -19,6 +20,10 @@ _HEADERS = {"accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
 _HTML = ("text/html", "application/xhtml+xml")
 _TEXT = re.compile(r"text/.*|.*\+(json|xml|yaml)|application/(x-)?((nd)?jsonl?|xml|yaml|toml|javascript|sh|sql|tex)")
 _HAS_LOGIN = re.compile(r"[^/]*//[^/?#]*@")
+_CONVERTER = (
+    "from prime_tui.import_path import prefer_installed_modules; prefer_installed_modules(); "
+    "import runpy; runpy.run_module('prime_tui.runtime.web.markdown', run_name='__main__')"
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,15 @@ class Page:
 
 
 async def fetch(url: str, config: WebConfig, environment: Mapping[str, str]) -> Page:
+    try:
+        return await _fetch(url, config, environment)
+    except WebError as error:
+        if shortage := open_files.shortage_behind(error):
+            raise WebError(shortage) from error
+        raise
+
+
+async def _fetch(url: str, config: WebConfig, environment: Mapping[str, str]) -> Page:
     if _HAS_LOGIN.match(url):
         raise WebError("web.fetch sends no credentials, and this address has a login in it. Use curl for that.")
     async with deadline(config.timeout, f"Fetching {one_line(url)}"):
@@ -52,7 +66,7 @@ async def fetch(url: str, config: WebConfig, environment: Mapping[str, str]) -> 
 async def _convert(html: str, url: str) -> tuple[str, str]:
     """In a process of its own: a large page takes seconds, and a thread could not be stopped at the deadline."""
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "prime_tui.runtime.web.markdown"),
+        *(sys.executable, "-P", "-c", _CONVERTER),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
