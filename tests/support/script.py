@@ -2,7 +2,9 @@
 
 import json
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Say:
     pace: float = 0
     """Seconds between words, on Chat Completions. Without it, all arrives at once."""
     searched: Searched | None = None
+    tamper: Callable | None = None
+    """From the stream's events, each a text, to those that are sent instead."""
 
 
 @dataclass
@@ -49,6 +53,17 @@ class Fail:
     message: str
     kind: str = "error"
     headers: dict = field(default_factory=dict)
+    raw: bytes | None = None
+    """Sent in place of the dialect's error body."""
+
+
+class Usage(NamedTuple):
+    sent: int
+    cached: int
+    produced: int
+    written_short: int = 0
+    """To the cache, for its default lifetime."""
+    written_long: int = 0
 
 
 def cell(*codes, timeout=None, **options):
@@ -73,6 +88,7 @@ class Seen:
     headers: dict
     system: str
     parts: list[Part]
+    dialect: str = ""
 
     def texts(self, kind="text", role=None):
         return [part.text for part in self.parts if part.kind == kind and role in (None, part.role)]
@@ -95,6 +111,12 @@ class Seen:
     @property
     def is_first(self):
         return not any(part.role == "assistant" for part in self.parts)
+
+    @property
+    def is_summary(self):
+        """The request has a system prompt of its own, or repeats the conversation and adds a last message."""
+        last = self.parts[-1]
+        return "You keep the working notes" in self.system or (last.kind == "text" and "working notes" in last.text)
 
     @property
     def tokens(self):

@@ -1,18 +1,24 @@
-"""A loopback server that speaks all three APIs, with a scripted model behind them."""
+"""A loopback server that speaks all three APIs and each provider's dialect of them, with a scripted model behind them."""
 
 import collections
 import contextlib
 import json
+import re
 import socket
 import threading
 import time
+import urllib.parse
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support import streams
-from tests.support.script import Fail, Say, Seen, count_tokens
-from tests.support.strict import READERS, Rejected
+from tests.support import streams, strict
+from tests.support.dialects import CHAT, DIALECTS, MESSAGES, PLAIN, RESPONSES
+from tests.support.script import Fail, Say, Seen, Usage, count_tokens
 
-APIS = {"/v1/messages": "anthropic", "/v1/responses": "openai-responses", "/v1/chat/completions": "openai-chat"}
+APIS = {"/v1/messages": MESSAGES, "/v1/responses": RESPONSES, "/v1/chat/completions": CHAT}
+_MODEL_IN_PATH = {
+    "bedrock": r"/model/([^/]+)/invoke-with-response-stream",
+    "vertex": r"/projects/[^/]+/locations/[^/]+/publishers/anthropic/models/([^/]+):streamRawPredict",
+}
 _LONGEST_HOLD_SECONDS = 100
 
 
@@ -52,19 +58,26 @@ class ScriptedModel:
         self._server.shutdown()
         self._server.server_close()
 
-    def reply_to(self, api, raw, headers):
+    def reply_to(self, dialect, raw, headers, model_in_path=None):
         if self.body_limit and len(raw) > self.body_limit:
             return None, Fail(413, "Request exceeds the maximum size", "request_too_large")
         try:
             body = json.loads(raw.decode())
-            seen = Seen(api, body, headers, *READERS[api](body))
-        except (Rejected, KeyError, TypeError, ValueError) as error:
-            self.rejections.append(f"{api}: {error!r}")
-            return None, Fail(400, str(error), "invalid_request_error")
+            if model_in_path:
+                strict.require("anthropic_version" in body, "anthropic_version: Field required")
+                body["model"] = model_in_path
+            seen = Seen(dialect.api, body, headers, *strict.read(body, dialect), dialect.name)
+            limit = strict.stated_limit(body, dialect)
+        except (strict.Rejected, AttributeError, KeyError, TypeError, ValueError) as error:
+            self.rejections.append(f"{dialect.name or dialect.api}: {error!r}")
+            return None, Fail(getattr(error, "status", 400), str(error), "invalid_request_error")
         if body["model"] not in self.models:
             return None, Fail(404, f"The model {body['model']} does not exist", "not_found_error")
+        if limit:
+            return None, Fail(400, limit, "invalid_request_error")
         if self.window and seen.tokens > self.window:
-            return None, Fail(400, f"prompt is too long: {seen.tokens} tokens > {self.window} maximum")
+            said = dialect.overflow.format(tokens=seen.tokens, window=self.window, excess=seen.tokens - self.window)
+            return None, Fail(400, said, raw=None if said else b"")
         with self._lock:
             self.requests.append(seen)
             step = self._steps.popleft() if self._steps else self.otherwise
@@ -73,7 +86,7 @@ class ScriptedModel:
 
     def usage(self, seen, say):
         """Sent, cached and produced tokens. Whatever repeats the start of an earlier request is cached."""
-        cached, prefix = 0, hash((seen.body["model"], seen.system))
+        cached, prefix = 0, hash((seen.dialect, seen.body["model"], seen.system))
         with self._lock:
             for length, part in enumerate(seen.parts, 1):
                 prefix = hash((prefix, part))
@@ -83,7 +96,7 @@ class ScriptedModel:
             produced = len(say.text + say.thinking + "".join(arguments for _, arguments in say.calls)) // 4 + 1
             self.tokens_counted += sent + produced
             self.output_counted += produced
-        return sent, min(sent, count_tokens(seen.system, seen.parts[:cached])) if cached else 0, produced
+        return Usage(sent, min(sent, count_tokens(seen.system, seen.parts[:cached])) if cached else 0, produced)
 
 
 class _Server(ThreadingHTTPServer):
@@ -102,41 +115,60 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def _route(self):
+        """Sets the dialect, and gives the path without its prefix."""
+        path = self.path.partition("?")[0]
+        first, _, rest = path[1:].partition("/")
+        self.dialect = DIALECTS.get(first) or PLAIN[APIS.get(path, CHAT)]
+        return f"/{rest}" if self.dialect.name else path
+
     def do_GET(self):
-        model, path = self.server.model, self.path.partition("?")[0]
+        model, path = self.server.model, self._route()
         if not self._is_authorised():
             return
         pages = {"/v1/models": {"data": [{"id": name, **facts} for name, facts in model.models.items()]}} | model.pages
-        self._json(200, pages[path]) if path in pages else self._fail(Fail(404, "Not found"))
+        self._json(200, pages[path]) if path in pages and self.dialect.has_listing else self._fail(
+            Fail(404, "Not found")
+        )
 
     def do_POST(self):
         length = int(self.headers["content-length"])
         model, raw = self.server.model, self.rfile.read(length)
         if len(raw) < length:  # The client was killed while sending, which is not a malformed request.
             return
+        path = self._route()
         if not self._is_authorised():
             return
-        if self.path not in APIS:
+        model_in_path, is_served = None, APIS.get(path) == self.dialect.api
+        if pattern := _MODEL_IN_PATH.get(self.dialect.name):
+            is_served = re.fullmatch(f"(?:/v1)?{pattern}", path)
+            model_in_path = is_served and urllib.parse.unquote(is_served[1])
+        if not is_served:
             self._json(200, model.posts[self.path]) if self.path in model.posts else self._fail(Fail(404, "Not found"))
             return
         started = time.perf_counter()
-        seen, step = model.reply_to(APIS[self.path], raw, {name.lower(): value for name, value in self.headers.items()})
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        seen, step = model.reply_to(self.dialect, raw, headers, model_in_path)
         self._fail(step) if isinstance(step, Fail) else self._stream(seen, step, started)
 
     def _is_authorised(self):
         key = self.server.model.key
-        given = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
+        given = self.headers.get("api-key" if self.dialect.name == "azure" else "x-api-key")
+        given = given or self.headers.get("authorization", "").removeprefix("Bearer ")
         if key and given != key:
             self._fail(Fail(401, f"Incorrect API key provided: {given}", "authentication_error"))
         return not key or given == key
 
     def _stream(self, seen, say, started):
-        model = self.server.model
+        model, is_aws = self.server.model, self.dialect.name == "bedrock"
         self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
+        self.send_header("content-type", "application/vnd.amazon.eventstream" if is_aws else "text/event-stream")
         self.send_header("transfer-encoding", "chunked")
         pending, is_first = "", True
-        for event in streams.STREAMS[seen.api](say, seen.body["model"], model.usage(seen, say)):
+        events = streams.STREAMS[seen.api](say, seen.body, model.usage(seen, say), self.dialect)
+        if say.tamper:
+            events = say.tamper([event for event in events if event is not streams.PIECE])
+        for event in events:
             if event is not streams.PIECE:
                 pending += event
             elif say.pace:
@@ -167,16 +199,16 @@ class _Handler(BaseHTTPRequestHandler):
             self._chunk(streams.PINGS[api])
 
     def _chunk(self, text, then=b""):
-        data = text.encode()
+        data = streams.aws_frames(text) if self.dialect.name == "bedrock" else text.encode()
         if self._headers_buffer:  # Not earlier, or the client would be at work during `seconds_busy`.
             self.end_headers()
-        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data) + then)
+        self.wfile.write((b"%x\r\n%s\r\n" % (len(data), data) if data else b"") + then)
 
     def _fail(self, fail):
-        self._json(fail.status, {"type": "error", "error": {"type": fail.kind, "message": fail.message}}, fail.headers)
+        self._json(fail.status, self.dialect.error(fail) if fail.raw is None else fail.raw, fail.headers)
 
     def _json(self, status, value, headers=None):
-        data = json.dumps(value).encode()
+        data = value if isinstance(value, bytes) else json.dumps(value).encode()
         self.send_response(status)
         for name, text in {"content-type": "application/json", "content-length": len(data), **(headers or {})}.items():
             self.send_header(name, str(text))

@@ -1,12 +1,16 @@
 """A scripted reply as the server-sent events of each API. `PIECE` follows each piece of content."""
 
+import base64
 import itertools
 import json
 import re
+import struct
+import zlib
 
-from tests.support.strict import signature
+from tests.support.strict import issuer, signature
 
 PIECE = object()
+COST_OF_A_REPLY = 0.0125
 _call_numbers = itertools.count()
 
 
@@ -18,9 +22,12 @@ def _named(kind, **data):
     return f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
 
 
-def anthropic(say, model, usage):
-    sent, cached, produced = usage
-    counts = {"input_tokens": sent - cached, "cache_read_input_tokens": cached, "output_tokens": 0}
+def anthropic(say, body, usage, dialect):
+    model, (sent, cached, produced, short, long) = issuer(body, dialect), usage
+    counts = {"input_tokens": sent - cached - short - long, "cache_read_input_tokens": cached, "output_tokens": 0}
+    if short or long:
+        counts["cache_creation_input_tokens"] = short + long
+        counts["cache_creation"] = {"ephemeral_5m_input_tokens": short, "ephemeral_1h_input_tokens": long}
     counts = counts if say.has_usage else {"input_tokens": 0, "output_tokens": 0}
     yield _named("message_start", message={"id": "msg", "role": "assistant", "content": [], "usage": counts})
     blocks = [({"type": "thinking", "thinking": ""}, "thinking_delta", "thinking", say.thinking)] * bool(say.thinking)
@@ -65,8 +72,8 @@ def _anthropic_search(searched):
     ]
 
 
-def responses(say, model, usage):
-    sent, cached, produced = usage
+def responses(say, body, usage, dialect):
+    model, (sent, cached, produced, short, long) = issuer(body, dialect), usage
     items = []
     if say.thinking:
         summary = [{"type": "summary_text", "text": say.thinking}]
@@ -95,6 +102,8 @@ def responses(say, model, usage):
         items.append((item, "response.output_text.delta", say.text))
     for name, arguments in say.calls:
         item = {"type": "function_call", "call_id": f"call_{next(_call_numbers)}", "name": name, "arguments": arguments}
+        if "item_ids" in dialect.habits:  # The id tells the reader whether a reasoning item must come with it.
+            item["id"] = f"fc_{'reasoned' if say.thinking else 'plain'}_{item['call_id']}"
         items.append((item, "response.function_call_arguments.delta", arguments))
     yield _named("response.created", response={"id": "resp", "status": "in_progress"})
     for index, (item, kind, text) in enumerate(items):
@@ -105,6 +114,9 @@ def responses(say, model, usage):
     response = {"id": "resp", "status": "completed", "output": [item for item, _, _ in items]}
     if say.has_usage:
         details = {"cached_tokens": cached}
+        if short or long:
+            details["cache_write_tokens"] = short + long
+            details["cache_write_tokens_details"] = {"ttl_30m_tokens": short, "ttl_12h_tokens": long}
         response["usage"] = {"input_tokens": sent, "output_tokens": produced, "input_tokens_details": details}
     if say.stop != "end":
         reason = "max_output_tokens" if say.stop == "length" else "content_filter"
@@ -112,38 +124,105 @@ def responses(say, model, usage):
     yield _named(f"response.{response['status']}", response=response)
 
 
+def _data(value):
+    return f"data: {json.dumps(value)}\n\n"
+
+
 def _chunk(delta, finish=None):
-    return f"data: {json.dumps({'choices': [{'index': 0, 'delta': delta, 'finish_reason': finish}]})}\n\n"
+    return _data({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
 
 
-def chat(say, model, usage):
-    sent, cached, produced = usage
-    yield _chunk({"role": "assistant"})
-    for key, text in (("reasoning_content", say.thinking), ("content", say.text)):
-        for half in re.findall(r"\s*\S+", text) if say.pace else _halves(text):
-            yield _chunk({key: half})
+def chat(say, body, usage, dialect):
+    habits, unfinished = dialect.habits, "" if "empty_finish" in dialect.habits else None
+    if "comments" in habits:
+        yield ": OPENROUTER PROCESSING\n\n"
+    for delta in _chat_deltas(say, issuer(body, dialect), dialect):
+        yield delta if delta is PIECE else _chunk(delta, unfinished)
+    usual = "tool_calls" if say.calls and "stop_after_calls" not in habits else "stop"
+    finish = {"length": "length", "refusal": "content_filter"}.get(say.stop, usual)
+    last = {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}
+    counts = {
+        "prompt_tokens": usage.sent,
+        "completion_tokens": usage.produced,
+        "prompt_tokens_details": {"cached_tokens": usage.cached},
+    }
+    if say.searched:
+        counts["server_tool_use"] = {"web_search_requests": 1}
+    if "cost" in habits:
+        counts["cost"] = COST_OF_A_REPLY
+    if "x_groq" in habits and say.has_usage:
+        last["x_groq"] = {"usage": counts}
+    is_asked = not dialect.name or body.get("stream_options", {}).get("include_usage")
+    if not (say.has_usage and (is_asked or "usage_unasked" in habits)):
+        yield _data(last)
+    elif "usage_in_choice" in habits:
+        yield _data({"choices": [last["choices"][0] | {"usage": counts}]})
+    elif "usage_with_finish" in habits:
+        yield _data(last | {"usage": counts})
+    else:
+        yield _data(last)
+        yield _data({"choices": [], "usage": counts})
+    yield "data: [DONE]\n\n"
+
+
+def _chat_deltas(say, signer, dialect):
+    def pieces(text):
+        return re.findall(r"\s*\S+", text) if say.pace else _halves(text)
+
+    habits, detail = dialect.habits, {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
+    yield {"role": "assistant"}
+    for piece in pieces(say.thinking) if dialect.reasoning else []:
+        if dialect.reasoning == "content":
+            yield {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": piece}]}]}
+        elif "reasoning_details" in habits:
+            yield {dialect.reasoning: piece, "reasoning_details": [detail | {"text": piece}]}
+        else:
+            yield {dialect.reasoning: piece}
+        yield PIECE
+    if say.thinking and "reasoning_details" in habits:
+        yield {"reasoning_details": [detail | {"signature": signature(signer, say.thinking)}]}
+    for number, piece in enumerate(pieces(say.text)):
+        is_part = dialect.reasoning == "content" and say.thinking and number == 0
+        yield {"content": [{"type": "text", "text": piece}] if is_part else piece}
+        yield PIECE
+    for number, (name, arguments) in enumerate(say.calls):
+        # Like some local servers, the plain form numbers calls afresh in each reply.
+        serial = next(_call_numbers) if dialect.name else number
+        call = {"index": 0 if "shared_index" in habits else number, "type": "function"}
+        call["id"] = f"c{serial:08}" if "short_ids" in habits else f"call_{serial}"
+        if "thought_signatures" in habits and number == 0:
+            call["extra_content"] = {"google": {"thought_signature": signature(signer, name)}}
+        if "whole_calls" in habits:
+            yield {"tool_calls": [call | {"function": {"name": name, "arguments": arguments}}]}
             yield PIECE
-    for index, (name, arguments) in enumerate(say.calls):
-        # Like some local servers, it numbers calls afresh in each reply.
-        yield _chunk({"tool_calls": [{"index": index, "id": f"call_{index}", "function": {"name": name}}]})
+            continue
+        yield {"tool_calls": [call | {"function": {"name": name}}]}
         for half in _halves(arguments):
-            yield _chunk({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
+            yield {"tool_calls": [{"index": number, "function": {"arguments": half}}]}
             yield PIECE
     for title, url, snippet in say.searched.pages if say.searched else []:
         citation = {"title": title, "url": url, "content": snippet}
-        yield _chunk({"annotations": [{"type": "url_citation", "url_citation": citation}]})
-    stops = {"length": "length", "refusal": "content_filter"}
-    yield _chunk({}, stops.get(say.stop, "tool_calls" if say.calls else "stop"))
-    if say.has_usage:
-        counts = {
-            "prompt_tokens": sent,
-            "completion_tokens": produced,
-            "prompt_tokens_details": {"cached_tokens": cached},
-        }
-        if say.searched:
-            counts["server_tool_use"] = {"web_search_requests": 1}
-        yield f"data: {json.dumps({'choices': [], 'usage': counts})}\n\n"
-    yield "data: [DONE]\n\n"
+        yield {"annotations": [{"type": "url_citation", "url_citation": citation}]}
+
+
+def aws_frames(events):
+    """Server-sent events in the binary framing of Bedrock."""
+    frames = b""
+    for data in re.findall(r"^data: (.*)$", events, re.MULTILINE):
+        kind = {":message-type": "event", ":event-type": "chunk"}
+        payload = {"bytes": base64.b64encode(data.encode()).decode()}
+        if data.startswith('{"type": "error"'):
+            kind = {":message-type": "exception", ":exception-type": "serviceUnavailableException"}
+            payload = {"message": "Overloaded"}
+        headers = b"".join(
+            bytes([len(name)]) + name.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
+            for name, value in (kind | {":content-type": "application/json"}).items()
+        )
+        rest = headers + json.dumps(payload).encode()
+        prelude = struct.pack(">II", len(rest) + 16, len(headers))
+        frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + rest
+        frames += frame + struct.pack(">I", zlib.crc32(frame))
+    return frames
 
 
 STREAMS = {"anthropic": anthropic, "openai-responses": responses, "openai-chat": chat}
