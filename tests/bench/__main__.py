@@ -37,7 +37,11 @@ def draw(figures, path):
     _, axes = pyplot.subplots(figsize=(9, 4.2), layout="constrained")
     colours = ["#4c78a8" if each.is_met else "#e45756" for each in figures]
     axes.bar_label(
-        axes.barh([each.work.replace("`", "") for each in figures], shares, color=colours), fmt="%.2f", padding=3
+        axes.barh(
+            range(len(figures)), shares, color=colours, tick_label=[each.work.replace("`", "") for each in figures]
+        ),
+        fmt="%.2f",
+        padding=3,
     )
     axes.axvline(1, color="#333", linewidth=1)
     axes.invert_yaxis()

@@ -16,6 +16,7 @@ from prime_tui.config import CheckpointConfig
 from prime_tui.paths import Home
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
 from tests.bench import baselines, stores
+from tests.bench import cost as bills
 from tests.bench.world import family, megabytes, total
 from tests.support import Say, cell
 from tests.support.agents import name_of
@@ -272,6 +273,20 @@ def checkpoint(world, runs):
     return [first, disk, later]
 
 
+def cost(world, runs):
+    """Once each, since the day is the same every time."""
+    figures, release = [], bills.unpack_release(world.folder / "release")
+    for provider, name, target in (("anthropic", "Anthropic", 0.5), ("openai", "OpenAI", 1)):
+        now, before = (bills.measure(provider, code, world.environment) for code in (bills.REPOSITORY, release))
+        work, paid = f"A working day on {name}'s rules", [now["paid"]["total"]]
+        for against, baseline, most in (
+            (f"release {bills.RELEASE}", before["paid"], target),
+            ("a cache that never expires", now["ideal"], 1.25),
+        ):
+            figures.append(Figure(work, "USD", most, against, samples=paid, baseline=[baseline["total"]]))
+    return figures
+
+
 CASES = [
     launch,
     one_shot,
@@ -285,4 +300,5 @@ CASES = [
     key_echo,
     prefix_share,
     checkpoint,
+    cost,
 ]
