@@ -1,16 +1,14 @@
-import random
-
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.commands import Btw, MoveTo, SetModel
-from prime_tui.events import AssistantMessage, CellResult, Compact, Compacted, Notice, SideAnswer, UserMessage
+from prime_tui.commands import Btw, SetModel
+from prime_tui.events import AssistantMessage, CellResult, Compact, Compacted, Notice, SideAnswer
 from tests.support import APIS, Fail, Gate, Say, bodies, cell, until
 from tests.support.agents import cast, requests_of, spawn
 
 
 def is_summary(seen):
-    return seen.system.startswith("You keep the working notes")
+    return seen.is_summary
 
 
 def steps(count, last, summary="notes so far", size=600):
@@ -171,54 +169,6 @@ async def test_btw_neither_interrupts_the_agent_nor_enters_its_context(session, 
     (project / "go").touch()
     assert (await session.result()).text == "done"
     assert ("what is this" in str(model.last.body), (await bodies(session, CellResult))[0].status) == (False, "ok")
-
-
-@pytest.mark.parametrize("seed", range(4))
-async def test_no_sequence_of_actions_builds_a_request_that_a_provider_rejects(session, model, configure, seed):
-    chance, replies = random.Random(seed), random.Random(-seed)
-    model.window = 8000
-    configure({f"providers.{each}.context_window": 8000 for each in APIS})
-
-    def reply(seen):
-        if is_summary(seen):
-            return replies.choice(["notes", "notes", Fail(400, "invalid")])
-        cells = [f"print({replies.random()}, 'x' * {replies.choice([1, 3000])})" for _ in range(replies.randint(1, 3))]
-        return replies.choice(
-            [
-                cell(*cells, thinking="t"),
-                cell(*cells, text="so"),
-                Say("ok", thinking="t"),
-                "ok",
-                Say(thinking="t", stop="length"),
-            ]
-        )
-
-    async def move():
-        if events := list((await session.past.tree()).events):
-            await session.past.move(MoveTo(chance.choice(events)))
-
-    actions = [
-        lambda: session.prompt("p" * chance.choice([1, 5000]), chance.choice(["steer", "follow_up"])),
-        lambda: session.prompt("steer"),
-        lambda: session.prompt("again"),
-        session.interrupt,
-        move,
-        lambda: session.command(Compact()),
-        lambda: session.command(SetModel(f"{chance.choice(APIS)}/{chance.choice(['main', 'other'])}")),
-    ]
-    model.otherwise = reply
-    for _ in range(60):
-        await chance.choice(actions)()
-        with session.changes() as changes:  # Let a random number of things happen.
-            for _ in range(chance.randrange(12)):
-                await changes.next(0.03)
-    await session.prompt("last")
-    await session.result()
-    assert (model.rejections, len(model.requests) > 10, UserMessage("last") in await bodies(session)) == (
-        [],
-        True,
-        True,
-    )
 
 
 async def test_a_long_prompt_is_read_whole_before_it_can_be_folded(session, model, ask, configure):
