@@ -7,6 +7,7 @@ import pytest
 
 from prime_tui.api import Client
 from prime_tui.config import save_toml_values
+from prime_tui.dialects import PRESETS
 from prime_tui.events import CellResult
 from prime_tui.kernel.launcher import Launchers
 from prime_tui.paths import Home
@@ -50,6 +51,8 @@ def _isolated(monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC", "OPENAI", "OPENROUTER", "CONDA", "TMUX", "SSH_", "XDG_", "MPL")):
             monkeypatch.delenv(name)
+    for name in filter(None, (preset.key_variable for preset in PRESETS.values())):
+        monkeypatch.delenv(name, raising=False)
     for name in ("VIRTUAL_ENV", "PYTHONPATH", "DISPLAY", "WAYLAND_DISPLAY", "NO_COLOR", "VISUAL"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PRIME_TUI_HOME", str(tmp_path / "home"))

@@ -1,7 +1,6 @@
 """Folding the older part of a conversation into a summary. It is a step in a run, which goes on whatever happens."""
 
 import functools
-import math
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -193,7 +192,7 @@ class Compactor:
 
 
 def compaction_size(model: ModelSpec, config: CompactionConfig) -> int:
-    sizes = [config.max_tokens, math.ceil(config.threshold * (model.context_window or sys.maxsize))]
+    sizes = [config.max_tokens, int(config.threshold * (model.context_window or sys.maxsize))]
     if model.dearer_above and config.before_dearer_price:
         sizes.append(int(model.dearer_above * _BELOW_DEARER))
     return min(sizes)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from pathlib import Path
 
+from prime_tui.agent.compaction import compaction_size
 from prime_tui.agent.model import Reconsider
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.request import build_request
@@ -112,9 +113,8 @@ class Remembering:
 
     async def _status(self) -> object:
         session = await self._store.read(lambda db: db.sessions.get(self._site.session.id))
-        threshold = self._site.setup.config.compaction.threshold
-        window = session.context_window
-        return {"tokens": session.context_tokens, "window": window, "threshold": window and int(window * threshold)}
+        size = compaction_size(await self._door.describe(session.model), self._site.setup.config.compaction)
+        return {"tokens": session.context_tokens, "window": session.context_window, "threshold": size}
 
     def _names(self, db: Tables) -> dict[str, str]:
         """Of this agent, which comes first, and its descendants."""
