@@ -234,7 +234,12 @@ async def test_a_merge_keeps_what_git_does_not_see(sh, child, habit, work, check
 
 
 @pytest.mark.parametrize(
-    ("habit", "work"), [("git submodule -q deinit -f module", "echo x > module/new"), ("true", "git rm -qf module")]
+    ("habit", "work"),
+    [
+        ("git submodule -q deinit -f module", "echo x > module/new"),
+        ("true", "git rm -qf module"),
+        ("git rm -qf module; echo file > module", f"rm module; mkdir module; cd module; {REPOSITORY}"),
+    ],
 )
 async def test_work_on_a_submodule_is_named_and_left(sh, child, habit, work):
     sh(f"mkdir module; (cd module; {REPOSITORY}); {GIT} submodule -q add ./module module; {GIT} commit -qm module")

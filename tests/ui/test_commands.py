@@ -189,3 +189,31 @@ async def test_a_session_whose_directory_is_gone_asks_where_it_should_work(launc
     await user.sees("Done here.")
     await user.type("where?", "enter")
     await user.sees("in moved")
+
+
+async def test_model_shows_window_and_price_and_connects_a_preset(user, home, model):
+    model.models = {"main": {"context_length": 131_072, "pricing": {"prompt": "0.000003", "completion": "0.000015"}}}
+    await user.type("/model", "enter")
+    await user.sees("131k · $3.00 in, $15.00 out")
+    await user.type("vllm/", "enter")
+    await user.sees("http://localhost:8000/v1")
+    model.will("OK")
+    await user.press("end", "ctrl+u")
+    await user.type(model.url, "enter")
+    await user.sees("model vllm/main")
+    assert tomllib.loads(home.config_file.read_text())["providers"]["vllm"] == {"base_url": f"{model.url}/v1"}
+
+
+async def test_context_and_usage_say_where_the_tokens_went(user, model):
+    model.will(cell("print('x ' * 9000)"), "first answer", "second answer")
+    await user.type("go", "enter")
+    await user.sees("first answer")
+    await user.type("/context", "enter")
+    await user.sees("Compacts at 250,000", "cell output", "largest outputs")
+    await user.press("escape")
+    await user.type("/model chat/other", "enter")
+    await user.sees("model chat/other")
+    await user.type("go", "enter")
+    await user.sees("second answer")
+    await user.type("/usage", "enter")
+    await user.sees("cache misses", "a change of model")

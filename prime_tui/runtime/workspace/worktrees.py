@@ -106,8 +106,9 @@ async def work_in(worktree: Worktree) -> Snapshot:
         ]
     )
     rows = await checkout.names(*DIFF, "-z", "--raw", "--no-renames", "--diff-filter=DT", worktree.base, tree)
-    removed = [path for facts, path in zip(rows[::2], rows[1::2], strict=True) if facts.startswith(f":{GITLINK}")]
-    return Snapshot(tree, (*changed, *removed), tuple(mixed))
+    # A submodule that has gone, or a repository that has taken a file's place.
+    swapped = [path for facts, path in zip(rows[::2], rows[1::2], strict=True) if GITLINK in facts[1:].split()[:2]]
+    return Snapshot(tree, (*changed, *swapped), tuple(mixed))
 
 
 async def commit_work(worktree: Worktree, message: str) -> None:

@@ -17,6 +17,7 @@ from prime_tui.paths import shorten
 from prime_tui.providers.catalog import Offer
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import Endpoint, ModelSpec
+from prime_tui.text import dollars
 from prime_tui.ui.screens.dialogs import Ask, Dialog, Item, Picker, Wait
 
 T = TypeVar("T")
@@ -157,8 +158,8 @@ class Login:
 def offer_item(offer: Offer, value: str) -> Item:
     window, price = offer.context_window, offer.price
     size = f"{window / 1e6:.3g}M" if window and window >= 1e6 else f"{window // 1000}k" if window else ""
-    rates = f"${price.input:.3g} in, ${price.output:.3g} out" if price else ""
-    return Item(value, note=f"{size:>5}  {rates}".rstrip())
+    rates = f"{dollars(price.input)} in, {dollars(price.output)} out" if price else ""
+    return Item(value, note=" · ".join(filter(None, (size, rates))))
 
 
 def _base_url(address: str) -> str:
