@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from prime_tui.api import Options
+from prime_tui.api.live_check import check_live
 from prime_tui.commands import MoveTo, SetModel
 from prime_tui.events import CellResult, Compact, Compacted, UserMessage
 from tests.parsers import conftest as fuzzing
@@ -46,7 +47,7 @@ async def test_parallel_calls_an_image_and_thinking_go_there_and_back(client, pr
     model.will(cell("6 * 7", IMAGE_THEN_ERROR, thinking="I wonder", text="Two cells."), Say("Done.", thinking="So"))
     result = await ask(session)
     assert (result.text, model.last.dialect, model.last.results[0]) == ("Done.", name, "42")
-    assert "ZeroDivisionError" in model.last.news
+    assert "ZeroDivisionError" in model.last.results[1]
     assert result.spend.usage.total == model.tokens_counted
     if DIALECTS[name].needs_reasoning or DIALECTS[name].api != dialects.CHAT or name in ("mistral", "openrouter"):
         assert model.last.texts("thinking") == ["I wonder"]
@@ -54,6 +55,24 @@ async def test_parallel_calls_an_image_and_thinking_go_there_and_back(client, pr
         assert "skip_thought" not in json.dumps(model.last.body), "Its own signature must come back"
     if name == "openrouter":
         assert (result.spend.cost, "reasoning_details" in str(model.last.body)) == (2 * COST_OF_A_REPLY, True)
+
+
+def obey(seen):
+    if "print(6 * 7)" in seen.news:
+        return cell("print(6 * 7)", thinking="One cell.")
+    if "two separate tool calls" in seen.news:
+        return cell("print(1)", "print(2)", thinking="Two cells.")
+    if seen.news.endswith("in words, with no code."):
+        return Say("one two three", gate=Gate())  # It is held there until the client hangs up.
+    return Say("Done.", thinking="Nothing is left.")
+
+
+@pytest.mark.parametrize("name", DIALECTS)
+async def test_the_live_check_passes(home, model, name):
+    model.otherwise = obey
+    findings = [each async for each in check_live(home, f"{name}/main")]
+    assert [each for each in findings if each.status != "ok"] == []
+    assert (len(findings), {seen.dialect for seen in model.requests}) == (9, {name})
 
 
 async def test_every_dialect_takes_over_in_mid_turn_a_history_made_by_all_the_others(session, model, ask):

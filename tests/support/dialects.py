@@ -51,6 +51,9 @@ class Dialect:
     name: str = ""
     """Empty for the plain form, which is served with no prefix."""
 
+    root: str = ""
+    """What comes before /v1 in its paths."""
+
     # What it refuses.
     fields: frozenset | None = None
     """The only ones that a request may have. Most servers ignore the others."""
@@ -108,7 +111,7 @@ _ROWS = {
     | {"error": lambda fail: {"message": fail.message}, "overflow": "Input is too long for requested model."},
     "vertex": _HOSTED_CLAUDE,
     "openai": _GPT,
-    "azure": _GPT,
+    "azure": _GPT | {"root": "/openai"},
     "openrouter": {
         "error": _openrouter,
         "efforts": words("none minimal low medium high xhigh max"),
@@ -211,6 +214,8 @@ def settings(url):
     values = {}
     for name, dialect in DIALECTS.items():
         # Anthropic's own client adds the /v1.
-        values[f"providers.{name}.base_url"] = f"{url}/{name}" + ("" if dialect.api == MESSAGES else "/v1")
+        values[f"providers.{name}.base_url"] = f"{url}/{name}{dialect.root}" + (
+            "" if dialect.api == MESSAGES else "/v1"
+        )
         values[f"providers.{name}.api_key_env"] = "SCRIPTED_KEY"
     return values

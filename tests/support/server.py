@@ -120,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         first, _, rest = path[1:].partition("/")
         self.dialect = DIALECTS.get(first) or PLAIN[APIS.get(path, CHAT)]
-        return f"/{rest}" if self.dialect.name else path
+        return f"/{rest}".removeprefix(self.dialect.root) if self.dialect.name else path
 
     def do_GET(self):
         model, path = self.server.model, self._route()
