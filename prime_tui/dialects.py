@@ -54,6 +54,8 @@ class Dialect:
     no_thinking: dict[str, object] = field(default_factory=dict)
     """What turns thinking off, where an effort of "none" does not."""
     headers: dict[str, str] = field(default_factory=dict)
+    overflows_silently: bool = False
+    """It refuses a prompt that is too long with an empty answer."""
     rules: Rules = Rules()
 
     @property
@@ -169,6 +171,7 @@ PRESETS = {
         "gpt-oss-120b",
         "cerebras",
         max_tokens_parameter="max_completion_tokens",
+        overflows_silently=True,
         rules=Rules(efforts=("low", "medium", "high"), refused_fields=("reasoning_content",)),
     ),
     "zai": Dialect(

@@ -1,11 +1,16 @@
 """What to leave out when a provider refuses a request for what it holds."""
 
 from prime_tui.events import Block, ContextRepaired, Image, Thinking, ToolCall
-from prime_tui.providers.errors import ProviderError
-from prime_tui.providers.types import AssistantTurn, Request, ResultTurn, Turn, UserTurn
+from prime_tui.providers.errors import NO_REASON, ProviderError
+from prime_tui.providers.types import AssistantTurn, ModelSpec, Request, ResultTurn, Turn, UserTurn
 
 MAX_IMAGES = 40
 MAX_IMAGE_BYTES = 16_000_000
+
+
+def is_overflow(error: ProviderError, model: ModelSpec) -> bool:
+    is_silent = error.kind in ("invalid", "too_large") and error.reason == NO_REASON
+    return error.kind == "overflow" or (is_silent and model.endpoint.dialect.overflows_silently)
 
 
 def repair_after(error: ProviderError, request: Request) -> ContextRepaired | None:

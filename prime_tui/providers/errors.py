@@ -32,6 +32,7 @@ Kind = Literal[
     "invalid",
 ]
 
+NO_REASON = "no reason given"
 _QUOTA = re.compile(
     r"insufficient.quota|exceeded your current quota|credit balance|insufficient.(credits|balance)|"
     r"usage.limits?|billing.(error|hard)|spend(ing)?.limit"
@@ -90,7 +91,7 @@ def from_response(endpoint: Endpoint, status: int, body: object, headers: Mappin
     """`status` is 200 for an error that arrives inside a stream."""
     evidence = str(body)[:20_000].lower()
     kind = _kind(status, evidence)
-    said = _message_in(body) or (json.dumps(body, default=str) if body else "no reason given")
+    said = _message_in(body) or (json.dumps(body, default=str) if body else NO_REASON)
     if endpoint.key and len(endpoint.key.value) >= 8:
         said = said.replace(endpoint.key.value, "[redacted key]")
     said = one_line(said.encode(errors="replace").decode(), 400).rstrip(".")

@@ -31,7 +31,8 @@ _OPTIONAL = re.compile(
 _NAMED = re.compile(r"""(?:property|unknown (?:name|field|parameter):?) \\*['"`](?:[\w.\[\]]*\.)?(\w{1,60})\\*['"`]""")
 _NEEDED = {"model", "messages", "input", "tools", "stream", "role", "content", "tool_calls", "system", "instructions"}
 _ABOUT_EFFORT = re.compile(
-    r"effort|valid levels|(reasoning|thinking) is mandatory|does not support thinking|think value"
+    r"effort|valid levels|(reasoning|thinking) is mandatory|does not support thinking|think value|"
+    rf"unsupported value: \W*({'|'.join(EFFORTS)})\W"
 )
 _NO_EFFORT_AT_ALL = re.compile(
     r"(support|unsupported|unknown|unrecognized) (the )?(request )?(effort )?(parameter|name|field|argument|thinking)|"
