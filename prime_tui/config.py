@@ -39,6 +39,7 @@ Url = Annotated[str, Rule(re.compile(r"https?://[^\s/]+\S*$").match, "an address
 
 PresetName = Annotated[str, Rule(PRESETS.__contains__, f"one of {', '.join(PRESETS)}")]
 Body = Annotated[dict[str, Any], Rule(_is_json, "free of dates, nan and inf, which JSON lacks")]
+_REPLY_CAPS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
 VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -70,6 +71,12 @@ class ModelConfig:
     max_tokens_parameter: Literal["max_tokens", "max_completion_tokens"] | None = None
     cache_ttl: Literal["auto", "5m", "1h"] | None = None
     extra_body: Body | None = None
+
+    def __post_init__(self) -> None:
+        if caps := _REPLY_CAPS.intersection(self.extra_body or ()):
+            raise ShapeError(
+                f"has {min(caps)} in extra_body, where it would pass budgets. Set max_output_tokens instead."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

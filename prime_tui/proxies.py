@@ -25,8 +25,8 @@ def is_loopback(url: str) -> bool:
     return host == "localhost" or any(_is_within(host, each) for each in ("127.0.0.0/8", "::1", "0.0.0.0"))
 
 
-def without_password(proxy: str) -> str:
-    scheme, _, rest = proxy.partition("://")
+def without_password(url: str) -> str:
+    scheme, _, rest = url.partition("://")
     return f"{scheme}://{rest.rpartition('@')[2]}"
 
 

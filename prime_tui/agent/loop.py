@@ -9,7 +9,7 @@ from prime_tui.agent.compaction import Compactor
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.prompts import prompt
-from prime_tui.agent.repairs import is_overflow, last_resort, repair_after, repair_before
+from prime_tui.agent.repairs import last_resort, repair_after, repair_before
 from prime_tui.agent.repetition import last_cycle
 from prime_tui.agent.request import LOST_CELL, GrowingRequest, build_request
 from prime_tui.agent.tool import BadCall, ends_with_written_call, read_call
@@ -150,7 +150,7 @@ class Agent:
                 try:
                     return await self._send(model, request)
                 except ProviderError as error:
-                    if is_overflow(error, model) and self._overflows < MAX_OVERFLOWS:
+                    if error.kind == "overflow" and self._overflows < MAX_OVERFLOWS:
                         self._overflows += 1
                         if await self._compactor.compact(await self._model.describe(model.name), request, must=True):
                             raise Reconsider from error

@@ -1,16 +1,11 @@
 """What to leave out when a provider refuses a request for what it holds."""
 
 from prime_tui.events import Block, ContextRepaired, Image, Thinking, ToolCall
-from prime_tui.providers.errors import NO_REASON, ProviderError
-from prime_tui.providers.types import AssistantTurn, ModelSpec, Request, ResultTurn, Turn, UserTurn
+from prime_tui.providers.errors import ProviderError
+from prime_tui.providers.types import AssistantTurn, Request, images_in
 
 MAX_IMAGES = 40
 MAX_IMAGE_BYTES = 16_000_000
-
-
-def is_overflow(error: ProviderError, model: ModelSpec) -> bool:
-    is_silent = error.kind in ("invalid", "too_large") and error.reason == NO_REASON
-    return error.kind == "overflow" or (is_silent and model.endpoint.dialect.overflows_silently)
 
 
 def repair_after(error: ProviderError, request: Request) -> ContextRepaired | None:
@@ -18,14 +13,14 @@ def repair_after(error: ProviderError, request: Request) -> ContextRepaired | No
     replies = [turn for turn in request.turns if isinstance(turn, AssistantTurn)]
     if error.kind == "thinking" and any(map(_is_signed, (block for turn in replies for block in turn.blocks))):
         return ContextRepaired("thinking", str(error))
-    if error.kind in ("too_large", "images") and _images(request.turns):
+    if error.kind in ("too_large", "images") and images_in(request.turns):
         return ContextRepaired("old_images" if _old_images(request) else "images", str(error))
     return None
 
 
 def last_resort(error: ProviderError, request: Request) -> ContextRepaired | None:
     """Servers seldom say what they dislike in a history, so this is tried, and only kept if it helps."""
-    has_structure = _images(request.turns) or any(isinstance(turn, AssistantTurn) for turn in request.turns)
+    has_structure = images_in(request.turns) or any(isinstance(turn, AssistantTurn) for turn in request.turns)
     is_refused = error.kind in ("invalid", "thinking", "images")
     return (
         ContextRepaired("structure", f"The history now goes as plain text, since it was refused: {error.reason}.")
@@ -35,7 +30,7 @@ def last_resort(error: ProviderError, request: Request) -> ContextRepaired | Non
 
 
 def repair_before(request: Request) -> ContextRepaired | None:
-    images = _images(request.turns)
+    images = images_in(request.turns)
     is_over = len(images) > MAX_IMAGES or sum(len(image.data) for image in images) > MAX_IMAGE_BYTES
     if not is_over:
         return None
@@ -50,14 +45,4 @@ def _is_signed(block: Block) -> bool:
 
 def _old_images(request: Request) -> list[Image]:
     last_reply = max((i for i, turn in enumerate(request.turns) if isinstance(turn, AssistantTurn)), default=0)
-    return _images(request.turns[:last_reply])
-
-
-def _images(turns: tuple[Turn, ...]) -> list[Image]:
-    images: list[Image] = []
-    for turn in turns:
-        if isinstance(turn, ResultTurn):
-            images += turn.images
-        elif isinstance(turn, UserTurn):
-            images += (part for part in turn.parts if isinstance(part, Image))
-    return images
+    return images_in(request.turns[:last_reply])

@@ -13,7 +13,7 @@ import platform
 import secrets
 import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,9 +25,11 @@ from prime_tui.agent.summary import Unseen
 from prime_tui.agent.tool import BadCall, read_call
 from prime_tui.api.client import Client, NoModel
 from prime_tui.api.doctor import Finding, Status
+from prime_tui.api.options import Options
 from prime_tui.errors import PrimeError
 from prime_tui.events import (
     AssistantMessage,
+    Block,
     Body,
     CellResult,
     ContextRepaired,
@@ -41,7 +43,7 @@ from prime_tui.events import (
 )
 from prime_tui.paths import Home
 from prime_tui.providers.errors import ProviderError
-from prime_tui.providers.types import Delta, ModelSpec, Reply
+from prime_tui.providers.types import AssistantTurn, Delta, ModelSpec, Reply
 from prime_tui.runtime.clock import Clock
 from prime_tui.runtime.door import Door, Turnstile
 from prime_tui.runtime.place import Place
@@ -53,6 +55,8 @@ from prime_tui.text import one_line, plural
 
 _REPLY_TOKENS = 2000
 _PATIENCE_SECONDS = 15.0
+_CHECK_SECONDS = {True: 45, False: 300}
+"""By whether the model is hosted."""
 _FILLER_LINES = 250
 """With the system prompt, over the 4,096 tokens below which some models cache nothing."""
 
@@ -89,6 +93,15 @@ class _Conversation:
         self._replies: list[Reply] = []
         self._cache_key = secrets.token_hex(4)
         self._has_replayed_thinking = False
+
+    async def run(self, check: Callable[[], Awaitable[Verdict]]) -> Verdict:
+        """What a failed check added is taken out, or it would fail the later ones too."""
+        before, seconds = list(self._bodies), _CHECK_SECONDS[self._model.endpoint.is_hosted]
+        try:
+            return await asyncio.wait_for(check(), seconds)
+        except (PrimeError, Reconsider, TimeoutError) as error:
+            self._bodies = before
+            return "fail", f"no answer in {seconds} s" if isinstance(error, TimeoutError) else str(error)
 
     async def cell(self) -> Verdict:
         filler = "\n".join(f"Line {n} only lengthens this prompt." for n in range(_FILLER_LINES))
@@ -128,7 +141,7 @@ class _Conversation:
     async def thinking_replay(self) -> Verdict:
         if self._has_replayed_thinking:
             return "ok", "its thinking was sent back and accepted"
-        return "warn", "not tried: the model gave no thinking to send back"
+        return "warn", "not tried: there was no thinking to send back"
 
     async def interrupt(self) -> Verdict:
         self._bodies.append(UserMessage("Count from 1 to 200 in words, with no code."))
@@ -169,7 +182,9 @@ class _Conversation:
         if not model.endpoint.is_hosted:  # A small model on a laptop would read it for minutes.
             request = replace(request, system="You run Python with your ipython tool. Be brief.", max_tokens=200)
         reply = await self._door.complete(model, request, "check", progress or Unseen())
-        self._has_replayed_thinking |= any(map(_has_thinking, self._replies))
+        sent = (block for turn in request.turns if isinstance(turn, AssistantTurn) for block in turn.blocks)
+        refused = set((await self._door.describe(model.name)).rules.refused_fields)
+        self._has_replayed_thinking |= any(_replayed_fields(block) - refused for block in sent)
         self._replies.append(reply)
         self._bodies.append(AssistantMessage(reply.blocks, model.name, model.api, reply.stop, reply.usage))
         return reply
@@ -181,9 +196,16 @@ class _Conversation:
 
 async def check_live(home: Home, model: str | None = None) -> AsyncIterator[Finding]:
     """A failed check does not stop the rest, unless nothing at all was answered. No finding holds a key."""
-    setup, started = Client.setup_in(home), time.monotonic()
+    setup = Client.setup_in(home, options=Options(model=model))
     if (name := model or setup.credentials.default_model()) is None:
         raise NoModel
+    async with contextlib.aclosing(_findings(setup, name)) as findings:
+        async for finding in findings:
+            yield replace(finding, detail=setup.credentials.secrets().redact(finding.detail))
+
+
+async def _findings(setup: Setup, name: str) -> AsyncGenerator[Finding, None]:
+    started = time.monotonic()
     retry = replace(setup.config.retry, patience=min(setup.config.retry.patience, _PATIENCE_SECONDS))
     setup = replace(setup, config=replace(setup.config, retry=retry, backup_model=None))
     versions = ", ".join(f"{each} {importlib.metadata.version(each)}" for each in ("prime-tui", "openai", "anthropic"))
@@ -214,12 +236,9 @@ async def check_live(home: Home, model: str | None = None) -> AsyncIterator[Find
             "cache": talk.cache_hit,
         }
         for check, run in checks.items():
-            try:
-                yield Finding(check, *await run())
-            except (PrimeError, Reconsider) as error:
-                yield Finding(check, "fail", str(error))
-                if not services.catalog.has_answered(spec):
-                    return
+            yield (finding := Finding(check, *await talk.run(run)))
+            if finding.status == "fail" and not services.catalog.has_answered(spec):
+                return
         events, spend = await store.read(lambda db: (db.events.branch(session.id), db.usage.own(session.id)))
         for text in dict.fromkeys(event.body.text for event in events if isinstance(event.body, Notice)):
             yield Finding("noticed", "warn", text)
@@ -231,10 +250,9 @@ def _calls(reply: Reply) -> list[ToolCall]:
     return [block for block in reply.blocks if isinstance(block, ToolCall)]
 
 
-def _has_thinking(reply: Reply) -> bool:
-    return any(isinstance(block, Thinking) and block.replay for block in reply.blocks[:-1]) or any(
-        call.extra for call in _calls(reply)
-    )
+def _replayed_fields(block: Block) -> set[str]:
+    fields = block.replay if isinstance(block, Thinking) else block.extra if isinstance(block, ToolCall) else None
+    return set(fields or ())
 
 
 def _image() -> Image:

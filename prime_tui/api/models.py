@@ -3,7 +3,6 @@
 import asyncio
 
 from prime_tui.credentials import save_key
-from prime_tui.dialects import ALWAYS_DEFINED
 from prime_tui.events import Text
 from prime_tui.providers.catalog import Offer, offers_of
 from prime_tui.providers.errors import ProviderError
@@ -52,7 +51,7 @@ class Models:
         """Make a tested model the default. Its key goes in a file of its own, never in the config."""
         endpoint = model.endpoint
         values: dict[tuple[str, ...], object] = {("model",): model.name}
-        if endpoint.name not in ALWAYS_DEFINED and endpoint.config.base_url:
+        if endpoint.config.base_url:
             if endpoint.config.dialect != endpoint.name:
                 values["providers", endpoint.name, "api"] = endpoint.config.api
             values["providers", endpoint.name, "base_url"] = endpoint.config.base_url

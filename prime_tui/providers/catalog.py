@@ -14,8 +14,8 @@ from prime_tui.credentials import Credentials, forget_printed_key, printed_key
 from prime_tui.errors import PrimeError, UsageError, nearest, suggest
 from prime_tui.events import ToolCall
 from prime_tui.providers import prices
-from prime_tui.providers.errors import ProviderError, how_to_fix_key
-from prime_tui.providers.types import Adapter, Delta, Endpoint, ListedModel, ModelSpec, Reply, Request
+from prime_tui.providers.errors import NO_REASON, ProviderError, how_to_fix_key
+from prime_tui.providers.types import Adapter, Delta, Endpoint, ListedModel, ModelSpec, Reply, Request, images_in
 
 _ADAPTERS = {
     "anthropic": ("anthropic_messages", "AnthropicAdapter"),
@@ -149,6 +149,8 @@ class Catalog:
             text = f"{model.endpoint.name} sent nothing for {limit:g} s. For a slow model, raise {setting}."
             raise ProviderError("stalled", text, may_be_billed=True) from None
         except ProviderError as error:
+            if _is_too_long(error, model, request):
+                raise ProviderError("overflow", str(error)) from error
             if error.kind != "no_model":
                 raise
             names = [f"{model.endpoint.name}/{each.id}" for each in await self._models_if_listed(model.endpoint)]
@@ -193,6 +195,12 @@ def _new_adapter(endpoint: Endpoint) -> Adapter:
         kind = getattr(importlib.import_module(f"prime_tui.providers.{module}"), name)
     adapter: Adapter = kind(endpoint)
     return adapter
+
+
+def _is_too_long(error: ProviderError, model: ModelSpec, request: Request) -> bool:
+    """For a refusal that does not say so."""
+    is_silent = error.kind == "invalid" and error.reason == NO_REASON and model.endpoint.dialect.overflows_silently
+    return is_silent or (error.kind == "too_large" and not images_in(request.turns))
 
 
 def _identity(endpoint: Endpoint) -> str:

@@ -21,6 +21,8 @@ _KNOWN_IN_DELTA = {
     *_THINKING_FIELDS,
 }
 _KNOWN_IN_CALL = ("index", "id", "type", "function")
+_TICKS_A_DOLLAR = 10**10
+"""xAI's unit."""
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
@@ -177,5 +179,7 @@ def _usage(usage: dict[str, Any]) -> Usage | None:
 
 def _cost(usage: dict[str, Any]) -> float | None:
     """With the user's own key at OpenRouter, its figure is only its fee."""
+    if isinstance(ticks := usage.get("cost_in_usd_ticks"), int) and 0 <= ticks < _TICKS_A_DOLLAR**2:
+        return ticks / _TICKS_A_DOLLAR
     cost, upstream = number_in(usage, "cost"), number_in(table_in(usage, "cost_details"), "upstream_inference_cost")
     return cost + upstream if cost is not None and upstream and usage.get("is_byok") else cost

@@ -40,7 +40,7 @@ _QUOTA = re.compile(
 _OVERFLOW = re.compile(
     r"context.(length|size|window|limit)|prompt is too long|too many (input )?tokens|maximum.{0,20}tokens|"
     r"input is too long|prompt too long|maximum prompt length|token count.{0,20}exceeds|exceeded model token limit|"
-    r"more than max tokens allowed"
+    r"more than max tokens allowed|inputs.? tokens \+"
 )
 _THINKING = re.compile(
     r"signature|(thinking|reasoning)`? (blocks?|items?)|encrypted.content|type 'reasoning'|'rs_|reasoning_content"
@@ -48,17 +48,22 @@ _THINKING = re.compile(
 _IMAGES = re.compile(r"image|multimodal|vision")
 _NO_MODEL = re.compile(r"model.{0,100}(not.found|not exist)|(unknown|invalid|not a valid|no such) model")
 _THROTTLED = re.compile(r"overloaded|rate.limit|slow.down|throttl")
-_POLICY = re.compile(r"invalid_prompt|content.(policy|filter|management)|usage polic|[a-z]_policy|policy_|was flagged")
+_POLICY = re.compile(
+    r"invalid_prompt|content.(policy|filter|management)|usage polic|was flagged|"
+    r"'(code|type)': '\w*(_policy|policy_)"
+)
 _TEMPLATE = re.compile(r"roles must alternate|jinja|chat template|failed to parse (tool|messages)")
 _A_MINUTE = re.compile(r"request too large.{0,300}?limit:? \d")
 _ABOUT_CAP = re.compile(r"max_?(completion_?|output_?)?tokens")
 _DELAY = re.compile(r"(?:retrydelay\W+|(?:try again|retry) in )((?:\d{1,9}(?:\.\d+)? ?(?:ms|h|m|s)[a-z]* ?)+)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _DEEPEST_MESSAGE = 6
+_ECHOES = ("input", "failed_generation")
+_ECHO_IN_TEXT = re.compile(r"""['"](input|failed_generation)\\*['"]: |input_value=""")
 _LONGEST_DELAY = 40 * 86_400
 _WINDOW = re.compile(
     r"(?:n_ctx\W+|maximum (?:context|prompt) length is |context (?:size|length) \(|tokens > |\d \+ \d+ > |"
-    r"tokens allowed \(|model token limit: |for model with )(\d{1,9})"
+    r"tokens allowed \(|model token limit: |for model with |new_tokens.? must be <= )(\d{1,9})"
 )
 
 
@@ -89,7 +94,7 @@ class ProviderError(PrimeError):
 
 def from_response(endpoint: Endpoint, status: int, body: object, headers: Mapping[str, str]) -> ProviderError:
     """`status` is 200 for an error that arrives inside a stream."""
-    evidence = str(body)[:20_000].lower()
+    evidence = str(_without_echoes(body))[:20_000].lower()
     kind = _kind(status, evidence)
     said = _message_in(body) or (json.dumps(body, default=str) if body else NO_REASON)
     if endpoint.key and len(endpoint.key.value) >= 8:
@@ -114,7 +119,7 @@ def from_response(endpoint: Endpoint, status: int, body: object, headers: Mappin
         message,
         retry_after=_retry_after(headers) or _reset_in(evidence) or _delay_in(evidence),
         context_window=window and int(window[1]),
-        may_be_billed=kind == "server" and status in (200, 408, 504, 524),
+        may_be_billed=kind == "server" and status in (200, 400, 408, 504, 524),
         reason=said,
         evidence=evidence,
     )
@@ -145,7 +150,9 @@ def _kind(status: int, evidence: str) -> Kind:
     if _POLICY.search(evidence) and status != 429:
         return "policy"
     if _A_MINUTE.search(evidence):
-        return "overflow"  # No wait makes it smaller.
+        return "invalid" if "output tokens per min" in evidence else "overflow"  # No wait makes it smaller.
+    if "tool_use_failed" in evidence:
+        return "server"  # The model's reply was malformed, and the next may not be.
     if status == 429 and "perday" not in evidence and ("perminute" in evidence or "retrydelay" in evidence):
         return "throttled"  # Google calls this a quota too.
     if status == 402 or _QUOTA.search(evidence):
@@ -171,6 +178,17 @@ def _kind(status: int, evidence: str) -> Kind:
         return "no_model"
     is_transient = status >= 500 or status in (408, 409) or (status == 200 and "invalid" not in evidence)
     return "server" if is_transient else "invalid"
+
+
+def _without_echoes(body: object, depth: int = 0) -> object:
+    """Servers quote the request or the reply, whose words say nothing about the failure."""
+    if depth > _DEEPEST_MESSAGE:
+        return None
+    if isinstance(body, dict):
+        return {key: _without_echoes(each, depth + 1) for key, each in body.items() if key not in _ECHOES}
+    if isinstance(body, list):
+        return [_without_echoes(each, depth + 1) for each in body]
+    return _ECHO_IN_TEXT.split(body, maxsplit=1)[0] if isinstance(body, str) else body
 
 
 def _message_in(body: object, depth: int = 0) -> str:

@@ -23,6 +23,8 @@ _PRICE_KEYS = (
     (("prompt", "completion", "input_cache_read", "input_cache_write"), 1e6),
     (("input_usd_per_mtok", "output_usd_per_mtok"), 1),
 )
+_DEAREST = 2000
+"""Dollars a million. A higher price is in some other unit."""
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
@@ -64,6 +66,6 @@ def _price(pricing: dict[str, Any]) -> Price | None:
     """OpenRouter's is by the token, and Prime Inference's by the million."""
     for names, scale in _PRICE_KEYS:
         given, made, *cached = (None if (n := number_in(pricing, name)) is None else n * scale for name in names)
-        if given is not None and made is not None:
+        if given is not None and made is not None and max(given, made) <= _DEAREST:
             return Price(given, made, *cached)
     return None

@@ -9,6 +9,7 @@ from prime_tui.thinking import ThinkingLevel
 
 _REPLY_CAPS = {"high": 64_000, "xhigh": 128_000, "max": 128_000}
 _SMALLEST_LIMIT = 256
+_SMALLEST_WINDOW = 4000
 _DEMANDS: dict[Demand, re.Pattern[str]] = {
     "call_signature": re.compile(r"missing a thought.signature"),
     "reasoning_content": re.compile(
@@ -59,7 +60,9 @@ def usual_reply_cap(level: ThinkingLevel) -> int:
 def stated_in(error: ProviderError, model: ModelSpec, request: Request) -> Rules:
     said = error.evidence
     if found := _TOO_LARGE_A_MINUTE.search(said):
-        return Rules(tokens_per_minute=int(found[1]) if int(found[1]) >= _SMALLEST_LIMIT else None)
+        if "output tokens per min" in said:
+            return Rules(max_output_tokens=int(found[1]) if int(found[1]) >= _SMALLEST_LIMIT else None)
+        return Rules(tokens_per_minute=int(found[1]) if int(found[1]) >= _SMALLEST_WINDOW else None)
     if error.kind not in ("invalid", "thinking", "images"):
         return Rules()
     if demands := tuple(demand for demand, pattern in _DEMANDS.items() if pattern.search(said)):

@@ -76,7 +76,7 @@ class SdkAdapter:
             causes = list(_causes(error))
             route = f" through the proxy {without_password(self._proxy)}" if self._proxy else ""
             was_sent = not any(isinstance(each, _NEVER_SENT) for each in causes)
-            url = str(self._client.base_url).rstrip("/")
+            url = without_password(str(self._client.base_url)).rstrip("/")
             raise errors.unreachable(endpoint, f"{url}{route}", causes[-1], was_sent=was_sent) from error
         except sdk.APIError as error:
             raise errors.from_response(endpoint, count_in(error.body, "code") or 200, error.body, {}) from error

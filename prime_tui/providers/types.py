@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 from urllib.parse import urlsplit
 
 from prime_tui.config import Api, ModelConfig, Price, ProviderConfig
-from prime_tui.credentials import Key
+from prime_tui.credentials import COMMAND, Key
 from prime_tui.dialects import ALWAYS_DEFINED, OTHER, PRESETS, Dialect, Rules
 from prime_tui.events import Block, Image, StopReason, Text, ToolCall, Usage
 from prime_tui.thinking import ThinkingLevel
@@ -146,7 +146,10 @@ class Endpoint:
 
     @property
     def url(self) -> str:
-        variable = self.dialect.url_variable if self.config.dialect == self.name else None
+        """A key that was saved for the provider itself is not sent to wherever a variable points today."""
+        is_saved = self.key is not None and self.key.source not in (self.config.api_key_env, COMMAND)
+        follows_variable = self.config.dialect == self.name and not (is_saved and self.dialect.url)
+        variable = self.dialect.url_variable if follows_variable else None
         return (self.config.base_url or os.environ.get(variable or "", "").strip() or self.dialect.url).rstrip("/")
 
     @property
@@ -197,6 +200,16 @@ def estimate_tokens(*turns: Turn) -> int:
             else:
                 characters += _length(part.arguments if isinstance(part, ToolCall) else part.text)
     return characters // CHARACTERS_PER_TOKEN + images * TOKENS_PER_IMAGE + 4 * len(turns)
+
+
+def images_in(turns: tuple[Turn, ...]) -> list[Image]:
+    images: list[Image] = []
+    for turn in turns:
+        if isinstance(turn, ResultTurn):
+            images += turn.images
+        elif isinstance(turn, UserTurn):
+            images += (part for part in turn.parts if isinstance(part, Image))
+    return images
 
 
 def _length(text: str) -> int:

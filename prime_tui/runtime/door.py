@@ -288,15 +288,13 @@ class Door:
         raise Reconsider from error
 
     async def _checked_for_cut(self, model: ModelSpec, request: Request, reply: Reply) -> Reply:
-        if not (counts := self._limits.cut_prompt(model, request, reply)):
-            return reply
-        if not self._has_warned_of_cutting:
+        if not self._has_warned_of_cutting and (counts := self._limits.cut_prompt(model, request, reply)):
             self._has_warned_of_cutting = True
             await self._tell_user(
                 f"{model.endpoint.name} counted {counts[0]:,} of about {counts[1]:,} tokens, so it may be "
                 "cutting the conversation. Give it a larger window, and set context_window in the config to match."
             )
-        return replace(reply, was_prompt_cut=bool(request.tools) and self._limits.guess_window(model, counts[0]))
+        return replace(reply, was_prompt_cut=self._limits.has_found_window(model, request, reply))
 
     async def _tell_user(self, text: str, level: Literal["info", "warning"] = "warning") -> None:
         await self._store.write(lambda db: db.events.append(self._site.session.id, Notice(text, level)))

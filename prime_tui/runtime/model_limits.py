@@ -20,6 +20,7 @@ class ModelLimits:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._guessed_windows: dict[str, int] = {}
+        self._last_counts: dict[str, tuple[int, int]] = {}
         self._cut_replies = Counter[str]()
 
     async def applied_to(self, model: ModelSpec) -> ModelSpec:
@@ -84,11 +85,22 @@ class ModelLimits:
         counted, tokens = reply.usage.input, estimate_tokens(*sent.turns)
         return (counted, tokens) if tokens > _SMALLEST_WINDOW and counted < tokens * _SHARE_COUNTED else None
 
-    def guess_window(self, model: ModelSpec, counted: int) -> bool:
-        """A count that is smaller than any window is more likely one that leaves out what the server had cached."""
-        if counted >= _SMALLEST_WINDOW:
-            self._guessed_windows[model.name] = counted
-        return counted >= _SMALLEST_WINDOW
+    def has_found_window(self, model: ModelSpec, sent: Request, reply: Reply) -> bool:
+        """A count that stands still while the conversation grows is the window of a server that cuts prompts.
+
+        One that is about the size of the last step only leaves out what the server had cached.
+        """
+        if not (sent.tools and reply.usage) or model.config.context_window:
+            return False
+        counted, tokens = reply.usage.input, estimate_tokens(*sent.turns)
+        counted_before, tokens_before = self._last_counts.get(model.name, (0, 0))
+        self._last_counts[model.name], added = (counted, tokens), tokens - tokens_before
+        if counted > self._guessed_windows.get(model.name, counted):
+            del self._guessed_windows[model.name]
+        is_window = max(_SMALLEST_WINDOW, 1.5 * added) <= counted <= counted_before + added / 10
+        if has_found := is_window and added > 0 and bool(self.cut_prompt(model, sent, reply)):
+            self._guessed_windows[model.name] = max(counted, counted_before)
+        return has_found
 
 
 def _window_key(model: ModelSpec) -> str:

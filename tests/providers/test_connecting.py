@@ -7,13 +7,16 @@ import threading
 import pytest
 
 from prime_tui.api import Options
+from prime_tui.api.live_check import check_live
 from prime_tui.commands import SetModel
 from prime_tui.config import load_config
-from prime_tui.credentials import Credentials
+from prime_tui.credentials import Credentials, save_key
+from prime_tui.errors import UsageError
 from prime_tui.paths import Home
+from prime_tui.providers.catalog import find_endpoint
 from prime_tui.providers.types import Endpoint
 from prime_tui.proxies import proxy_for
-from tests.support import APIS, cell
+from tests.support import APIS, Fail, cell
 
 
 def test_a_key_is_enough_and_the_default_keeps_its_order(tmp_path, monkeypatch):
@@ -153,3 +156,26 @@ async def test_a_dead_proxy_is_named_and_a_local_model_avoids_it(session, model,
         assert (await ask(session)).text == "ok"
         configure({"providers.chat.base_url": "http://model.invalid/v1"})
         assert f"through the proxy http://{address} (" in (await ask(session)).text
+
+
+def test_a_saved_key_does_not_follow_a_variable_to_a_gateway(home, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.example.com/v1")
+    save_key(home, "openai", "the-makers-own-key")
+    config = load_config(home)
+    assert find_endpoint("openai", config, Credentials(home, config)).url == "https://api.openai.com/v1"
+
+
+def test_extra_body_cannot_pass_a_budget(home, configure):
+    configure({"providers.chat.extra_body": {"max_tokens": 60_000}})
+    with pytest.raises(UsageError, match="Set max_output_tokens instead"):
+        load_config(home)
+
+
+async def test_the_live_check_hides_keys_and_goes_on_after_a_refusal(home, model, configure, monkeypatch):
+    monkeypatch.setenv("TOKEN", "a-header-secret")
+    configure({"providers.chat.headers": {"X-Token": "${TOKEN}"}, "providers.chat.replay_thinking": False})
+    model.will(cell("1", thinking="hm"))
+    model.otherwise = lambda seen: Fail(400, "Bad a-header-secret") if seen.texts("image") else "ok"
+    found = {each.check: each async for each in check_live(home)}
+    assert [found[name].status for name in ("cell", "image", "interrupt", "thinking")] == ["ok", "fail", "ok", "warn"]
+    assert "Bad [redacted key]" in found["image"].detail

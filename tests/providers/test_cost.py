@@ -63,7 +63,9 @@ async def test_the_providers_figure_and_list_win_over_the_table(session, model, 
     model.will(chunks({"content": "a"}, usage=usage), chunks({"content": "b"}, usage=usage | {"cost": 0.5}))
     await ask(session)
     assert (await ask(session)).text == "b"
-    assert (await session.spend()).cost == pytest.approx(0.503)
+    model.will(chunks({"content": "c"}, usage=usage | {"cost_in_usd_ticks": 2 * 10**10}))
+    await ask(session)
+    assert (await session.spend()).cost == pytest.approx(2.503)
 
 
 def test_the_hours_writes_cost_more_and_compaction_comes_before_a_dearer_price(home):

@@ -57,6 +57,11 @@ def call(arguments='{"code": "1"}', **more):
         ("Unexpected role 'user' after role 'tool'", Rules(demands=("reply_after_results",))),
         ("Function call is missing a thought_signature", Rules(demands=("call_signature",))),
         ("property 'tools' is unsupported", Rules()),
+        (
+            "Request too large on output tokens per minute (OTPM): Limit 1000, Requested 2048",
+            Rules(max_output_tokens=1000),
+        ),
+        ("[{'msg': 'Bad', 'input': '# best effort: read the property'}]", Rules()),
         ("Something else", Rules()),
     ],
 )
@@ -94,6 +99,9 @@ def test_a_rule_is_read_from_a_refusal(said, rules):
             "400: the true reason.",
         ),
         (422, {"message": {"detail": [{"loc": ["body", "n"], "msg": "Bad"}]}}, "invalid", None, "body.n: Bad."),
+        (422, {"detail": [{"msg": "Bad", "input": "retry_policy = usage_limit"}]}, "invalid", None, "Bad"),
+        (400, {"code": "tool_use_failed", "failed_generation": "usage_limit", "message": "No"}, "server", None, "No"),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 6001", "overflow", None, "6001"),
         (500, "Conversation roles must alternate", "invalid", None, "alternate"),
     ],
 )
@@ -175,12 +183,19 @@ async def test_an_overflow_with_nothing_to_fold_is_sent_once(session, model, ask
     assert ((await ask(session)).exit_code, len(model.requests)) == (1, 1)
 
 
-async def test_a_prompt_that_a_server_cut_is_compacted(session, model, ask):
-    model.will("a", Say("b", input_tokens=6000))
-    model.otherwise = lambda _: "ok"
-    for text in ("word " * 5000, "word " * 5000, "next"):
-        await ask(session, text)
-    assert len(await bodies(session, Compacted)) == 1
+@pytest.mark.parametrize(
+    ("count", "compactions"), [(lambda seen: min(seen.tokens, 6000), 1), (lambda seen: len(seen.news) // 4, 0)]
+)
+async def test_a_cut_prompt_is_compacted_and_a_count_of_new_tokens_is_not(session, model, ask, count, compactions):
+    model.otherwise = lambda seen: Say("ok", input_tokens=count(seen))
+    for _ in range(6):
+        await ask(session, "word " * 1800)
+    assert len(await bodies(session, Compacted)) == compactions
+
+
+async def test_a_body_limit_with_no_images_is_an_overflow(session, model, ask):
+    model.otherwise, model.body_limit = lambda _: "ok", 60_000
+    assert [(await ask(session, "word " * 4000)).text for _ in range(3)] == ["ok"] * 3
 
 
 @pytest.mark.parametrize("provider", APIS)

@@ -77,6 +77,8 @@ class Login:
         if not (endpoint.url or endpoint.dialect.has_cloud_login):
             address = Ask("Your resource's address", placeholder="https://NAME.openai.azure.com")
             endpoint = await self._at_address(address, endpoint)
+        elif endpoint.url != endpoint.dialect.url:  # A gateway's key is saved together with its address.
+            endpoint = replace(endpoint, config=replace(endpoint.config, base_url=endpoint.url))
         has_login = endpoint.dialect.has_cloud_login or endpoint.config.api_key_command
         while True:
             key = None if has_login and not error else await self._key(provider, error)
