@@ -19,14 +19,15 @@ class ModelLimits:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._stored: dict[tuple[str, str], tuple[int | None, Rules]] = {}
         self._guessed_windows: dict[str, int] = {}
         self._last_counts: dict[str, tuple[int, int]] = {}
         self._cut_replies = Counter[str]()
 
     async def applied_to(self, model: ModelSpec) -> ModelSpec:
-        stated, learnt = await self._store.read(
-            lambda db: (db.windows.of(_window_key(model)), db.windows.rules(_rules_key(model)))
-        )
+        if (keys := (_window_key(model), _rules_key(model))) not in self._stored:
+            self._stored[keys] = await self._store.read(lambda db: (db.windows.of(keys[0]), db.windows.rules(keys[1])))
+        stated, learnt = self._stored[keys]
         rules = model.rules | learnt
         windows = (model.context_window, stated, rules.tokens_per_minute, self._guessed_windows.get(model.name))
         return replace(
@@ -42,6 +43,7 @@ class ModelLimits:
         is_new = model.rules | rules != model.rules
         if is_new:
             await self._store.write(lambda db: db.windows.learn_rules(_rules_key(model), rules))
+            self._stored.clear()
         if error.kind != "overflow":
             return is_new
         stated = rules.tokens_per_minute or error.context_window
@@ -50,6 +52,7 @@ class ModelLimits:
             return False
         if rules == Rules():
             await self._store.write(lambda db: db.windows.learn(_window_key(model), stated))
+            self._stored.clear()
         # Some servers count the reply's cap too, and then a lower cap is enough.
         return sent.estimated_input < stated * 0.7 and stated < sent.estimated_input + (sent.max_tokens or 0)
 

@@ -136,7 +136,7 @@ async def test_the_digest_tells_of_progress_failures_jobs_spend_and_needs(client
     work = cell("await bash('sleep 600', service=True)\nbash('exit 3', background=True)\nawait rlm('t', name='a')")
     model.otherwise = cast(root=[work], a=[Fail(400, "invalid child")])
     await ask(session)
-    model.will(Fail(400, "invalid root"))
+    model.will(Fail(403, "refused"))
     await ask(session)
     text = "\n".join(": ".join(line) for line in (await session.digest()).lines())
     wanted = [

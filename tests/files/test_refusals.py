@@ -146,7 +146,7 @@ def test_a_skill_outlives_a_field_that_cannot_be_read(field, problem):
 def test_another_code_page_is_never_read_as_gibberish(tmp_path, words, encoding):
     (path := tmp_path / "notes.txt").write_bytes(data := f"a\n{words}\n".encode(encoding))
     assert "is in an unknown encoding, at line 2. Save it as UTF-8." in refusal(path)
-    assert (context.read(str(path)), ": bytes, " in context_note(str(path)).text) == (data, True)
+    assert (context.read(str(path)), ": bytes, " in context_note(str(path), None, Secrets()).text) == (data, True)
 
 
 @pytest.mark.parametrize(

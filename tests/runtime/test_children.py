@@ -201,7 +201,7 @@ async def test_a_wait_that_outlives_its_cell_does_not_swallow_the_outcome(sessio
 
 
 async def test_a_failed_childs_own_children_are_stopped(session, model, ask, client):
-    model.otherwise = cast(root=[spawn("a")], a=[spawn("b"), Fail(400, "invalid")], b=[Say("never", gate=Gate())])
+    model.otherwise = cast(root=[spawn("a")], a=[spawn("b"), Fail(403, "refused")], b=[Say("never", gate=Gate())])
     await ask(session)
     assert ((await (await client.resume("b")).info()).paused, len(requests_of(model, "a"))) == ("stopped", 2)
 

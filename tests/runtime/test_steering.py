@@ -77,7 +77,7 @@ async def test_a_prompt_straight_after_an_interrupt_is_not_interrupted(session, 
 async def test_a_failure_holds_the_queue_rather_than_spending_it(session, model, busy):
     await session.prompt("a", "follow_up")
     await session.prompt("b", "follow_up")
-    model.will(Fail(400, "invalid"))
+    model.will(Fail(403, "invalid"))
     busy.open()
     assert (await session.result()).outcome == "failed"
     assert await queue_of(session) == [("later", "b")]

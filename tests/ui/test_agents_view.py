@@ -87,7 +87,7 @@ async def three(user, client, project, model, ask):
 
 async def test_what_needs_the_user_sorts_first_and_the_selection_stays(user, three, model, ask):
     await select(user, "beta")
-    model.will(Fail(400, "invalid thing"))
+    model.will(Fail(403, "refused"))
     await ask(three["alpha"])
     await user.sees("! alpha", "1 needs you")
     assert user.screen.index("! alpha") < user.screen.index("gamma")

@@ -39,7 +39,7 @@ class Login:
         """Returns the model that is now the default, or TOUR. Call it from a worker."""
         tour = [Item(TOUR, "Take a short tour first", "with a scripted model; needs no key")] * offers_tour
         escape = "leave" if offers_tour else "cancel"
-        while choice := await Picker(title, self._choices() + tour, escape=escape).ask(self._app):
+        while choice := await Picker(title, self._choices(tour), escape=escape).ask(self._app):
             if choice == TOUR:
                 return TOUR
             if name := await self.connect(choice):
@@ -55,7 +55,7 @@ class Login:
             return None
         return model.name
 
-    def _choices(self) -> list[Item]:
+    def _choices(self, tour: list[Item]) -> list[Item]:
         credentials = Credentials(self._client.home, self._config)
         items = []
         for name, config in self._config.providers.items():
@@ -66,8 +66,8 @@ class Login:
                 items.append(Item(name, dialect.title, note))
             else:
                 items.append(Item(name, note="from your config: add its key"))
-        items.insert(len(ALWAYS_DEFINED), Item(_SERVER, "A local server", "any that speaks Chat Completions"))
-        return items
+        first, server = len(ALWAYS_DEFINED), Item(_SERVER, "A local server", "any that speaks Chat Completions")
+        return [*items[:first], server, *tour, *items[first:]]
 
     def _is_local_preset(self, provider: str) -> bool:
         return self._config.providers[provider].dialect == provider and PRESETS[provider].is_local
