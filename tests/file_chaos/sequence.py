@@ -280,6 +280,8 @@ class Sequence:
 
     def check_merged(self, after, operation):
         theirs = workspace.read(self.state.worktree)
+        if not workspace.git(self.state.worktree, "ls-files", "kept.log"):  # Untracked, it is ignored like any log.
+            theirs.pop("kept.log", None)
         plain = (entry[2] for name, entry in theirs.items() if not workspace.is_ignored(name))
         owed = (workspace.tokens_in(plain) & self.state.written) - operation.taken
         if operation.is_whole and (missing := owed - self.tokens(self.project)):
