@@ -18,6 +18,10 @@ from prime_tui.providers.types import (
     UserTurn,
     estimate_tokens,
 )
+from prime_tui.runtime.model_limits import ModelLimits
+from prime_tui.runtime.services import Services
+from prime_tui.runtime.setup import Setup
+from prime_tui.store.sessions import SessionInfo
 
 _LARGEST_SHOWN = 5
 
@@ -34,7 +38,13 @@ class ContextReport:
     """Each with its cell's code."""
 
 
-def report_on(events: Sequence[Event], model: ModelSpec, config: CompactionConfig) -> ContextReport:
+async def report_on(services: Services, session: SessionInfo, setup: Setup) -> ContextReport:
+    model = await services.catalog.describe(session.model, setup.config, setup.credentials)
+    events = await services.store.read(lambda db: db.events.context(session.id))
+    return _report(events, await ModelLimits(services.store).applied_to(model), setup.config.compaction)
+
+
+def _report(events: Sequence[Event], model: ModelSpec, config: CompactionConfig) -> ContextReport:
     request = build_request(events, model, "default", "")
     bodies = [event.body for event in events]
     kinds = {wording(body): "your prompts and files" for body in bodies if isinstance(body, UserMessage)}

@@ -26,7 +26,6 @@ from prime_tui.lessons import python_name, skill_asked_for
 from prime_tui.providers.catalog import find_endpoint
 from prime_tui.runtime import continuation, family, goals, job_logs, ssh_agent
 from prime_tui.runtime.attachments import compose
-from prime_tui.runtime.model_limits import ModelLimits
 from prime_tui.runtime.owner import Owner
 from prime_tui.runtime.setup import Setup
 from prime_tui.store import StoreError, Tables
@@ -336,10 +335,7 @@ class Session:
         return await self._store.read(lambda db: read_configuration(db, Viewer.of_session(db, home, self.id), config))
 
     async def context(self) -> ContextReport:
-        services, setup = self._owner.services, await self.setup()
-        model = await services.catalog.describe((await self.info()).model, setup.config, setup.credentials)
-        events = await self._store.read(lambda db: db.events.context(self.id))
-        return report_on(events, await ModelLimits(self._store).applied_to(model), setup.config.compaction)
+        return await report_on(self._owner.services, await self.info(), await self.setup())
 
     async def spend(self) -> Spend:
         return await self._store.read(lambda db: db.usage.of_tree(self.root_id))
