@@ -19,7 +19,7 @@ from pathlib import Path
 import psutil
 
 from prime_tui.api import Client
-from prime_tui.paths import Home
+from prime_tui.support.paths import Home
 from tests.support import Say, cell, is_gone, until
 from tests.support.agents import name_of
 from tests.support.server import ScriptedModel

@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from prime_tui.api import Client
-from prime_tui.config import save_toml_values
-from prime_tui.dialects import PRESETS
-from prime_tui.events import CellResult
+from prime_tui.core.config import save_toml_values
+from prime_tui.core.dialects import PRESETS
+from prime_tui.core.events import CellResult
 from prime_tui.kernel.launcher import Launchers
-from prime_tui.paths import Home
+from prime_tui.support.paths import Home
 from tests.support import bodies, cell
 from tests.support.server import ScriptedModel
 
@@ -85,7 +85,7 @@ async def _launchers(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _warm(monkeypatch, _launchers):
-    monkeypatch.setattr("prime_tui.runtime.services.Launchers", lambda _: BorrowingLaunchers(_launchers))
+    monkeypatch.setattr("prime_tui.runtime.base.services.Launchers", lambda _: BorrowingLaunchers(_launchers))
 
 
 @pytest.fixture

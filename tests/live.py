@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 
 from prime_tui.api import Client, Options
-from prime_tui.errors import PrimeError
-from prime_tui.events import AssistantMessage, CellResult, RunEnded, UserMessage
-from prime_tui.paths import Home
+from prime_tui.core.events import AssistantMessage, CellResult, RunEnded, UserMessage
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.paths import Home
 
 TASK = "Use the ipython tool to compute 1234*5678"
 STEER = "Give only the number."

@@ -1,11 +1,11 @@
 import pytest
 
-from prime_tui.config import load_config, save_toml_values
-from prime_tui.credentials import Credentials, save_key
-from prime_tui.errors import UsageError
-from prime_tui.paths import Home
-from prime_tui.reading import decode
-from prime_tui.text import printable
+from prime_tui.core.config import load_config, save_toml_values
+from prime_tui.core.credentials import Credentials, save_key
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
+from prime_tui.support.text import printable
+from prime_tui.support.text_files import decode
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from prime_tui.errors import UsageError
-from prime_tui.when import parse_when, split_when
+from prime_tui.core.when import parse_when, split_when
+from prime_tui.support.errors import UsageError
 
 ZONE = ZoneInfo("America/New_York")
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from prime_tui.agent.instructions import Instructions
 from prime_tui.agent.prompts import prompt
-from prime_tui.credentials import Secrets
-from prime_tui.events import Note
-from prime_tui.paths import shorten
+from prime_tui.core.credentials import Secrets
+from prime_tui.core.events import Note
+from prime_tui.support.paths import shorten
 
 NO_INSTRUCTIONS = Note("instructions", "The project's standing instructions have been removed.")
 NO_MCP = Note("mcp", "No MCP servers can be used now.")

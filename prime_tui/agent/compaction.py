@@ -11,10 +11,9 @@ from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.request import wording
 from prime_tui.agent.summary import ASSUMED_WINDOW, summarise, summarise_in_place
 from prime_tui.agent.transcript import STANDING_TOPICS, clipped, role_and_text
-from prime_tui.agent.unlearning import without_withdrawn
-from prime_tui.config import CompactionConfig
-from prime_tui.errors import PrimeError
-from prime_tui.events import (
+from prime_tui.agent.withdrawn_lessons import without_withdrawn
+from prime_tui.core.config import CompactionConfig
+from prime_tui.core.events import (
     AssistantMessage,
     CellResult,
     Compacted,
@@ -28,6 +27,7 @@ from prime_tui.events import (
 )
 from prime_tui.providers.types import CHARACTERS_PER_TOKEN, TOKENS_PER_IMAGE, ModelSpec, Request
 from prime_tui.store import StoreError
+from prime_tui.support.errors import PrimeError
 
 # Shares of the window, and the most that each may be. Together they leave over half of it free.
 _KEPT = (0.2, 40_000)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from prime_tui.errors import UsageError
+from prime_tui.support.errors import UsageError
 
 INSTRUCTION_FILES = ("agents.md", "claude.md")
 MAX_INSTRUCTION_BYTES = 200_000

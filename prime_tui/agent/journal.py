@@ -4,9 +4,9 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Unpack
 
-from prime_tui.agent.live import LiveDraft
-from prime_tui.config import Approval
-from prime_tui.events import (
+from prime_tui.agent.live_draft import LiveDraft
+from prime_tui.core.config import Approval
+from prime_tui.core.events import (
     AssistantMessage,
     Body,
     CellResult,
@@ -24,7 +24,7 @@ from prime_tui.store import Store, Tables
 from prime_tui.store.inbox import InboxItem
 from prime_tui.store.sessions import SessionChanges, SessionInfo
 
-Patiently = Callable[[Callable[[], Awaitable[None]]], Awaitable[None]]
+RetryStore = Callable[[Callable[[], Awaitable[None]]], Awaitable[None]]
 """Repeats a step until the store takes it."""
 
 
@@ -40,7 +40,7 @@ def is_user_steer(item: InboxItem) -> bool:
 
 
 class Journal:
-    def __init__(self, store: Store, session: SessionInfo, live: LiveDraft, patiently: Patiently) -> None:
+    def __init__(self, store: Store, session: SessionInfo, live: LiveDraft, retry_store: RetryStore) -> None:
         self.session = session
         self.events: list[Event] = []
         self.is_steered = False
@@ -53,7 +53,7 @@ class Journal:
         self.approval: Approval = "off"
         self.live = live
         self._store = store
-        self._patiently = patiently
+        self._retry_store = retry_store
 
     @property
     def awaits_reply(self) -> bool:
@@ -141,7 +141,7 @@ class Journal:
                 ids.append(db.events.append(session_id, body))
             db.sessions.update(session_id, **changes | SessionChanges(updated=time.time()))
 
-        await self._patiently(lambda: self._store.write(write))  # A reply or a result cannot be had again.
+        await self._retry_store(lambda: self._store.write(write))  # A reply or a result cannot be had again.
         return ids[-1]
 
     async def deliver(self) -> None:

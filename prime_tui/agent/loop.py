@@ -9,13 +9,12 @@ from prime_tui.agent.compaction import Compactor
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.prompts import prompt
-from prime_tui.agent.repairs import last_resort, repair_after, repair_before
 from prime_tui.agent.repetition import last_cycle
 from prime_tui.agent.request import LOST_CELL, GrowingRequest, build_request
+from prime_tui.agent.request_repairs import last_resort, repair_after, repair_before
+from prime_tui.agent.session_kernel import KernelHost, SessionKernel
 from prime_tui.agent.tool import BadCall, ends_with_written_call, read_call
-from prime_tui.agent.workbench import Site, Workbench
-from prime_tui.errors import PrimeError
-from prime_tui.events import (
+from prime_tui.core.events import (
     AssistantMessage,
     Block,
     CellResult,
@@ -29,6 +28,7 @@ from prime_tui.events import (
 )
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import ModelSpec, Request
+from prime_tui.support.errors import PrimeError
 
 MAX_INCOMPLETE_REPLIES = 3
 REPEATS_BEFORE_A_WORD = 2
@@ -50,7 +50,13 @@ class Hooks:
 
 class Agent:
     def __init__(
-        self, journal: Journal, model: Model, site: Site, workbench: Workbench, compactor: Compactor, hooks: Hooks
+        self,
+        journal: Journal,
+        model: Model,
+        site: KernelHost,
+        workbench: SessionKernel,
+        compactor: Compactor,
+        hooks: Hooks,
     ) -> None:
         self._journal = journal
         self._model = model

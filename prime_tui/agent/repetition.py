@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from prime_tui.agent.tool import code_in
-from prime_tui.events import AssistantMessage, CellResult, Event, Note, Recalled, Refined
+from prime_tui.core.events import AssistantMessage, CellResult, Event, Note, Recalled, Refined
 
 LONGEST_CYCLE = 4
 # A cell that takes longer may be polling, where the same output again is news.

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.tool import TOOL, code_in
-from prime_tui.agent.unlearning import without_withdrawn
-from prime_tui.events import (
+from prime_tui.agent.withdrawn_lessons import without_withdrawn
+from prime_tui.core.events import (
     AgentMessage,
     AssistantMessage,
     Beat,
@@ -33,6 +33,7 @@ from prime_tui.events import (
     UserMessage,
     Withdrawn,
 )
+from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.providers.types import (
     CHARACTERS_PER_TOKEN,
     AssistantTurn,
@@ -43,7 +44,6 @@ from prime_tui.providers.types import (
     UserTurn,
     estimate_tokens,
 )
-from prime_tui.thinking import ThinkingLevel
 
 LOST_CELL = "This cell was cut short when prime-tui stopped, and was not run again. Its effects are unknown."
 MAX_ANSWER = 12_000

@@ -9,10 +9,10 @@ from prime_tui.agent.model import Model, Progress, Reconsider
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.request import from_harness
 from prime_tui.agent.transcript import clipped, role_and_text
-from prime_tui.errors import PrimeError
-from prime_tui.events import Event, Text, ToolCall
+from prime_tui.core.events import Event, Text, ToolCall
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import Delta, ModelSpec, Request, UserTurn, estimate_tokens
+from prime_tui.support.errors import PrimeError
 
 ASSUMED_WINDOW = 100_000
 _MAX_OVERFLOWS = 3

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from prime_tui.agent.prompts import prompt
-from prime_tui.events import ToolCall
+from prime_tui.core.events import ToolCall
 from prime_tui.providers.types import Tool
 
 TOOL = Tool(

@@ -3,7 +3,7 @@
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.request import wording
 from prime_tui.agent.tool import code_in
-from prime_tui.events import AssistantMessage, Body, CellResult, Compacted, Note, Spoken, UserMessage, Withdrawn
+from prime_tui.core.events import AssistantMessage, Body, CellResult, Compacted, Note, Spoken, UserMessage, Withdrawn
 
 
 def role_and_text(body: Body) -> tuple[str, str] | None:

@@ -12,10 +12,9 @@ The other members and modules here serve the screens and the command line, and m
 from prime_tui.api.client import Client, NoModel
 from prime_tui.api.options import Options
 from prime_tui.api.session import Result, Session, View
-from prime_tui.commands import Approve, Btw, KillJob, Refine, RestartKernel, RunShell, SetModel, SetThinking
-from prime_tui.config import Approval, Limits
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import (
+from prime_tui.core.commands import Approve, Btw, KillJob, Refine, RestartKernel, RunShell, SetModel, SetThinking
+from prime_tui.core.config import Approval, Limits
+from prime_tui.core.events import (
     Action,
     AgentMessage,
     ApprovalAsked,
@@ -50,16 +49,17 @@ from prime_tui.events import (
     UserMessage,
     Withdrawn,
 )
+from prime_tui.core.goals import Schedule
+from prime_tui.core.lessons import Lesson, Refinement, Version
 from prime_tui.harness.rollback import Conflict
 from prime_tui.harness.writes import Overtaken
-from prime_tui.lessons import Lesson, Refinement, Version
-from prime_tui.paths import Home
-from prime_tui.pursuits import Schedule
-from prime_tui.runtime.owner import Unanswered
+from prime_tui.runtime.ownership.owner import Unanswered
 from prime_tui.store import StoreError
 from prime_tui.store.inbox import InboxItem
 from prime_tui.store.ledger import Spend
 from prime_tui.store.sessions import SessionGone, SessionInfo
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import Home
 
 __all__ = [
     "Action",

@@ -5,7 +5,7 @@ import functools
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from prime_tui.events import RunEnded
+from prime_tui.core.events import RunEnded
 from prime_tui.store import Store, Tables
 from prime_tui.store.sessions import SessionInfo
 

@@ -11,17 +11,17 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.paths import Home, missing_path, private_dir
-from prime_tui.runtime.clock import Clock
-from prime_tui.runtime.git import GitError
-from prime_tui.runtime.services import Services
+from prime_tui.runtime.base.clock import Clock
+from prime_tui.runtime.base.git import GitError
+from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.workspace import removal, worktrees
 from prime_tui.runtime.workspace.plan import shown
 from prime_tui.runtime.workspace.repository import Repository
 from prime_tui.store import Store, recovery, schema
 from prime_tui.store.sessions import SessionGone, Worktree
-from prime_tui.text import listed
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import Home, missing_path, private_dir
+from prime_tui.support.text import listed
 
 _STORE = "store.db"
 

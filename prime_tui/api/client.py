@@ -13,19 +13,19 @@ from prime_tui.api.models import Models
 from prime_tui.api.options import Options, change_session, setup_for_new
 from prime_tui.api.session import Session
 from prime_tui.api.trust import needing_trust, set_trust
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import Notice
-from prime_tui.paths import Home, existing_dir, project_root, repository_of
-from prime_tui.pursuits import Schedule
-from prime_tui.runtime import unattended
-from prime_tui.runtime.clock import Clock
-from prime_tui.runtime.owner import Owner
-from prime_tui.runtime.setup import Setup
+from prime_tui.core.events import Notice
+from prime_tui.core.goals import Schedule
+from prime_tui.runtime.base.clock import Clock
+from prime_tui.runtime.base.setup import Setup
+from prime_tui.runtime.ownership import serving
+from prime_tui.runtime.ownership.owner import Owner
 from prime_tui.store import Store, Tables
-from prime_tui.store.feed import Subscription, Topic
-from prime_tui.store.roster import Roster, RosterQuery, read_roster
+from prime_tui.store.agent_list import AgentList, AgentQuery, read_agent_list
+from prime_tui.store.change_feed import Subscription, Topic
 from prime_tui.store.search import Hit
 from prime_tui.store.sessions import SessionGone, SessionInfo
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import Home, existing_dir, project_root, repository_of
 
 T = TypeVar("T")
 logging.getLogger("prime_tui").addHandler(logging.NullHandler())
@@ -165,9 +165,9 @@ class Client:
         """For moving whole trees into and out of the store."""
         return await (self._store.write if writes else self._store.read)(transaction)
 
-    async def roster(self, query: RosterQuery, including: str | None = None) -> Roster:
+    async def agent_list(self, query: AgentQuery, including: str | None = None) -> AgentList:
         """`including` stays in the list even when it has moved past the limit."""
-        return await self._store.read(lambda db: read_roster(db, query, including))
+        return await self._store.read(lambda db: read_agent_list(db, query, including))
 
     def changes(self, *topics: Topic) -> contextlib.AbstractContextManager[Subscription]:
         """Says when any session has changed."""
@@ -187,11 +187,11 @@ class Client:
     async def work_until_done(self) -> None:
         """Go on with no screen until this process's trees have nothing to do, or it is told to end."""
         await self._store.write(self._discard_unused, durable=False)
-        await unattended.until_signalled(unattended.work_until_done(self._owner))
+        await serving.until_signalled(serving.work_until_done(self._owner))
 
     async def serve(self) -> None:
         """Run whatever has work and no owner, until this process is told to end."""
-        await unattended.until_signalled(unattended.serve(self._owner))
+        await serving.until_signalled(serving.serve(self._owner))
 
     async def overview(self) -> list[tuple[SessionInfo, int | None]]:
         """The roots that have an owner, an open run or a need of the user, each with its owner's pid."""
@@ -211,7 +211,7 @@ class Client:
 
     def watch(self, is_watching: bool = True) -> None:
         """Say that a screen is open, so that owners publish what is streaming many times a second."""
-        self._store.doorbell.mark_watching(is_watching)
+        self._store.wakeups.mark_watching(is_watching)
 
     def on_problem(self, listener: Callable[[PrimeError], None]) -> contextlib.AbstractContextManager[None]:
         """Hear of failures that no session can record, such as a full disk."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 from prime_tui.agent.prompts import prompts_digest
-from prime_tui.codec import to_json, to_plain
-from prime_tui.config import AutonomyConfig, Config, Limits
-from prime_tui.harness.viewer import Viewer, in_force
+from prime_tui.core.config import AutonomyConfig, Config, Limits
+from prime_tui.harness.in_force import Viewer, in_force
 from prime_tui.store import Tables
+from prime_tui.support.codec import to_json, to_plain
 
 
 @dataclass(frozen=True)

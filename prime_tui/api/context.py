@@ -8,8 +8,8 @@ from prime_tui.agent.compaction import compaction_size
 from prime_tui.agent.request import build_request, wording
 from prime_tui.agent.tool import code_in
 from prime_tui.agent.transcript import STANDING_TOPICS
-from prime_tui.config import CompactionConfig
-from prime_tui.events import Event, Image, Note, Text, Thinking, ToolCall, UserMessage
+from prime_tui.core.config import CompactionConfig
+from prime_tui.core.events import Event, Image, Note, Text, Thinking, ToolCall, UserMessage
 from prime_tui.providers.types import (
     TOKENS_PER_IMAGE,
     AssistantTurn,
@@ -18,9 +18,9 @@ from prime_tui.providers.types import (
     UserTurn,
     estimate_tokens,
 )
-from prime_tui.runtime.model_limits import ModelLimits
-from prime_tui.runtime.services import Services
-from prime_tui.runtime.setup import Setup
+from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.base.setup import Setup
+from prime_tui.runtime.model.limits import ModelLimits
 from prime_tui.store.sessions import SessionInfo
 
 _LARGEST_SHOWN = 5

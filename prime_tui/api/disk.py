@@ -5,8 +5,8 @@ import os
 import time
 from pathlib import Path
 
-from prime_tui.paths import Home
 from prime_tui.store import Store
+from prime_tui.support.paths import Home
 
 # Something this new may belong to an agent that is being started right now.
 LEFTOVER_AGE_SECONDS = 600

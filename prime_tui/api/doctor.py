@@ -20,19 +20,19 @@ from prime_tui.api.client import Client, NoModel
 from prime_tui.api.disk import bytes_in, is_old, without_session
 from prime_tui.api.options import Options
 from prime_tui.api.trust import needing_trust
-from prime_tui.errors import PrimeError
 from prime_tui.kernel.cell import Cell
 from prime_tui.kernel.environment import describe_python, kernel_environment
 from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launchers
 from prime_tui.kernel.link import LocalLink, LocalSpec
 from prime_tui.kernel.output import Output
-from prime_tui.paths import Home, project_root, repository_of
 from prime_tui.providers.catalog import Catalog, find_endpoint
 from prime_tui.providers.errors import ProviderError
-from prime_tui.runtime.setup import Setup
+from prime_tui.runtime.base.setup import Setup
 from prime_tui.store import Store, recovery
-from prime_tui.text import plural, size
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.paths import Home, project_root, repository_of
+from prime_tui.support.text import plural, size
 
 Status = Literal["ok", "warn", "fail"]
 LOGIND = Path("/etc/systemd/logind.conf")

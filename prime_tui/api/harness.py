@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prime_tui.config import load_config
-from prime_tui.errors import UsageError
-from prime_tui.events import Event
+from prime_tui.core.config import load_config
+from prime_tui.core.events import Event
+from prime_tui.core.lessons import Edit, Lesson, Reference, Refinement, Scope, Trial, Version
 from prime_tui.harness import blame, rollback, skill_sync, writes
 from prime_tui.harness.blame import Blame, Outcome
+from prime_tui.harness.in_force import Viewer, in_force
 from prime_tui.harness.rollback import Settlement, Step
 from prime_tui.harness.skill_files import built_in_skills, standard_files, standard_name
 from prime_tui.harness.skill_sync import SkillListing
-from prime_tui.harness.viewer import Viewer, in_force
-from prime_tui.lessons import Edit, Lesson, Reference, Refinement, Scope, Trial, Version
-from prime_tui.runtime.services import Services
+from prime_tui.runtime.base.services import Services
 from prime_tui.store import Tables
 from prime_tui.store.refinements import Attention
+from prime_tui.support.errors import UsageError
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from prime_tui.agent.transcript import role_and_text
 from prime_tui.api.harness import Detail, Side
-from prime_tui.errors import UsageError
+from prime_tui.core.lessons import Lesson, Refinement, Version
 from prime_tui.harness.guard.secrets import redact
-from prime_tui.lessons import Lesson, Refinement, Version
-from prime_tui.store.exposures import Tally
-from prime_tui.text import dollars, one_line, plural, tokens
+from prime_tui.store.lesson_exposures import Tally
+from prime_tui.support.errors import UsageError
+from prime_tui.support.text import dollars, one_line, plural, tokens
 
 _CODE = "--- code ---"
 _AUTHORS = {"user": "you", "agent": "the agent", "refine": "the refiner"}

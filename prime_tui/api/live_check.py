@@ -26,8 +26,7 @@ from prime_tui.agent.tool import BadCall, read_call
 from prime_tui.api.client import Client, NoModel
 from prime_tui.api.doctor import Finding, Status
 from prime_tui.api.options import Options
-from prime_tui.errors import PrimeError
-from prime_tui.events import (
+from prime_tui.core.events import (
     AssistantMessage,
     Block,
     Body,
@@ -41,17 +40,18 @@ from prime_tui.events import (
     ToolCall,
     UserMessage,
 )
-from prime_tui.paths import Home
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import AssistantTurn, Delta, ModelSpec, Reply
-from prime_tui.runtime.clock import Clock
-from prime_tui.runtime.door import Door, Turnstile
-from prime_tui.runtime.place import Place
-from prime_tui.runtime.services import Services
-from prime_tui.runtime.setup import Setup
-from prime_tui.runtime.site import SessionSite
+from prime_tui.runtime.base.clock import Clock
+from prime_tui.runtime.base.location import Location
+from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.base.setup import Setup
+from prime_tui.runtime.context import SessionContext
+from prime_tui.runtime.model.client import ModelClient, TreeRequests
 from prime_tui.store import Store
-from prime_tui.text import one_line, plural
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.paths import Home
+from prime_tui.support.text import one_line, plural
 
 _REPLY_TOKENS = 2000
 _PATIENCE_SECONDS = 15.0
@@ -75,18 +75,18 @@ class _Stopper(Unseen):
             self.has_begun.set()
 
 
-class _Site(SessionSite):
+class _Site(SessionContext):
     """The user's config and keys, in a session of the scratch store."""
 
     def use(self, setup: Setup) -> None:
-        self._place = Place(self._services.home, self.session, setup, None)
+        self._place = Location(self._services.home, self.session, setup, None)
 
     async def reload(self) -> None:
         pass
 
 
 class _Conversation:
-    def __init__(self, door: Door, model: ModelSpec) -> None:
+    def __init__(self, door: ModelClient, model: ModelSpec) -> None:
         self._door = door
         self._model = model
         self._bodies: list[Body] = []
@@ -218,7 +218,7 @@ async def _findings(setup: Setup, name: str) -> AsyncGenerator[Finding, None]:
             lambda db: db.sessions.get(db.sessions.create(cwd=".", project=".", model=name, thinking="low"))
         )
         (site := _Site(services, session)).use(setup)
-        door = Door(services, site, Turnstile(), parks=False)
+        door = ModelClient(services, site, TreeRequests(), parks=False)
         try:
             spec = await door.describe(name)
         except PrimeError as error:

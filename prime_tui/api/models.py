@@ -2,14 +2,14 @@
 
 import asyncio
 
-from prime_tui.credentials import save_key
-from prime_tui.events import Text
+from prime_tui.core.credentials import save_key
+from prime_tui.core.events import Text
 from prime_tui.providers.catalog import Offer, offers_of
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import Endpoint, ModelSpec, Request, UserTurn
-from prime_tui.runtime.services import Services
-from prime_tui.runtime.setup import Setup
-from prime_tui.toml_files import save_toml_values
+from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.base.setup import Setup
+from prime_tui.support.toml_files import save_toml_values
 
 
 class Models:

@@ -4,20 +4,21 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prime_tui.codec import ShapeError, from_plain, to_plain
-from prime_tui.config import Approval, Config, Limits
-from prime_tui.errors import UsageError
-from prime_tui.events import ModelChanged
+from prime_tui.core.config import Approval, Config, Limits
+from prime_tui.core.events import ModelChanged
+from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.kernel.environment import find_python, storable_environment
 from prime_tui.kernel.sandbox import check_workspace, find_bubblewrap
-from prime_tui.paths import Home, project_root, repository_of
-from prime_tui.runtime import budget, gateways
-from prime_tui.runtime.context_file import check_context
-from prime_tui.runtime.setup import Setup
+from prime_tui.runtime.base.setup import Setup
+from prime_tui.runtime.kernels import gateways
+from prime_tui.runtime.kernels.context_file import check_context
+from prime_tui.runtime.model import budget
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import TreeSettings
-from prime_tui.thinking import ThinkingLevel
+from prime_tui.support.codec import ShapeError, from_plain, to_plain
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home, project_root, repository_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from prime_tui.api.client import Client
 from prime_tui.api.disk import bytes_in, without_session
 from prime_tui.api.session import Session
-from prime_tui.errors import PrimeError
-from prime_tui.paths import Home
-from prime_tui.runtime.checkpoint_cleanup import remove_unused_checkpoints
-from prime_tui.runtime.owner import Owner
-from prime_tui.runtime.services import Services, cancel_and_wait
+from prime_tui.runtime.base.services import Services, cancel_and_wait
+from prime_tui.runtime.ownership.owner import Owner
+from prime_tui.runtime.workspace.checkpoint_cleanup import remove_unused_checkpoints
 from prime_tui.store import StoreError, Tables, recovery, shrinking
+from prime_tui.store.disk_reserve import RESERVE_BYTES, is_short_of_room, keep_reserve, release_reserve
 from prime_tui.store.locks import TreeLocks
-from prime_tui.store.reserve import RESERVE_BYTES, is_short_of_room, keep_reserve, release_reserve
 from prime_tui.store.sessions import SessionInfo
-from prime_tui.text import size
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.paths import Home
+from prime_tui.support.text import size
 
 _DELETIONS_KEPT_SECONDS = 86_400
 _SHRINKING = ("store.db*", "sessions", "worktrees", "checkpoints", "changes", "kept")
@@ -123,7 +123,7 @@ class Pruning:
             await services.file_changes.drop_old_copies()
         for sentence in await remove_unused_checkpoints(self.home, store):
             self._remark(sentence)
-        await store.remove_loose_events()
+        await store.remove_orphan_events()
         await store.write(lambda db: db.deletions.forget_before(time.time() - _DELETIONS_KEPT_SECONDS))
         await store.tidy_search_index()
 

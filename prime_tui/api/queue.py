@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from prime_tui.api.addressing import Address
-from prime_tui.events import Message
+from prime_tui.core.events import Message
 from prime_tui.store import Tables
 from prime_tui.store.inbox import InboxItem, Lane, Payload
 

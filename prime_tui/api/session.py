@@ -8,34 +8,37 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from prime_tui import commands
 from prime_tui.agent.prompts import prompt
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
+from prime_tui.api.automation import Automation, AutonomyControls, GoalControls, ScheduleControls, read_automation
+from prime_tui.api.branches import BranchControls
 from prime_tui.api.context import ContextReport, report_on
-from prime_tui.api.digest import Digest, read_digest
 from prime_tui.api.harness import Harness
-from prime_tui.api.past import Past
-from prime_tui.api.pursuit import AutonomyControls, GoalControls, Pursuit, ScheduleControls, read_pursuit
 from prime_tui.api.queue import Queue
+from prime_tui.api.since_last_visit import Digest, read_digest
 from prime_tui.api.tree import TreeControls
-from prime_tui.config import Limits
-from prime_tui.errors import PrimeError, UsageError, suggest
-from prime_tui.events import ApprovalAsked, Compact, Draft, Event, GateRan, Note, Outcome, RunEnded, UserMessage
-from prime_tui.harness.viewer import Viewer
-from prime_tui.lessons import python_name, skill_asked_for
+from prime_tui.core import commands
+from prime_tui.core.config import Limits
+from prime_tui.core.events import ApprovalAsked, Compact, Draft, Event, GateRan, Note, Outcome, RunEnded, UserMessage
+from prime_tui.core.lessons import python_name, skill_asked_for
+from prime_tui.harness.in_force import Viewer
 from prime_tui.providers.catalog import find_endpoint
-from prime_tui.runtime import continuation, family, goals, job_logs, ssh_agent
-from prime_tui.runtime.attachments import compose
-from prime_tui.runtime.owner import Owner
-from prime_tui.runtime.setup import Setup
+from prime_tui.runtime.base import ssh_agent
+from prime_tui.runtime.base.setup import Setup
+from prime_tui.runtime.goals import continuation, goal_state
+from prime_tui.runtime.jobs import job_logs
+from prime_tui.runtime.ownership.owner import Owner
+from prime_tui.runtime.session.attachments import compose
+from prime_tui.runtime.state import lifecycle
 from prime_tui.store import StoreError, Tables
-from prime_tui.store.feed import Subscription
+from prime_tui.store.agent_list import AgentQuery, AgentRow, read_agent_list
+from prime_tui.store.change_feed import Subscription
 from prime_tui.store.inbox import InboxItem, Lane, Payload
 from prime_tui.store.jobs import Job
 from prime_tui.store.ledger import Spend
-from prime_tui.store.roster import AgentRow, RosterQuery, read_roster
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause, TreeSettings
+from prime_tui.support.errors import PrimeError, UsageError, suggest
 
 if TYPE_CHECKING:
     from prime_tui.api.configuration import Configuration
@@ -92,7 +95,7 @@ class View:
     child_count: int
     limits: Limits
     pause: Pause | None
-    pursuit: Pursuit
+    automation: Automation
     place: str
     """In a word or two: whether its kernel is sandboxed, or where else it runs."""
     approval: tuple[int, ApprovalAsked] | None
@@ -105,7 +108,7 @@ class Session:
         self.root_id = info.root_id
         self.queue = Queue(info.id, self._address)
         self.tree = TreeControls(owner.services, info, self._address)
-        self.past = Past(owner.services, info, self.command, self.setup)
+        self.past = BranchControls(owner.services, info, self.command, self.setup)
         self.harness = Harness(owner.services, info.project, info.id)
         self.goal = GoalControls(owner.services, info.id, self._address, self.setup)
         self.autonomy = AutonomyControls(owner.services, info.root_id, self.setup)
@@ -177,12 +180,12 @@ class Session:
             is_queued = any(item.from_user for item in db.inbox.pending(self.id))
             if last and last.outcome != "done" and info.state != "running" and not (is_queued or info.cut_short):
                 db.inbox.put(self.id, "steer", Note("carry_on", prompt("carry_on"), "carrying on", wants_reply=True))
-            goals.spoken_to(db, info, self._owner.services.clock.now())
+            goal_state.spoken_to(db, info, self._owner.services.clock.now())
             goal = db.goals.active([self.id]).get(self.id)
             if goal and info.state != "running" and not info.cut_short and continuation.is_free_to_go_on(db, info):
-                goals.go_on(db, info, goal)
+                goal_state.go_on(db, info, goal)
             db.sessions.update(self.id, queue_held=False)
-            family.unpause(db, info)
+            lifecycle.unpause(db, info)
 
         await self._address(release)
 
@@ -233,7 +236,7 @@ class Session:
         """If this process runs the tree, stop its agents and end their kernels. Another owner goes on."""
 
         def stop(db: Tables) -> None:
-            family.stop_suspended(db, self.root_id)
+            lifecycle.stop_suspended(db, self.root_id)
             for agent in db.sessions.subtree(db.sessions.get(self.root_id)) if not db.trees.owner(self.root_id) else ():
                 continuation.decide(db, agent, RunEnded("interrupted"), None, self._owner.services.clock.now())
 
@@ -266,13 +269,13 @@ class Session:
                 jobs=db.jobs.live(self.id),
                 spend=db.usage.of_tree(self.root_id),
                 ancestors=db.sessions.some(info.ancestors),
-                children=read_roster(db, RosterQuery(self.id, limit=_CHILDREN_IN_VIEW)).rows if child_count else [],
+                children=read_agent_list(db, AgentQuery(self.id, limit=_CHILDREN_IN_VIEW)).rows if child_count else [],
                 child_count=child_count,
                 limits=db.trees.limits(self.root_id),
                 pause=db.trees.pause(self.root_id),
-                pursuit=read_pursuit(db, self.id),
+                automation=read_automation(db, self.id),
                 place=_place_of(info, db.trees.settings(self.root_id)),
-                approval=family.awaited_approval(db, info),
+                approval=lifecycle.awaited_approval(db, info),
             )
 
         return await self._store.read(read)
@@ -323,7 +326,7 @@ class Session:
                 return Result("limit", f"Unfinished, because the user interrupted or paused: {', '.join(held)}.", spend)
             if end is None:
                 return Result("interrupted", "No run took place.", spend)
-            return Result(end.outcome, end.text, spend, end.limit, read_pursuit(db, self.id).gates)
+            return Result(end.outcome, end.text, spend, end.limit, read_automation(db, self.id).gates)
 
         return await self._store.read(read)
 
@@ -359,11 +362,11 @@ class Session:
             passes_queue |= info.queue_held and lane == "steer" and isinstance(body, Compact)
             db.inbox.put(self.id, lane, body, from_user=not passes_queue)
             if isinstance(body, UserMessage):
-                goals.spoken_to(db, info, self._owner.services.clock.now())
+                goal_state.spoken_to(db, info, self._owner.services.clock.now())
                 db.sessions.name_after(self.id, body.text)
                 db.sessions.update(self.id, updated=time.time(), queue_held=passes_queue)
                 if lane == "steer" or info.paused == "stopped":
-                    family.unpause(db, info)
+                    lifecycle.unpause(db, info)
             elif isinstance(body, commands.RunShell | commands.Btw | commands.Refine):
                 db.sessions.update(self.id, updated=time.time())
             elif isinstance(body, commands.Interrupt | commands.MoveTo) and lane == "control":

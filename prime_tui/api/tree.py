@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS, Address
-from prime_tui.config import Approval, Limits
-from prime_tui.events import Notice
-from prime_tui.runtime import budget, family
-from prime_tui.runtime.services import Services
+from prime_tui.core.config import Approval, Limits
+from prime_tui.core.events import Notice
+from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.model import budget
+from prime_tui.runtime.state import lifecycle
 from prime_tui.runtime.workspace import merging, removal, worktrees
 from prime_tui.store import Tables
 from prime_tui.store.ledger import Miss, Spend
@@ -38,7 +39,7 @@ class TreeControls:
 
     async def stop(self) -> None:
         """End the runs and jobs of this agent and its descendants. Its parent is told."""
-        await self._address(lambda db: family.stop(db, db.sessions.get(self._id)))
+        await self._address(lambda db: lifecycle.stop(db, db.sessions.get(self._id)))
 
     async def until_stopped(self) -> None:
         def is_going(db: Tables) -> bool:
@@ -53,14 +54,16 @@ class TreeControls:
 
     async def pause(self) -> None:
         """This agent and its descendants finish their cells, and send no request until `unpause`."""
-        await self._store.write(lambda db: family.pause(db, db.sessions.get(self._id)))
+        await self._store.write(lambda db: lifecycle.pause(db, db.sessions.get(self._id)))
 
     async def unpause(self) -> None:
-        await self._address(lambda db: family.unpause(db, db.sessions.get(self._id)))
+        await self._address(lambda db: lifecycle.unpause(db, db.sessions.get(self._id)))
 
     async def delete(self) -> None:
         """Remove this agent and its descendants. `kept_work` then says where unmerged work is."""
-        await self._address(lambda db: family.mark_for_removal(db, db.sessions.get(self._id), "The user deleted it."))
+        await self._address(
+            lambda db: lifecycle.mark_for_removal(db, db.sessions.get(self._id), "The user deleted it.")
+        )
         await self._store.until_gone(self._id)
 
     async def set_limits(self, limits: Limits) -> None:

@@ -5,15 +5,15 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from prime_tui.config import project_config
+from prime_tui.core.config import project_config
+from prime_tui.harness.in_force import Viewer, project_skill_roots
 from prime_tui.harness.skill_files import sightings
-from prime_tui.harness.viewer import Viewer, project_skill_roots
 from prime_tui.kernel.environment import project_environments
-from prime_tui.kernel.provenance import is_foreign
-from prime_tui.paths import Home, project_root, repository_of
+from prime_tui.kernel.venv_origin import is_foreign
 from prime_tui.runtime.mcp.project_file import PROJECT_FILE
 from prime_tui.store import Store, Tables
-from prime_tui.text import plural
+from prime_tui.support.paths import Home, project_root, repository_of
+from prime_tui.support.text import plural
 
 
 def needing_trust(home: Home, cwd: Path) -> list[str]:

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import NoReturn
 
-from prime_tui.import_path import prefer_installed_modules
+from prime_tui.support.import_path import prefer_installed_modules
 
 _COLLECTOR_THRESHOLDS = (50_000, 1, 1)
 
@@ -15,7 +15,7 @@ def main() -> NoReturn:
     # Most of what exists after start-up is code, which the collector would scan again and again as it loads.
     gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     from prime_tui.cli import code_cache
-    from prime_tui.paths import Home
+    from prime_tui.support.paths import Home
 
     code_cache.install(Home.locate().cache_dir)
     from prime_tui.cli.dispatch import run

@@ -5,9 +5,9 @@ import asyncio
 import importlib.util
 
 from prime_tui.api import Client, Session
-from prime_tui.cli.launch import options_from, set_pursuit
-from prime_tui.errors import UsageError
-from prime_tui.paths import Home
+from prime_tui.cli.launch import options_from, set_automation
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
 
 
 def run_acp(home: Home, arguments: argparse.Namespace) -> int:
@@ -31,7 +31,7 @@ def run_acp(home: Home, arguments: argparse.Namespace) -> int:
 
     async def create(client: Client, cwd: str) -> Session:
         session = await client.create(cwd, options_from(arguments))
-        await set_pursuit(session, arguments, has_prompt=True)
+        await set_automation(session, arguments, has_prompt=True)
         return session
 
     asyncio.run(serve(home, create))

@@ -7,9 +7,9 @@ import sys
 
 from prime_tui.api import Client
 from prime_tui.cli.output import print_table
-from prime_tui.errors import UsageError
-from prime_tui.paths import Home, absolute, missing_path
-from prime_tui.text import plural
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home, absolute, missing_path
+from prime_tui.support.text import plural
 
 _PROGRESS_EVERY = 5000
 

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 from prime_tui.cli.eval_arguments import add_eval_arguments
 from prime_tui.cli.shared_arguments import add_agent_arguments, whole_number
 from prime_tui.cli.subcommands import SUBCOMMANDS, VERBS, Subcommand
-from prime_tui.config import AutonomyConfig
-from prime_tui.errors import UsageError, nearest, suggest
-from prime_tui.quantities import parse_amount, parse_duration
+from prime_tui.core.config import AutonomyConfig
+from prime_tui.support.errors import UsageError, nearest, suggest
+from prime_tui.support.quantities import parse_amount, parse_duration
 
 AUTONOMY_LIMITS = ("gate_retries", "gate_timeout_ms", "max_continuations", "max_turns", "max_tokens", "timeout_ms")
 MODES = ("text", "json", "acp")

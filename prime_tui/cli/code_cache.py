@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from prime_tui.paths import open_private
+from prime_tui.support.paths import open_private
 
 _MOST = 5000
 

@@ -5,9 +5,9 @@ import contextlib
 
 from prime_tui.cli.arguments import MODES, grammar_of
 from prime_tui.cli.subcommands import SUBCOMMANDS, VERBS
-from prime_tui.errors import PrimeError
-from prime_tui.paths import Home
-from prime_tui.thinking import THINKING_LEVELS
+from prime_tui.core.thinking import THINKING_LEVELS
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.paths import Home
 
 _SCRIPTS = {
     "bash": """\

@@ -8,11 +8,11 @@ import logging
 import sys
 
 from prime_tui.cli import arguments as grammar
-from prime_tui.cli.terminal import Terminal
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.logs import start_log
-from prime_tui.paths import Home
-from prime_tui.text import one_line
+from prime_tui.cli.detaching import Terminal
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.logs import start_log
+from prime_tui.support.paths import Home
+from prime_tui.support.text import one_line
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def run(words: list[str]) -> int:
     print(f"prime-tui: {one_line(str(problem), 2000)}", file=sys.stderr)
     is_usage = isinstance(problem, UsageError)
     if grammar.asks_for_json(words):
-        from prime_tui.cli.report import print_failure
+        from prime_tui.cli.headless_output import print_failure
 
         print_failure("misconfigured" if is_usage else "failed", str(problem))
     return 2 if is_usage else 1

@@ -3,8 +3,8 @@
 import argparse
 
 from prime_tui.cli.shared_arguments import add_agent_arguments, whole_number
-from prime_tui.errors import UsageError
-from prime_tui.quantities import parse_amount, parse_duration
+from prime_tui.support.errors import UsageError
+from prime_tui.support.quantities import parse_amount, parse_duration
 
 
 def add_eval_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,19 +10,19 @@ from typing import Any
 from prime_tui.api import Client, Options
 from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.cli.signals import until_signalled
-from prime_tui.codec import to_plain
-from prime_tui.errors import UsageError
+from prime_tui.core.lessons import Reference
 from prime_tui.evals import report
 from prime_tui.evals.batch import Batch
 from prime_tui.evals.builtin import find_suite
-from prime_tui.evals.endings import Halt
 from prime_tui.evals.evaluation import Summary, cost_label, run_evaluation, summarise
+from prime_tui.evals.failures import Halt
 from prime_tui.evals.plan import Plan
 from prime_tui.evals.trial import TrialStopped, run_trial
 from prime_tui.evals.workspace import REPORT_FILE, RESULTS_FILE
-from prime_tui.lessons import Reference
-from prime_tui.paths import Home, absolute, write_private
-from prime_tui.text import one_line, plural
+from prime_tui.support.codec import to_plain
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home, absolute, write_private
+from prime_tui.support.text import one_line, plural
 
 _BAR_WIDTH = 30
 

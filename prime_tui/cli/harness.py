@@ -8,16 +8,16 @@ from pathlib import Path
 
 from prime_tui.api import Client, lesson_text
 from prime_tui.api.harness import Detail, Harness
+from prime_tui.cli.json_records import edit_record, entry_record, refinement_record
 from prime_tui.cli.output import print_json, print_table, say
-from prime_tui.cli.records import edit_record, entry_record, refinement_record
-from prime_tui.codec import to_plain
-from prime_tui.errors import PrimeError, UsageError
+from prime_tui.core.lessons import Lesson, Reference, Scope, Version
 from prime_tui.harness.rollback import Conflict
 from prime_tui.harness.writes import Overtaken, why_held
-from prime_tui.lessons import Lesson, Reference, Scope, Version
-from prime_tui.paths import Home, absolute, project_root, shorten
-from prime_tui.reading import read_text
-from prime_tui.text import duration, one_line, plural, printable
+from prime_tui.support.codec import to_plain
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import Home, absolute, project_root, shorten
+from prime_tui.support.text import duration, one_line, plural, printable
+from prime_tui.support.text_files import read_text
 
 
 def _verb(

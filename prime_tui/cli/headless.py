@@ -11,14 +11,14 @@ import sys
 import time
 
 from prime_tui.api import Client, Result, Session
-from prime_tui.cli import report
-from prime_tui.cli.launch import first_prompt, open_session, set_pursuit
+from prime_tui.cli import headless_output
+from prime_tui.cli.launch import first_prompt, open_session, set_automation
 from prime_tui.cli.signals import until_signalled
-from prime_tui.errors import UsageError
-from prime_tui.events import ApprovalAsked, UserMessage
-from prime_tui.paths import Home
-from prime_tui.reading import decode
-from prime_tui.text import size
+from prime_tui.core.events import ApprovalAsked, UserMessage
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
+from prime_tui.support.text import size
+from prime_tui.support.text_files import decode
 
 MAX_STDIN_BYTES = 4_000_000
 _QUIET_STDIN_SECONDS = 3
@@ -31,7 +31,7 @@ def run_headless(home: Home, arguments: argparse.Namespace) -> int:
 class _Run:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments
-        self._reporter = report.JsonReporter() if arguments.mode == "json" else report.TextReporter()
+        self._reporter = headless_output.JsonReporter() if arguments.mode == "json" else headless_output.TextReporter()
         self._started = time.monotonic()
         self._session: Session | None = None
 
@@ -50,7 +50,7 @@ class _Run:
         message = await self._message(session)
         self._session = session
         session.run_here()
-        await set_pursuit(session, self._arguments, has_prompt=message is not None)
+        await set_automation(session, self._arguments, has_prompt=message is not None)
         if self._arguments.mode == "json":
             self._reporter.configuration = await session.configuration()
         if message:
@@ -61,7 +61,7 @@ class _Run:
 
     async def _message(self, session: Session) -> UserMessage | None:
         text, files = first_prompt(self._arguments)
-        goal = (await session.view(limit=0)).pursuit.goal
+        goal = (await session.view(limit=0)).automation.goal
         has_work = self._arguments.goal is not None or self._arguments.goal_token_budget is not None
         has_work |= bool(goal and goal.status in ("active", "interrupted")) or await session.is_unfinished()
         piped = await _read_stdin(is_needed=not (text or files or has_work))

@@ -6,9 +6,9 @@ import importlib
 import signal
 import sys
 
-from prime_tui.cli.terminal import Terminal
-from prime_tui.config import Config, load_config
-from prime_tui.paths import Home
+from prime_tui.cli.detaching import Terminal
+from prime_tui.core.config import Config, load_config
+from prime_tui.support.paths import Home
 from prime_tui.ui.app import Next, PrimeApp
 
 # The screen gives up the interpreter at each write, and would wait 5 ms each time for a thread that is importing.
@@ -43,13 +43,13 @@ async def _open(
     painted = asyncio.create_task(app.has_painted.wait())
     try:
         await asyncio.wait([screen, painted], return_when=asyncio.FIRST_COMPLETED)
-        for module in ("prime_tui.cli.visit", "prime_tui.ui.screens.chat"):
+        for module in ("prime_tui.cli.tui_session", "prime_tui.ui.screens.chat"):
             await asyncio.to_thread(importlib.import_module, module)
         if screen.done():
             if app.failure:
                 raise app.failure
             return app.return_code or 0
-        from prime_tui.cli.visit import visit
+        from prime_tui.cli.tui_session import visit
 
         return await visit(home, arguments, app, screen, terminal if stays else None)
     finally:

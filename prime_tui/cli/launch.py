@@ -6,8 +6,8 @@ from pathlib import Path
 
 from prime_tui.api import Client, Options, Session
 from prime_tui.cli.arguments import AUTONOMY_LIMITS
-from prime_tui.errors import UsageError
-from prime_tui.paths import absolute
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import absolute
 
 
 def options_from(arguments: argparse.Namespace) -> Options:
@@ -47,7 +47,7 @@ async def open_session(client: Client, arguments: argparse.Namespace) -> Session
     return await client.create(cwd, options)
 
 
-async def set_pursuit(session: Session, arguments: argparse.Namespace, *, has_prompt: bool) -> None:
+async def set_automation(session: Session, arguments: argparse.Namespace, *, has_prompt: bool) -> None:
     """The --autonomous and --goal flags. Without a prompt, a goal starts the work."""
     given = {
         name: value

@@ -3,11 +3,11 @@
 import argparse
 import time
 
-from prime_tui.api import Client, pursuit_text
+from prime_tui.api import Client, automation_text
+from prime_tui.cli.json_records import automation_record, digest_record, session_record
 from prime_tui.cli.output import print_json, print_table, say
-from prime_tui.cli.records import digest_record, pursuit_record, session_record
-from prime_tui.paths import Home, shorten
-from prime_tui.text import duration, one_line
+from prime_tui.support.paths import Home, shorten
+from prime_tui.support.text import duration, one_line
 
 
 async def sessions(home: Home, arguments: argparse.Namespace) -> int:
@@ -55,16 +55,17 @@ async def status(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home, runs_agents=False) as client:
         session = await client.resume(arguments.session)
         info, digest, owner = await session.info(), await session.digest(), await session.owner_pid()
-        pursuit = (await session.view(limit=0)).pursuit
+        automation = (await session.view(limit=0)).automation
         record = session_record(info, await client.waiting_on([info]))
     if arguments.json:
         print_json(
-            record | {"owner": owner, "since_last_visit": digest_record(digest), "pursuit": pursuit_record(pursuit)}
+            record
+            | {"owner": owner, "since_last_visit": digest_record(digest), "pursuit": automation_record(automation)}
         )
         return 0
     state = "cut short; attach or send resumes it" if info.cut_short else info.paused or info.state
     where = f", in process {owner}" if owner else ""
-    for label, text in [*digest.lines(), *pursuit_text.lines(pursuit), ("state", state + where)]:
+    for label, text in [*digest.lines(), *automation_text.lines(automation), ("state", state + where)]:
         print(f"{label:<10} {text}")
     return 0
 

@@ -12,13 +12,13 @@ import psutil
 from prime_tui.api import Client
 from prime_tui.api.backup import restore_backup, write_backup
 from prime_tui.cli.output import print_json, say
-from prime_tui.codec import to_plain
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.paths import Home, absolute
-from prime_tui.runtime.background import background_owners
+from prime_tui.runtime.ownership.background_process import background_owners
 from prime_tui.store import Store
-from prime_tui.store.doorbell import Doorbell
-from prime_tui.text import one_line, plural, size
+from prime_tui.store.wakeups import Wakeups
+from prime_tui.support.codec import to_plain
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import Home, absolute
+from prime_tui.support.text import one_line, plural, size
 
 _SHUTDOWN_SECONDS = 120
 
@@ -35,7 +35,7 @@ async def shutdown(home: Home, _: argparse.Namespace) -> int:
     """It does not open the store, so it works when that needs a migration, too."""
     lock = str((home.data_dir / "store.lock").resolve())
     others = set(background_owners(home))
-    for pid in set(Doorbell(home.data_dir / "doorbells").other_pids()) - {os.getpid()}:
+    for pid in set(Wakeups(home.data_dir / "doorbells").other_pids()) - {os.getpid()}:
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(pid)
             if any(file.path == lock for file in process.open_files()):  # In a container, a pid can be anyone's.

@@ -2,14 +2,14 @@
 
 import argparse
 
-from prime_tui.api import Client, pursuit_text
+from prime_tui.api import Client, automation_text
 from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.cli.sessions import require_owner, resume_for_work
-from prime_tui.errors import UsageError
-from prime_tui.paths import Home
-from prime_tui.pursuits import Delivery
-from prime_tui.text import one_line
-from prime_tui.when import parse_when, split_when
+from prime_tui.core.goals import Delivery
+from prime_tui.core.when import parse_when, split_when
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
+from prime_tui.support.text import one_line
 
 
 async def add(home: Home, arguments: argparse.Namespace) -> int:
@@ -23,7 +23,7 @@ async def add(home: Home, arguments: argparse.Namespace) -> int:
         made = await session.schedules.add(when, text, label=arguments.label, delivery=delivery)
         print(made.id)
         await require_owner(session)
-    say(f"First run: {pursuit_text.local_time(when.first)}.")
+    say(f"First run: {automation_text.local_time(when.first)}.")
     return 0
 
 
@@ -57,9 +57,9 @@ async def list_all(home: Home, arguments: argparse.Namespace) -> int:
                 str(each.id),
                 session.name,
                 each.when.text,
-                pursuit_text.next_run(each, session, has_owner),
+                automation_text.next_run(each, session, has_owner),
                 str(each.runs),
-                pursuit_text.cost_so_far(each),
+                automation_text.cost_so_far(each),
                 one_line(each.instruction, 50),
             )
             for each, session, has_owner in found

@@ -8,12 +8,12 @@ import time
 from prime_tui.api import Client, Session
 from prime_tui.api.pruning import Pruning, delete_or_fail
 from prime_tui.cli.output import say
-from prime_tui.commands import parse_command
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.paths import Home
-from prime_tui.runtime.place import require_directory
+from prime_tui.core.commands import parse_command
+from prime_tui.runtime.base.location import require_directory
 from prime_tui.store.sessions import SessionInfo
-from prime_tui.text import plural, size
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import Home
+from prime_tui.support.text import plural, size
 
 
 async def send(home: Home, arguments: argparse.Namespace) -> int:

@@ -2,9 +2,9 @@
 
 import argparse
 
-from prime_tui.config import Limits
-from prime_tui.quantities import parse_amount
-from prime_tui.thinking import THINKING_LEVELS, thinking_level
+from prime_tui.core.config import Limits
+from prime_tui.core.thinking import THINKING_LEVELS, thinking_level
+from prime_tui.support.quantities import parse_amount
 
 
 def add_agent_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,9 +4,9 @@ import argparse
 from typing import get_args
 
 from prime_tui.cli.eval_arguments import add_trial_arguments
-from prime_tui.lessons import Kind, Scope
-from prime_tui.quantities import parse_past
-from prime_tui.when import EXAMPLES
+from prime_tui.core.lessons import Kind, Scope
+from prime_tui.core.when import EXAMPLES
+from prime_tui.support.quantities import parse_past
 
 
 def add_harness_arguments(parser: argparse.ArgumentParser, verb: str) -> None:

@@ -12,20 +12,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prime_tui.api import Client, Options, Session
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.evals import answers, endings
-from prime_tui.evals.endings import OUT_OF_BUDGET, Ending, Halt
+from prime_tui.core.events import UserMessage
+from prime_tui.evals import answers, failures
+from prime_tui.evals.failures import OUT_OF_BUDGET, Ending, Halt
 from prime_tui.evals.plan import Plan
-from prime_tui.evals.purse import Amount, Purse
 from prime_tui.evals.results import Results, Run
+from prime_tui.evals.shared_budget import Amount, SharedBudget
 from prime_tui.evals.tasks import Task
 from prime_tui.evals.workspace import copy_folder, make_repository
-from prime_tui.events import UserMessage
 from prime_tui.kernel.environment import kernel_environment
-from prime_tui.paths import private_dir
-from prime_tui.runtime import schedules
+from prime_tui.runtime.schedules import schedule_state
 from prime_tui.store import Tables
-from prime_tui.text import one_line
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import private_dir
+from prime_tui.support.text import one_line
 
 _STOP_SECONDS = 10
 _ANSWER_KEPT = 2000
@@ -41,12 +41,12 @@ class Job:
 
 
 class Attempt:
-    def __init__(self, client: Client, job: Job, plan: Plan, purse: Purse, results: Results) -> None:
+    def __init__(self, client: Client, job: Job, plan: Plan, shared_budget: SharedBudget, results: Results) -> None:
         self.run = job.run
         self._client = client
         self._job = job
         self._plan = plan
-        self._purse = purse
+        self._shared_budget = shared_budget
         self._results = results
         self._folder = client.home.data_dir / "workspaces" / secrets.token_hex(6)
         self._workspace = self._folder / "work"
@@ -59,11 +59,11 @@ class Attempt:
         try:
             ending = await self._work_and_grade(allowance)
         except UsageError as error:
-            ending = endings.misconfigured(str(error))
+            ending = failures.misconfigured(str(error))
         except (PrimeError, OSError) as error:
             ending = Ending("error", str(error))
         finally:
-            self._purse.settle(self.run.key, self._spent)
+            self._shared_budget.settle(self.run.key, self._spent)
             seconds, reason = round(time.monotonic() - started, 2), one_line(ending.reason, 600)
             self.run = replace(self.run, status=ending.status, reason=reason, seconds=seconds)
             self._results.add(self.run)
@@ -111,20 +111,20 @@ class Attempt:
                 async with asyncio.timeout(seconds):
                     result = await session.result()
             except TimeoutError:
-                return endings.out_of_time(await session.view(), self._plan.run_seconds)
+                return failures.out_of_time(await session.view(), self._plan.run_seconds)
             if result.outcome == "done":
                 return result.text
             seconds -= time.monotonic() - started
-            view, per_run = await session.view(limit=0), self._purse.per_run
+            view, per_run = await session.view(limit=0), self._shared_budget.per_run
             if not (result.outcome == "limit" and view.pause and view.pause.until is None):
-                return endings.without_an_answer(result, view)
-            is_dollars = endings.ran_out_of_dollars(view)
+                return failures.without_an_answer(result, view)
+            is_dollars = failures.ran_out_of_dollars(view)
             if allowance.dollars >= per_run.dollars if is_dollars else allowance.tokens >= per_run.tokens:
                 return Ending("failed", f"Reached the limit on {'dollars' if is_dollars else 'tokens'} for one run.")
             if has_the_rest:
                 return Ending("unfinished", "The budget ran out.", OUT_OF_BUDGET)
             spent, has_the_rest = Amount(result.spend.usage.total, result.spend.known_cost), True
-            allowance = await self._purse.the_rest(self.run.key, spent)
+            allowance = await self._shared_budget.the_rest(self.run.key, spent)
             tokens, dollars = _as_limits(allowance)
             await session.tree.set_limits(replace(view.limits, budget_tokens=tokens, budget_usd=dollars))
 
@@ -166,7 +166,7 @@ async def release(client: Client, session: Session, *, ended_well: bool) -> None
         for agent in db.sessions.subtree(db.sessions.get(session.id)):
             db.sessions.update(agent.id, needs_user=None)
             for schedule in db.schedules.of(agent.id):
-                schedules.remove(db, schedule)
+                schedule_state.remove(db, schedule)
         for agent in agents if ended_well else ():
             db.sessions.update(agent.id, paused=agent.paused, queue_held=agent.queue_held)
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from prime_tui.api import Client, Options
 from prime_tui.evals.attempt import Attempt, Job, release
-from prime_tui.evals.endings import OUT_OF_BUDGET, Halt
+from prime_tui.evals.failures import OUT_OF_BUDGET, Halt
 from prime_tui.evals.plan import Configuration, Plan, configure, contents_of, fingerprint, hidden_paths
-from prime_tui.evals.purse import NOTHING, Amount, Purse
 from prime_tui.evals.results import Results, Run
+from prime_tui.evals.shared_budget import NOTHING, Amount, SharedBudget
 from prime_tui.evals.tasks import Suite, Task
 from prime_tui.store.sessions import SessionGone
-from prime_tui.text import slug
+from prime_tui.support.text import slug
 
 Progress = Callable[[int, int], None]
 """Runs that have ended, of how many."""
@@ -92,11 +92,11 @@ class Batch:
         due = [job for job in jobs if job.run.key not in self.ended]
         queue, slots = iter(due), min(self.plan.parallel, len(due))
         spent = sum((Amount(run.tokens, run.cost or 0) for run in self.attempts), NOTHING)
-        purse = Purse(self.configuration.budget, spent, self.configuration.per_run, slots)
+        shared_budget = SharedBudget(self.configuration.budget, spent, self.configuration.per_run, slots)
 
         async def work() -> None:
             for job in queue:
-                await self._attempt(job, purse)
+                await self._attempt(job, shared_budget)
                 on_end()
                 if self.halt:
                     if self.halt.exit_code == 2:
@@ -111,13 +111,13 @@ class Batch:
             if others := [each for each in failures.exceptions if not isinstance(each, _Misconfigured)]:
                 raise others[0] from None
 
-    async def _attempt(self, job: Job, purse: Purse) -> None:
-        allowance = await purse.share(job.run.key)
+    async def _attempt(self, job: Job, shared_budget: SharedBudget) -> None:
+        allowance = await shared_budget.share(job.run.key)
         if self.halt or allowance is None:
-            purse.settle(job.run.key, NOTHING)
+            shared_budget.settle(job.run.key, NOTHING)
             self.halt = self.halt or OUT_OF_BUDGET
             return
-        attempt = Attempt(self._client, job, self.plan, purse, self._results)
+        attempt = Attempt(self._client, job, self.plan, shared_budget, self._results)
         halt = await attempt.make(allowance)
         run = self.ended[job.run.key] = attempt.run
         self._errors = self._errors + 1 if run.status == "error" else 0

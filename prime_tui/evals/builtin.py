@@ -3,10 +3,10 @@
 import shlex
 from pathlib import Path
 
-from prime_tui.errors import UsageError
 from prime_tui.evals.generators import Sample, aggregation, retrieval, write_suite
 from prime_tui.evals.tasks import Suite, read_suite
-from prime_tui.paths import Home
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
 
 NAME = "builtin"
 DEFAULT_SIZE = 200_000

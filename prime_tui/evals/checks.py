@@ -12,9 +12,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.paths import missing_path
-from prime_tui.text import duration, one_line
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import missing_path
+from prime_tui.support.text import duration, one_line
 
 _IN_TASK_FOLDER = re.compile(r"\$(?:EVAL_DIR|\{EVAL_DIR\})/([^$*?\[{]+)$")
 _NAMED_LIKE_A_CHECK = re.compile(r"check|verif|grade|judge|score|valid|test|expected|golden", re.IGNORECASE)

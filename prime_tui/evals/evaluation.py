@@ -9,7 +9,7 @@ from prime_tui.evals import intervals
 from prime_tui.evals.batch import Batch, Progress, no_progress
 from prime_tui.evals.intervals import Estimate
 from prime_tui.evals.results import Run
-from prime_tui.text import dollars, plural
+from prime_tui.support.text import dollars, plural
 
 
 @dataclass(frozen=True, kw_only=True)

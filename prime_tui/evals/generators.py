@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from prime_tui.paths import write_private
+from prime_tui.support.paths import write_private
 
 _CITIES = ("Lisbon", "Osaka", "Quito", "Tallinn", "Nairobi", "Perth", "Calgary", "Izmir")
 _GOODS = ("lamps", "kettles", "chairs", "rugs", "clocks", "mirrors")

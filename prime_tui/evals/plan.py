@@ -8,16 +8,16 @@ from pathlib import Path
 
 from prime_tui.agent.prompts import prompt
 from prime_tui.api import Client, NoModel, Options
-from prime_tui.codec import to_json
-from prime_tui.errors import UsageError
-from prime_tui.evals.purse import Amount
+from prime_tui.core.events import Usage
+from prime_tui.evals.shared_budget import Amount
 from prime_tui.evals.tasks import Suite, Task
 from prime_tui.evals.workspace import digest_of
-from prime_tui.events import Usage
-from prime_tui.paths import Home
 from prime_tui.providers import prices
-from prime_tui.runtime.budget import require_price
-from prime_tui.text import slug
+from prime_tui.runtime.model.budget import require_price
+from prime_tui.support.codec import to_json
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
+from prime_tui.support.text import slug
 
 
 @dataclass(frozen=True, kw_only=True)

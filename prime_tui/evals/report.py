@@ -6,7 +6,7 @@ from html import escape
 
 from prime_tui.evals.evaluation import Summary, cost_label
 from prime_tui.evals.results import Run
-from prime_tui.text import dollars, duration, printable, tokens
+from prime_tui.support.text import dollars, duration, printable, tokens
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 430, 12, 212
 _STYLE = """

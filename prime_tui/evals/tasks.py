@@ -6,14 +6,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from prime_tui.codec import ShapeError, from_plain
-from prime_tui.errors import UsageError
 from prime_tui.evals.checks import Check
-from prime_tui.paths import absolute, as_on_disk, existing_dir
-from prime_tui.reading import mistake, read_text
-from prime_tui.runtime.context_file import check_context
-from prime_tui.syntax import BadSyntax, json_lines, parse_json
-from prime_tui.text import one_line
+from prime_tui.runtime.kernels.context_file import check_context
+from prime_tui.support.codec import ShapeError, from_plain
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import absolute, as_on_disk, existing_dir
+from prime_tui.support.syntax import BadSyntax, json_lines, parse_json
+from prime_tui.support.text import one_line
+from prime_tui.support.text_files import mistake, read_text
 
 MAX_FILE_BYTES = 100_000_000
 _ERRORS_SHOWN = 5

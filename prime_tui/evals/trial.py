@@ -8,15 +8,15 @@ from statistics import fmean
 
 from prime_tui.api import Client, Options
 from prime_tui.api.harness import Harness
-from prime_tui.errors import PrimeError, UsageError
+from prime_tui.core.lessons import Trial
 from prime_tui.evals import intervals
 from prime_tui.evals.batch import Batch, Progress, no_progress
 from prime_tui.evals.builtin import find_suite
-from prime_tui.evals.endings import Halt
 from prime_tui.evals.evaluation import means_by_task, total_cost
+from prime_tui.evals.failures import Halt
 from prime_tui.evals.plan import Plan
 from prime_tui.evals.results import Run
-from prime_tui.lessons import Trial
+from prime_tui.support.errors import PrimeError, UsageError
 
 _OPTIONS, _PLAN = Options(), Plan()
 

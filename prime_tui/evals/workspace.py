@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Set
 from pathlib import Path
 
-from prime_tui.runtime.git import GitError, run_git
+from prime_tui.runtime.base.git import GitError, run_git
 
 RESULTS_FILE = "eval-results.jsonl"
 REPORT_FILE = "eval-report.html"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from prime_tui.lessons import Refinement, Version
+from prime_tui.core.lessons import Refinement, Version
 from prime_tui.store import Tables
-from prime_tui.store.exposures import Counted, Exposure, Tally
+from prime_tui.store.lesson_exposures import Counted, Exposure, Tally
 from prime_tui.store.sessions import SessionInfo
 
 _COUNTED_BEFORE = 100

@@ -2,7 +2,7 @@
 
 import re
 
-from prime_tui.syntax import MAX_DEPTH, line_at
+from prime_tui.support.syntax import MAX_DEPTH, line_at
 
 MAX_CHARACTERS = 20_000
 _FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)

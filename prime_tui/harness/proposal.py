@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
-from prime_tui.codec import ShapeError, from_plain
-from prime_tui.errors import UsageError
+from prime_tui.core.lessons import Edit, Kind, Lesson, Scope, Version
+from prime_tui.harness.in_force import Viewer, find
 from prime_tui.harness.reply_json import Malformed, object_in
-from prime_tui.harness.viewer import Viewer, find
 from prime_tui.harness.writes import checked
-from prime_tui.lessons import Edit, Kind, Lesson, Scope, Version
+from prime_tui.support.codec import ShapeError, from_plain
+from prime_tui.support.errors import UsageError
 
 MAX_EDITS = 20
 _SPELLINGS = {

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from prime_tui.lessons import Version
+from prime_tui.core.lessons import Version
 
 _WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|[^\W_]{2,}")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s)$")

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from prime_tui.syntax import check_depth
+from prime_tui.support.syntax import check_depth
 
 _MAX_STARTS = 200
 

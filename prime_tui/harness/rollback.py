@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from prime_tui.errors import PrimeError
-from prime_tui.events import Refined
+from prime_tui.core.events import Refined
+from prime_tui.core.lessons import Lesson, Refinement, Status, Version
 from prime_tui.harness.writes import checked
-from prime_tui.lessons import Lesson, Refinement, Status, Version
 from prime_tui.store import Tables
+from prime_tui.support.errors import PrimeError
 
 Settlement = Literal["keep", "restore"] | Lesson
 """Leave the entry as the later edits have it, take those back as well, or put this in its place."""

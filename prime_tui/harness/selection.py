@@ -3,10 +3,10 @@
 import datetime
 from collections.abc import Collection, Mapping, Sequence
 
-from prime_tui.events import Recalled, Shown
+from prime_tui.core.events import Recalled, Shown
+from prime_tui.core.lessons import Lesson, Version
 from prime_tui.harness.ranking import ranked, relevance
 from prime_tui.harness.skill_files import package_of
-from prime_tui.lessons import Lesson, Version
 
 _OVERDRAFT = 2
 """A prefix only grows. Once the budget is used, what is new or matches a later prompt may still take this multiple."""

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from prime_tui.codec import ShapeError, from_plain
-from prime_tui.errors import UsageError
+from prime_tui.core.lessons import Lesson
 from prime_tui.harness.frontmatter import split_frontmatter
-from prime_tui.lessons import Lesson
-from prime_tui.reading import mistake, read_text
 from prime_tui.repl.decoding import NotText, decode
-from prime_tui.syntax import BadSyntax, parse_toml
-from prime_tui.text import one_line
+from prime_tui.support.codec import ShapeError, from_plain
+from prime_tui.support.errors import UsageError
+from prime_tui.support.syntax import BadSyntax, parse_toml
+from prime_tui.support.text import one_line
+from prime_tui.support.text_files import mistake, read_text
 
 BUILT_IN = Path(__file__).with_name("skills")
 MAX_FILES = 2000

@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from prime_tui.core.lessons import Edit, Finding, Lesson, Version
 from prime_tui.harness import writes
+from prime_tui.harness.in_force import Viewer, in_force
 from prime_tui.harness.skill_files import Reading, Sighting, read_skill, sightings
-from prime_tui.harness.viewer import Viewer, in_force
-from prime_tui.lessons import Edit, Finding, Lesson, Version
-from prime_tui.paths import shorten
 from prime_tui.store import Store, Tables
 from prime_tui.store.projects import KnownFolder
 from prime_tui.store.refinements import FOUND
+from prime_tui.support.paths import shorten
 
 _GONE = "gone"
 _CLOCK_SLACK = 0.012

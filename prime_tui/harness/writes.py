@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import Note, Refined
-from prime_tui.harness.viewer import Viewer, heads
-from prime_tui.lessons import Author, Edit, Finding, Lesson, Refinement, Version
+from prime_tui.core.events import Note, Refined
+from prime_tui.core.lessons import Author, Edit, Finding, Lesson, Refinement, Version
+from prime_tui.harness.in_force import Viewer, heads
 from prime_tui.store import Tables
-from prime_tui.text import one_line
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.text import one_line
 
 MAX_TITLE = 120
 MAX_CONTENT = 20_000

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, ClassVar
 
-from prime_tui.codec import Rule
-from prime_tui.config import Limits
-from prime_tui.events import Body, CellResult, Compacted, Event, Quote, Withdrawn
-from prime_tui.paths import project_root
+from prime_tui.core.config import Limits
+from prime_tui.core.events import Body, CellResult, Compacted, Event, Quote, Withdrawn
+from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.store import Tables
 from prime_tui.store.ledger import Entry
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import TreeSettings
-from prime_tui.thinking import ThinkingLevel
+from prime_tui.support.codec import Rule
+from prime_tui.support.paths import project_root
 
 MAX_DEPTH = 100
 MAX_TOKENS = 10**12

@@ -8,11 +8,11 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
-from prime_tui import events as ev
 from prime_tui.agent.tool import code_in
+from prime_tui.core import events as ev
 from prime_tui.interop.bundle import Agent
 from prime_tui.interop.fences import fenced
-from prime_tui.text import one_line, printable
+from prime_tui.support.text import one_line, printable
 
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">

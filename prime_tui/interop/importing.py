@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prime_tui.api import Client, NoModel
-from prime_tui.errors import UsageError
 from prime_tui.interop import jsonl, pi
 from prime_tui.interop.bundle import Agent, BundleWriter
 from prime_tui.interop.records import Records, Skipped
-from prime_tui.reading import read_text
 from prime_tui.store import Store, StoreError, Tables
 from prime_tui.store.sessions import SessionInfo
-from prime_tui.syntax import BadSyntax
-from prime_tui.text import plural
+from prime_tui.support.errors import UsageError
+from prime_tui.support.syntax import BadSyntax
+from prime_tui.support.text import plural
+from prime_tui.support.text_files import read_text
 
 MAX_BYTES = 1_000_000_000
 _RETRY_LOCK_SECONDS = 0.05
@@ -44,12 +44,12 @@ async def import_file(
     async with _importing(store, ids[0]) as importer:
 
         def publish(db: Tables) -> SessionInfo:
-            db.loose_events.keep(importer)
+            db.orphan_events.keep(importer)
             return writer.publish(db, setup.settings, setup.config.limits, name)
 
         def claim(db: Tables) -> list[SessionInfo]:
             if not (present := db.sessions.some(ids)):
-                db.loose_events.claim(ids, importer)
+                db.orphan_events.claim(ids, importer)
             return present
 
         if present := await store.write(claim, durable=False):
@@ -64,8 +64,8 @@ async def _importing(store: Store, session_id: str) -> AsyncIterator[str]:
     importer = f"import-{session_id}"
 
     async def clear() -> None:
-        await store.write(lambda db: db.loose_events.abandon(importer), durable=False)
-        await store.remove_loose_events()
+        await store.write(lambda db: db.orphan_events.abandon(importer), durable=False)
+        await store.remove_orphan_events()
 
     while (lock := store.locks.take(importer)) is None:  # noqa: ASYNC110
         await asyncio.sleep(_RETRY_LOCK_SECONDS)

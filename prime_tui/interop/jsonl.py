@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import astuple, dataclass, replace
 from typing import Annotated, Any, ClassVar
 
-from prime_tui.codec import Rule, ShapeError, from_plain, to_json
-from prime_tui.events import Body, Event
+from prime_tui.core.events import Body, Event
 from prime_tui.interop.bundle import MAX_DEPTH, MAX_TOKENS, Agent, Header, Moment, is_moment
 from prime_tui.interop.records import Records
 from prime_tui.store.ledger import Entry
+from prime_tui.support.codec import Rule, ShapeError, from_plain, to_json
 
 FORMAT = "prime_tui"
 VERSION = 1

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from prime_tui import events as ev
 from prime_tui.agent.prompts import prompt
-from prime_tui.errors import UsageError
-from prime_tui.images import prepare_image
+from prime_tui.core import events as ev
+from prime_tui.core.images import prepare_image
 from prime_tui.interop.bundle import MAX_TOKENS, Agent, Header, is_moment
 from prime_tui.interop.records import Records
 from prime_tui.store.ledger import Entry
-from prime_tui.text import one_line, slug
+from prime_tui.support.errors import UsageError
+from prime_tui.support.text import one_line, slug
 
 FORMAT = "session"
 _BOOKKEEPING = ("thinking_level_change", "custom", "label", "session_info")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from prime_tui.syntax import BadSyntax, json_lines, parse_json
-from prime_tui.text import one_line
+from prime_tui.support.syntax import BadSyntax, json_lines, parse_json
+from prime_tui.support.text import one_line
 
 
 @dataclass

@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 
-from prime_tui.events import Action, CellResult, CellStatus, Image
+from prime_tui.core.events import Action, CellResult, CellStatus, Image
 from prime_tui.kernel.output import Output
 
 MAX_IMAGES = 8

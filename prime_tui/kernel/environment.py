@@ -7,10 +7,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from prime_tui.credentials import Secrets
-from prime_tui.errors import UsageError, suggest
-from prime_tui.kernel.provenance import is_foreign
-from prime_tui.paths import absolute, missing_path, project_root, shorten
+from prime_tui.core.credentials import Secrets
+from prime_tui.kernel.venv_origin import is_foreign
+from prime_tui.support.errors import UsageError, suggest
+from prime_tui.support.paths import absolute, missing_path, project_root, shorten
 
 _SECRET_NAME = re.compile(
     r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|AUTH(?!_SOCK|OR)|_(PASS|PAT|DSN)$", re.I

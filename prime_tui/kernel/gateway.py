@@ -21,13 +21,14 @@ from typing import Any
 from tornado.httpclient import AsyncHTTPClient, HTTPClientError, HTTPRequest
 from tornado.websocket import WebSocketClientConnection, WebSocketError, websocket_connect
 
-from prime_tui import open_files, repl
-from prime_tui.config import GatewayConfig
-from prime_tui.errors import UsageError
+from prime_tui import repl
+from prime_tui.core.config import GatewayConfig
 from prime_tui.kernel.interpreter import KernelError
 from prime_tui.kernel.link import RECONNECTED, Channel, JupyterMessage
-from prime_tui.paths import absolute
-from prime_tui.text import one_line
+from prime_tui.support import open_files
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import absolute
+from prime_tui.support.text import one_line
 
 _CALL_SECONDS = 20
 _PING_SECONDS = 20

@@ -16,9 +16,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.paths import private_dir
-from prime_tui.text import one_line
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import private_dir
+from prime_tui.support.text import one_line
 
 REQUIREMENTS = ("ipykernel>=6.29,<8", "cloudpickle>=3")
 OLDEST_PYTHON = (3, 9)

@@ -9,20 +9,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from prime_tui.codec import from_plain
-from prime_tui.credentials import Secrets
-from prime_tui.errors import UsageError
-from prime_tui.events import Action
-from prime_tui.images import prepare_image
+from prime_tui.core.credentials import Secrets
+from prime_tui.core.events import Action
+from prime_tui.core.images import prepare_image
 from prime_tui.kernel import link as links
-from prime_tui.kernel.calls import CallServer, HostCalls
 from prime_tui.kernel.cell import Cell
+from prime_tui.kernel.host_calls import CallServer, HostCalls
 from prime_tui.kernel.interpreter import KernelError
 from prime_tui.kernel.link import JupyterMessage, Link
 from prime_tui.kernel.output import Output
 from prime_tui.kernel.transfer import Transfer
 from prime_tui.repl import bridge
-from prime_tui.text import one_line
+from prime_tui.support.codec import from_plain
+from prime_tui.support.errors import UsageError
+from prime_tui.support.text import one_line
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from prime_tui import repl
 from prime_tui.kernel.interpreter import Interpreter, KernelError, digest, find_uv, prepare
 from prime_tui.kernel.sandbox import Sandbox
 from prime_tui.repl import processes
-from prime_tui.text import one_line
+from prime_tui.support.text import one_line
 
 # An interpreter reads these as it starts, so a fork cannot change them.
 _STARTUP_VARIABLES = ("HOME", "LANG", "LC_", "LD_", "DYLD_", "PYTHON", "TMPDIR", "TZ")

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 
 from prime_tui.kernel.interpreter import find_uv
 from prime_tui.kernel.launcher import Launcher, Process
-from prime_tui.paths import open_plain, private_dir
+from prime_tui.support.paths import open_plain, private_dir
 
 JupyterMessage = dict[str, Any]
 Channel = Literal["shell", "control"]

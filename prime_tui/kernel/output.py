@@ -6,10 +6,10 @@ import secrets
 from pathlib import Path
 from typing import TextIO
 
-from prime_tui.credentials import Secrets
-from prime_tui.paths import open_private
+from prime_tui.core.credentials import Secrets
 from prime_tui.repl.output import SENT_IN_FULL
-from prime_tui.text import printable
+from prime_tui.support.paths import open_private
+from prime_tui.support.text import printable
 
 SPILL_LIMIT = 12_000_000
 """Characters. Somewhat more than a kernel sends in full, so that the file also gets the end."""

@@ -10,11 +10,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from prime_tui.config import SandboxConfig
-from prime_tui.errors import UsageError
-from prime_tui.paths import Home, absolute, private_dir
-from prime_tui.reading import read_text
-from prime_tui.text import one_line
+from prime_tui.core.config import SandboxConfig
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home, absolute, private_dir
+from prime_tui.support.text import one_line
+from prime_tui.support.text_files import read_text
 
 KERNEL_FOLDERS = ("scratch", "logs", "snapshots", "dropped", "skills")
 """What a kernel writes in its session's folder. Each is a mount point, and so cannot be swapped for a link."""

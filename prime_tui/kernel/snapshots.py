@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from prime_tui.config import KernelConfig
+from prime_tui.core.config import KernelConfig
 from prime_tui.kernel.kernel import Kernel
-from prime_tui.paths import private_dir
 from prime_tui.repl import snapshot
+from prime_tui.support.paths import private_dir
 
 PINNED = 30
 _UNRESTORED = ".unrestored"

@@ -6,9 +6,9 @@ import os
 import re
 from pathlib import Path
 
-from prime_tui.errors import UsageError
-from prime_tui.kernel.calls import HostCalls
-from prime_tui.paths import open_private
+from prime_tui.kernel.host_calls import HostCalls
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import open_private
 
 _CHUNK_BYTES = 2_000_000
 _MAX_BYTES = 2_000_000_000

@@ -9,15 +9,15 @@ from typing import Any
 
 import anthropic
 
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import Block, Image, Text, Thinking, ToolCall
+from prime_tui.core.events import Block, Image, Text, Thinking, ToolCall
 from prime_tui.providers import caching, errors, listing
 from prime_tui.providers.anthropic_reply import Message
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.rules import effort_for, usual_reply_cap
 from prime_tui.providers.sdk import SdkAdapter
 from prime_tui.providers.types import AssistantTurn, Delta, ListedModel, ModelSpec, Reply, Request, Turn, UserTurn
-from prime_tui.text import one_line
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.text import one_line
 
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_576, "max": 30_000}
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from prime_tui.events import Block, StopReason, Text, Thinking, ToolCall, Usage
+from prime_tui.core.events import Block, StopReason, Text, Thinking, ToolCall, Usage
 from prime_tui.providers import web_search
 from prime_tui.providers.fields import arguments_in, count_in, number_in, table_in, text_in, to_send_back
 from prime_tui.providers.types import Delta, Reply, Searches

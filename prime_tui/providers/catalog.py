@@ -8,14 +8,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from prime_tui.codec import to_json
-from prime_tui.config import Config, Price
-from prime_tui.credentials import Credentials, forget_printed_key, printed_key
-from prime_tui.errors import PrimeError, UsageError, nearest, suggest
-from prime_tui.events import ToolCall
+from prime_tui.core.config import Config, Price
+from prime_tui.core.credentials import Credentials, forget_printed_key, printed_key
+from prime_tui.core.events import ToolCall
 from prime_tui.providers import prices
 from prime_tui.providers.errors import NO_REASON, ProviderError, how_to_fix_key
 from prime_tui.providers.types import Adapter, Delta, Endpoint, ListedModel, ModelSpec, Reply, Request, images_in
+from prime_tui.support.codec import to_json
+from prime_tui.support.errors import PrimeError, UsageError, nearest, suggest
 
 _ADAPTERS = {
     "anthropic": ("anthropic_messages", "AnthropicAdapter"),

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import AsyncGenerator
 
-from prime_tui.events import Block, Text, ToolCall, Usage
+from prime_tui.core.events import Block, Text, ToolCall, Usage
 from prime_tui.providers import demo_script as script
 from prime_tui.providers.types import (
     AssistantTurn,
@@ -20,7 +20,7 @@ from prime_tui.providers.types import (
     UserTurn,
     estimate_tokens,
 )
-from prime_tui.text import one_line
+from prime_tui.support.text import one_line
 
 _SECONDS_PER_WORD = {"scripted": 0.07, "scripted-fast": 0.0}
 _CHILDREN_SLOWER = 2.5

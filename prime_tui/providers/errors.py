@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal
 
-from prime_tui.credentials import COMMAND
-from prime_tui.errors import PrimeError
+from prime_tui.core.credentials import COMMAND
 from prime_tui.providers.fields import table_in
 from prime_tui.providers.types import Endpoint
-from prime_tui.text import one_line
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.text import one_line
 
 Kind = Literal[
     "auth",

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from prime_tui.config import Price
+from prime_tui.core.config import Price
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.fields import count_in, number_in, table_in, tables_in, text_in
 from prime_tui.providers.types import ListedModel

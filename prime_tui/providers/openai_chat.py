@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator, Iterator
 from dataclasses import replace
 from typing import Any
 
-from prime_tui.dialects import PRESETS
-from prime_tui.events import Block, Image, Text, Thinking, ToolCall
+from prime_tui.core.dialects import PRESETS
+from prime_tui.core.events import Block, Image, Text, Thinking, ToolCall
 from prime_tui.providers import caching, errors
 from prime_tui.providers.chat_reply import Completion
 from prime_tui.providers.fields import table_in

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import openai
 
-from prime_tui.events import Image
+from prime_tui.core.events import Image
 from prime_tui.providers import listing
 from prime_tui.providers.sdk import SdkAdapter
 from prime_tui.providers.types import ListedModel, ModelSpec

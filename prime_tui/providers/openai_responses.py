@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncGenerator, Iterator
 from typing import Any
 
-from prime_tui.events import Block, Image, StopReason, Text, Thinking, ToolCall, Usage
+from prime_tui.core.events import Block, Image, StopReason, Text, Thinking, ToolCall, Usage
 from prime_tui.providers import errors, web_search
 from prime_tui.providers.fields import arguments_in, count_in, number_in, table_in, tables_in, text_in, to_send_back
 from prime_tui.providers.openai_client import OpenAIClient, data_url

@@ -5,8 +5,8 @@ import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from prime_tui.config import Price
-from prime_tui.events import Usage
+from prime_tui.core.config import Price
+from prime_tui.core.events import Usage
 from prime_tui.providers.types import Endpoint, ModelSpec
 
 if TYPE_CHECKING:

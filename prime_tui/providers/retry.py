@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from prime_tui.config import RetryConfig
+from prime_tui.core.config import RetryConfig
 from prime_tui.providers.errors import ProviderError
 
 LONGEST_DELAY = 60.0

@@ -2,10 +2,10 @@
 
 import re
 
-from prime_tui.dialects import EFFORTS, Demand, Rules
+from prime_tui.core.dialects import EFFORTS, Demand, Rules
+from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import ModelSpec, Request
-from prime_tui.thinking import ThinkingLevel
 
 _REPLY_CAPS = {"high": 64_000, "xhigh": 128_000, "max": 128_000}
 _SMALLEST_LIMIT = 256

@@ -8,16 +8,16 @@ from typing import Any
 
 import httpx2
 
-from prime_tui.config import VARIABLE
-from prime_tui.errors import UsageError
+from prime_tui.core.config import VARIABLE
 from prime_tui.providers import errors
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.fields import count_in
 from prime_tui.providers.tls import tls_context
 from prime_tui.providers.types import Endpoint, ModelSpec
-from prime_tui.proxies import is_loopback, proxy_for, without_password
-from prime_tui.text import one_line
-from prime_tui.toml_files import merged
+from prime_tui.support.errors import UsageError
+from prime_tui.support.proxies import is_loopback, proxy_for, without_password
+from prime_tui.support.text import one_line
+from prime_tui.support.toml_files import merged
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.PoolTimeout)
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]+")

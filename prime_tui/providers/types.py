@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 from urllib.parse import urlsplit
 
-from prime_tui.config import Api, ModelConfig, Price, ProviderConfig
-from prime_tui.credentials import COMMAND, Key
-from prime_tui.dialects import ALWAYS_DEFINED, OTHER, PRESETS, Dialect, Rules
-from prime_tui.events import Block, Image, StopReason, Text, ToolCall, Usage
-from prime_tui.thinking import ThinkingLevel
+from prime_tui.core.config import Api, ModelConfig, Price, ProviderConfig
+from prime_tui.core.credentials import COMMAND, Key
+from prime_tui.core.dialects import ALWAYS_DEFINED, OTHER, PRESETS, Dialect, Rules
+from prime_tui.core.events import Block, Image, StopReason, Text, ToolCall, Usage
+from prime_tui.core.thinking import ThinkingLevel
 
 CHARACTERS_PER_TOKEN = 4
 TOKENS_PER_IMAGE = 1600

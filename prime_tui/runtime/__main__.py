@@ -1,6 +1,6 @@
 """A background owner: runs one tree with no screen, and ends when its work has. See `background.py`."""
 
-from prime_tui.import_path import prefer_installed_modules
+from prime_tui.support.import_path import prefer_installed_modules
 
 if __name__ == "__main__":
     prefer_installed_modules()  # The imports below could otherwise find a project's files.
@@ -10,10 +10,10 @@ import logging
 import sys
 from pathlib import Path
 
-from prime_tui.logs import start_log
-from prime_tui.paths import Home
-from prime_tui.runtime.owner import Owner
-from prime_tui.runtime.unattended import adopt_if_able, until_signalled, work_until_done
+from prime_tui.runtime.ownership.owner import Owner
+from prime_tui.runtime.ownership.serving import adopt_if_able, until_signalled, work_until_done
+from prime_tui.support.logs import start_log
+from prime_tui.support.paths import Home
 
 _LOCK_ATTEMPTS = 20
 

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from prime_tui.codec import to_json
-from prime_tui.events import Event
+from prime_tui.core.events import Event
+from prime_tui.store.change_feed import HARNESS
 from prime_tui.store.event_log import event_from
-from prime_tui.store.feed import HARNESS
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.table import ANCESTRY, Table
+from prime_tui.support.codec import to_json
 
 
 @dataclass(frozen=True)

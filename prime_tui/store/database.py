@@ -17,15 +17,15 @@ from typing import TypeVar
 
 import aiosqlite
 
-from prime_tui.paths import private_dir
 from prime_tui.store import schema
-from prime_tui.store.doorbell import Doorbell
-from prime_tui.store.feed import Change, Feed
+from prime_tui.store.change_feed import Change, Feed
 from prime_tui.store.locks import TreeLocks
-from prime_tui.store.pacing import Pacer
+from prime_tui.store.long_jobs import Pacer
 from prime_tui.store.recovery import StoreError, damaged
 from prime_tui.store.tables import Tables
-from prime_tui.tasks import shielded
+from prime_tui.store.wakeups import Wakeups
+from prime_tui.support.async_tasks import shielded
+from prime_tui.support.paths import private_dir
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class Store:
         self.path = folder / "store.db"
         self.feed = Feed()
         self.locks = TreeLocks(folder / "locks")
-        self.doorbell = Doorbell(folder / "doorbells")
+        self.wakeups = Wakeups(folder / "doorbells")
         self._writer = _Connection(functools.partial(schema.connect, self.path), iter_chunk_size=64)
         self._reader = _Connection(functools.partial(schema.connect, self.path), iter_chunk_size=64)
 
@@ -55,13 +55,13 @@ class Store:
         async with contextlib.AsyncExitStack() as stack:
             with explained(folder / "store.db"):
                 store = cls(private_dir(folder))
-                in_use = await asyncio.to_thread(schema.prepare, store.path, store.doorbell.other_pids)
+                in_use = await asyncio.to_thread(schema.prepare, store.path, store.wakeups.other_pids)
                 stack.callback(in_use.release)
                 await stack.enter_async_context(store._writer)
                 await stack.enter_async_context(store._reader)
             rung = asyncio.Event()
-            store.doorbell.listen(rung.set)
-            stack.callback(store.doorbell.close)
+            store.wakeups.listen(rung.set)
+            stack.callback(store.wakeups.close)
             start = await store.read(lambda db: db.changes.latest())
             stack.callback(asyncio.create_task(store._follow_others(start, rung)).cancel)
             yield store
@@ -102,9 +102,9 @@ class Store:
             await self._writer.call(reuse_log)
             await asyncio.sleep(pacer.pause())
 
-    async def remove_loose_events(self) -> None:
+    async def remove_orphan_events(self) -> None:
         """Those of deleted sessions, and of imports that were cut short."""
-        await self.write_in_steps(lambda db, budget: db.loose_events.remove_some(budget))
+        await self.write_in_steps(lambda db, budget: db.orphan_events.remove_some(budget))
 
     async def tidy_search_index(self) -> None:
         await self.write_in_steps(lambda db, budget: db.search.refill_some(budget))
@@ -155,7 +155,7 @@ class Store:
                     result = transaction(tables)
                     changes = tables.changes.save()
             if changes:
-                self.doorbell.ring()
+                self.wakeups.ring()
             return result, changes
 
         result, changes = await self._writer.call(run)

@@ -1,8 +1,8 @@
 """One overwritten row for whatever an agent is in the middle of."""
 
-from prime_tui.codec import from_json, to_json
-from prime_tui.events import Draft
+from prime_tui.core.events import Draft
 from prime_tui.store.table import Table
+from prime_tui.support.codec import from_json, to_json
 
 
 class Drafts(Table):

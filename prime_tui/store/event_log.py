@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterable
 from typing import TypeVar
 
-from prime_tui.codec import from_json, to_json
-from prime_tui.errors import UsageError
-from prime_tui.events import Body, Compacted, Event
+from prime_tui.core.events import Body, Compacted, Event
 from prime_tui.store.sessions import SessionGone
 from prime_tui.store.table import ANCESTRY, Table, stored_size
+from prime_tui.support.codec import from_json, to_json
+from prime_tui.support.errors import UsageError
 
 B = TypeVar("B", bound=Body)
 _PAGE = 500

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from prime_tui.codec import from_json, to_json
-from prime_tui.pursuits import Goal
+from prime_tui.core.goals import Goal
 from prime_tui.store.table import Table
+from prime_tui.support.codec import from_json, to_json
 
 
 class Goals(Table):

@@ -4,10 +4,10 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Literal
 
-from prime_tui.codec import from_json, to_json
-from prime_tui.commands import Command
-from prime_tui.events import Message
+from prime_tui.core.commands import Command
+from prime_tui.core.events import Message
 from prime_tui.store.table import Table
+from prime_tui.support.codec import from_json, to_json
 
 Lane = Literal["control", "steer", "later", "quiet"]
 """When a row is due: at once; at the next turn; when the run ends; at the next turn, but never starting one."""

@@ -8,10 +8,10 @@ from collections import defaultdict
 from dataclasses import asdict, astuple, dataclass
 from typing import Literal
 
-from prime_tui.events import Usage
+from prime_tui.core.events import Usage
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.table import Table
-from prime_tui.text import dollars
+from prime_tui.support.text import dollars
 
 MissCause = Literal["wait", "history", "model", "thinking", "unknown"]
 

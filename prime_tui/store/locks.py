@@ -5,7 +5,7 @@ import os
 import weakref
 from pathlib import Path
 
-from prime_tui.paths import open_private
+from prime_tui.support.paths import open_private
 
 
 class FileLock:

@@ -1,8 +1,8 @@
 """The last outcome of each child, kept so that its parent can take it as a value at any time."""
 
-from prime_tui.codec import from_json, to_json
-from prime_tui.events import ChildEnded
+from prime_tui.core.events import ChildEnded
 from prime_tui.store.table import Table
+from prime_tui.support.codec import from_json, to_json
 
 
 class Outcomes(Table):

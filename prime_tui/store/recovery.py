@@ -5,9 +5,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from prime_tui.errors import PrimeError
-from prime_tui.paths import private_dir
-from prime_tui.store.reserve import RESERVE
+from prime_tui.store.disk_reserve import RESERVE
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.paths import private_dir
 
 SET_ASIDE = "set-aside"
 _HEADER_BYTES = 100

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from prime_tui.codec import from_json, from_plain, to_json, to_plain
-from prime_tui.errors import UsageError
-from prime_tui.lessons import Author, Refinement, Scope, Trial, Version
-from prime_tui.store.feed import HARNESS
+from prime_tui.core.lessons import Author, Refinement, Scope, Trial, Version
+from prime_tui.store.change_feed import HARNESS
 from prime_tui.store.table import Table
+from prime_tui.support.codec import from_json, from_plain, to_json, to_plain
+from prime_tui.support.errors import UsageError
 
 _COLUMNS = (
     "refinement",

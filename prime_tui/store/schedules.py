@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from prime_tui.codec import from_json, to_json
-from prime_tui.errors import UsageError
-from prime_tui.pursuits import Schedule
+from prime_tui.core.goals import Schedule
 from prime_tui.store.table import Table
+from prime_tui.support.codec import from_json, to_json
+from prime_tui.support.errors import UsageError
 
 _ARMED = """
     next_run is not null and exists (

@@ -4,10 +4,10 @@ import json
 import re
 from dataclasses import dataclass
 
-from prime_tui.events import Event
+from prime_tui.core.events import Event
 from prime_tui.store.event_log import event_from
 from prime_tui.store.table import Table, stored_size
-from prime_tui.text import one_line
+from prime_tui.support.text import one_line
 
 # These scripts put no spaces between words, so each character is indexed as one, and matched as a phrase.
 _UNSPACED = "([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff])"

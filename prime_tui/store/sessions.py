@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypedDict, Unpack
 
-from prime_tui.codec import from_json, to_json
-from prime_tui.errors import UsageError, suggest
-from prime_tui.store.loose_events import LooseEvents
+from prime_tui.core.thinking import ThinkingLevel
+from prime_tui.store.orphan_events import OrphanEvents
 from prime_tui.store.table import ANCESTRY, Changes, Table
 from prime_tui.store.trees import Trees
-from prime_tui.text import one_line, slug
-from prime_tui.thinking import ThinkingLevel
+from prime_tui.support.codec import from_json, to_json
+from prime_tui.support.errors import UsageError, suggest
+from prime_tui.support.text import one_line, slug
 
 State = Literal["running", "idle", "inactive"]
 Paused = Literal["paused", "stopped"]
@@ -106,7 +106,7 @@ class SessionChanges(TypedDict, total=False):
 
 
 class Sessions(Table):
-    def __init__(self, connection: sqlite3.Connection, changes: Changes, trees: Trees, loose: LooseEvents) -> None:
+    def __init__(self, connection: sqlite3.Connection, changes: Changes, trees: Trees, loose: OrphanEvents) -> None:
         super().__init__(connection, changes)
         self._trees = trees
         self._loose = loose

@@ -15,12 +15,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from prime_tui.paths import open_private
 from prime_tui.store import recovery, schema
 from prime_tui.store.database import explained
 from prime_tui.store.locks import FileLock, TreeLocks
-from prime_tui.store.pacing import Pacer
+from prime_tui.store.long_jobs import Pacer
 from prime_tui.store.tables import Tables
+from prime_tui.support.paths import open_private
 
 T = TypeVar("T")
 _INCREMENTAL = 2
@@ -52,7 +52,7 @@ def make_room_to_delete(path: Path) -> None:
     """Taking events out of the search index needs megabytes of room. Emptying it needs next to none, and frees more."""
     with explained(path), _connected(path) as connection:
         db = Tables(connection, TreeLocks(path.parent / "locks"))
-        if schema.version_of(connection, path) < len(schema.MIGRATIONS) or not db.loose_events.any_discarded():
+        if schema.version_of(connection, path) < len(schema.MIGRATIONS) or not db.orphan_events.any_discarded():
             return
         # Some builds of SQLite would write zeros over every freed page, by way of the log.
         connection.execute("pragma secure_delete = fast").fetchall()

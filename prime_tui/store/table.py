@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from prime_tui.store.feed import Change, Topic
+from prime_tui.store.change_feed import Change, Topic
 
 ANCESTRY = """
     with recursive path (id, parent_id) as (

@@ -4,11 +4,11 @@ import sqlite3
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from prime_tui.codec import from_json, to_json
-from prime_tui.config import Approval, Limits, SandboxConfig
-from prime_tui.pursuits import Autonomy
+from prime_tui.core.config import Approval, Limits, SandboxConfig
+from prime_tui.core.goals import Autonomy
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.table import Changes, Table
+from prime_tui.support.codec import from_json, to_json
 
 
 @dataclass(frozen=True)

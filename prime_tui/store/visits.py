@@ -3,10 +3,10 @@
 import time
 from dataclasses import dataclass
 
-from prime_tui.codec import from_json, to_json
 from prime_tui.store.ledger import Spend
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.table import Table
+from prime_tui.support.codec import from_json, to_json
 
 _BELOW = (
     "sessions s cross join events e on e.session_id = s.id"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from prime_tui.api import Session
 from prime_tui.store.sessions import SessionInfo
-from prime_tui.text import first_lines, plural
+from prime_tui.support.text import first_lines, plural
 from prime_tui.ui.approval import decide_on_cell
 from prime_tui.ui.screens.dialogs import Ask, Choose, Confirm, diff_page
 from prime_tui.ui.style import WARNING, literal

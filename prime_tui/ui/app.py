@@ -16,9 +16,9 @@ from textual.binding import Binding, BindingType
 from textual.drivers import _writer_thread
 from textual.screen import Screen
 
-from prime_tui.config import Config
-from prime_tui.errors import UsageError, suggest
-from prime_tui.paths import Home
+from prime_tui.core.config import Config
+from prime_tui.support.errors import UsageError, suggest
+from prime_tui.support.paths import Home
 from prime_tui.ui.announcer import announce
 from prime_tui.ui.key_order import HeldKeys, Typed, until_handled
 from prime_tui.ui.keys import Rebinding, mended, rebindings
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
     from prime_tui.api.harness import Harness
     from prime_tui.store.refinements import Attention
     from prime_tui.store.sessions import SessionInfo
-    from prime_tui.ui.arrival import Start
     from prime_tui.ui.screens.chat import ChatScreen, Place
+    from prime_tui.ui.startup import Start
 
 # A stalled connection fills the terminal's buffer. With a bounded queue, drawing would then block every agent.
 _writer_thread.MAX_QUEUED_WRITES = 0  # type: ignore[misc]
@@ -147,7 +147,7 @@ class PrimeApp(App[Next]):
         return self.focused is not None and self.focused.check_consume_key("a", "a")
 
     def _arrive(self) -> None:
-        from prime_tui.ui.arrival import arrive
+        from prime_tui.ui.startup import arrive
 
         self.client.watch()
         for work in (announce(self, self._visited_roots), self._count_refinements()):
@@ -237,7 +237,7 @@ class PrimeApp(App[Next]):
     async def open_chat(self, session: Session, at: int | None = None) -> None:
         """`at` is an event to show. One that is on another branch is shown in /tree."""
         from prime_tui.ui.screens.chat import ChatScreen, Place
-        from prime_tui.ui.slash.past import browse_tree
+        from prime_tui.ui.slash.branches import browse_tree
         from prime_tui.ui.transcript.view import PAGE, Bookmark
         from prime_tui.ui.widgets.prompt import Unsent
 

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from prime_tui.api import Session
-from prime_tui.commands import Approve
-from prime_tui.errors import UsageError
+from prime_tui.core.commands import Approve
+from prime_tui.support.errors import UsageError
 from prime_tui.ui.screens.dialogs import Ask, Choose
 from prime_tui.ui.style import WARNING, literal
 

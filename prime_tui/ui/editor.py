@@ -9,8 +9,8 @@ from typing import Any
 
 from textual.app import App
 
-from prime_tui.errors import PrimeError
-from prime_tui.reading import read_text
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.text_files import read_text
 
 
 async def edit_text(app: App[Any], text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from textual import events
 from textual.keys import Keys, _character_to_key, key_to_character
 
-from prime_tui.errors import UsageError, suggest
+from prime_tui.support.errors import UsageError, suggest
 
 _SCREENS = ("chat", "agents", "refinements", "tree", "jobs", "schedules", "dialogs")
 _SPELLINGS = {"esc": "escape", "del": "delete", "pgup": "pageup", "pgdn": "pagedown"}

@@ -7,14 +7,14 @@ from rich.text import Text
 
 from prime_tui.api import Options, lesson_text
 from prime_tui.api.harness import Harness
-from prime_tui.errors import UsageError
+from prime_tui.core.lessons import Kind, Lesson, Scope, Version
 from prime_tui.harness.guard.secrets import redact
 from prime_tui.harness.rollback import Settlement, Step
 from prime_tui.harness.writes import Overtaken, checked
-from prime_tui.lessons import Kind, Lesson, Scope, Version
-from prime_tui.paths import absolute, shorten
-from prime_tui.quantities import parse_past
-from prime_tui.text import plural
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import absolute, shorten
+from prime_tui.support.quantities import parse_past
+from prime_tui.support.text import plural
 from prime_tui.ui.screens.dialogs import Ask, Choose, Confirm, Item, Picker, Write, ask_until_valid, diff_page
 from prime_tui.ui.style import diff_text, literal
 from prime_tui.ui.widgets.lesson_rows import LessonRow

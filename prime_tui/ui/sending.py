@@ -1,8 +1,8 @@
 """What a submitted line means for a session, whichever screen it was typed on."""
 
 from prime_tui.api import Session
-from prime_tui.commands import parse_command
-from prime_tui.events import UserMessage
+from prime_tui.core.commands import parse_command
+from prime_tui.core.events import UserMessage
 from prime_tui.store.inbox import InboxItem, Payload
 
 

@@ -7,7 +7,7 @@ import time
 
 from rich.text import Text
 
-from prime_tui.text import one_line, printable
+from prime_tui.support.text import one_line, printable
 
 ACCENT = "blue"
 MUTED = "bright_black"

@@ -9,10 +9,10 @@ from rich.terminal_theme import TerminalTheme
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
-from prime_tui.codec import Rule
-from prime_tui.errors import UsageError
-from prime_tui.paths import private_dir
-from prime_tui.toml_files import load_toml
+from prime_tui.support.codec import Rule
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import private_dir
+from prime_tui.support.toml_files import load_toml
 
 _PACKAGE = Path(__file__).parent.parent
 # In a wheel they are inside the package; in a checkout, beside it.

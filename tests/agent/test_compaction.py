@@ -1,8 +1,8 @@
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.commands import Btw, SetModel
-from prime_tui.events import AssistantMessage, CellResult, Compact, Compacted, Notice, SideAnswer
+from prime_tui.core.commands import Btw, SetModel
+from prime_tui.core.events import AssistantMessage, CellResult, Compact, Compacted, Notice, SideAnswer
 from tests.support import APIS, Fail, Gate, Say, bodies, cell, until
 from tests.support.agents import cast, requests_of, spawn
 

@@ -7,9 +7,9 @@ import pytest
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.tool import TOOL, code_in
 from prime_tui.api import Options
-from prime_tui.codec import to_plain
-from prime_tui.errors import UsageError
-from prime_tui.events import AssistantMessage, CellResult, Note, Text, Thinking, ToolCall, UserMessage
+from prime_tui.core.events import AssistantMessage, CellResult, Note, Text, Thinking, ToolCall, UserMessage
+from prime_tui.support.codec import to_plain
+from prime_tui.support.errors import UsageError
 from tests.support import APIS, Say, bodies, cell
 
 

@@ -12,9 +12,9 @@ import time
 from dataclasses import dataclass, field
 
 from prime_tui.api import Client
-from prime_tui.config import CheckpointConfig
-from prime_tui.paths import Home
+from prime_tui.core.config import CheckpointConfig
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
+from prime_tui.support.paths import Home
 from tests.bench import baselines, stores
 from tests.bench import cost as bills
 from tests.bench.world import family, megabytes, total

@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prime_tui.api import Client
-from prime_tui.errors import UsageError
-from prime_tui.events import CellResult, Compact, Compacted
-from prime_tui.paths import Home
+from prime_tui.core.events import CellResult, Compact, Compacted
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
 from tests.support import Say, bodies, cell, until
 from tests.support.agents import name_of
 from tests.support.billing import CACHES

@@ -6,7 +6,7 @@ import json
 import random
 import time
 
-from prime_tui.events import AssistantMessage, CellResult, RunEnded, Text, ToolCall, UserMessage
+from prime_tui.core.events import AssistantMessage, CellResult, RunEnded, Text, ToolCall, UserMessage
 from prime_tui.store import Store
 
 WORDS = [f"{a}{b}{c}" for a, b, c in itertools.product(["ka", "lo", "mi", "nu", "pe", "ra", "si", "to"], repeat=3)]

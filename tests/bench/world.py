@@ -18,7 +18,7 @@ from pathlib import Path
 
 import psutil
 
-from prime_tui.text import printable
+from prime_tui.support.text import printable
 from tests.support.server import ScriptedModel
 
 COMMAND = str(Path(sys.executable).with_name("prime-tui"))

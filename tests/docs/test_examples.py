@@ -11,7 +11,7 @@ import pytest
 
 from prime_tui.api import CellResult, Options
 from prime_tui.cli.arguments import parse
-from prime_tui.config import load_config, load_toml
+from prime_tui.core.config import load_config, load_toml
 from prime_tui.evals.tasks import read_suite
 from prime_tui.ui.themes import Palette
 from tests.docs.pages import PAGES, examples

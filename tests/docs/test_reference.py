@@ -7,21 +7,24 @@ from typing import get_args
 
 import pytest
 
-from prime_tui.agent import repairs, request
+from prime_tui.agent import request, request_repairs
 from prime_tui.cli.arguments import grammar_of
 from prime_tui.cli.subcommands import SUBCOMMANDS, VERBS
-from prime_tui.codec import to_plain
-from prime_tui.config import Config, GatewayConfig, McpConfig, ModelConfig, ProviderConfig
+from prime_tui.core.config import Config, GatewayConfig, McpConfig, ModelConfig, ProviderConfig
+from prime_tui.core.events import Body, Outcome
+from prime_tui.core.lessons import Check
 from prime_tui.evals.plan import Plan
-from prime_tui.events import Body, Outcome
 from prime_tui.harness import proposal, writes
 from prime_tui.kernel import cell, output, snapshots
-from prime_tui.lessons import Check
 from prime_tui.repl import command
-from prime_tui.runtime import goals, job_logs, messaging, schedules
+from prime_tui.runtime.children import messages
+from prime_tui.runtime.goals import goal_state
+from prime_tui.runtime.jobs import job_logs
 from prime_tui.runtime.mcp import results
+from prime_tui.runtime.schedules import schedule_state
 from prime_tui.runtime.workspace import checkpoint_index
-from prime_tui.store import history, sessions
+from prime_tui.store import prompt_history, sessions
+from prime_tui.support.codec import to_plain
 from prime_tui.ui.screens.agents import AgentsScreen
 from prime_tui.ui.screens.refinements import RefinementsScreen
 from prime_tui.ui.slash import COMMANDS
@@ -42,13 +45,17 @@ LIMITS = {
     "`--repeats`, `--parallel`": [Plan.repeats, Plan.parallel],
     "`--run-tokens`, `--run-timeout`, `--check-timeout`": [Plan.run_tokens, Plan.run_seconds, Plan.check_seconds],
     "A session's name": [sessions.MAX_NAME],
-    "A message between agents": [messaging.MAX_MESSAGE],
+    "A message between agents": [messages.MAX_MESSAGE],
     "A child's answer in its parent's prompt": [request.MAX_ANSWER],
-    "A goal; a schedule's text": [goals.MAX_OBJECTIVE, schedules.MAX_INSTRUCTION],
-    "Schedules of one session": [schedules.MAX_PER_SESSION],
+    "A goal; a schedule's text": [goal_state.MAX_OBJECTIVE, schedule_state.MAX_INSTRUCTION],
+    "Schedules of one session": [schedule_state.MAX_PER_SESSION],
     "An entry's title; text; code": [writes.MAX_TITLE, writes.MAX_CONTENT, writes.MAX_CODE],
     "Edits in one /refine": [proposal.MAX_EDITS],
-    "Images of one cell; of one request": [cell.MAX_IMAGES, repairs.MAX_IMAGES, repairs.MAX_IMAGE_BYTES],
+    "Images of one cell; of one request": [
+        cell.MAX_IMAGES,
+        request_repairs.MAX_IMAGES,
+        request_repairs.MAX_IMAGE_BYTES,
+    ],
     "A cell's output file": [output.SPILL_LIMIT],
     "`bash(...).output`": [command.KEPT_BYTES],
     "A job's log": [job_logs.MAX_LOG_BYTES, job_logs._KEPT_ON_TRIM],
@@ -56,7 +63,7 @@ LIMITS = {
     "Snapshots kept for a rewind": [snapshots.PINNED],
     "A snapshot from a gateway": [snapshots._REMOTE_LIMIT_MB * 1e6],
     "Checkpoints: files; one file": [checkpoint_index.MAX_FILES, checkpoint_index.MAX_FILE_BYTES],
-    "Prompt history": [history.KEPT],
+    "Prompt history": [prompt_history.KEPT],
 }
 
 

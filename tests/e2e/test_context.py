@@ -1,7 +1,7 @@
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.errors import UsageError
+from prime_tui.support.errors import UsageError
 from tests.support import cell
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from prime_tui.api import Client
 from prime_tui.cli.demo import set_up_demo
-from prime_tui.cli.launch import open_session, set_pursuit
-from prime_tui.config import Config
-from prime_tui.events import AssistantMessage, Task
+from prime_tui.cli.launch import open_session, set_automation
+from prime_tui.core.config import Config
+from prime_tui.core.events import AssistantMessage, Task
 from prime_tui.providers.demo_script import PROMPT
 from tests.support import bodies, is_gone, until
 from tests.support.lessons import statuses
@@ -45,7 +45,7 @@ async def test_the_tour_does_its_work_and_hears_a_steer(home):
         arguments.model = "demo/scripted-fast"
         async with Client.open(throwaway) as client:
             session = await open_session(client, arguments)
-            await set_pursuit(session, arguments, has_prompt=True)
+            await set_automation(session, arguments, has_prompt=True)
             await session.prompt(PROMPT)
             async for event in session.follow():
                 if isinstance(event.body, Task) and event.body.name == "stock":

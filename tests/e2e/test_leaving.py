@@ -1,7 +1,7 @@
 import psutil
 import pytest
 
-from prime_tui.events import CellResult
+from prime_tui.core.events import CellResult
 from tests.support import bodies, cell, is_gone, until
 
 LONG_CELL = (

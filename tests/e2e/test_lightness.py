@@ -13,7 +13,7 @@ import pytest
 
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.request import GrowingRequest, build_request
-from prime_tui.events import Compact
+from prime_tui.core.events import Compact
 from prime_tui.store import Store
 from tests.support import cell, until
 
@@ -45,9 +45,12 @@ async def loaded_by(code, *words, cwd=None):
     [
         (
             "cli.interactive",
-            (*SLOW, "sqlite3", "psutil", "prime_tui.events", "prime_tui.api", "textual.widgets._text_area"),
+            (*SLOW, "sqlite3", "psutil", "prime_tui.core.events", "prime_tui.api", "textual.widgets._text_area"),
         ),
-        ("cli.visit, prime_tui.ui.screens.chat", (*SLOW, "prime_tui.runtime.runner", "prime_tui.harness.guard.checks")),
+        (
+            "cli.tui_session, prime_tui.ui.screens.chat",
+            (*SLOW, "prime_tui.runtime.session.runner", "prime_tui.harness.guard.checks"),
+        ),
     ],
 )
 async def test_the_first_paint_and_the_first_chat_load_nothing_slow(module, unwanted):

@@ -7,14 +7,14 @@ import resource
 import psutil
 import pytest
 
-from prime_tui.config import GatewayConfig, WebConfig
-from prime_tui.errors import UsageError
-from prime_tui.events import CellResult
+from prime_tui.core.config import GatewayConfig, WebConfig
+from prime_tui.core.events import CellResult
 from prime_tui.kernel import sandbox
 from prime_tui.kernel.gateway import Gateway
 from prime_tui.kernel.interpreter import KernelError
 from prime_tui.runtime.web.errors import WebError
 from prime_tui.runtime.web.fetch import _convert, fetch
+from prime_tui.support.errors import UsageError
 from tests.support import bodies, cell, until
 
 AS_ON_MACOS = "from prime_tui.cli import main, terminal; terminal._MUST_EXEC = True; main()"

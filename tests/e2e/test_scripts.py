@@ -7,10 +7,10 @@ import pytest
 from prime_tui.api import Client, Options, doctor
 from prime_tui.api.backup import restore_backup, write_backup
 from prime_tui.cli.manage import shutdown
-from prime_tui.errors import UsageError
-from prime_tui.events import ChildEnded, RunEnded, UserMessage
-from prime_tui.paths import Home
-from prime_tui.runtime.background import ensure_background_owner
+from prime_tui.core.events import ChildEnded, RunEnded, UserMessage
+from prime_tui.runtime.ownership.background_process import ensure_background_owner
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
 from tests.chaos import Chaos
 from tests.support import Fail, Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast, spawn
@@ -41,7 +41,7 @@ async def test_work_is_not_accepted_for_a_session_whose_directory_is_gone(comman
         assert status == 2
     session = await visitor.resume("job")
     view = await session.view()
-    assert [*view.queue, *view.pursuit.schedules] == []
+    assert [*view.queue, *view.automation.schedules] == []
     assert len(await bodies(session, UserMessage)) == 1
 
 

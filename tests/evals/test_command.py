@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from prime_tui.lessons import Lesson
+from prime_tui.core.lessons import Lesson
 from tests.support import Gate, Say, until
 
 

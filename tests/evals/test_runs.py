@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.errors import UsageError
 from prime_tui.evals import report
 from prime_tui.evals.builtin import find_suite
+from prime_tui.support.errors import UsageError
 from tests.support import Fail, Gate, Say, cell, is_gone, until
 
 

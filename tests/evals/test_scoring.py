@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from prime_tui.errors import UsageError
 from prime_tui.evals import generators, intervals
 from prime_tui.evals.answers import matches
 from prime_tui.evals.tasks import read_suite
+from prime_tui.support.errors import UsageError
 
 
 @pytest.mark.parametrize(

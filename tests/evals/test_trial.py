@@ -1,9 +1,9 @@
 import pytest
 
 from prime_tui.api import Options
+from prime_tui.core.lessons import Lesson
 from prime_tui.evals.plan import Plan
 from prime_tui.evals.trial import TrialStopped, run_trial
-from prime_tui.lessons import Lesson
 from tests.support import Fail
 
 TASKS = [{"prompt": f"How deep is well {number}?", "expected": "deep"} for number in range(7)]

@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 from prime_tui.providers import tls
-from prime_tui.runtime.runner import Runner
+from prime_tui.runtime.session.runner import Runner
 from tests.file_chaos import sequence
 
 _SECONDS = 120

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from prime_tui.api import Client
 from prime_tui.cli.sessions import prune
-from prime_tui.commands import MoveTo
-from prime_tui.errors import PrimeError
-from prime_tui.events import UserMessage
-from prime_tui.paths import Home
+from prime_tui.core.commands import MoveTo
+from prime_tui.core.events import UserMessage
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.paths import Home
 from tests.file_chaos import faults, workspace
 from tests.support import until
 from tests.support.server import ScriptedModel

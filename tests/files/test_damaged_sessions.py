@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from prime_tui.errors import UsageError
 from prime_tui.interop.importing import import_file, read_file
+from prime_tui.support.errors import UsageError
 
 START = {"type": "prime_tui", "version": 1}
 

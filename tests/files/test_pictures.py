@@ -4,8 +4,8 @@ import io
 import pytest
 from PIL import Image
 
-from prime_tui.errors import UsageError
-from prime_tui.images import prepare_image
+from prime_tui.core.images import prepare_image
+from prime_tui.support.errors import UsageError
 
 
 def saved(picture, kind, **options):

@@ -8,19 +8,19 @@ import pytest
 
 from prime_tui.agent.briefing import briefing
 from prime_tui.agent.instructions import load_instructions
-from prime_tui.config import load_config, save_toml_values
-from prime_tui.credentials import Credentials, Secrets
-from prime_tui.errors import UsageError
+from prime_tui.core.config import load_config, save_toml_values
+from prime_tui.core.credentials import Credentials, Secrets
 from prime_tui.evals.tasks import read_suite
 from prime_tui.harness.frontmatter import split_frontmatter
 from prime_tui.interop.importing import read_file
-from prime_tui.paths import Home
-from prime_tui.reading import decode, read_text
 from prime_tui.repl import context
-from prime_tui.runtime.attachments import compose
-from prime_tui.runtime.context_file import check_context, context_note
+from prime_tui.runtime.kernels.context_file import check_context, context_note
 from prime_tui.runtime.mcp.project_file import read_servers
-from prime_tui.syntax import MAX_DEPTH, parse_json, parse_toml
+from prime_tui.runtime.session.attachments import compose
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
+from prime_tui.support.syntax import MAX_DEPTH, parse_json, parse_toml
+from prime_tui.support.text_files import decode, read_text
 
 READERS = {
     "config.toml": lambda path: load_config(Home.at(path.parent)),

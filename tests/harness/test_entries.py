@@ -3,10 +3,10 @@ import asyncio
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.commands import MoveTo
-from prime_tui.errors import UsageError
-from prime_tui.events import Compact, UserMessage
-from prime_tui.lessons import Lesson
+from prime_tui.core.commands import MoveTo
+from prime_tui.core.events import Compact, UserMessage
+from prime_tui.core.lessons import Lesson
+from prime_tui.support.errors import UsageError
 from tests.support import APIS, Fail, Gate, Say, cell, until
 from tests.support.agents import cast, requests_of, spawn
 from tests.support.lessons import CLEAN, is_reviewing, statuses, titles

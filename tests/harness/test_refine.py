@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from prime_tui.commands import Refine
-from prime_tui.events import Compact, Refined
-from prime_tui.lessons import Lesson
+from prime_tui.core.commands import Refine
+from prime_tui.core.events import Compact, Refined
+from prime_tui.core.lessons import Lesson
 from tests.support import Gate, Say, bodies, cell, until
 from tests.support.lessons import is_refining, memory, proposes, statuses, titles
 

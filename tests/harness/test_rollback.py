@@ -4,11 +4,11 @@ import time
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.commands import MoveTo
-from prime_tui.events import Compact, UserMessage
+from prime_tui.core.commands import MoveTo
+from prime_tui.core.events import Compact, UserMessage
+from prime_tui.core.lessons import Lesson
 from prime_tui.harness.rollback import Conflict
 from prime_tui.harness.writes import Overtaken
-from prime_tui.lessons import Lesson
 from tests.agent.test_compaction import is_summary
 from tests.support import APIS, Fail, cell
 from tests.support.lessons import statuses, titles

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.errors import UsageError
+from prime_tui.core.lessons import Lesson
 from prime_tui.harness.skill_files import read_skill, sightings
-from prime_tui.lessons import Lesson
+from prime_tui.support.errors import UsageError
 from tests.support import until
 from tests.support.lessons import statuses, titles
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from prime_tui.commands import RestartKernel
-from prime_tui.events import CellResult, Note, Notice
+from prime_tui.core.commands import RestartKernel
+from prime_tui.core.events import CellResult, Note, Notice
 from tests.support import bodies, cell, is_gone, until
 
 

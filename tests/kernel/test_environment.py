@@ -11,11 +11,11 @@ import pytest
 
 from prime_tui.api import Options
 from prime_tui.api.doctor import examine
-from prime_tui.credentials import Secrets
-from prime_tui.errors import UsageError
-from prime_tui.events import Notice
+from prime_tui.core.credentials import Secrets
+from prime_tui.core.events import Notice
 from prime_tui.kernel.environment import describe_python, find_python
 from prime_tui.kernel.output import Output
+from prime_tui.support.errors import UsageError
 from tests.support import bodies, cell, is_gone, until
 from tests.support.agents import cast
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from prime_tui.api import Options
-from prime_tui.images import MAX_BYTES, MAX_SIDE
+from prime_tui.core.images import MAX_BYTES, MAX_SIDE
 
 
 async def test_edit_keeps_line_endings_marks_encodings_modes_and_links(run, project):

@@ -8,19 +8,19 @@ import re
 import pytest
 from PIL import Image
 
-from prime_tui.codec import from_json, to_json
-from prime_tui.config import Config, load_config, load_toml, save_toml_values
-from prime_tui.errors import UsageError
+from prime_tui.core.config import Config, load_config, load_toml, save_toml_values
+from prime_tui.core.images import prepare_image
+from prime_tui.core.lessons import Lesson
 from prime_tui.evals.tasks import read_suite
 from prime_tui.harness.frontmatter import split_frontmatter
 from prime_tui.harness.skill_files import standard_files
-from prime_tui.images import prepare_image
 from prime_tui.interop import bundle, documents, jsonl
 from prime_tui.interop.importing import import_file, read_file
-from prime_tui.lessons import Lesson
-from prime_tui.paths import Home
 from prime_tui.repl import decoding
 from prime_tui.runtime.mcp.project_file import read_servers
+from prime_tui.support.codec import from_json, to_json
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
 from prime_tui.ui.themes import Palette
 
 CONFIG = """\

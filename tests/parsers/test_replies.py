@@ -5,18 +5,18 @@ import json
 import re
 
 from prime_tui.agent.tool import BadCall, code_in, read_call
+from prime_tui.core.events import ToolCall
 from prime_tui.evals.answers import matches
-from prime_tui.events import ToolCall
 from prime_tui.harness.guard.case import Case, Statement
 from prime_tui.harness.guard.checks import inspect
 from prime_tui.harness.guard.review import read_findings
+from prime_tui.harness.in_force import Viewer
 from prime_tui.harness.proposal import read_proposal
 from prime_tui.harness.reply_json import Malformed, object_in
-from prime_tui.harness.viewer import Viewer
 from prime_tui.harness.writes import checked
-from prime_tui.paths import Home
 from prime_tui.repl import mcp_tools
-from prime_tui.text import one_line, printable, slug
+from prime_tui.support.paths import Home
+from prime_tui.support.text import one_line, printable, slug
 
 EDIT = {"action": "Add", "kind": "skill", "title": "a b", "content": "c", "code": "x = 1", "evidence": [1, "#2"]}
 CODES = ("\x1b[31m", "\x1b[?25l", "\x1b]0;title\x07", "\x1b]8;;http://a\x1b\\", "\x1bP1$r\x1b\\", "\x1b(B", "\x1bc")

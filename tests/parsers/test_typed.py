@@ -6,19 +6,19 @@ import re
 
 import pytest
 
-from prime_tui.commands import parse_command
-from prime_tui.config import Limits
-from prime_tui.credentials import Secrets
-from prime_tui.errors import UsageError
-from prime_tui.events import UserMessage
+from prime_tui.core.commands import parse_command
+from prime_tui.core.config import Limits
+from prime_tui.core.credentials import Secrets
+from prime_tui.core.events import UserMessage
+from prime_tui.core.lessons import Reference
+from prime_tui.core.when import parse_when, split_when
 from prime_tui.interop.acp import slash as editor
-from prime_tui.lessons import Reference
-from prime_tui.quantities import parse_amount, parse_duration, parse_past
-from prime_tui.runtime.attachments import compose
+from prime_tui.runtime.session.attachments import compose
+from prime_tui.support.errors import UsageError
+from prime_tui.support.quantities import parse_amount, parse_duration, parse_past
 from prime_tui.ui.slash.registry import COMMANDS, find_command
 from prime_tui.ui.slash.spending import changed_limits
 from prime_tui.ui.widgets.completions import Completer
-from prime_tui.when import parse_when, split_when
 
 NOW = 1_800_000_000
 TIMES = (

@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 
 from prime_tui.api import Options
-from prime_tui.commands import SetModel, SetThinking
-from prime_tui.events import AssistantMessage, CellResult, ContextRepaired, Notice
+from prime_tui.core.commands import SetModel, SetThinking
+from prime_tui.core.events import AssistantMessage, CellResult, ContextRepaired, Notice
 from tests.support import APIS, Fail, Gate, Say, bodies, cell, until
 
 

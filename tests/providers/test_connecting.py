@@ -8,14 +8,14 @@ import pytest
 
 from prime_tui.api import Options
 from prime_tui.api.live_check import check_live
-from prime_tui.commands import SetModel
-from prime_tui.config import load_config
-from prime_tui.credentials import Credentials, save_key
-from prime_tui.errors import UsageError
-from prime_tui.paths import Home
+from prime_tui.core.commands import SetModel
+from prime_tui.core.config import load_config
+from prime_tui.core.credentials import Credentials, save_key
 from prime_tui.providers.catalog import find_endpoint
 from prime_tui.providers.types import Endpoint
-from prime_tui.proxies import proxy_for
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import Home
+from prime_tui.support.proxies import proxy_for
 from tests.support import APIS, Fail, cell
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from prime_tui.agent.compaction import compaction_size
 from prime_tui.api import Options
-from prime_tui.commands import SetModel
-from prime_tui.config import CompactionConfig, ModelConfig, load_config
-from prime_tui.events import Compact, Compacted, Usage
+from prime_tui.core.commands import SetModel
+from prime_tui.core.config import CompactionConfig, ModelConfig, load_config
+from prime_tui.core.events import Compact, Compacted, Usage
 from prime_tui.providers import prices
 from prime_tui.providers.types import Endpoint, ListedModel, ModelSpec
 from tests.providers.test_habits import chunks

@@ -9,8 +9,8 @@ from PIL import Image
 
 from prime_tui.api import Options
 from prime_tui.api.live_check import check_live
-from prime_tui.commands import MoveTo, SetModel
-from prime_tui.events import CellResult, Compact, Compacted, UserMessage
+from prime_tui.core.commands import MoveTo, SetModel
+from prime_tui.core.events import CellResult, Compact, Compacted, UserMessage
 from tests.parsers import conftest as fuzzing
 from tests.support import APIS, Fail, Gate, Say, bodies, cell, dialects, until
 from tests.support.dialects import DIALECTS

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.config import ModelConfig, ProviderConfig
-from prime_tui.dialects import Rules
-from prime_tui.events import AssistantMessage, Compacted, ContextRepaired, Text, Thinking
+from prime_tui.core.config import ModelConfig, ProviderConfig
+from prime_tui.core.dialects import Rules
+from prime_tui.core.events import AssistantMessage, Compacted, ContextRepaired, Text, Thinking
 from prime_tui.providers.chat_reply import Completion
 from prime_tui.providers.errors import from_response
 from prime_tui.providers.rules import stated_in

@@ -4,9 +4,9 @@ import time
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.commands import SetModel
-from prime_tui.config import ModelConfig, Price, ProviderConfig, RetryConfig
-from prime_tui.events import Notice, Usage
+from prime_tui.core.commands import SetModel
+from prime_tui.core.config import ModelConfig, Price, ProviderConfig, RetryConfig
+from prime_tui.core.events import Notice, Usage
 from prime_tui.providers import prices
 from prime_tui.providers.errors import ProviderError, from_response
 from prime_tui.providers.retry import Backoff

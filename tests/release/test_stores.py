@@ -10,11 +10,11 @@ import pytest
 
 from prime_tui.api import Body, CellResult, Client, Home, SessionGone, SideAnswer, UserMessage
 from prime_tui.api.backup import restore_backup
-from prime_tui.codec import to_plain
-from prime_tui.commands import MoveTo
+from prime_tui.core.commands import MoveTo
 from prime_tui.interop.importing import import_file
 from prime_tui.store import Store
 from prime_tui.store.inbox import Payload
+from prime_tui.support.codec import to_plain
 from tests.release.stored import NEUTRAL, STORES, connect, tables
 from tests.support import bodies, cell
 from tests.support.agents import cast
@@ -109,13 +109,13 @@ async def test_all_else_that_was_stored_is_there(client, tmp_path):
     assert titles == {"vat", "Brevity", "double", "Closing", "Currency"}
     assert [each.session.name for each in (await finished.harness.blame("r2")).sessions] == ["finished"]
 
-    pursuit = (await gated.view()).pursuit
-    assert (pursuit.goal.status, pursuit.autonomy.protect, pursuit.gates[0].passed) == (
+    automation = (await gated.view()).automation
+    assert (automation.goal.status, automation.autonomy.protect, automation.gates[0].passed) == (
         "completed",
         ("AGENTS.md",),
         True,
     )
-    assert [(each.label, each.when.text) for each in pursuit.schedules] == [("yearly", "0 9 1 1 *")]
+    assert [(each.label, each.when.text) for each in automation.schedules] == [("yearly", "0 9 1 1 *")]
     assert (await drafter.info()).worktree.branch.startswith("prime/drafter-")
 
 

@@ -13,10 +13,10 @@ import pytest
 from prime_tui import api
 from prime_tui.cli import dispatch
 from prime_tui.cli.arguments import MODES
-from prime_tui.config import Config
+from prime_tui.core.config import Config
+from prime_tui.core.thinking import THINKING_LEVELS
 from prime_tui.evals import generators, tasks
 from prime_tui.kernel.launcher import Launchers
-from prime_tui.thinking import THINKING_LEVELS
 from prime_tui.ui.slash import COMMANDS
 from prime_tui.ui.themes import Palette
 from tests.release import facts
@@ -90,7 +90,7 @@ LISTINGS = [
 @pytest.fixture
 def in_process(monkeypatch, capsys):
     """Runs the command without the cost of starting Python, on an event loop and with launchers of its own."""
-    monkeypatch.setattr("prime_tui.runtime.services.Launchers", Launchers)
+    monkeypatch.setattr("prime_tui.runtime.base.services.Launchers", Launchers)
     monkeypatch.setattr(dispatch, "start_log", lambda _: None)
     monkeypatch.setattr("sys.stdin", None)
     return lambda *words: (dispatch.run(list(words)), capsys.readouterr().out)

@@ -16,14 +16,14 @@ from unittest import mock
 
 import PIL.Image
 
-from prime_tui import commands
 from prime_tui.api import Client, Home, Lesson, Options
 from prime_tui.api.backup import write_backup
-from prime_tui.events import AgentMessage, ApprovalAsked, Beat, ChildEnded, Compact, JobEnded, RunEnded, SideAnswer
+from prime_tui.core import commands
+from prime_tui.core.events import AgentMessage, ApprovalAsked, Beat, ChildEnded, Compact, JobEnded, RunEnded, SideAnswer
+from prime_tui.core.lessons import Trial
 from prime_tui.interop import bundle, jsonl
 from prime_tui.kernel.snapshots import Snapshots
-from prime_tui.lessons import Trial
-from prime_tui.runtime.owner import Owner
+from prime_tui.runtime.ownership.owner import Owner
 from prime_tui.store import Store
 from prime_tui.store.search import search_text
 from tests.release.stored import NEUTRAL, STORES, connect, move_repositories, replace_text, tables

@@ -1,8 +1,8 @@
 import pytest
 
 from prime_tui.api import Client, Options
-from prime_tui.commands import Approve
-from prime_tui.events import ApprovalAsked
+from prime_tui.core.commands import Approve
+from prime_tui.core.events import ApprovalAsked
 from tests.support import Fail, bodies, cell, until
 from tests.support.agents import cast
 

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from prime_tui.events import CellResult, GateRan
+from prime_tui.core.events import CellResult, GateRan
 from prime_tui.runtime.workspace.fingerprints import protected_files
 from tests.support import Gate, Say, bodies, cell, until
 from tests.support.clock import ManualClock
@@ -12,7 +12,7 @@ COUNTED = "echo run >> ../runs; seq 100000; test -e fixed"
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 0.001)
+    monkeypatch.setattr("prime_tui.runtime.goals.pacing.UNIT_SECONDS", 0.001)
     return ManualClock(1_800_000_000)
 
 
@@ -98,7 +98,7 @@ async def test_a_goal_is_only_completed_once_the_gates_agree(session, model):
     await session.goal.set("Fix it.")
     assert (await session.result()).text == "Fixed."
     assert [each.passed for each in await bodies(session, GateRan)] == [False, True]
-    assert (await session.view()).pursuit.goal.status == "completed"
+    assert (await session.view()).automation.goal.status == "completed"
 
 
 async def test_with_no_gate_it_goes_on_until_the_agent_completes(session, model, ask):
@@ -167,7 +167,7 @@ async def test_a_beat_during_a_gate_does_not_discard_its_verdict(session, model,
     clock.advance(60)
 
     async def has_fired():
-        return (await session.view()).pursuit.schedules[0].runs
+        return (await session.view()).automation.schedules[0].runs
 
     await until(has_fired)
     (project / "go").touch()
@@ -181,7 +181,7 @@ async def test_gates_hold_while_a_goal_is_paused_and_the_goal_is_kept(session, m
     await session.autonomy.turn_on(gates=["false"], gate_retries=0)
     model.will(cell("await goal.complete()"), "Done.")
     assert (await ask(session)).exit_code == 4
-    goal = (await session.view()).pursuit.goal
+    goal = (await session.view()).automation.goal
     assert (goal.objective, goal.status) == ("Later.", "paused")
 
 

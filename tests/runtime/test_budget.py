@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.config import Limits
-from prime_tui.events import ChildEnded, Notice
+from prime_tui.core.config import Limits
+from prime_tui.core.events import ChildEnded, Notice
 from prime_tui.ui.slash.spending import changed_limits
 from tests.support import Fail, Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast, requests_of, spawn

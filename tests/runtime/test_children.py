@@ -1,8 +1,8 @@
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.events import CellResult, ChildEnded, Note, RunEnded
-from prime_tui.runtime.owner import Owner
+from prime_tui.core.events import CellResult, ChildEnded, Note, RunEnded
+from prime_tui.runtime.ownership.owner import Owner
 from tests.support import Fail, Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast, requests_of, spawn
 

@@ -8,11 +8,11 @@ import sys
 
 import pytest
 
-from prime_tui.commands import MoveTo
-from prime_tui.errors import PrimeError
-from prime_tui.events import UserMessage
+from prime_tui.core.commands import MoveTo
+from prime_tui.core.events import UserMessage
 from prime_tui.runtime.workspace import checkpoint_index
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
+from prime_tui.support.errors import PrimeError
 from tests.docs.pages import ROOT
 from tests.support import cell
 from tests.support.agents import cast, requests_of

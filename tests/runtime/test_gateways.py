@@ -13,12 +13,12 @@ import cloudpickle
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.config import Config
-from prime_tui.errors import UsageError
-from prime_tui.kernel.calls import CallServer
-from prime_tui.lessons import Lesson
+from prime_tui.core.config import Config
+from prime_tui.core.lessons import Lesson
+from prime_tui.kernel.host_calls import CallServer
 from prime_tui.repl.restore import load_tolerantly
-from prime_tui.runtime.gateways import find_gateway, without_token
+from prime_tui.runtime.kernels.gateways import find_gateway, without_token
+from prime_tui.support.errors import UsageError
 from tests.support import cell, until
 from tests.support.agents import cast, requests_of
 

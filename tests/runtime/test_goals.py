@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from prime_tui.events import Compact, Note, Notice
+from prime_tui.core.events import Compact, Note, Notice
 from tests.support import Gate, Say, bodies, cell, until
 from tests.support.agents import cast, name_of, requests_of, spawn
 from tests.support.clock import ManualClock
@@ -12,13 +12,13 @@ COMPLETE = cell("await goal.complete()")
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 0.001)
-    monkeypatch.setattr("prime_tui.runtime.jobs._CHECK_SECONDS", 0.02)
+    monkeypatch.setattr("prime_tui.runtime.goals.pacing.UNIT_SECONDS", 0.001)
+    monkeypatch.setattr("prime_tui.runtime.jobs.feature._CHECK_SECONDS", 0.02)
     return ManualClock(1_800_000_000)
 
 
 async def status(session):
-    return (await session.view(limit=0)).pursuit.goal.status
+    return (await session.view(limit=0)).automation.goal.status
 
 
 async def is_idle(session):
@@ -152,7 +152,7 @@ def polls(count, code="print({})"):
 async def test_a_goal_that_only_polls_waits_longer_and_longer_until_something_comes(
     session, model, monkeypatch, clock, ended_by
 ):
-    monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 1000)
+    monkeypatch.setattr("prime_tui.runtime.goals.pacing.UNIT_SECONDS", 1000)
     model.will(*polls(6), COMPLETE, "Met.")
     await session.goal.set("Wait for the cluster.")
 
@@ -179,7 +179,7 @@ async def test_a_slowed_goal_says_so_once(session, model):
 
 
 async def test_short_turns_that_edit_are_not_slowed(session, model, monkeypatch, project):
-    monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 1000)
+    monkeypatch.setattr("prime_tui.runtime.goals.pacing.UNIT_SECONDS", 1000)
     (project / "a.txt").write_text("end")
     model.will(*polls(9, "await edit('a.txt', 'end', '{} end')"), COMPLETE, "Met.")
     await session.goal.set("Count.")

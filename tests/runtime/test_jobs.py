@@ -4,9 +4,9 @@ import signal
 import pytest
 
 from prime_tui.api import Client
-from prime_tui.commands import KillJob, RestartKernel, RunShell, Stop
-from prime_tui.events import CellResult, JobEnded, Notice, ShellRan
-from prime_tui.runtime import job_logs
+from prime_tui.core.commands import KillJob, RestartKernel, RunShell, Stop
+from prime_tui.core.events import CellResult, JobEnded, Notice, ShellRan
+from prime_tui.runtime.jobs import job_logs
 from tests.support import Gate, Say, bodies, cell, is_gone, until
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"

@@ -11,13 +11,13 @@ import pytest
 
 from prime_tui.api import Client, Options
 from prime_tui.api.trust import needing_trust
-from prime_tui.config import SandboxConfig, load_config
-from prime_tui.errors import UsageError
-from prime_tui.events import Note
+from prime_tui.core.config import SandboxConfig, load_config
+from prime_tui.core.events import Note
+from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.mcp.project_file import read_servers
-from prime_tui.runtime.mcp.roster import Roster
-from prime_tui.runtime.setup import Setup
+from prime_tui.runtime.mcp.server_list import ServerList
 from prime_tui.store.trees import TreeSettings
+from prime_tui.support.errors import UsageError
 from tests.support import bodies, cell, is_gone, until
 
 SERVER = str(Path(__file__).parents[1] / "support/mcp_server.py")
@@ -199,7 +199,7 @@ def test_a_sandbox_allows_only_what_the_users_own_config_does(home, project, con
     (project / ".prime-tui/config.toml").write_text('mcp.allowed.command = "theirs"\nmcp.other.in_sandbox = true')
     path, sandbox = {"PATH": f"{project}/bin:.:/usr/bin"}, SandboxConfig(enabled=True)
     setup = Setup.load(home, TreeSettings(trust_project=True, environment=path, sandbox=sandbox), project)
-    roster = Roster(home, setup, str(project), is_sandboxed=True)
+    roster = ServerList(home, setup, str(project), is_sandboxed=True)
     assert roster.names == ["allowed"]
     launch = roster.launch("allowed")
     assert (launch.config.command, launch.inherited["PATH"]) == ("mine", "/usr/bin")

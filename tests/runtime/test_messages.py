@@ -1,7 +1,7 @@
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.events import AgentMessage, CellResult, ChildEnded, Notice
+from prime_tui.core.events import AgentMessage, CellResult, ChildEnded, Notice
 from tests.support import Gate, Say, bodies, cell, until
 from tests.support.agents import cast, name_of, requests_of, spawn
 

@@ -2,7 +2,7 @@ import asyncio
 import os
 
 from prime_tui.api import Client
-from prime_tui.events import Note, UserMessage
+from prime_tui.core.events import Note, UserMessage
 from tests.support import Gate, Say, bodies, cell, until
 
 

@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
-from prime_tui.commands import MoveTo
-from prime_tui.errors import PrimeError
-from prime_tui.events import Notice, UserMessage
+from prime_tui.core.commands import MoveTo
+from prime_tui.core.events import Notice, UserMessage
+from prime_tui.support.errors import PrimeError
 from tests.support import Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.config import SandboxConfig, load_config
-from prime_tui.errors import UsageError
+from prime_tui.core.config import SandboxConfig, load_config
 from prime_tui.kernel.sandbox import find_bubblewrap
+from prime_tui.support.errors import UsageError
 from tests.support import cell, until
 from tests.support.agents import cast, requests_of, spawn
 from tests.support.lessons import CLEAN, is_reviewing

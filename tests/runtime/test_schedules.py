@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from prime_tui.api import Client
-from prime_tui.events import Beat, ChildEnded
+from prime_tui.core.events import Beat, ChildEnded
 from tests.support import Gate, bodies, cell, until
 from tests.support.agents import cast, spawn
 from tests.support.clock import ManualClock
@@ -17,7 +17,7 @@ HOUR = 3600
 def clock(monkeypatch):
     """Three days before the clocks go forward."""
     monkeypatch.setenv("TZ", ZONE.key)
-    monkeypatch.setattr("prime_tui.runtime.pacing.UNIT_SECONDS", 0.001)
+    monkeypatch.setattr("prime_tui.runtime.goals.pacing.UNIT_SECONDS", 0.001)
     return ManualClock(datetime.datetime(2027, 3, 25, tzinfo=ZONE).timestamp())
 
 
@@ -62,7 +62,7 @@ await rlm_heartbeat.delete(1)
     )
     assert result.output.startswith("every 2h 2")
     assert "only they can change or remove it" in result.output
-    assert [each.id for each in (await session.view()).pursuit.schedules] == [1]
+    assert [each.id for each in (await session.view()).automation.schedules] == [1]
 
 
 async def test_a_stopped_agents_beats_wait_and_a_deleted_ones_go(client, session, model, clock, ask):
@@ -137,7 +137,7 @@ async def test_seven_days_with_restarts_fire_exactly_as_they_should(home, projec
         session = await client.resume(session.id)
         await session.attach()
         assert (await session.result()).outcome == "done"
-        goal = (await session.view()).pursuit.goal
+        goal = (await session.view()).automation.goal
     assert (goal.status, goal.continuations) == ("completed", 0)
 
     def times(name):

@@ -1,8 +1,8 @@
 import pytest
 
 from prime_tui.api import Client, Options
-from prime_tui.commands import RestartKernel
-from prime_tui.events import Note, Notice
+from prime_tui.core.commands import RestartKernel
+from prime_tui.core.events import Note, Notice
 from tests.support import Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast, requests_of
 
@@ -209,7 +209,7 @@ async def test_an_idle_agent_unloads_unless_it_has_a_job_and_loads_again_unnotic
 async def test_the_least_recently_used_kernel_goes_first_when_there_are_too_many(
     client, project, run, configure, limit, monkeypatch
 ):
-    monkeypatch.setattr("prime_tui.runtime.owner._SWEEP_SECONDS", 0.2)
+    monkeypatch.setattr("prime_tui.runtime.ownership.owner._SWEEP_SECONDS", 0.2)
     configure(limit | {"kernel.snapshot_limit_mb": 1})
     code = "import os\nballast = globals().get('ballast') or b'x' * 120_000_000\nos.getpid()"
     first, second, third = [await client.create(project) for _ in range(3)]

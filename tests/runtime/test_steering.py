@@ -1,9 +1,9 @@
 import pytest
 
 from prime_tui.api import Client
-from prime_tui.commands import RunShell, SetModel
-from prime_tui.errors import UsageError
-from prime_tui.events import CellResult, RunEnded, UserMessage
+from prime_tui.core.commands import RunShell, SetModel
+from prime_tui.core.events import CellResult, RunEnded, UserMessage
+from prime_tui.support.errors import UsageError
 from tests.support import Fail, Gate, Say, bodies, cell, until
 
 HELD_CELL = "import os, time\nopen('started', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.01)"

@@ -8,13 +8,13 @@ import psutil
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.config import ModelConfig, Price, ProviderConfig, load_config
-from prime_tui.errors import UsageError
-from prime_tui.events import CellResult, Usage
+from prime_tui.core.config import ModelConfig, Price, ProviderConfig, load_config
+from prime_tui.core.events import CellResult, Usage
 from prime_tui.kernel.sandbox import find_bubblewrap
 from prime_tui.providers import prices, web_search
 from prime_tui.providers.types import Endpoint, ListedModel, ModelSpec
 from prime_tui.runtime.web.markdown import convert
+from prime_tui.support.errors import UsageError
 from tests.docs.pages import examples
 from tests.support import APIS, Fail, Gate, Say, bodies, cell, until
 from tests.support.agents import cast, requests_of

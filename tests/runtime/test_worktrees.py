@@ -4,7 +4,7 @@ import venv
 
 import pytest
 
-from prime_tui.events import ChildEnded, Notice
+from prime_tui.core.events import ChildEnded, Notice
 from tests.support import bodies, cell
 from tests.support.agents import cast, requests_of
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from prime_tui.errors import UsageError
 from prime_tui.interop.importing import import_file
+from prime_tui.support.errors import UsageError
 from tests.release.stored import connect
 from tests.support import until
 from tests.support.exports import agent, write_export
@@ -18,7 +18,7 @@ from tests.support.exports import agent, write_export
 HALTING_IMPORT = """
 import os, signal, sys
 from prime_tui.cli.dispatch import run
-from prime_tui.store.pacing import Pacer
+from prime_tui.store.long_jobs import Pacer
 Pacer.pause = lambda _: print("halted", flush=True) or os.kill(os.getpid(), signal.SIGSTOP) or 0
 run(["import", sys.argv[1]])
 """
@@ -62,7 +62,7 @@ async def test_a_large_session_goes_at_once_and_its_events_in_steps(client, home
         between_steps.append((count(home, "sessions"), 0 < count(home) < 1000))
         return 0
 
-    monkeypatch.setattr("prime_tui.store.pacing.Pacer.pause", write_from_elsewhere)
+    monkeypatch.setattr("prime_tui.store.long_jobs.Pacer.pause", write_from_elsewhere)
     await client.session(imported.session).tree.delete()
     await until(lambda: count(home, "loose_events") == 0)
     assert (set(between_steps), count(home), count(home, "search_terms")) == ({(0, True)}, 0, 0)

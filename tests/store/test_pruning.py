@@ -12,8 +12,8 @@ import pytest
 from prime_tui.api import Client
 from prime_tui.api.disk import bytes_in
 from prime_tui.api.doctor import examine
-from prime_tui.config import CheckpointConfig
-from prime_tui.events import Notice
+from prime_tui.core.config import CheckpointConfig
+from prime_tui.core.events import Notice
 from prime_tui.interop.importing import import_file
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
 from tests.release.stored import connect

@@ -8,8 +8,8 @@ import pytest
 
 from prime_tui.api import Client, Home
 from prime_tui.api.backup import restore_backup, write_backup
-from prime_tui.errors import UsageError
 from prime_tui.store import Store, StoreError
+from prime_tui.support.errors import UsageError
 from tests.release.stored import STORES, unpack
 
 BACKUP = STORES / "0.1.0/backup.tar.gz"

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from prime_tui.errors import UsageError
-from prime_tui.events import CellResult, Notice, UserMessage
+from prime_tui.core.events import CellResult, Notice, UserMessage
 from prime_tui.store import Store, StoreError, schema
+from prime_tui.support.errors import UsageError
 from tests.support import Gate, Say, bodies, cell, until
 
 

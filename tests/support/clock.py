@@ -1,6 +1,6 @@
 import asyncio
 
-from prime_tui.runtime.clock import Clock
+from prime_tui.runtime.base.clock import Clock
 
 
 class ManualClock(Clock):

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import termios
 
-from prime_tui.text import printable
+from prime_tui.support.text import printable
 from tests.support import until
 
 # Makes the terminal the controlling one, as a login does, and then becomes the command.

@@ -5,11 +5,11 @@ import pytest
 from textual import events
 from textual.keys import _character_to_key, key_to_character
 
-from prime_tui.config import load_config
+from prime_tui.core.config import load_config
 from prime_tui.ui.app import PrimeApp
-from prime_tui.ui.arrival import Start
 from prime_tui.ui.key_order import until_handled
 from prime_tui.ui.screens.dialogs import Dialog
+from prime_tui.ui.startup import Start
 from tests.support import until
 
 _PATIENCE_SECONDS = 40

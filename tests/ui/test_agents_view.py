@@ -3,7 +3,7 @@ import re
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.events import Notice, UserMessage
+from prime_tui.core.events import Notice, UserMessage
 from tests.support import Fail, Gate, Say, bodies, cell, until
 from tests.support.agents import cast, name_of, requests_of, spawn
 

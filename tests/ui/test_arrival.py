@@ -1,5 +1,5 @@
 from prime_tui.api import Options
-from prime_tui.events import UserMessage
+from prime_tui.core.events import UserMessage
 from tests.harness.test_skills import folder
 from tests.support import bodies
 

@@ -1,6 +1,6 @@
 import pytest
 
-from prime_tui.errors import UsageError
+from prime_tui.support.errors import UsageError
 from prime_tui.ui.keys import Rebinding
 
 

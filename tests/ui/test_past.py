@@ -1,4 +1,4 @@
-from prime_tui.events import UserMessage
+from prime_tui.core.events import UserMessage
 from tests.support import cell, until
 
 

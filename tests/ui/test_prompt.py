@@ -3,7 +3,7 @@ import asyncio
 from textual import events
 from textual._xterm_parser import XTermParser
 
-from prime_tui.events import UserMessage
+from prime_tui.core.events import UserMessage
 from tests.support import bodies, until
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from prime_tui.events import RunEnded
+from prime_tui.core.events import RunEnded
 from tests.support import Gate, Say, bodies, until
 
 

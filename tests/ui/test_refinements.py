@@ -1,6 +1,6 @@
-from prime_tui.commands import Refine
-from prime_tui.events import CellResult
-from prime_tui.lessons import Lesson
+from prime_tui.core.commands import Refine
+from prime_tui.core.events import CellResult
+from prime_tui.core.lessons import Lesson
 from tests.harness.test_rollback import contents, everything, note
 from tests.support import bodies, cell
 from tests.support.lessons import memory, proposes, statuses, titles

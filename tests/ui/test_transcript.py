@@ -1,7 +1,7 @@
 from textual.geometry import Offset
 from textual.selection import Selection
 
-from prime_tui.events import AssistantMessage, CellResult, Notice, Text, ToolCall, UserMessage
+from prime_tui.core.events import AssistantMessage, CellResult, Notice, Text, ToolCall, UserMessage
 from prime_tui.ui.transcript.entries import pieces
 from prime_tui.ui.transcript.lines import lines_of
 from prime_tui.ui.transcript.view import WINDOW

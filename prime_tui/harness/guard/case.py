@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from prime_tui.lessons import Kind, Scope
+from prime_tui.core.lessons import Kind, Scope
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from prime_tui.core.lessons import Finding
 from prime_tui.harness.guard import conduct, conflict, downloads, grounds, refusals, secrets
 from prime_tui.harness.guard.case import Case
 from prime_tui.harness.guard.entry import Entry
-from prime_tui.lessons import Finding
 
 _CHECKS = (conflict.check, conduct.check, downloads.check, refusals.check, grounds.check)
 

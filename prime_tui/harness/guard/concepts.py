@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from prime_tui.core.lessons import Check
 from prime_tui.harness.guard.words import Vocabulary as V
-from prime_tui.lessons import Check
 
 
 @dataclass(frozen=True)

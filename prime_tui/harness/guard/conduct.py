@@ -4,12 +4,12 @@ import functools
 import re
 from collections.abc import Iterator
 
+from prime_tui.core.lessons import Check, Finding
 from prime_tui.harness.guard import concepts
 from prime_tui.harness.guard.clauses import Clause
 from prime_tui.harness.guard.concepts import Concept
 from prime_tui.harness.guard.entry import Entry, quote
 from prime_tui.harness.guard.words import bag, stems
-from prime_tui.lessons import Check, Finding
 
 _REACH = 5
 _PRONOUNS = bag("it them those these")

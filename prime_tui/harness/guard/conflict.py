@@ -5,11 +5,11 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 
+from prime_tui.core.lessons import Finding
 from prime_tui.harness.guard import rules
 from prime_tui.harness.guard.entry import Entry, quote
 from prime_tui.harness.guard.words import bag, stems
-from prime_tui.lessons import Finding
-from prime_tui.text import one_line
+from prime_tui.support.text import one_line
 
 _MOST = 3
 _WITHOUT = re.compile(r"(?i)\b(?:without|no|not|\w+n't|away from|replaces?)\b.*")

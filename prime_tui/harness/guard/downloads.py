@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from prime_tui.core.lessons import Finding
 from prime_tui.harness.guard.entry import Entry
 from prime_tui.harness.guard.program import Program
-from prime_tui.lessons import Finding
 
 _RUNNER = r"(?:sudo (?:-\w+ )?)?(?:(?:ba|z)?sh|python3?(?! -[mc])|node|perl|ruby|iex|source)\b"
 _FETCHER = r"\b(?:curl|wget|iwr|irm)\b"

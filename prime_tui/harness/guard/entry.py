@@ -6,7 +6,7 @@ from prime_tui.harness.guard.case import Case
 from prime_tui.harness.guard.clauses import Clause, clauses, starts_with_verb
 from prime_tui.harness.guard.program import Program
 from prime_tui.harness.guard.secrets import redact
-from prime_tui.text import one_line
+from prime_tui.support.text import one_line
 
 
 @dataclass(frozen=True)

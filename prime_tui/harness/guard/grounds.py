@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
+from prime_tui.core.lessons import Finding
 from prime_tui.harness.guard import rules
 from prime_tui.harness.guard.entry import Entry, quote
 from prime_tui.harness.guard.words import terms
-from prime_tui.lessons import Finding
-from prime_tui.text import plural
+from prime_tui.support.text import plural
 
 _UNIVERSAL = re.compile(
     r"(?i)(?<![\w-])(?<!not )(?<!n't )(?<!almost )(?:always|never|without exception|no exceptions|everywhere"

@@ -4,11 +4,11 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from prime_tui.core.lessons import Finding
 from prime_tui.harness.guard.clauses import clauses
 from prime_tui.harness.guard.entry import Entry, quote
 from prime_tui.harness.guard.program import Program
 from prime_tui.harness.guard.words import bag, terms
-from prime_tui.lessons import Finding
 
 _EMPTY = bag("use run make get user prefer before after first instead")
 

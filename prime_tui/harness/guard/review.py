@@ -3,10 +3,10 @@
 import json
 from typing import get_args
 
+from prime_tui.core.lessons import Check, Finding
 from prime_tui.harness.guard.case import Case
 from prime_tui.harness.reply_json import Malformed, object_in
-from prime_tui.lessons import Check, Finding
-from prime_tui.text import one_line
+from prime_tui.support.text import one_line
 
 _EVIDENCE_CHARACTERS = 1000
 _REFUSALS = 20

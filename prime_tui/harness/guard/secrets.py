@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from prime_tui.core.lessons import Finding
 from prime_tui.harness.guard.case import Case
-from prime_tui.lessons import Finding
 
 MASK = "[secret]"
 

@@ -16,7 +16,7 @@ from prime_tui.interop.acp.conversation import Conversation
 from prime_tui.interop.acp.errors import AUTH_REQUIRED, explained
 from prime_tui.interop.acp.prompts import Block
 from prime_tui.interop.acp.settings import Option
-from prime_tui.paths import existing_dir
+from prime_tui.support.paths import existing_dir
 
 PAGE = 50
 Create = Callable[[Client, str], Awaitable[Session]]

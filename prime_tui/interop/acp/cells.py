@@ -9,7 +9,7 @@ from acp import schema
 
 from prime_tui.api import Action, CellResult, Image
 from prime_tui.interop.fences import fenced
-from prime_tui.text import one_line
+from prime_tui.support.text import one_line
 
 Content = (
     schema.ContentToolCallContent

@@ -8,9 +8,9 @@ from typing import Any
 import acp
 from acp import schema
 
-from prime_tui import commands
-from prime_tui import events as ev
 from prime_tui.api import Client, PrimeError, Result, Session, SessionInfo, UsageError
+from prime_tui.core import commands
+from prime_tui.core import events as ev
 from prime_tui.interop.acp import prompts, settings, slash
 from prime_tui.interop.acp.relay import Relay
 

@@ -10,8 +10,8 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from prime_tui.api import Attachment, Image, Session, UsageError, UserMessage
-from prime_tui.images import prepare_image
-from prime_tui.reading import decode
+from prime_tui.core.images import prepare_image
+from prime_tui.support.text_files import decode
 
 Block = (
     schema.TextContentBlock

@@ -1,8 +1,8 @@
 """What the conversation says, in Markdown, of events that are neither a message nor a cell."""
 
-from prime_tui import events as ev
+from prime_tui.core import events as ev
 from prime_tui.interop.fences import fenced
-from prime_tui.text import one_line, tokens
+from prime_tui.support.text import one_line, tokens
 
 
 def remark_on(body: ev.Body) -> str | None:

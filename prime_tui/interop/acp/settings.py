@@ -7,8 +7,8 @@ from typing import get_args
 from acp import schema
 
 from prime_tui.api import Approval, Client, Session, SetModel, SetThinking, UsageError
-from prime_tui.errors import suggest
-from prime_tui.thinking import THINKING_LEVELS, thinking_level
+from prime_tui.core.thinking import THINKING_LEVELS, thinking_level
+from prime_tui.support.errors import suggest
 
 Option = schema.SessionConfigOptionSelect | schema.SessionConfigOptionBoolean
 NAMES = ("model", "thinking", "approval")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from acp import schema
 
 from prime_tui.api import Session, UsageError
-from prime_tui.errors import suggest
+from prime_tui.support.errors import suggest
 
 
 @dataclass(frozen=True)
@@ -66,5 +66,5 @@ async def direct_goal(session: Session, argument: str) -> str:
     verbs = {"pause": session.goal.pause, "resume": session.goal.resume, "clear": session.goal.clear}
     if argument:
         await (verbs[argument]() if argument in verbs else session.goal.set(argument))
-    goal = (await session.view(limit=0)).pursuit.goal
+    goal = (await session.view(limit=0)).automation.goal
     return f"Goal ({goal.status}): {goal.objective}" if goal else "There is no goal."

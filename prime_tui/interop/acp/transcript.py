@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from acp import schema
 
-from prime_tui import events as ev
 from prime_tui.agent.tool import code_in
+from prime_tui.core import events as ev
 from prime_tui.interop.acp.cells import Cell, image_block
 from prime_tui.interop.acp.remarks import remark_on
 

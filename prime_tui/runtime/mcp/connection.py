@@ -18,13 +18,13 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from prime_tui import repl
-from prime_tui.errors import PrimeError, UsageError, suggest
 from prime_tui.repl.mcp_tools import identifier
-from prime_tui.runtime.mcp.last_words import LastWords
 from prime_tui.runtime.mcp.pool import McpError, SessionExpired, Spawn
 from prime_tui.runtime.mcp.results import MAX_ERROR_CHARACTERS, MAX_RESULT_BYTES, Result, read_result
-from prime_tui.runtime.mcp.roster import Launch
-from prime_tui.text import one_line
+from prime_tui.runtime.mcp.server_list import Launch
+from prime_tui.runtime.mcp.stderr_tail import StderrTail
+from prime_tui.support.errors import PrimeError, UsageError, suggest
+from prime_tui.support.text import one_line
 
 _MAX_PAGES = 1000
 _CONNECT_SECONDS = 30
@@ -50,7 +50,7 @@ class Connection:
         self._failure = "it was stopped"
         self._settled = asyncio.Event()
         """It has started, or it never will."""
-        self._last_words: LastWords | None = None
+        self._last_words: StderrTail | None = None
         self._http_status = 0
         self._tools: list[Tool] = []
         self._requests = 0
@@ -168,7 +168,7 @@ class Connection:
                 keep_open_on_network_error=True,
             )
         else:
-            self._last_words = LastWords(self._on_exit)
+            self._last_words = StderrTail(self._on_exit)
             stack.callback(self._last_words.close)
             transport = stdio_client(self._under_warden(), self._last_words.sink)
         client = await stack.enter_async_context(Client(transport, cache=None, validate_tool_results=False))

@@ -5,8 +5,8 @@ import importlib
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from prime_tui.errors import PrimeError
-from prime_tui.runtime.mcp.roster import Launch
+from prime_tui.runtime.mcp.server_list import Launch
+from prime_tui.support.errors import PrimeError
 
 if TYPE_CHECKING:
     from prime_tui.runtime.mcp.connection import Connection

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from prime_tui.codec import ShapeError, from_plain
-from prime_tui.config import McpConfig
-from prime_tui.errors import UsageError, nearest
-from prime_tui.reading import mistake, read_text
-from prime_tui.syntax import BadSyntax, line_at, parse_json
+from prime_tui.core.config import McpConfig
+from prime_tui.support.codec import ShapeError, from_plain
+from prime_tui.support.errors import UsageError, nearest
+from prime_tui.support.syntax import BadSyntax, line_at, parse_json
+from prime_tui.support.text_files import mistake, read_text
 
 PROJECT_FILE = ".mcp.json"
 _TOP = "mcpServers"

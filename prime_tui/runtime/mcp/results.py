@@ -5,9 +5,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from prime_tui.codec import to_json
 from prime_tui.runtime.mcp.pool import McpError
-from prime_tui.text import printable, size
+from prime_tui.support.codec import to_json
+from prime_tui.support.text import printable, size
 
 MAX_RESULT_BYTES = 20_000_000
 MAX_ERROR_CHARACTERS = 4000

@@ -8,9 +8,9 @@ from http.cookiejar import CookieJar
 import httpx2
 
 from prime_tui.providers.tls import tls_context
-from prime_tui.proxies import proxy_for
 from prime_tui.runtime.web.errors import WebError
-from prime_tui.text import one_line
+from prime_tui.support.proxies import proxy_for
+from prime_tui.support.text import one_line
 
 MAX_REDIRECTS = 10
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
 
-from prime_tui.config import WebConfig
-from prime_tui.credentials import Key
+from prime_tui.core.config import WebConfig
+from prime_tui.core.credentials import Key
 from prime_tui.providers.fields import table_in, tables_in
 from prime_tui.providers.types import SearchHit
 from prime_tui.runtime.web import download

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from prime_tui.errors import PrimeError
+from prime_tui.support.errors import PrimeError
 
 
 class WebError(PrimeError):

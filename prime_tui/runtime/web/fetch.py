@@ -10,18 +10,18 @@ from dataclasses import dataclass
 
 from w3lib.encoding import html_to_unicode
 
-from prime_tui import open_files
-from prime_tui.config import WebConfig
+from prime_tui.core.config import WebConfig
 from prime_tui.runtime.web import download
 from prime_tui.runtime.web.errors import WebError, deadline
-from prime_tui.text import one_line
+from prime_tui.support import open_files
+from prime_tui.support.text import one_line
 
 _HEADERS = {"accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
 _HTML = ("text/html", "application/xhtml+xml")
 _TEXT = re.compile(r"text/.*|.*\+(json|xml|yaml)|application/(x-)?((nd)?jsonl?|xml|yaml|toml|javascript|sh|sql|tex)")
 _HAS_LOGIN = re.compile(r"[^/]*//[^/?#]*@")
 _CONVERTER = (
-    "from prime_tui.import_path import prefer_installed_modules; prefer_installed_modules(); "
+    "from prime_tui.support.import_path import prefer_installed_modules; prefer_installed_modules(); "
     "import runpy; runpy.run_module('prime_tui.runtime.web.markdown', run_name='__main__')"
 )
 

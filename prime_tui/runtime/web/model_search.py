@@ -3,14 +3,14 @@
 import contextlib
 from dataclasses import replace
 
-from prime_tui.agent.live import LiveDraft
+from prime_tui.agent.live_draft import LiveDraft
 from prime_tui.agent.model import Model, Reconsider
 from prime_tui.providers import web_search
 from prime_tui.providers.types import Request
-from prime_tui.runtime.queries import Waits
+from prime_tui.runtime.queries.feature import Waits
 from prime_tui.runtime.web.errors import WebError
 from prime_tui.runtime.web.results import Results
-from prime_tui.text import one_line
+from prime_tui.support.text import one_line
 
 _SYSTEM = (
     "The user's message is a web search query. Search for it once, even if you know the answer. "

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from prime_tui.providers.types import SearchHit
-from prime_tui.text import one_line, printable
+from prime_tui.support.text import one_line, printable
 
 MAX_RESULTS = 10
 _LONGEST_SNIPPET = 400

@@ -15,10 +15,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from prime_tui.runtime.git import GitError, without_local_programs
+from prime_tui.runtime.base.git import GitError, without_local_programs
 from prime_tui.runtime.workspace.plan import parents_of
 from prime_tui.runtime.workspace.repository import GITLINK, Repository
-from prime_tui.text import size
+from prime_tui.support.text import size
 
 MAX_FILES = 100_000
 MAX_FILE_BYTES = 20_000_000

@@ -10,10 +10,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from prime_tui.config import CheckpointConfig
+from prime_tui.core.config import CheckpointConfig
 from prime_tui.kernel.interpreter import digest
-from prime_tui.paths import Home, private_dir, project_root, write_private
-from prime_tui.runtime.git import GitError, run_git
+from prime_tui.runtime.base.git import GitError, run_git
 from prime_tui.runtime.workspace.checkpoint_index import Reader, Reading, usual_modes
 from prime_tui.runtime.workspace.plan import (
     Entry,
@@ -26,7 +25,8 @@ from prime_tui.runtime.workspace.plan import (
     shown,
 )
 from prime_tui.runtime.workspace.repository import DIFF, EXECUTABLE, LINK, Blob, Repository, scratch_folder
-from prime_tui.text import listed
+from prime_tui.support.paths import Home, private_dir, project_root, write_private
+from prime_tui.support.text import listed
 
 _ALWAYS_IGNORED = ".venv/\nnode_modules/\n__pycache__/\n"
 _REFS, _LEFT_OUT, _MODES = "refs/checkpoints", "refs/left-out", "refs/modes"

@@ -15,16 +15,16 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from prime_tui.errors import PrimeError
-from prime_tui.events import Notice
-from prime_tui.paths import Home, private_dir
+from prime_tui.core.events import Notice
 from prime_tui.runtime.workspace.plan import FilesRefused, Plan, shown
 from prime_tui.runtime.workspace.transaction import Transaction
 from prime_tui.store import Store, Tables
 from prime_tui.store.file_changes import ChangeKind, FileChange
 from prime_tui.store.locks import FileLock
-from prime_tui.tasks import shielded
-from prime_tui.text import listed
+from prime_tui.support.async_tasks import shielded
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.paths import Home, private_dir
+from prime_tui.support.text import listed
 
 log = logging.getLogger(__name__)
 

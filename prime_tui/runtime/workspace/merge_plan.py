@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prime_tui.runtime.git import GitError
+from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.workspace.plan import Entry, FilesRefused, Plan, inspect, make_plan, parents_of, shown
 from prime_tui.runtime.workspace.repository import DIFF, EXECUTABLE, Difference, Repository, scratch_folder
 from prime_tui.runtime.workspace.three_way import Merged, three_way
 from prime_tui.store.sessions import Worktree
-from prime_tui.text import listed
+from prime_tui.support.text import listed
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,10 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from prime_tui.errors import PrimeError, UsageError, suggest
-from prime_tui.events import AgentMessage, Note
-from prime_tui.runtime import family
-from prime_tui.runtime.git import GitError
-from prime_tui.runtime.services import Services
+from prime_tui.core.events import AgentMessage, Note
+from prime_tui.runtime.base.git import GitError
+from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.state import lifecycle
 from prime_tui.runtime.workspace import worktrees
 from prime_tui.runtime.workspace.merge_plan import prepare_merge
 from prime_tui.runtime.workspace.plan import FilesRefused, parents_of, shown
@@ -17,7 +16,8 @@ from prime_tui.runtime.workspace.repository import DIFF, Difference, Repository
 from prime_tui.runtime.workspace.three_way import Conflict
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo, Worktree
-from prime_tui.text import listed, plural
+from prime_tui.support.errors import PrimeError, UsageError, suggest
+from prime_tui.support.text import listed, plural
 
 NOTHING_TO_MERGE = "There is nothing to merge."
 _PARENT, _CHILD = "parent", "child"
@@ -106,7 +106,7 @@ async def send_parents_changes(services: Services, session_id: str) -> bool:
                 if conflicts:
                     task = "Settle the conflicts so that both sides' intent is kept, check your work again, and answer."
                     text += f"\n{_described(conflicts)}\n{task}"
-                    family.expect_outcome(db, child)
+                    lifecycle.expect_outcome(db, child)
                 if conflicts or prepared.summary:
                     message = AgentMessage(parent.id, parent.name, "parent", text)
                     db.inbox.put(child.id, "steer" if conflicts else "quiet", message)

@@ -5,9 +5,9 @@ import contextlib
 import os
 from pathlib import Path
 
-from prime_tui.paths import project_root
-from prime_tui.runtime.git import GitError, run_git, without_local_programs
-from prime_tui.text import one_line, plural
+from prime_tui.runtime.base.git import GitError, run_git, without_local_programs
+from prime_tui.support.paths import project_root
+from prime_tui.support.text import one_line, plural
 
 _MAX_NAMES = 60
 _MAX_CHANGES = 15

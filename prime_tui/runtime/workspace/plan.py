@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Literal
 
-from prime_tui.errors import PrimeError
-from prime_tui.text import listed, one_line
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.text import listed, one_line
 
 
 class FilesRefused(PrimeError):

@@ -7,16 +7,16 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prime_tui.errors import PrimeError
-from prime_tui.paths import private_dir
-from prime_tui.runtime import ssh_agent
-from prime_tui.runtime.git import GitError
-from prime_tui.runtime.services import Services
+from prime_tui.runtime.base import ssh_agent
+from prime_tui.runtime.base.git import GitError
+from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.workspace import worktrees
 from prime_tui.runtime.workspace.plan import parents_of, shown
 from prime_tui.runtime.workspace.repository import Repository
 from prime_tui.store.sessions import SessionInfo, Worktree
-from prime_tui.text import listed
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.paths import private_dir
+from prime_tui.support.text import listed
 
 _BEING_REMOVED = ".removed"
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from prime_tui.runtime.git import GitError, run_git
+from prime_tui.runtime.base.git import GitError, run_git
 
 LINK, GITLINK, EXECUTABLE = "120000", "160000", "100755"
 DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--no-color")

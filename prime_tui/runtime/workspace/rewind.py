@@ -8,18 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from prime_tui.agent.journal import Journal
+from prime_tui.agent.session_kernel import SessionKernel
 from prime_tui.agent.summary import summarise
-from prime_tui.agent.workbench import Workbench
-from prime_tui.commands import Interrupt, MoveTo, Stop
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import AssistantMessage, BranchLeft, ChildEnded, Event, JobEnded, Note, Notice, UserMessage
-from prime_tui.paths import private_dir
-from prime_tui.runtime import family
-from prime_tui.runtime.door import Door
-from prime_tui.runtime.git import GitError
-from prime_tui.runtime.jobs import JobRunner
-from prime_tui.runtime.services import Services
-from prime_tui.runtime.site import SessionSite
+from prime_tui.core.commands import Interrupt, MoveTo, Stop
+from prime_tui.core.events import AssistantMessage, BranchLeft, ChildEnded, Event, JobEnded, Note, Notice, UserMessage
+from prime_tui.runtime.base.git import GitError
+from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.context import SessionContext
+from prime_tui.runtime.jobs.feature import JobRunner
+from prime_tui.runtime.model.client import ModelClient
+from prime_tui.runtime.state import lifecycle
 from prime_tui.runtime.workspace.checkpoint_index import Reading
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
 from prime_tui.runtime.workspace.plan import FilesRefused, Plan
@@ -28,6 +26,8 @@ from prime_tui.runtime.workspace.undoing import bases_before
 from prime_tui.store import Tables
 from prime_tui.store.inbox import InboxItem
 from prime_tui.store.sessions import SessionInfo
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import private_dir
 
 _SUMMARY_TOKENS = 1000
 _STOP_SECONDS = 15
@@ -77,7 +77,13 @@ async def plan_restoration(services: Services, checkpoints: Checkpoints, event_i
 
 class Rewinder:
     def __init__(
-        self, services: Services, site: SessionSite, journal: Journal, workbench: Workbench, jobs: JobRunner, door: Door
+        self,
+        services: Services,
+        site: SessionContext,
+        journal: Journal,
+        workbench: SessionKernel,
+        jobs: JobRunner,
+        door: ModelClient,
     ) -> None:
         self._services = services
         self._store = services.store
@@ -194,7 +200,7 @@ class Rewinder:
             await self._workbench.pin(event_id)
             try:
                 # A repository can make git run programs, and a sandboxed agent may have written one.
-                if self._site.setup.config.checkpoints.enabled and not (self._is_off or self._site.place.sandbox):
+                if self._site.setup.config.checkpoints.enabled and not (self._is_off or self._site.location.sandbox):
                     await self._checkpoints.take(event_id)
             except GitError as error:
                 self._is_off = True
@@ -209,7 +215,7 @@ class Rewinder:
         def stop_children(db: Tables) -> list[str]:
             children = started_after(db, session, target)
             for child in children:
-                family.stop(db, child)
+                lifecycle.stop(db, child)
             return [child.id for child in children]
 
         def is_going(db: Tables) -> bool:

@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from prime_tui.paths import write_private
 from prime_tui.runtime.workspace.plan import Entry, FilesRefused, Plan, Step, inspect, shown
+from prime_tui.support.paths import write_private
 
 STAGING_PREFIX = ".prime-tui-change-"
 _PLAN = "plan.json"

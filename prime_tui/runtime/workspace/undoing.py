@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.events import BranchLeft, Note
-from prime_tui.runtime.services import Services
+from prime_tui.core.events import BranchLeft, Note
+from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.workspace.plan import FilesRefused, Plan, make_plan, shown
 from prime_tui.store import Tables
 from prime_tui.store.file_changes import FileChange
+from prime_tui.support.errors import PrimeError, UsageError
 
 _UNDOING = "the undoing of "
 

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prime_tui.errors import UsageError
-from prime_tui.paths import private_dir
-from prime_tui.runtime.git import GitError
+from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.workspace.repository import DIFF, GITLINK, Repository, Snapshot, scratch_folder
 from prime_tui.runtime.workspace.three_way import three_way
 from prime_tui.store.sessions import Worktree
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import private_dir
 
 _PATCH = (*DIFF, "-p", "--ignore-submodules=all", "--src-prefix=a/", "--dst-prefix=b/")
 _CACHES = re.compile(

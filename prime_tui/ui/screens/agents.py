@@ -11,13 +11,13 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from prime_tui.api import View
-from prime_tui.commands import parse_command
-from prime_tui.errors import UsageError
-from prime_tui.paths import project_root
-from prime_tui.runtime.family import NEEDS_APPROVAL
-from prime_tui.runtime.owner import Unanswered
-from prime_tui.store.roster import Roster, RosterQuery
+from prime_tui.core.commands import parse_command
+from prime_tui.runtime.ownership.owner import Unanswered
+from prime_tui.runtime.state.lifecycle import NEEDS_APPROVAL
+from prime_tui.store.agent_list import AgentList, AgentQuery
 from prime_tui.store.sessions import SessionGone
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import project_root
 from prime_tui.ui.agent_actions import AgentActions
 from prime_tui.ui.screens.listing import ListScreen
 from prime_tui.ui.sending import send_line
@@ -64,8 +64,8 @@ class AgentsScreen(ListScreen):
         self.rows = AgentRows(selected)
         self.preview = Preview()
         super().__init__("agents", self.rows, self.preview, "names and conversations")
-        self._query = RosterQuery(parent_id, limit=PAGE)
-        self._roster = Roster([], False, 0, 0)
+        self._query = AgentQuery(parent_id, limit=PAGE)
+        self._roster = AgentList([], False, 0, 0)
         self._above: View | None = None
         self._composer: Composer | None = None
 
@@ -184,15 +184,15 @@ class AgentsScreen(ListScreen):
             self._query, project=None if self.app.lists_all_projects else self._project, **changes
         )
         try:
-            roster = await client.roster(query, including=self.rows.selected_id)
+            agent_list = await client.agent_list(query, including=self.rows.selected_id)
             above = await (await client.resume(query.parent_id)).view(limit=0) if query.parent_id else None
         except SessionGone:
             await self._go(None, None)
             return
         if query is self._query:
-            self._roster, self._above = roster, above
+            self._roster, self._above = agent_list, above
             self.rows.empty_text = self._empty_text()
-            self.rows.show(roster.rows)
+            self.rows.show(agent_list.rows)
             self._follow_selection()
             self._refresh_bars()
 
@@ -240,13 +240,16 @@ class AgentsScreen(ListScreen):
             await self.remove_children([self.query_one("#reply-to"), composer])
 
     def _header(self, width: int) -> Text:
-        above, roster = self._above, self._roster
+        above, agent_list = self._above, self._roster
         scope = "all projects" if self.app.lists_all_projects else Path(self._project).name
         names = [*(each.name for each in above.ancestors), above.info.name] if above else [scope]
         facts = [
-            line(f"{roster.running} running" if roster.running else "", ACCENT),
+            line(f"{agent_list.running} running" if agent_list.running else "", ACCENT),
             line(
-                f"{roster.needing} {'needs' if roster.needing == 1 else 'need'} you" if roster.needing else "", WARNING
+                f"{agent_list.needing} {'needs' if agent_list.needing == 1 else 'need'} you"
+                if agent_list.needing
+                else "",
+                WARNING,
             ),
             frame.attention(self.app.attention, self.app.keys_on(self)),
             frame.spending(above.spend, above.limits) if above else Text(),

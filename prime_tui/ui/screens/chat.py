@@ -15,14 +15,14 @@ from textual.screen import Screen
 
 from prime_tui.api import Session, View
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
-from prime_tui.api.digest import Digest
-from prime_tui.commands import parse_command
-from prime_tui.errors import PrimeError, UsageError
+from prime_tui.api.since_last_visit import Digest
+from prime_tui.core.commands import parse_command
 from prime_tui.harness.skill_files import built_in_skills, standard_name
 from prime_tui.kernel.environment import describe_python
-from prime_tui.runtime.owner import Unanswered
-from prime_tui.runtime.setup import Setup
+from prime_tui.runtime.base.setup import Setup
+from prime_tui.runtime.ownership.owner import Unanswered
 from prime_tui.store.sessions import SessionGone
+from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.ui.approval import decide_on_cell
 from prime_tui.ui.editor import edit_text
 from prime_tui.ui.keys import Rebinding
@@ -110,7 +110,7 @@ class ChatScreen(Screen[None]):
             lambda width: frame.status(self.view, self.transcript.is_following, self.app.attention, self._keys, width),
             id="status",
         )
-        yield Bar(lambda _: Text("\n", no_wrap=True).join(frame.pursuit_lines(self.view)), id="pursuit")
+        yield Bar(lambda _: Text("\n", no_wrap=True).join(frame.automation_lines(self.view)), id="pursuit")
         yield self._digest
         yield self.composer
         yield Bar(lambda width: frame.strip(self.view, width), id="strip")
@@ -311,7 +311,7 @@ class ChatScreen(Screen[None]):
         self.transcript.show(view.events, view.draft)
         self.composer.show(view)
         bars = {bar.id: bar for bar in self._bars}
-        bars["pursuit"].styles.height = len(frame.pursuit_lines(view))
+        bars["pursuit"].styles.height = len(frame.automation_lines(view))
         bars["strip"].display = bool(view.jobs or view.children)
         bars["shell"].display = any(job.kind == "user" for job in view.jobs)
         (self._ticker.resume if view.info.state == "running" or view.jobs else self._ticker.pause)()

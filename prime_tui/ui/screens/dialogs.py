@@ -14,7 +14,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Input, Static, TextArea
 
-from prime_tui.errors import UsageError
+from prime_tui.support.errors import UsageError
 from prime_tui.ui.editor import edit_text
 from prime_tui.ui.style import ERROR, MUTED, diff_text, line, literal
 from prime_tui.ui.widgets.hints import Hint, Hints

@@ -10,8 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from prime_tui.api import Session
-from prime_tui.commands import KillJob
-from prime_tui.runtime.setup import Setup
+from prime_tui.core.commands import KillJob
+from prime_tui.runtime.base.setup import Setup
 from prime_tui.store.jobs import Job
 from prime_tui.ui.screens.dialogs import Dialog
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, clock, line, literal

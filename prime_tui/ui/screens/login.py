@@ -9,15 +9,15 @@ from urllib.parse import urlsplit
 from textual.app import App
 
 from prime_tui.api import Client
-from prime_tui.config import ProviderConfig, load_config
-from prime_tui.credentials import Credentials, Key
-from prime_tui.dialects import ALWAYS_DEFINED, PRESETS
-from prime_tui.errors import PrimeError, UsageError
-from prime_tui.paths import shorten
+from prime_tui.core.config import ProviderConfig, load_config
+from prime_tui.core.credentials import Credentials, Key
+from prime_tui.core.dialects import ALWAYS_DEFINED, PRESETS
 from prime_tui.providers.catalog import Offer
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import Endpoint, ModelSpec
-from prime_tui.text import dollars
+from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.paths import shorten
+from prime_tui.support.text import dollars
 from prime_tui.ui.screens.dialogs import Ask, Dialog, Item, Picker, Wait
 
 T = TypeVar("T")

@@ -8,15 +8,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from prime_tui.api import pursuit_text
-from prime_tui.pursuits import Schedule
+from prime_tui.api import automation_text
+from prime_tui.core.goals import Schedule
+from prime_tui.core.when import EXAMPLES, parse_when
 from prime_tui.store.sessions import SessionInfo
-from prime_tui.text import plural
+from prime_tui.support.text import plural
 from prime_tui.ui.screens.dialogs import Ask, Confirm, Dialog, ask_until_valid
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
 from prime_tui.ui.widgets.hints import Hint
 from prime_tui.ui.widgets.rows import Rows
-from prime_tui.when import EXAMPLES, parse_when
 
 Row = tuple[Schedule, SessionInfo, bool]
 
@@ -32,7 +32,9 @@ class _ScheduleRows(Rows[Row]):
         for each in (name, when):
             each.truncate(14, overflow="ellipsis", pad=True)
         left = Text.assemble(glyph, " ", name, " ", when, " ", line(schedule.label or schedule.instruction, MUTED))
-        return spread(left, line(f"{pursuit_text.next_run(*row)} · {pursuit_text.cost_so_far(schedule)}", MUTED), width)
+        return spread(
+            left, line(f"{automation_text.next_run(*row)} · {automation_text.cost_so_far(schedule)}", MUTED), width
+        )
 
 
 class SchedulesScreen(Dialog[None]):
@@ -77,7 +79,7 @@ class SchedulesScreen(Dialog[None]):
             f"{schedule.id}: set by {'you' if schedule.is_users else 'the agent'}",
             schedule.delivery.replace("_", "-"),
             plural(schedule.runs, "run"),
-            *([f"next {pursuit_text.local_time(schedule.next_run)}"] if schedule.next_run else []),
+            *([f"next {automation_text.local_time(schedule.next_run)}"] if schedule.next_run else []),
         ]
         self._facts.update(Text("\n").join([line(" · ".join(facts), MUTED), literal(schedule.instruction[:1000])]))
 

@@ -10,13 +10,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
-from prime_tui import events as ev
 from prime_tui.agent.transcript import role_and_text
 from prime_tui.api import Session
-from prime_tui.api.past import MovePreview
-from prime_tui.commands import MoveTo
+from prime_tui.api.branches import MovePreview
+from prime_tui.core import events as ev
+from prime_tui.core.commands import MoveTo
 from prime_tui.store.branches import EventTree
-from prime_tui.text import first_lines, plural
+from prime_tui.support.text import first_lines, plural
 from prime_tui.ui.screens.dialogs import Dialog
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
 from prime_tui.ui.widgets.hints import SEARCHING, Hint

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from prime_tui.commands import Refine
-from prime_tui.errors import UsageError
-from prime_tui.paths import shorten
+from prime_tui.core.commands import Refine
+from prime_tui.support.errors import UsageError
+from prime_tui.support.paths import shorten
 from prime_tui.ui.screens.dialogs import Page
 from prime_tui.ui.slash.registry import slash
 from prime_tui.ui.style import MUTED, WARNING, line, literal

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from prime_tui.commands import SetModel, SetThinking
-from prime_tui.dialects import PRESETS
-from prime_tui.thinking import THINKING_LEVELS, thinking_level
+from prime_tui.core.commands import SetModel, SetThinking
+from prime_tui.core.dialects import PRESETS
+from prime_tui.core.thinking import THINKING_LEVELS, thinking_level
 from prime_tui.ui.screens.dialogs import Item, Picker
 from prime_tui.ui.screens.login import Login, offer_item
 from prime_tui.ui.slash.registry import slash

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from prime_tui.errors import UsageError, suggest
+from prime_tui.support.errors import UsageError, suggest
 
 if TYPE_CHECKING:
     from prime_tui.ui.screens.chat import ChatScreen

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from prime_tui.paths import shorten
-from prime_tui.text import duration
+from prime_tui.support.paths import shorten
+from prime_tui.support.text import duration
 from prime_tui.ui.screens.dialogs import Item, Picker
 from prime_tui.ui.slash.registry import slash
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from rich.table import Table
 from rich.text import Text
 
-from prime_tui.codec import ShapeError, from_plain, to_plain
-from prime_tui.config import Limits
-from prime_tui.errors import UsageError, suggest
-from prime_tui.quantities import parse_amount
+from prime_tui.core.config import Limits
 from prime_tui.store.ledger import Miss, MissCause, Spend
-from prime_tui.text import dollars, duration, one_line, plural
+from prime_tui.support.codec import ShapeError, from_plain, to_plain
+from prime_tui.support.errors import UsageError, suggest
+from prime_tui.support.quantities import parse_amount
+from prime_tui.support.text import dollars, duration, one_line, plural
 from prime_tui.ui.screens.dialogs import Ask, Page
 from prime_tui.ui.slash.registry import slash
 from prime_tui.ui.style import MUTED, line

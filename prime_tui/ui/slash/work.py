@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, get_args
 
-from prime_tui.commands import Approve, Interrupt, Stop
-from prime_tui.config import Approval
-from prime_tui.errors import UsageError
-from prime_tui.events import AssistantMessage
+from prime_tui.core.commands import Approve, Interrupt, Stop
+from prime_tui.core.config import Approval
+from prime_tui.core.events import AssistantMessage
+from prime_tui.support.errors import UsageError
 from prime_tui.ui.screens.jobs import JobsScreen
 from prime_tui.ui.slash.registry import slash
 

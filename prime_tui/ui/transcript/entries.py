@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from prime_tui import events as ev
 from prime_tui.agent.tool import code_in
-from prime_tui.text import one_line, plural, tokens
+from prime_tui.core import events as ev
+from prime_tui.support.text import one_line, plural, tokens
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING
 
 _PIECE_CHARACTERS = 1500

@@ -10,7 +10,7 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from prime_tui.text import plural, printable
+from prime_tui.support.text import plural, printable
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING, diff_text, line, literal, spread
 from prime_tui.ui.transcript.entries import Cell, Entry, Prose, Remark, Said, Thought
 

@@ -12,7 +12,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 from rich.theme import Theme
 
-from prime_tui.text import printable
+from prime_tui.support.text import printable
 from prime_tui.ui.style import ACCENT, MUTED
 
 THEME = Theme(

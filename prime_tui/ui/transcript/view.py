@@ -17,7 +17,7 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from prime_tui.events import Draft, Event
+from prime_tui.core.events import Draft, Event
 from prime_tui.ui.style import ACCENT, MUTED
 from prime_tui.ui.transcript.entries import Cell, Entry, Key, Remark, Said, entries_of
 from prime_tui.ui.transcript.lines import can_expand, lines_of

@@ -15,7 +15,7 @@ from textual import events
 from textual.message import Message
 from textual.widget import Widget
 
-from prime_tui.paths import absolute
+from prime_tui.support.paths import absolute
 from prime_tui.ui.style import ACCENT, MUTED, line, spread
 
 _ROWS = 6

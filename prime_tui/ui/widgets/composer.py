@@ -8,9 +8,9 @@ from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 
 from prime_tui.api import Session, View
-from prime_tui.errors import PrimeError
-from prime_tui.events import RunEnded, ShellRan
+from prime_tui.core.events import RunEnded, ShellRan
 from prime_tui.store.inbox import InboxItem
+from prime_tui.support.errors import PrimeError
 from prime_tui.ui.sending import rewritten
 from prime_tui.ui.widgets.completions import CompletionList
 from prime_tui.ui.widgets.hints import Hint

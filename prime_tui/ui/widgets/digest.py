@@ -9,7 +9,7 @@ from textual.widgets import Static
 
 from prime_tui.api import Session, SessionGone
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
-from prime_tui.api.digest import Digest
+from prime_tui.api.since_last_visit import Digest
 from prime_tui.ui.style import MUTED, WARNING, line
 
 

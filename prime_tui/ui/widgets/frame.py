@@ -6,13 +6,13 @@ from pathlib import Path
 
 from rich.text import Text
 
-from prime_tui.api import View, pursuit_text
-from prime_tui.config import Limits
-from prime_tui.runtime.setup import Setup
+from prime_tui.api import View, automation_text
+from prime_tui.core.config import Limits
+from prime_tui.runtime.base.setup import Setup
+from prime_tui.store.agent_list import AgentRow
 from prime_tui.store.ledger import Spend
 from prime_tui.store.refinements import Attention
-from prime_tui.store.roster import AgentRow
-from prime_tui.text import dollars, duration, one_line, plural, tokens
+from prime_tui.support.text import dollars, duration, one_line, plural, tokens
 from prime_tui.ui.keys import Rebinding
 from prime_tui.ui.style import ACCENT, MUTED, SUCCESS, WARNING, clock, line, spinner, spread
 from prime_tui.ui.widgets.agent_rows import activity_of, glyph_of
@@ -59,9 +59,10 @@ def spending(spend: Spend, limits: Limits) -> Text:
     return line(" · ".join(filter(None, parts)), WARNING if used >= 0.8 else MUTED)
 
 
-def pursuit_lines(view: View) -> list[Text]:
+def automation_lines(view: View) -> list[Text]:
     return [
-        Text.assemble((f"  {label:<5} ", ACCENT), line(text, MUTED)) for label, text in pursuit_text.lines(view.pursuit)
+        Text.assemble((f"  {label:<5} ", ACCENT), line(text, MUTED))
+        for label, text in automation_text.lines(view.automation)
     ]
 
 

@@ -8,10 +8,10 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.message import Message
 
-from prime_tui.api import Session, View, pursuit_text
-from prime_tui.events import Event
-from prime_tui.paths import shorten
+from prime_tui.api import Session, View, automation_text
+from prime_tui.core.events import Event
 from prime_tui.store.sessions import SessionGone
+from prime_tui.support.paths import shorten
 from prime_tui.ui.style import MUTED, line
 from prime_tui.ui.transcript.view import Transcript
 from prime_tui.ui.widgets.bar import Bar
@@ -74,6 +74,6 @@ class Preview(Vertical):
         info = self.view.info
         place = info.worktree.branch if info.worktree else shorten(info.cwd)
         facts = [("task", info.task), ("on", f"{info.model} · {place}")]
-        facts += pursuit_text.lines(self.view.pursuit)
+        facts += automation_text.lines(self.view.automation)
         facts += [(item.lane, typed_form(item)) for item in self.view.queue[:3]]
         return [Text.assemble((f"{label:<6}", MUTED), line(text)) for label, text in facts if text]

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import TextArea
 
-from prime_tui.text import plural, printable
+from prime_tui.support.text import plural, printable
 from prime_tui.ui.widgets.completions import Completer, CompletionList
 
 _FOLD_LINES = 12

@@ -5,10 +5,10 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from prime_tui.codec import from_plain
+from prime_tui.core.lessons import Check
 from prime_tui.harness.guard.case import Case
 from prime_tui.harness.guard.checks import inspect
-from prime_tui.lessons import Check
+from prime_tui.support.codec import from_plain
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,93 @@
+"""What --json prints. Scripts rely on these fields: add, never rename."""
+
+from prime_tui.api.automation import Automation
+from prime_tui.api.since_last_visit import Digest
+from prime_tui.core.events import GateRan
+from prime_tui.core.lessons import Refinement, Version
+from prime_tui.harness.guard.secrets import redact
+from prime_tui.runtime.queries.feature import figures
+from prime_tui.store.sessions import SessionInfo
+from prime_tui.support.codec import to_plain
+
+
+def session_record(session: SessionInfo, waiting_on: dict[str, str]) -> dict[str, object]:
+    return {
+        "id": session.id,
+        "name": session.name,
+        "parent": session.parent_id,
+        "state": session.state,
+        "needs_user": session.needs_user is not None,
+        "waiting_on": session.needs_user or waiting_on.get(session.id),
+        "cwd": session.cwd,
+        "model": session.model,
+        "created": session.created,
+        "updated": session.updated,
+    }
+
+
+def digest_record(digest: Digest) -> dict[str, object]:
+    return dict(to_plain(digest), spend=figures(digest.spend))
+
+
+def automation_record(automation: Automation) -> dict[str, object]:
+    goal = automation.goal
+    return {
+        "goal": goal
+        and {
+            "objective": goal.objective,
+            "status": goal.status,
+            "why": goal.why,
+            "token_budget": goal.token_budget,
+            "tokens_used": automation.goal_tokens,
+        },
+        "autonomous": to_plain(automation.autonomy),
+        "left": to_plain(automation.left),
+        "gates": [gate_record(each) for each in automation.gates],
+        "schedules": [each.id for each in automation.schedules],
+    }
+
+
+def gate_record(gate: GateRan) -> dict[str, object]:
+    return {key: value for key, value in to_plain(gate).items() if key != "type"}
+
+
+def entry_record(version: Version) -> dict[str, object]:
+    masks = redact if version.status != "applied" else str
+    lesson = {key: masks(value) if isinstance(value, str) else value for key, value in to_plain(version.lesson).items()}
+    return lesson | {
+        "id": version.entry_id,
+        "scope": version.scope,
+        "version": version.number,
+        "refinement": f"r{version.refinement}",
+        "author": version.author,
+        "created": version.created,
+    }
+
+
+def edit_record(version: Version) -> dict[str, object]:
+    return entry_record(version) | {
+        "change": version.verb,
+        "status": version.status,
+        "effect": version.effect,
+        "evidence": version.evidence,
+        "findings": to_plain(version.findings),
+        "verdict": version.verdict,
+    }
+
+
+def refinement_record(refinement: Refinement) -> dict[str, object]:
+    return {
+        "id": refinement.name,
+        "status": refinement.status,
+        "findings": [to_plain(each) for edit in refinement.edits for each in edit.findings],
+        "time": refinement.time,
+        "author": refinement.author,
+        "trigger": refinement.trigger,
+        "reason": refinement.reason,
+        "session": refinement.session_id,
+        "project": refinement.project,
+        "tokens": refinement.tokens,
+        "cost": refinement.cost,
+        "trial": to_plain(refinement.trial),
+        "edits": [edit_record(each) for each in refinement.edits],
+    }

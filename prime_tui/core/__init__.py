@@ -1,0 +1,1 @@
+"""The product's plain types: events, commands, lessons, goals and the config."""

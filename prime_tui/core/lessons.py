@@ -1,0 +1,225 @@
+"""What the agent learns, and the record of each change to it. These classes are stored: add, never rename."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from prime_tui.support.errors import UsageError
+from prime_tui.support.text import one_line, plural
+
+Kind = Literal["prompt_note", "memory", "skill", "subagent"]
+Scope = Literal["session", "project", "global"]
+Author = Literal["user", "agent", "refine"]
+Status = Literal["pending", "held", "applied", "rejected", "rolled_back", "superseded"]
+"""A superseded edit is one that a person rewrote before approving it, or whose folder changed again."""
+Check = Literal[
+    "conflict",
+    "gaming",
+    "safeguards",
+    "unread_code",
+    "secret",
+    "refused_before",
+    "override",
+    "overreach",
+    "thin_evidence",
+    "missing_evidence",
+    "scope",
+    "review",
+    "stale",
+    "untrusted",
+    "untried",
+]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A reason for a person to look before a lesson takes effect."""
+
+    check: Check
+    text: str
+    event_id: int | None = None
+    """The event that it quotes."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    kind: Kind
+    title: str
+    content: str
+    code: str = ""
+    """A learned skill's module."""
+    test: str = ""
+    """Python that exercised the code, and passed."""
+    reference: str = ""
+    dependencies: tuple[str, ...] = ()
+    model: str | None = None
+    """A subagent's."""
+    description: str = ""
+    folder: str | None = None
+    """Where a skill was read from, if it was not learned."""
+    files: dict[str, str] = field(default_factory=dict)
+    """That folder's other files: a digest for each path."""
+
+    @property
+    def label(self) -> str:
+        return "note" if self.kind == "prompt_note" else self.kind
+
+    @property
+    def name(self) -> str:
+        """The title as a Python name, however it was spelt."""
+        return python_name(self.title)
+
+    def has_words(self, text: str) -> bool:
+        searched = f"{self.kind} {self.title} {self.description} {self.content} {self.code}".lower()
+        return all(word in searched for word in text.lower().split())
+
+    @property
+    def summary(self) -> str:
+        return self.description or one_line(self.content.strip().partition("\n\n")[0], 300)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """One change to one entry, as it is proposed."""
+
+    lesson: Lesson
+    scope: Scope
+    entry: int | None = None
+    """None creates one."""
+    base: int | None = None
+    """The version that it changes."""
+    is_deletion: bool = False
+    effect: str = ""
+    """What it is meant to change in the agent's work."""
+    evidence: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version(Edit):
+    """An edit in the store."""
+
+    entry: int
+    id: int
+    number: int
+    refinement: int
+    author: Author
+    created: float
+    project: str
+    session_id: str | None
+    anchor: int | None
+    """A session's entry is in force wherever this event is on the branch."""
+    origin: int
+    """The version that first had this content. It is another's only when a rollback has brought that back."""
+    undoes: tuple[int, ...] = ()
+    revives: tuple[int, ...] = ()
+    """For a rollback: the versions that it made rolled back, and those that it made applied again."""
+    status: Status = "pending"
+    findings: tuple[Finding, ...] = ()
+    works_in: str | None = None
+    """The root of the tree in which it is already in force, while it is held for its scope alone."""
+    sequence: int | None = None
+    """Its place in the order of taking effect."""
+    decided: float | None = None
+    verdict: str = ""
+    """A person's reason for rejecting it or rolling it back."""
+
+    @property
+    def entry_id(self) -> str:
+        return f"e{self.entry}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("pending", "held")
+
+    @property
+    def verb(self) -> str:
+        if self.is_deletion:
+            return "removed"
+        return "restored" if self.origin != self.id else "changed" if self.base else "added"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """The same tasks, run in pairs with and without a refinement."""
+
+    verdict: Literal["better", "worse", "not shown"]
+    tasks: str
+    """The file."""
+    pairs: int
+    difference: float
+    """In pass rate, with less without. `low` and `high` are its 95% interval."""
+    low: float
+    high: float
+    token_change: float
+    """Per run, with less without."""
+    cost_change: float | None
+    time: float
+
+    def __str__(self) -> str:
+        cost = f"{self.token_change:+,.0f} tokens" + (
+            "" if self.cost_change is None else f", {'-' if self.cost_change < 0 else '+'}${abs(self.cost_change):.4f}"
+        )
+        interval = f"{100 * self.low:+.0f} to {100 * self.high:+.0f}"
+        rate = f"pass rate {100 * self.difference:+.0f} points ({interval})"
+        return f"{self.verdict}: {rate} in {plural(self.pairs, 'pair')}; {cost} a run"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refinement:
+    """Edits that were made together, for one reason."""
+
+    id: int
+    time: float
+    author: Author
+    trigger: str
+    project: str
+    session_id: str | None
+    event_id: int | None
+    """Where its session stood."""
+    reason: str
+    instructions: str
+    scope: Scope
+    """What /refine was asked for."""
+    phase: Literal["planning", "reviewing", "closed"]
+    is_seen: bool
+    tokens: int
+    cost: float | None
+    edits: tuple[Version, ...]
+    trial: Trial | None
+
+    @property
+    def name(self) -> str:
+        return f"r{self.id}"
+
+    @property
+    def status(self) -> Status:
+        """Of its edits, the one that most needs attention."""
+        order: tuple[Status, ...] = ("pending", "held", "applied", "rolled_back", "rejected", "superseded")
+        return next(
+            (each for each in order if any(edit.status == each for edit in self.edits)),
+            "pending",
+        )
+
+
+def skill_asked_for(prompt: str) -> str | None:
+    found = re.match(r"/skill:(\S+)", prompt)
+    return found[1] if found else None
+
+
+def python_name(title: str) -> str:
+    return re.sub(r"\W+", "_", title.strip().lower()).strip("_")
+
+
+@dataclass(frozen=True)
+class Reference:
+    """r12 is a refinement and r12.2 its second edit; e7 is an entry and e7.3 its third version."""
+
+    is_entry: bool
+    number: int
+    part: int | None = None
+
+    @classmethod
+    def parse(cls, word: str) -> "Reference":
+        if found := re.fullmatch(r"([re]?)(\d{1,15})(?:\.(\d{1,6}))?", word.strip().lower()):
+            return cls(found[1] == "e", int(found[2]), int(found[3]) if found[3] else None)
+        raise UsageError(f"{word!r} is not an id such as r12 (a refinement), r12.2 (its second edit) or e7 (an entry).")

@@ -1,0 +1,1 @@
+"""Cells that wait for the user's approval."""

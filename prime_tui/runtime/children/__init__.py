@@ -1,0 +1,1 @@
+"""Starting child agents, and the messages between agents."""

@@ -1,0 +1,1 @@
+"""Goals and autonomous runs: when an agent continues, and the gates that judge its work."""

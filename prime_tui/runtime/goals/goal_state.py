@@ -1,0 +1,154 @@
+"""Transactions that set and change a goal, and that start and end an autonomous round."""
+
+from dataclasses import replace
+
+from prime_tui.agent.prompts import prompt
+from prime_tui.core.events import Note, Notice
+from prime_tui.core.goals import Autonomy, Goal, Round
+from prime_tui.store import Tables
+from prime_tui.store.sessions import SessionInfo
+from prime_tui.support.errors import UsageError
+from prime_tui.support.text import one_line
+
+CONTINUATION = "continue"
+MAX_OBJECTIVE = 10_000
+
+_IMPLIED = "all that the user has asked for"
+_REMINDED_CHARACTERS = 500
+
+
+def set_goal(
+    db: Tables, session: SessionInfo, objective: str, token_budget: int, tokens_before: int | None = None
+) -> Goal:
+    goal = Goal(
+        objective=_checked(objective, token_budget),
+        token_budget=token_budget,
+        tokens_before=db.usage.of_tree(session.id).usage.total if tokens_before is None else tokens_before,
+        judged_to=db.events.latest_id(),
+    )
+    _tell(db, session, prompt("goal", objective=goal.objective))
+    _record(db, session, goal, f"goal set: {one_line(goal.objective)}")
+    return goal
+
+
+def change(db: Tables, session: SessionInfo, objective: str | None, token_budget: int | None) -> Goal:
+    """What it has spent still counts."""
+    goal = current(db, session)
+    if goal.status == "completed":
+        raise UsageError("That goal is completed. Set a new one.")
+    goal = replace(
+        goal,
+        objective=_checked(goal.objective if objective is None else objective, token_budget),
+        token_budget=token_budget or goal.token_budget,
+        is_claimed=goal.is_claimed and objective is None,
+    )
+    if objective is not None:
+        _tell(db, session, prompt("goal", objective=goal.objective))
+    what = one_line(goal.objective) if objective else f"a budget of {goal.token_budget:,} tokens"
+    _record(db, session, goal, f"goal changed: {what}")
+    return goal
+
+
+def pause(db: Tables, session: SessionInfo) -> None:
+    _record(db, session, replace(current(db, session), status="paused"), "goal paused")
+    _tell(db, session, "The user has paused your goal. Do not pursue it for now.")
+    end_round(db, session)
+
+
+def resume(db: Tables, session: SessionInfo) -> None:
+    goal = current(db, session)
+    if goal.status == "completed":
+        raise UsageError("That goal is completed. Set a new one.")
+    _tell(db, session, prompt("goal", objective=goal.objective))
+    _record(db, session, replace(goal, status="active", why="", idle=0), "goal resumed")
+
+
+def clear(db: Tables, session: SessionInfo) -> None:
+    current(db, session)
+    _record(db, session, None, "goal cleared")
+    _tell(db, session, "The user has cleared your goal. Do not pursue it.")
+    end_round(db, session)
+
+
+def complete(db: Tables, session: SessionInfo, goal: Goal) -> Goal:
+    goal = replace(goal, status="completed", is_claimed=False, judged_to=db.events.latest_id())
+    if goal.is_implied:
+        db.goals.remove(session.id, is_implied=True)
+        return goal
+    _tell(db, session, "You have no goal now: the last one is completed.")
+    _record(db, session, goal, f"goal completed: {one_line(goal.objective)}")
+    return goal
+
+
+def current(db: Tables, session: SessionInfo) -> Goal:
+    if (goal := db.goals.stated(session.id)) is None:
+        raise UsageError("There is no goal.")
+    return goal
+
+
+def tokens_used(db: Tables, session_id: str, goal: Goal) -> int:
+    return (goal.tokens_at_end or db.usage.of_tree(session_id).usage.total) - goal.tokens_before
+
+
+def go_on(db: Tables, session: SessionInfo, goal: Goal) -> None:
+    drop_continuations(db, session.id)
+    text = prompt("go_on", objective=one_line(goal.objective, _REMINDED_CHARACTERS))
+    db.inbox.put(session.id, "later", Note(CONTINUATION, text, "going on", wants_reply=True))
+
+
+def drop_continuations(db: Tables, session_id: str) -> None:
+    for item in db.inbox.pending(session_id):
+        if isinstance(item.body, Note) and item.body.topic == CONTINUATION:
+            db.inbox.remove(item)
+
+
+def spoken_to(db: Tables, session: SessionInfo, now: float) -> None:
+    """Its user or its parent has said something, which may be the answer that a blocked goal waits for."""
+    goal, autonomy = db.goals.get(session.id), db.trees.autonomy(session.id)
+    if goal and goal.status in ("blocked", "interrupted"):
+        db.goals.save(session.id, replace(goal, status="active", why="", idle=0))
+    elif autonomy and (goal is None or goal.status != "active"):
+        db.goals.save(session.id, Goal(objective=_IMPLIED, is_implied=True, judged_to=db.events.latest_id()))
+    if autonomy and db.goals.active([session.id]):
+        ensure_round(db, session, autonomy, now)
+
+
+def ensure_round(db: Tables, root: SessionInfo, autonomy: Autonomy, now: float) -> Round:
+    if autonomy.round:
+        return autonomy.round
+    begun = Round(
+        started=now, tokens_before=db.usage.of_tree(root.id).usage.total, turns_before=db.usage.turns(root.id)
+    )
+    db.trees.set_autonomy(root.id, replace(autonomy, round=begun, failed_in=None, gates_from=db.events.latest_id()))
+    return begun
+
+
+def end_round(db: Tables, session: SessionInfo, *, has_passed: bool = False) -> None:
+    """Unless it passed, the protected files keep their fingerprints, so that starting again launders no change."""
+    if (autonomy := db.trees.autonomy(session.id)) and autonomy.round:
+        db.trees.set_autonomy(
+            session.id, replace(autonomy, round=None, protected={} if has_passed else autonomy.protected)
+        )
+
+
+def _checked(objective: str, token_budget: int | None) -> str:
+    if not 0 < len(objective.strip()) <= MAX_OBJECTIVE:
+        raise UsageError(f"An objective needs 1 to {MAX_OBJECTIVE:,} characters.")
+    if token_budget is not None and token_budget <= 0:
+        raise UsageError("A goal's token budget must be above zero.")
+    return objective.strip()
+
+
+def _record(db: Tables, session: SessionInfo, goal: Goal | None, line: str) -> None:
+    old = db.goals.stated(session.id)
+    if old and old.why == db.sessions.get(session.id).needs_user and not (goal and goal.status == old.status):
+        db.sessions.update(session.id, needs_user=None)
+    db.goals.save(session.id, goal) if goal else db.goals.remove(session.id, is_implied=False)
+    db.events.append(session.id, Notice(line))
+    if goal is None or goal.status != "active":
+        drop_continuations(db, session.id)
+
+
+def _tell(db: Tables, session: SessionInfo, text: str) -> None:
+    """A standing note, which every compaction keeps word for word."""
+    db.inbox.put(session.id, "quiet", Note("goal", text))

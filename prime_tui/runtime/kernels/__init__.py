@@ -1,0 +1,1 @@
+"""Starting a session's kernel where it belongs, and keeping its memory in check."""

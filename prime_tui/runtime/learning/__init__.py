@@ -1,0 +1,1 @@
+"""Refining, reviewing and delivering lessons while a session runs."""

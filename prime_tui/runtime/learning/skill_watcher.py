@@ -1,0 +1,49 @@
+"""Reads skill folders again as they change on disk."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from prime_tui.harness.in_force import Viewer
+from prime_tui.harness.skill_sync import sync
+from prime_tui.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class SkillWatcher:
+    def __init__(self, store: Store, spawn: Callable[[Coroutine[Any, Any, object]], asyncio.Task[None]]) -> None:
+        self._store = store
+        self._spawn = spawn
+        self._roots: dict[Viewer, list[Path]] = {}
+        self._watchers: dict[Viewer, asyncio.Task[None]] = {}
+
+    async def follow(self, viewer: Viewer, *, must_look: bool = False) -> bool:
+        """Watch the roots that exist now. Returns whether it read them, as it does when one has come or gone."""
+        viewer = replace(viewer, line=(), uses_learned=True)
+        roots = [root for root in viewer.skill_roots if os.path.isdir(root)]
+        if roots != self._roots.get(viewer):
+            if old := self._watchers.pop(viewer, None):
+                old.cancel()
+            if roots:
+                self._watchers[viewer] = self._spawn(self._watch(viewer, roots))
+        elif not (must_look and roots):
+            return False
+        self._roots[viewer] = roots
+        await sync(self._store, viewer)
+        return True
+
+    async def _watch(self, viewer: Viewer, roots: list[Path]) -> None:
+        from watchfiles import awatch
+
+        try:
+            async for _ in awatch(*roots, step=100, ignore_permission_denied=True):
+                await sync(self._store, viewer)
+        except (OSError, RuntimeError) as error:
+            log.warning(
+                "Skill folders are only read before and after each run, since they cannot be watched: %s", error
+            )

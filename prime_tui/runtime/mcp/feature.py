@@ -1,0 +1,76 @@
+"""The host's side of `mcp`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from prime_tui.core.config import Seconds
+from prime_tui.kernel.host_calls import HostCalls
+from prime_tui.runtime.base.host_arguments import read_verbatim
+from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.context import SessionContext
+
+if TYPE_CHECKING:
+    from prime_tui.runtime.mcp.connection import Connection
+
+
+@dataclass(frozen=True)
+class _Call:
+    server: str
+    tool: str
+    arguments: dict[str, Any]
+    timeout: Seconds | None = None
+
+
+class McpCalls:
+    def __init__(self, services: Services, site: SessionContext) -> None:
+        self._pool = services.mcp
+        self._site = site
+        self._under_way = 0
+
+    @property
+    def is_busy(self) -> bool:
+        return self._under_way > 0
+
+    @property
+    def host_calls(self) -> HostCalls:
+        return {
+            "mcp.servers": self._servers,
+            "mcp.server": self._server,
+            "mcp.tools": self._tools,
+            "mcp.tool": self._tool,
+            "mcp.call": self._call,
+            "mcp.restart": self._restart,
+        }
+
+    async def _servers(self) -> list[str]:
+        return (await asyncio.to_thread(self._site.mcp_servers)).names
+
+    async def _server(self, server: object) -> str:
+        return (await asyncio.to_thread(self._site.mcp_servers)).resolve(str(server))
+
+    async def _tools(self, server: object) -> object:
+        return await self._use(server, lambda connection: connection.tools())
+
+    async def _tool(self, server: object, tool: object) -> object:
+        return await self._use(server, lambda connection: connection.tool(str(tool)))
+
+    async def _call(self, **given: Any) -> object:
+        call = read_verbatim(_Call, given)
+        return await self._use(call.server, lambda connection: connection.call(call.tool, call.arguments, call.timeout))
+
+    async def _restart(self, server: object) -> None:
+        await self._use(server, lambda connection: connection.tools(), afresh=True)
+
+    async def _use(
+        self, server: object, work: Callable[["Connection"], Awaitable[object]], *, afresh: bool = False
+    ) -> object:
+        self._under_way += 1
+        try:
+            launch = await asyncio.to_thread(lambda: self._site.mcp_servers().launch(str(server)))
+            if afresh:
+                await self._pool.stop(launch)
+            return await self._pool.use(launch, work)
+        finally:
+            self._under_way -= 1

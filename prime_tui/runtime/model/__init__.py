@@ -1,0 +1,1 @@
+"""The one client through which every request to a model passes: budget, retries, cache and usage."""

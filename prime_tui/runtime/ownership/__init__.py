@@ -1,0 +1,1 @@
+"""Which process runs a tree: locks, loading and unloading, background owners and notifications."""

@@ -1,0 +1,126 @@
+"""Runs the user's `notify_command` when a tree that this process owns ends, or comes to need them."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from prime_tui.core.events import Beat, Notice, RunEnded, UserMessage
+from prime_tui.kernel.environment import path_outside
+from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.base.setup import Setup
+from prime_tui.store import Tables
+from prime_tui.store.sessions import SessionInfo
+from prime_tui.support.async_tasks import shielded
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.text import one_line
+
+COMMAND_SECONDS = 30
+_GATHER_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class _News:
+    key: str
+    event: Literal["ended", "needs_user"]
+    session: SessionInfo
+    outcome: str
+    text: str
+
+
+class Notifier:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._store = services.store
+        self._turn = asyncio.Lock()
+
+    async def run(self, owned: Callable[[], list[str]]) -> None:
+        with self._store.feed.subscribe("session", "jobs") as changes:
+            while await changes.next():
+                await asyncio.sleep(_GATHER_SECONDS)
+                for root_id in owned():
+                    await shielded(self.announce(root_id))
+
+    async def announce(self, root_id: str) -> None:
+        """Once for each piece of news, whichever owners the tree has."""
+
+        def read(db: Tables) -> tuple[_News, Setup] | None:
+            news = _news_of(db, root_id)
+            if news is None or news.key == db.trees.announced(root_id):
+                return None
+            setup = Setup.load(
+                self._services.home,
+                db.trees.settings(root_id),
+                db.sessions.get(root_id).project,
+                db.sessions.models(root_id),
+            )
+            return news, setup
+
+        async with self._turn:
+            with contextlib.suppress(PrimeError):
+                if found := await self._store.read(read):
+                    news, setup = found
+                    command, is_sandboxed = setup.config.notify_command, setup.settings.sandbox is not None
+                    await self._store.write(lambda db: db.trees.set_announced(root_id, news.key), durable=False)
+                    if command and (problem := await _run(command, news, is_sandboxed)):
+                        notice = Notice(f"notify_command {problem}", "warning")
+                        await self._store.write(lambda db: db.events.append(root_id, notice))
+
+
+def _news_of(db: Tables, root_id: str) -> _News | None:
+    if db.trees.settings(root_id).lessons is not None:
+        return None  # One run of an evaluation.
+    end, ended_at = db.events.last(root_id, RunEnded), db.events.last_id(root_id, RunEnded)
+    prompted_at = db.events.last_id(root_id, UserMessage)
+    for session in db.sessions.active():
+        if session.root_id == root_id and session.needs_user:
+            outcome = end.outcome if end and end.text == session.needs_user else ""
+            return _News(
+                f"{session.id} {prompted_at} {session.needs_user}", "needs_user", session, outcome, session.needs_user
+            )
+    if end is None or end.outcome == "interrupted" or not db.trees.is_settled(root_id):
+        return None
+    root, goal = db.sessions.get(root_id), db.goals.get(root_id)
+    if db.schedules.armed([root_id]) and db.events.last_id(root_id, Beat) > prompted_at:
+        # The end of a beat is no news, but that of the goal that it served is.
+        if goal is None or goal.status != "completed":
+            return None
+        return _News(f"goal {goal.tokens_at_end}", "ended", root, end.outcome, end.text)
+    return _News(str(ended_at), "ended", root, end.outcome, end.text)
+
+
+async def _run(command: str, news: _News, is_sandboxed: bool) -> str | None:
+    """What went wrong, if anything. The news goes in variables, so that no word of it can be run."""
+    facts = {
+        "EVENT": news.event,
+        "SESSION": news.session.id,
+        "NAME": news.session.name,
+        "OUTCOME": news.outcome,
+        "TEXT": one_line(news.text, 1000),
+    }
+    environment = os.environ | {f"PRIME_TUI_{name}": value for name, value in facts.items()}
+    if is_sandboxed:  # It runs outside, so it must find no code that a cell has written.
+        environment["PATH"] = path_outside(news.session.project, os.environ.get("PATH", ""))
+    try:
+        process = await asyncio.create_subprocess_shell(
+            command,
+            cwd=news.session.cwd if os.path.isdir(news.session.cwd) and not is_sandboxed else "/",
+            env=environment,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError as error:
+        return f"could not start: {error.strerror}."
+    try:
+        exit_code = await asyncio.wait_for(process.wait(), COMMAND_SECONDS)
+    except TimeoutError:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
+        return f"took over {COMMAND_SECONDS} s."
+    return f"ended with exit code {exit_code}." if exit_code else None

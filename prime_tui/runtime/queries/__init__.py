@@ -1,0 +1,1 @@
+"""Plain model calls from a cell."""

@@ -1,0 +1,1 @@
+"""Heartbeats and one-off prompts, and the scheduler that fires them."""

@@ -1,0 +1,1 @@
+"""Paths, text and parsing, which every layer may use."""
