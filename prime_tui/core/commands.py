@@ -1,4 +1,4 @@
-"""Orders for whichever process owns a session. They travel through the inbox, at once or queued."""
+"""Commands for whichever process owns a session. They travel through the inbox, at once or queued."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -137,8 +137,21 @@ class Approve:
         return f"/{self.verdict.replace('_', ' ')} {self.reason}".strip()
 
 
+@dataclass(frozen=True)
+class FeatureCommand:
+    """A slash command for the feature that offers its name, so that a feature can add one without a new type."""
+
+    tag: ClassVar[str] = "feature_command"
+    name: str
+    arguments: str = ""
+
+    def __str__(self) -> str:
+        return f"/{self.name} {self.arguments}".strip()
+
+
 Command = (
     Approve
+    | FeatureCommand
     | Halt
     | Refine
     | Btw

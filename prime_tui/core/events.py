@@ -1,6 +1,6 @@
 """What happens in a session. These classes are the stored format and the JSON output: add, never rename."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from prime_tui.core.thinking import ThinkingLevel
@@ -358,6 +358,17 @@ class RunEnded:
     """Which one, for the outcome "limit"."""
 
 
+@dataclass(frozen=True)
+class FeatureEvent:
+    """An event that describes itself, so that a feature can add one without a new type. The model never sees it."""
+
+    tag: ClassVar[str] = "feature"
+    name: str
+    text: str
+    detail: str = ""
+    data: dict[str, Any] = field(default_factory=dict)
+
+
 Spoken = UserMessage | Note | JobEnded | Task | AgentMessage | ChildEnded | Beat
 """What the model reads in the user's role."""
 
@@ -381,6 +392,7 @@ Body = (
     | Refined
     | GateRan
     | ApprovalAsked
+    | FeatureEvent
 )
 
 
