@@ -9,7 +9,7 @@ import sys
 from prime_tui.cli.detaching import Terminal
 from prime_tui.core.config import Config, load_config
 from prime_tui.support.paths import Home
-from prime_tui.ui.app import Next, PrimeApp
+from prime_tui.ui.app import ExitReason, PrimeApp
 
 # The screen gives up the interpreter at each write, and would wait 5 ms each time for a thread that is importing.
 _SWITCH_SECONDS = 0.0005
@@ -36,7 +36,7 @@ async def _main(home: Home, config: Config, arguments: argparse.Namespace, termi
 
 async def _open(
     home: Home, config: Config, arguments: argparse.Namespace, terminal: Terminal, *, stays: bool
-) -> int | Next:
+) -> int | ExitReason:
     """`stays` says whether running work outlives the screen."""
     app = PrimeApp(home, config)
     screen = _show(app, terminal)

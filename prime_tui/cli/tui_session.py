@@ -17,13 +17,13 @@ from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.paths import Home
 from prime_tui.support.text import one_line, plural
-from prime_tui.ui.app import Next, PrimeApp
+from prime_tui.ui.app import ExitReason, PrimeApp
 from prime_tui.ui.startup import Start
 
 
 async def visit(
     home: Home, arguments: argparse.Namespace, app: PrimeApp, screen: asyncio.Task[None], terminal: Terminal | None
-) -> int | Next:
+) -> int | ExitReason:
     """Given the terminal, it leaves that when the screen closes, and work goes on. Else the work ends too."""
     async with Client.open(home) as client:
         app.begin(client, await _start(client, arguments))

@@ -19,15 +19,15 @@ from textual.screen import Screen
 from prime_tui.core.config import Config
 from prime_tui.support.errors import UsageError, suggest
 from prime_tui.support.paths import Home
-from prime_tui.ui.announcer import announce
-from prime_tui.ui.key_order import HeldKeys, Typed, until_handled
-from prime_tui.ui.keys import Rebinding, mended, rebindings
-from prime_tui.ui.screens.opening import OpeningScreen
+from prime_tui.ui.agent_alerts import announce
+from prime_tui.ui.key_rebinding import Rebinding, fix_xterm_key, rebindings
+from prime_tui.ui.notices import ActiveNotices, Notice
+from prime_tui.ui.screens.loading import LoadingScreen
 from prime_tui.ui.themes import Palette, load_palettes, theme_changes
+from prime_tui.ui.type_ahead import HeldKeys, KeyOrPaste, until_handled
 from prime_tui.ui.widgets.bar import Bar
-from prime_tui.ui.widgets.notices import Notice, Noticeboard
 
-# Only what the opening screen needs is imported above. Each other screen is imported as it is first opened.
+# Only what the loading screen needs is imported above. Each other screen is imported as it is first opened.
 if TYPE_CHECKING:
     from textual.dom import DOMNode
     from textual.filter import LineFilter
@@ -37,17 +37,17 @@ if TYPE_CHECKING:
     from prime_tui.api.harness import Harness
     from prime_tui.store.refinements import Attention
     from prime_tui.store.sessions import SessionInfo
-    from prime_tui.ui.screens.chat import ChatScreen, Place
+    from prime_tui.ui.screens.chat import ChatPosition, ChatScreen
     from prime_tui.ui.startup import Start
 
 # A stalled connection fills the terminal's buffer. With a bounded queue, drawing would then block every agent.
 _writer_thread.MAX_QUEUED_WRITES = 0  # type: ignore[misc]
 Work = Coroutine[Any, Any, object]
-Next = Literal["tour"]
+ExitReason = Literal["tour"]
 """What the user has left the app for."""
 
 
-class PrimeApp(App[Next]):
+class PrimeApp(App[ExitReason]):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -63,10 +63,10 @@ class PrimeApp(App[Next]):
         super().__init__()
         self._uses_mouse = config.mouse
         self._keys = rebindings(asdict(config.keys))
-        self.notices = Noticeboard(self)
+        self.notices = ActiveNotices(self)
         self.has_painted = asyncio.Event()
         self.chat: ChatScreen | None = None
-        self.opening = OpeningScreen()
+        self.loading_screen = LoadingScreen()
         self.held_keys = HeldKeys(self, self._deliver)
         self.answer_is_awaited = asyncio.Event()
         """Set by a dialog that is ready for keys."""
@@ -82,7 +82,7 @@ class PrimeApp(App[Next]):
         self.reviewing: str | None = None
         """The row to return to, after a look at its evidence."""
         self._main: Screen[None] | None = None
-        self._places: dict[str, Place] = {}
+        self._places: dict[str, ChatPosition] = {}
         self._visited_roots: set[str] = set()
         self.saved_model: str | None = None
         self._turn = asyncio.Lock()
@@ -104,35 +104,35 @@ class PrimeApp(App[Next]):
         self.call_after_refresh(self.has_painted.set)
 
     def get_default_screen(self) -> Screen[None]:
-        return self.opening
+        return self.loading_screen
 
     def begin(self, client: Client, start: Start) -> None:
-        """Leave the opening screen."""
+        """Leave the loading screen."""
         self.client, self._start = client, start
         self.call_later(self._arrive)
 
     async def on_event(self, event: events.Event) -> None:
-        if not isinstance(event, Typed) or event.is_forwarded:
+        if not isinstance(event, KeyOrPaste) or event.is_forwarded:
             await super().on_event(event)
-        elif self.screen is not self.opening and self.held_keys.is_clear:
+        elif self.screen is not self.loading_screen and self.held_keys.is_clear:
             await self._deliver(event)
         elif isinstance(event, events.Key) and (event.key == "ctrl+q" or (event.key == "ctrl+c" and not self._main)):
             self.exit()
         elif self._is_opening:
-            self.opening.keep(event)
+            self.loading_screen.keep(event)
         else:
             self.held_keys.waiting.append(event)
 
     @property
     def _is_opening(self) -> bool:
-        return self._main is None and self.screen is self.opening
+        return self._main is None and self.screen is self.loading_screen
 
-    async def _deliver(self, event: Typed) -> None:
+    async def _deliver(self, event: KeyOrPaste) -> None:
         if self._is_opening:
-            self.opening.keep(event)
+            self.loading_screen.keep(event)
             return
         if isinstance(event, events.Key):
-            event = self.keys_on(self.screen).translate(mended(event), self.is_typing)
+            event = self.keys_on(self.screen).translate(fix_xterm_key(event), self.is_typing)
         is_text = isinstance(event, events.Paste) or (event.is_printable and self.is_typing)
         path = (self.focused or self.screen).ancestors_with_self
         await super().on_event(event)
@@ -212,7 +212,7 @@ class PrimeApp(App[Next]):
         self.screen.clear_selection()
 
     def action_palette(self) -> None:
-        from prime_tui.ui.palette import open_palette
+        from prime_tui.ui.command_palette import open_palette
 
         if not self.screen.is_modal:
             open_palette(self)
@@ -220,9 +220,9 @@ class PrimeApp(App[Next]):
     def get_line_filters(self) -> Sequence[LineFilter]:
         if not self.no_color:
             return super().get_line_filters()
-        from prime_tui.ui.colourless import Colourless
+        from prime_tui.ui.no_color import NoColorFilter
 
-        return [Colourless(self.ansi_theme.ansi_colors[8])]
+        return [NoColorFilter(self.ansi_theme.ansi_colors[8])]
 
     def use_theme(self, name: str) -> None:
         if name not in self.palettes:
@@ -236,7 +236,7 @@ class PrimeApp(App[Next]):
 
     async def open_chat(self, session: Session, at: int | None = None) -> None:
         """`at` is an event to show. One that is on another branch is shown in /tree."""
-        from prime_tui.ui.screens.chat import ChatScreen, Place
+        from prime_tui.ui.screens.chat import ChatPosition, ChatScreen
         from prime_tui.ui.slash.branches import browse_tree
         from prime_tui.ui.transcript.view import PAGE, Bookmark
         from prime_tui.ui.widgets.prompt import Unsent
@@ -245,7 +245,7 @@ class PrimeApp(App[Next]):
             left_at = self._places.get(session.id)
             around = await session.past.around(at, PAGE) if at else []
             if at and around:
-                left_at = Place(left_at.prompt if left_at else Unsent("", {}), Bookmark.at(around, at))
+                left_at = ChatPosition(left_at.prompt if left_at else Unsent("", {}), Bookmark.at(around, at))
             seen = left_at.transcript.events if left_at else []
             view = await (session.view(after=seen[-1].id) if seen else session.view(limit=PAGE))
             chat = ChatScreen(session, view, await session.setup(), left_at)
@@ -281,9 +281,9 @@ class PrimeApp(App[Next]):
         await self.push_screen(RefinementsScreen(self.harness, selected))
 
     async def action_schedules(self) -> None:
-        from prime_tui.ui.screens.schedules import SchedulesScreen
+        from prime_tui.ui.dialogs.schedules import SchedulesDialog
 
-        await self.push_screen(SchedulesScreen())
+        await self.push_screen(SchedulesDialog())
 
     async def recount_refinements(self) -> None:
         if (counts := await self.harness.attention(everywhere=self.lists_all_projects)) != self.attention:
@@ -305,7 +305,9 @@ class PrimeApp(App[Next]):
             await self.pop_screen()
         is_first, self._main, self.chat = self._main is None, screen, chat
         if is_first:
-            self.held_keys.waiting = deque(self.opening.take() if chat else ())  # A list would take text for commands.
+            self.held_keys.waiting = deque(
+                self.loading_screen.take() if chat else ()
+            )  # A list would take text for commands.
             await self.push_screen(screen)
             self.call_after_refresh(lambda: self.perform(self._watch()))
         else:

@@ -10,7 +10,7 @@ from prime_tui.api.trust import needing_trust
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import shorten
 from prime_tui.ui.app import PrimeApp
-from prime_tui.ui.screens.dialogs import Ask, Choose
+from prime_tui.ui.dialogs.basic import ChoiceDialog, InputDialog
 from prime_tui.ui.style import literal
 
 
@@ -64,7 +64,7 @@ async def _find_directory(app: PrimeApp, session: Session) -> None:
     info, problem = await session.info(), ""
     note = f"It worked in {shorten(info.cwd)}, which is gone. Until it is moved, it can be read but cannot run."
     while not os.path.isdir((await session.info()).cwd):
-        question = Ask(
+        question = InputDialog(
             f"Where should {info.name} work now?", note, verb="move it", placeholder=". for here", error=problem
         )
         if not (folder := await question.ask(app)):
@@ -85,7 +85,9 @@ async def _is_newly_trusted(app: PrimeApp, session: Session) -> bool:
         return False
     note = f"It has {', '.join(found)}. That can instruct the agent or run code as you. /trust changes your answer."
     choices = {"y": "trust it", "n": "do not"}
-    answer = await Choose(f"Trust {shorten(project)}?", choices, literal(note), typed_at=app.opening.typed_at).ask(app)
+    answer = await ChoiceDialog(
+        f"Trust {shorten(project)}?", choices, literal(note), typed_at=app.loading_screen.typed_at
+    ).ask(app)
     if answer:
         await app.client.set_trust(project, answer == "y")
     return answer == "y"
@@ -93,7 +95,7 @@ async def _is_newly_trusted(app: PrimeApp, session: Session) -> bool:
 
 async def _log_in(app: PrimeApp, start: Start) -> Session | None:
     """Ends the app unless there is a session to open."""
-    from prime_tui.ui.screens.login import TOUR, Login
+    from prime_tui.ui.dialogs.login import TOUR, Login
 
     title = "Welcome to prime-tui. Connect a model to begin." if start.reopen else "Connect a model"
     chosen = await Login(app, app.client).run(title, offers_tour=start.reopen is not None)
@@ -105,5 +107,5 @@ async def _log_in(app: PrimeApp, start: Start) -> Session | None:
         app.exit()
         return None
     session = await start.reopen()
-    app.opening.take()  # What fell between two steps may be part of an API key.
+    app.loading_screen.take()  # What fell between two steps may be part of an API key.
     return session

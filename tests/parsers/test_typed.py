@@ -17,7 +17,7 @@ from prime_tui.runtime.session.attachments import compose
 from prime_tui.support.errors import UsageError
 from prime_tui.support.quantities import parse_amount, parse_duration, parse_past
 from prime_tui.ui.slash.registry import COMMANDS, find_command
-from prime_tui.ui.slash.spending import changed_limits
+from prime_tui.ui.slash.usage import changed_limits
 from prime_tui.ui.widgets.completions import Completer
 
 NOW = 1_800_000_000

@@ -7,9 +7,9 @@ from textual.keys import _character_to_key, key_to_character
 
 from prime_tui.core.config import load_config
 from prime_tui.ui.app import PrimeApp
-from prime_tui.ui.key_order import until_handled
-from prime_tui.ui.screens.dialogs import Dialog
+from prime_tui.ui.dialogs.basic import Dialog
 from prime_tui.ui.startup import Start
+from prime_tui.ui.type_ahead import until_handled
 from tests.support import until
 
 _PATIENCE_SECONDS = 40
@@ -117,7 +117,7 @@ async def launch(client, monkeypatch):
                 user = User(app)
                 user.strike(*typed_ahead)
                 app.begin(client, Start(**start))
-                await until(lambda: app.screen is not app.opening)
+                await until(lambda: app.screen is not app.loading_screen)
                 await user.settle()
                 ready.set_result(user)
                 await finished.wait()

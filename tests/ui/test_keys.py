@@ -1,7 +1,7 @@
 import pytest
 
 from prime_tui.support.errors import UsageError
-from prime_tui.ui.keys import Rebinding
+from prime_tui.ui.key_rebinding import Rebinding
 
 
 async def test_own_keys_act_and_are_shown_but_never_take_what_is_typed(launch, session, run, configure):

@@ -76,7 +76,7 @@ async def test_a_long_session_lays_out_a_window_and_pages_both_ways(launch, clie
                 return seen
             await user.press(key)
             await until(lambda: not transcript._is_paging)  # Or the next key would skip the page that is loading.
-            assert len(transcript._laid) <= WINDOW + 2
+            assert len(transcript._rendered) <= WINDOW + 2
             assert "· py" not in transcript.text  # every call has found its result
         raise AssertionError(user.screen)
 

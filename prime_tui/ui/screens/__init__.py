@@ -1,1 +1,1 @@
-"""One module per screen."""
+"""The full screens, and what their keys do."""

@@ -18,17 +18,17 @@ from prime_tui.store.agent_list import AgentList, AgentQuery
 from prime_tui.store.sessions import SessionGone
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import project_root
-from prime_tui.ui.agent_actions import AgentActions
-from prime_tui.ui.screens.listing import ListScreen
+from prime_tui.ui.screens.agent_actions import AgentActions
+from prime_tui.ui.screens.list_screen import ListScreen
 from prime_tui.ui.sending import send_line
 from prime_tui.ui.slash import find_command
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
-from prime_tui.ui.widgets import frame
+from prime_tui.ui.widgets import status_lines
+from prime_tui.ui.widgets.agent_preview import Preview
 from prime_tui.ui.widgets.agent_rows import AgentRows
 from prime_tui.ui.widgets.bar import Bar
 from prime_tui.ui.widgets.composer import Composer
-from prime_tui.ui.widgets.hints import Hint
-from prime_tui.ui.widgets.preview import Preview
+from prime_tui.ui.widgets.key_hints import Hint
 from prime_tui.ui.widgets.prompt import Prompt
 
 PAGE = 100
@@ -65,8 +65,8 @@ class AgentsScreen(ListScreen):
         self.preview = Preview()
         super().__init__("agents", self.rows, self.preview, "names and conversations")
         self._query = AgentQuery(parent_id, limit=PAGE)
-        self._roster = AgentList([], False, 0, 0)
-        self._above: View | None = None
+        self._agent_list = AgentList([], False, 0, 0)
+        self._parent_view: View | None = None
         self._composer: Composer | None = None
 
     async def on_mount(self) -> None:
@@ -75,7 +75,7 @@ class AgentsScreen(ListScreen):
 
     async def on_rows_selected(self, event: AgentRows.Selected) -> None:
         self._follow_selection()
-        if event.is_near_end and self._roster.has_more:
+        if event.is_near_end and self._agent_list.has_more:
             await self._ask(limit=self._query.limit + PAGE)
 
     def on_preview_shown(self) -> None:
@@ -111,12 +111,12 @@ class AgentsScreen(ListScreen):
             await self.action_open()
 
     async def action_up(self) -> None:
-        if self._above:
-            await self._go(self._above.info.parent_id, self._above.info.id)
+        if self._parent_view:
+            await self._go(self._parent_view.info.parent_id, self._parent_view.info.id)
 
     async def action_back(self) -> None:
         if self._composer:
-            if not self._composer.close_something():
+            if not self._composer.close_innermost():
                 await self._close_reply()
         elif self._search.display:
             self._close_search()
@@ -190,7 +190,7 @@ class AgentsScreen(ListScreen):
             await self._go(None, None)
             return
         if query is self._query:
-            self._roster, self._above = agent_list, above
+            self._agent_list, self._parent_view = agent_list, above
             self.rows.empty_text = self._empty_text()
             self.rows.show(agent_list.rows)
             self._follow_selection()
@@ -200,7 +200,7 @@ class AgentsScreen(ListScreen):
         if self._query.search:
             return "Nothing matches."
         key = self.app.keys_on(self).label
-        if self._above:
+        if self._parent_view:
             return f"It has no children. {key('←')} goes up."
         return f"No agents here. {key('n')} starts one" + (
             "." if self.app.lists_all_projects else f"; {key('A')} shows all projects."
@@ -211,7 +211,7 @@ class AgentsScreen(ListScreen):
             while True:
                 await self._ask()
                 await asyncio.sleep(_FRAME_SECONDS)
-                await changes.next(1 if self._roster.running else 30)  # Ages move on by themselves.
+                await changes.next(1 if self._agent_list.running else 30)  # Ages move on by themselves.
 
     def _follow_selection(self) -> None:
         row = self.rows.selected
@@ -225,7 +225,7 @@ class AgentsScreen(ListScreen):
             await (send_line(session, text, queued=queued) if text else session.carry_on())
         except Exception as error:
             if not isinstance(error, Unanswered):
-                composer.give_back(text)
+                composer.restore_text(text)
             raise
         self.app.follow_tree(session.root_id)
         if composer is self._composer and not composer.prompt.text:
@@ -240,7 +240,7 @@ class AgentsScreen(ListScreen):
             await self.remove_children([self.query_one("#reply-to"), composer])
 
     def _header(self, width: int) -> Text:
-        above, agent_list = self._above, self._roster
+        above, agent_list = self._parent_view, self._agent_list
         scope = "all projects" if self.app.lists_all_projects else Path(self._project).name
         names = [*(each.name for each in above.ancestors), above.info.name] if above else [scope]
         facts = [
@@ -251,10 +251,10 @@ class AgentsScreen(ListScreen):
                 else "",
                 WARNING,
             ),
-            frame.attention(self.app.attention, self.app.keys_on(self)),
-            frame.spending(above.spend, above.limits) if above else Text(),
+            status_lines.attention(self.app.attention, self.app.keys_on(self)),
+            status_lines.spending(above.spend, above.limits) if above else Text(),
         ]
-        return spread(frame.breadcrumb(["Agents", *names]), Text(" · ", MUTED).join(filter(None, facts)), width)
+        return spread(status_lines.breadcrumb(["Agents", *names]), Text(" · ", MUTED).join(filter(None, facts)), width)
 
     def _hints(self) -> Sequence[Hint | None]:
         if self._composer:
@@ -270,7 +270,7 @@ class AgentsScreen(ListScreen):
             ("y", "review cell") if row and (row.info.needs_user or "").startswith(NEEDS_APPROVAL) else None,
             ("space", "reply") if row else None,
             ("→", "children") if row and row.children else None,
-            ("←", "up") if self._above else None,
+            ("←", "up") if self._parent_view else None,
             ("d", "diff") if row and row.info.worktree else None,
             ("m", "merge") if row and row.info.worktree else None,
             ("/", "search") if row else None,
@@ -283,7 +283,7 @@ class AgentsScreen(ListScreen):
             ("s", "stop") if row else None,
             ("r", "rename") if row else None,
             ("x", "delete") if row else None,
-            None if self._above else ("A", "this project" if self.app.lists_all_projects else "all projects"),
+            None if self._parent_view else ("A", "this project" if self.app.lists_all_projects else "all projects"),
             ("esc", "clear search") if self._search.display else ("esc", "chat") if self.app.last_chat else None,
             ("?", "keys"),
         ]

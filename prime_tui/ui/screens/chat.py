@@ -23,22 +23,22 @@ from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.ownership.owner import Unanswered
 from prime_tui.store.sessions import SessionGone
 from prime_tui.support.errors import PrimeError, UsageError
-from prime_tui.ui.approval import decide_on_cell
-from prime_tui.ui.editor import edit_text
-from prime_tui.ui.keys import Rebinding
-from prime_tui.ui.screens.dialogs import Item, Picker
+from prime_tui.ui.dialogs.approval import decide_on_cell
+from prime_tui.ui.dialogs.basic import Item, Picker
+from prime_tui.ui.external_editor import edit_text
+from prime_tui.ui.key_rebinding import Rebinding
+from prime_tui.ui.notices import Notices
 from prime_tui.ui.sending import send_line
 from prime_tui.ui.slash import COMMANDS, find_command
 from prime_tui.ui.style import MUTED, SPINNER_SECONDS, line
 from prime_tui.ui.transcript.view import WINDOW, Bookmark, Transcript
-from prime_tui.ui.widgets import frame
+from prime_tui.ui.widgets import status_lines
 from prime_tui.ui.widgets.bar import Bar
 from prime_tui.ui.widgets.completions import Choice, Completer
 from prime_tui.ui.widgets.composer import Composer
-from prime_tui.ui.widgets.digest import DigestBox
-from prime_tui.ui.widgets.hints import Hint, Hints
-from prime_tui.ui.widgets.notices import Notices
+from prime_tui.ui.widgets.key_hints import Hint, Hints
 from prime_tui.ui.widgets.prompt import Prompt, Unsent
+from prime_tui.ui.widgets.since_last_visit import SinceLastVisit
 
 if TYPE_CHECKING:
     from prime_tui.ui.app import PrimeApp
@@ -56,7 +56,7 @@ Limits (/budget): {}."""
 
 
 @dataclass(frozen=True)
-class Place:
+class ChatPosition:
     """How the user left a chat."""
 
     prompt: Unsent
@@ -80,13 +80,13 @@ class ChatScreen(Screen[None]):
     ]
     app: "PrimeApp"
 
-    def __init__(self, session: Session, view: View, setup: Setup, left_at: Place | None) -> None:
+    def __init__(self, session: Session, view: View, setup: Setup, left_at: ChatPosition | None) -> None:
         super().__init__(name="chat")
         self.session = session
         self.view = view
         self.setup: Setup = setup
         self.transcript = Transcript(session.events_before, _EMPTY.format(view.limits))
-        self._digest = DigestBox(id="digest")
+        self._digest = SinceLastVisit(id="digest")
         self._left_at = left_at
         self._is_in_editor = False
         self.composer = Composer(session)
@@ -107,13 +107,15 @@ class ChatScreen(Screen[None]):
         yield Bar(self._shell_output, id="shell")
         yield Notices()
         yield Bar(
-            lambda width: frame.status(self.view, self.transcript.is_following, self.app.attention, self._keys, width),
+            lambda width: status_lines.status(
+                self.view, self.transcript.is_following, self.app.attention, self._keys, width
+            ),
             id="status",
         )
-        yield Bar(lambda _: Text("\n", no_wrap=True).join(frame.automation_lines(self.view)), id="pursuit")
+        yield Bar(lambda _: Text("\n", no_wrap=True).join(status_lines.automation_lines(self.view)), id="automation")
         yield self._digest
         yield self.composer
-        yield Bar(lambda width: frame.strip(self.view, width), id="strip")
+        yield Bar(lambda width: status_lines.strip(self.view, width), id="strip")
         yield Hints(self._hints)
 
     def on_mount(self) -> None:
@@ -147,14 +149,14 @@ class ChatScreen(Screen[None]):
     def on_transcript_copy(self, event: Transcript.Copy) -> None:
         self.app.perform(self.app.copy(event.text))
 
-    def on_prompt_passed_on(self, event: Prompt.PassedOn) -> None:
-        if event.edge == "help":
+    def on_prompt_unused_key(self, event: Prompt.UnusedKey) -> None:
+        if event.name == "help":
             self.run_line("/help")
-        elif event.edge == "end_of_input":
+        elif event.name == "end_of_input":
             self.app.exit()
-        elif event.edge == "left":
+        elif event.name == "left":
             self.action_agents()
-        elif event.edge == "down":
+        elif event.name == "down":
             self.action_children()
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
@@ -173,10 +175,10 @@ class ChatScreen(Screen[None]):
 
     def show_digest(self, digest: Digest) -> None:
         self._digest.show(digest)
-        self.app.perform(self._digest.keep_true(digest, self.session), owner=self)
+        self.app.perform(self._digest.keep_current(digest, self.session), owner=self)
 
-    def place(self) -> Place:
-        return Place(self.prompt.unsent(), self.transcript.bookmark())
+    def place(self) -> ChatPosition:
+        return ChatPosition(self.prompt.unsent(), self.transcript.bookmark())
 
     def action_agents(self) -> None:
         self.app.lead_to(self.app.open_agents(self.view.info.parent_id, self.session.id))
@@ -186,7 +188,7 @@ class ChatScreen(Screen[None]):
             self.app.lead_to(self.app.open_agents(self.session.id))
 
     def action_escape(self) -> None:
-        if self.composer.close_something() or self._digest.display:
+        if self.composer.close_innermost() or self._digest.display:
             self._digest.display = False
             self._closed_at = time.monotonic()
             self._refresh_bars()
@@ -248,7 +250,7 @@ class ChatScreen(Screen[None]):
             await chat.send(text, queued)
         except Exception as error:
             if not isinstance(error, Unanswered):
-                chat.composer.give_back(text)
+                chat.composer.restore_text(text)
             raise
         await self.session.remember(text)
 
@@ -311,7 +313,7 @@ class ChatScreen(Screen[None]):
         self.transcript.show(view.events, view.draft)
         self.composer.show(view)
         bars = {bar.id: bar for bar in self._bars}
-        bars["pursuit"].styles.height = len(frame.automation_lines(view))
+        bars["automation"].styles.height = len(status_lines.automation_lines(view))
         bars["strip"].display = bool(view.jobs or view.children)
         bars["shell"].display = any(job.kind == "user" for job in view.jobs)
         (self._ticker.resume if view.info.state == "running" or view.jobs else self._ticker.pause)()
@@ -327,7 +329,7 @@ class ChatScreen(Screen[None]):
             bar.redraw()
 
     def _header(self, width: int) -> Text:
-        return frame.header(self.view, self.setup, self._python, self._window, width)
+        return status_lines.header(self.view, self.setup, self._python, self._window, width)
 
     def _shell_output(self, width: int) -> Text:
         jobs = [job for job in self.view.jobs if job.kind == "user"]

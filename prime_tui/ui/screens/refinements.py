@@ -12,10 +12,10 @@ from textual.widgets import Static
 
 from prime_tui.api.harness import Harness
 from prime_tui.store.refinements import Attention
-from prime_tui.ui.refinement_actions import RefinementActions
-from prime_tui.ui.screens.listing import ListScreen
+from prime_tui.ui.screens.list_screen import ListScreen
+from prime_tui.ui.screens.refinement_actions import RefinementActions
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, spread
-from prime_tui.ui.widgets.hints import Hint
+from prime_tui.ui.widgets.key_hints import Hint
 from prime_tui.ui.widgets.lesson_detail import detail_text
 from prime_tui.ui.widgets.lesson_rows import GLYPHS, LessonRow, LessonRows, entry_rows, history_rows
 

@@ -1,6 +1,6 @@
 """Slash commands. To add one, write a function in the module it belongs to, under `@slash`."""
 
-from prime_tui.ui.slash import appearance, automation, branches, learning, models, sessions, spending, work
+from prime_tui.ui.slash import appearance, automation, branches, learning, models, sessions, usage, work
 from prime_tui.ui.slash.registry import COMMANDS, SlashCommand, find_command
 
 __all__ = [
@@ -13,6 +13,6 @@ __all__ = [
     "learning",
     "models",
     "sessions",
-    "spending",
+    "usage",
     "work",
 ]

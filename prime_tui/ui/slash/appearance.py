@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from prime_tui.support.toml_files import save_toml_values
-from prime_tui.ui.screens.dialogs import Item, Picker
-from prime_tui.ui.screens.help import CHAT_KEYS, keys_page
+from prime_tui.ui.dialogs.basic import Item, Picker
+from prime_tui.ui.dialogs.help import CHAT_KEYS, keys_page
 from prime_tui.ui.slash.registry import COMMANDS, slash
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from prime_tui.core.when import split_when
 from prime_tui.support.errors import UsageError, suggest
 from prime_tui.support.quantities import parse_amount, parse_duration
 from prime_tui.support.text import one_line, plural
-from prime_tui.ui.screens.dialogs import Ask, Confirm, Page
+from prime_tui.ui.dialogs.basic import ConfirmDialog, InputDialog, Page
 from prime_tui.ui.slash.registry import slash
 from prime_tui.ui.style import MUTED, literal
 
@@ -47,7 +47,7 @@ async def goal(chat: ChatScreen, argument: str) -> None:
         case ["clear"]:
             await controls.clear()
         case ["edit"] if current.goal:
-            if text := await Ask("Goal", value=current.goal.objective).ask(chat.app):
+            if text := await InputDialog("Goal", value=current.goal.objective).ask(chat.app):
                 await controls.change(text)
         case ["edit", text] if current.goal and current.goal.status != "completed":
             await controls.change(text)
@@ -59,7 +59,7 @@ async def goal(chat: ChatScreen, argument: str) -> None:
             raise UsageError(f"{word!r} is one word, so it is not taken for an objective. {_GOAL_USAGE}")
         case _:
             old = current.goal if current.goal and current.goal.status != "completed" else None
-            if old is None or await Confirm("Replace the goal?", old.objective[:500], "replace it").ask(chat.app):
+            if old is None or await ConfirmDialog("Replace the goal?", old.objective[:500], "replace it").ask(chat.app):
                 await controls.set(argument)
 
 
@@ -90,7 +90,7 @@ async def _change_heartbeats(chat: ChatScreen, verb: str) -> None:
                 await controls.change(each.id, paused=verb == "pause")
         return
     listed = "\n".join(f"{each.when.text}: {one_line(each.instruction, 50)}" for each in found)
-    if await Confirm(f"Delete {plural(len(found), 'heartbeat')}?", listed, "delete").ask(chat.app):
+    if await ConfirmDialog(f"Delete {plural(len(found), 'heartbeat')}?", listed, "delete").ask(chat.app):
         for each in found:
             await controls.cancel(each.id)
 

@@ -8,8 +8,8 @@ from prime_tui.core.commands import Btw, MoveTo
 from prime_tui.core.events import Compact, Event, UserMessage
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import first_lines, listed, one_line
-from prime_tui.ui.screens.dialogs import Ask, Confirm, Wait, diff_page
-from prime_tui.ui.screens.tree import MoveScreen, TreeScreen, Verb, describe
+from prime_tui.ui.dialogs.basic import ConfirmDialog, InputDialog, WaitDialog, diff_page
+from prime_tui.ui.dialogs.branch_tree import MoveDialog, TreeDialog, Verb, describe
 from prime_tui.ui.slash.registry import slash
 
 if TYPE_CHECKING:
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 async def browse_tree(chat: ChatScreen, at: int | None = None, verb: Verb = "move") -> None:
     past, app = chat.session.past, chat.app
-    while chosen := await TreeScreen(chat.session, at, verb).ask(app):
+    while chosen := await TreeDialog(chat.session, at, verb).ask(app):
         at = chosen.event.id
         match chosen.verb:
             case "label":
-                if (text := await Ask("Label", "Empty removes it.", value=chosen.label).ask(app)) is not None:
+                if (text := await InputDialog("Label", "Empty removes it.", value=chosen.label).ask(app)) is not None:
                     await past.label(at, text)
             case "diff":
                 await diff_page("What that prompt changed", await past.diff(at)).ask(app)
@@ -37,15 +37,15 @@ async def browse_tree(chat: ChatScreen, at: int | None = None, verb: Verb = "mov
 
 def _offer_again(chat: ChatScreen | None, event: Event) -> None:
     if chat and isinstance(event.body, UserMessage):
-        chat.composer.give_back(event.body.text)
+        chat.composer.restore_text(event.body.text)
 
 
 async def _move(chat: ChatScreen, title: str, proposal: MoveTo) -> bool:
     past = chat.session.past
-    move = await MoveScreen(title, proposal, await past.preview(proposal.event)).ask(chat.app)
+    move = await MoveDialog(title, proposal, await past.preview(proposal.event)).ask(chat.app)
     if move is None:
         return False
-    outcome = await Wait("Moving…", lambda: past.move(move)).ask(chat.app)
+    outcome = await WaitDialog("Moving…", lambda: past.move(move)).ask(chat.app)
     if outcome is None:
         await chat.session.interrupt()
     if isinstance(outcome, Exception):
@@ -75,7 +75,7 @@ async def undo(chat: ChatScreen, what: str) -> None:
     lines = first_lines(preview.changes) or ["No file changes."]
     if preview.edited_since:
         lines.append(f"Later edits to {listed(preview.edited_since)} go too. Another /undo brings them back.")
-    if await Confirm(f"{preview.title}?", "\n".join(lines), "go").ask(chat.app):
+    if await ConfirmDialog(f"{preview.title}?", "\n".join(lines), "go").ask(chat.app):
         await past.undo(preview.digest, merge=bool(what))
         chat.app.tell("Done. Another /undo reverses that.")
 

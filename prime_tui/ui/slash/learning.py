@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from prime_tui.core.commands import Refine
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import shorten
-from prime_tui.ui.screens.dialogs import Page
+from prime_tui.ui.dialogs.basic import Page
 from prime_tui.ui.slash.registry import slash
 from prime_tui.ui.style import MUTED, WARNING, line, literal
 

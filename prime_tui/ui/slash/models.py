@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from prime_tui.core.commands import SetModel, SetThinking
 from prime_tui.core.dialects import PRESETS
 from prime_tui.core.thinking import THINKING_LEVELS, thinking_level
-from prime_tui.ui.screens.dialogs import Item, Picker
-from prime_tui.ui.screens.login import Login, offer_item
+from prime_tui.ui.dialogs.basic import Item, Picker
+from prime_tui.ui.dialogs.login import Login, offer_item
 from prime_tui.ui.slash.registry import slash
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from prime_tui.support.paths import shorten
 from prime_tui.support.text import duration
-from prime_tui.ui.screens.dialogs import Item, Picker
+from prime_tui.ui.dialogs.basic import Item, Picker
 from prime_tui.ui.slash.registry import slash
 
 if TYPE_CHECKING:

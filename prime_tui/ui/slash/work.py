@@ -8,7 +8,7 @@ from prime_tui.core.commands import Approve, Interrupt, Stop
 from prime_tui.core.config import Approval
 from prime_tui.core.events import AssistantMessage
 from prime_tui.support.errors import UsageError
-from prime_tui.ui.screens.jobs import JobsScreen
+from prime_tui.ui.dialogs.jobs import JobsDialog
 from prime_tui.ui.slash.registry import slash
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ async def deny(chat: ChatScreen, reason: str) -> None:
 async def jobs(chat: ChatScreen, argument: str) -> None:
     if argument:
         raise UsageError("Write it as /jobs, or /jobs kill ID")
-    await chat.app.push_screen(JobsScreen(chat.session, chat.setup))
+    await chat.app.push_screen(JobsDialog(chat.session, chat.setup))
 
 
 @slash("/kernel restart", "start a new kernel; jobs go on", lambda _: ["restart"])

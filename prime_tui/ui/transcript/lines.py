@@ -33,7 +33,7 @@ _GLYPHS = {
     "running": ("●", ACCENT),
 }
 _EXCEPTION = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception|Exit)|Steered)\b", re.MULTILINE)
-_UNTELLING = re.compile(r"\s*(#|import |from \S+ import |%%|$)")
+_BOILERPLATE = re.compile(r"\s*(#|import |from \S+ import |%%|$)")
 
 
 def can_expand(entry: Entry) -> bool:
@@ -117,7 +117,7 @@ def _title(cell: Cell) -> Text:
     else:
         lines = cell.code.strip().split("\n")
         kind, more = "py", 0
-        target = next((each for each in lines if not _UNTELLING.match(each)), lines[0]) + " …" * (len(lines) > 1)
+        target = next((each for each in lines if not _BOILERPLATE.match(each)), lines[0]) + " …" * (len(lines) > 1)
     return Text.assemble((f"{kind:<5} ", ACCENT), line(target), (f"  +{more} more" if more else "", MUTED))
 
 

@@ -30,7 +30,7 @@ _CURSOR = Strip([Segment("▸", Style.parse(f"bold {ACCENT}"))])
 
 
 @dataclass(frozen=True)
-class _Laid:
+class _Rendered:
     entry: Entry
     width: int
     is_expanded: bool
@@ -80,7 +80,7 @@ class Transcript(ScrollView, can_focus=False):
         self._end = 0
         """The window is the WINDOW events before this index."""
         self._draft: Draft | None = None
-        self._laid: dict[Key, _Laid] = {}
+        self._rendered: dict[Key, _Rendered] = {}
         self._keys: list[Key] = []
         self._starts: list[int] = []
         self._lines: list[Strip] = []
@@ -88,7 +88,7 @@ class Transcript(ScrollView, can_focus=False):
         self._toggled: set[Key] = set()
         self._cursor: Key | None = None
         self._wanted_anchor: Anchor | None = None
-        self._laid_height = 0
+        self._rendered_height = 0
         self._is_paging = False
         self._overshoot = 0.0
         """How far the user has asked to go past the top, while older events load."""
@@ -165,7 +165,7 @@ class Transcript(ScrollView, can_focus=False):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        if not self._is_adjusting and self._laid_height == self.size.height:
+        if not self._is_adjusting and self._rendered_height == self.size.height:
             self.is_following = new_value >= self.max_scroll_y and self._end == len(self.events)
             self._page_if_near_an_end()
 
@@ -176,12 +176,12 @@ class Transcript(ScrollView, can_focus=False):
             self._put_cursor(stops[min(max(place, 0), len(stops) - 1)])
 
     def action_toggle_entry(self) -> None:
-        if self._cursor in self._laid:
+        if self._cursor in self._rendered:
             self._toggle(self._cursor)
             self._put_cursor(self._cursor)
 
     def action_copy_entry(self) -> None:
-        match self._laid[self._cursor].entry if self._cursor in self._laid else None:
+        match self._rendered[self._cursor].entry if self._cursor in self._rendered else None:
             case Cell(code=code, output=output):
                 self.post_message(self.Copy(f"{code}\n\n{output}".strip()))
             case Remark(detail=text) | Said(text=text):
@@ -190,7 +190,7 @@ class Transcript(ScrollView, can_focus=False):
     def render_line(self, y: int) -> Strip:
         row, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         strip = self._lines[row] if row < len(self._lines) else Strip([])
-        if self._cursor in self._laid and row == self._starts[self._keys.index(self._cursor)]:
+        if self._cursor in self._rendered and row == self._starts[self._keys.index(self._cursor)]:
             strip = Strip.join([_CURSOR, strip.crop(1)]).apply_style(Style(bgcolor="black"))
         if (selection := self.text_selection) and (span := selection.get_span(row)):
             shade = self.screen.get_component_rich_style("screen--selection").bgcolor
@@ -212,7 +212,7 @@ class Transcript(ScrollView, can_focus=False):
         self._overshoot = min(wanted, 0) if self._is_paging else 0
 
     def _stops_at(self, key: Key) -> bool:
-        return can_expand(self._laid[key].entry)
+        return can_expand(self._rendered[key].entry)
 
     def _toggle(self, key: Key) -> None:
         self._toggled ^= {key}
@@ -220,7 +220,7 @@ class Transcript(ScrollView, can_focus=False):
 
     def _put_cursor(self, key: Key) -> None:
         self._cursor = key
-        height = min(len(self._laid[key].lines), self.size.height)
+        height = min(len(self._rendered[key].lines), self.size.height)
         self.scroll_to_region(Region(0, self._starts[self._keys.index(key)], 1, height), animate=False, immediate=True)
         self._page_if_near_an_end()
         self.refresh()
@@ -237,30 +237,30 @@ class Transcript(ScrollView, can_focus=False):
         anchor, self._wanted_anchor = self._anchor(), None
         window, later = self.events[max(0, self._end - WINDOW) : self._end], self.events[self._end : self._end + PAGE]
         entries = entries_of(window, later, self._draft) or {(0, 0): Remark(" ", self._empty, MUTED)}
-        self._laid = {key: self._lay(key, entry, width) for key, entry in entries.items()}
-        self._keys = list(self._laid)
-        self._starts = [0, *itertools.accumulate(len(laid.lines) for laid in self._laid.values())][:-1]
-        self._lines = [strip for laid in self._laid.values() for strip in laid.lines]
+        self._rendered = {key: self._render_entry(key, entry, width) for key, entry in entries.items()}
+        self._keys = list(self._rendered)
+        self._starts = [0, *itertools.accumulate(len(rendered.lines) for rendered in self._rendered.values())][:-1]
+        self._lines = [strip for rendered in self._rendered.values() for strip in rendered.lines]
 
-        self._is_adjusting, self._laid_height = True, self.size.height
+        self._is_adjusting, self._rendered_height = True, self.size.height
         self.virtual_size = Size(width, len(self._lines))
         self._refresh_scrollbars()
         if self.is_following:
             self.scroll_target_y = self.scroll_y = self.max_scroll_y
-        elif anchor and anchor[0] in self._laid:
-            within = min(anchor[1], max(0, len(self._laid[anchor[0]].lines) - 1))
+        elif anchor and anchor[0] in self._rendered:
+            within = min(anchor[1], max(0, len(self._rendered[anchor[0]].lines) - 1))
             self.scroll_target_y = self.scroll_y = self._starts[self._keys.index(anchor[0])] + within
         self._is_adjusting = False
         self.refresh()
         if len(self._lines) < self.size.height:
             self._page_if_near_an_end()
 
-    def _lay(self, key: Key, entry: Entry, width: int) -> _Laid:
+    def _render_entry(self, key: Key, entry: Entry, width: int) -> _Rendered:
         is_expanded = can_expand(entry) and self._expands_all != (key in self._toggled)
-        laid = self._laid.get(key)
-        if laid and (laid.entry, laid.width, laid.is_expanded) == (entry, width, is_expanded):
-            return laid
-        return _Laid(entry, width, is_expanded, lines_of(entry, width, is_expanded))
+        rendered = self._rendered.get(key)
+        if rendered and (rendered.entry, rendered.width, rendered.is_expanded) == (entry, width, is_expanded):
+            return rendered
+        return _Rendered(entry, width, is_expanded, lines_of(entry, width, is_expanded))
 
     def _page_if_near_an_end(self) -> None:
         if self._is_paging or not self.events:

@@ -13,7 +13,7 @@ from prime_tui.store.inbox import InboxItem
 from prime_tui.support.errors import PrimeError
 from prime_tui.ui.sending import rewritten
 from prime_tui.ui.widgets.completions import CompletionList
-from prime_tui.ui.widgets.hints import Hint
+from prime_tui.ui.widgets.key_hints import Hint
 from prime_tui.ui.widgets.prompt import Prompt
 from prime_tui.ui.widgets.queue import QueueList, typed_form
 
@@ -30,7 +30,7 @@ class Composer(VerticalGroup):
         self.completions = CompletionList()
         self.prompt = Prompt(self.completions)
         self.session = session
-        self._is_at_work = False
+        self._agent_is_busy = False
 
     def compose(self) -> ComposeResult:
         yield self.queue
@@ -49,14 +49,16 @@ class Composer(VerticalGroup):
     def show(self, view: View) -> None:
         had_focus = self.queue.has_focus
         self.queue.show(view.queue, view.info.queue_held)
-        is_at_work = view.info.state == "running" or bool(view.queue) or bool(view.jobs)
+        agent_is_busy = view.info.state == "running" or bool(view.queue) or bool(view.jobs)
         # A view with no change in this may be older than what the prompt has just sent.
-        if is_at_work != self._is_at_work or any(isinstance(each.body, RunEnded | ShellRan) for each in view.events):
-            self.prompt.can_queue = self._is_at_work = is_at_work
+        if agent_is_busy != self._agent_is_busy or any(
+            isinstance(each.body, RunEnded | ShellRan) for each in view.events
+        ):
+            self.prompt.can_queue = self._agent_is_busy = agent_is_busy
         if had_focus and not view.queue:
             self.prompt.focus()
 
-    def close_something(self) -> bool:
+    def close_innermost(self) -> bool:
         """What Escape does first. False if nothing was open."""
         if self.prompt.close_completions():
             return True
@@ -69,9 +71,9 @@ class Composer(VerticalGroup):
             return False
         return True
 
-    def give_back(self, text: str) -> None:
+    def restore_text(self, text: str) -> None:
         """Text that could not be sent is never lost, nor is what has been typed since."""
-        self.prompt.can_queue = self._is_at_work
+        self.prompt.can_queue = self._agent_is_busy
         self.prompt.fill("\n".join(filter(None, [text, self.prompt.text])))
 
     def on_key(self, event: events.Key) -> None:
@@ -89,8 +91,8 @@ class Composer(VerticalGroup):
         self.prompt.focus()
         self.prompt.post_message(events.Paste(event.text))
 
-    def on_prompt_passed_on(self, event: Prompt.PassedOn) -> None:
-        if event.edge == "up":
+    def on_prompt_unused_key(self, event: Prompt.UnusedKey) -> None:
+        if event.name == "up":
             event.stop()
             self.app.lead_to(self._go_up())
 
@@ -117,7 +119,7 @@ class Composer(VerticalGroup):
                 self.app.lead_to(self._change(queue.move(item.id, -1 if event.change == "sooner" else 1)))
 
     async def _go_up(self) -> None:
-        await self._catch_up()
+        await self._refresh_queue()
         if self.queue.items and not self.queue.editing:
             self.queue.enter()
         else:
@@ -126,9 +128,9 @@ class Composer(VerticalGroup):
     async def _change(self, change: Coroutine[Any, Any, bool]) -> None:
         if not await change:
             raise PrimeError("That is no longer in the queue.")
-        await self._catch_up()
+        await self._refresh_queue()
 
-    async def _catch_up(self) -> None:
+    async def _refresh_queue(self) -> None:
         """The next key must act on the queue as it is, and the chat's next look may be a frame away."""
         self.show(await self.session.view(limit=0))
 
@@ -144,10 +146,10 @@ class Composer(VerticalGroup):
             body = await rewritten(self.session, item, text) if text else None
         except PrimeError:
             self.queue.editing = item
-            self.give_back(text or "")
+            self.restore_text(text or "")
             raise
         is_saved = text is None or await (queue.edit(item.id, body) if body else queue.drop(item.id))
         await queue.hold_for_edit(False)
         if not is_saved:
-            self.give_back(text or "")
+            self.restore_text(text or "")
             raise PrimeError("That was delivered before you began. Your new text is in the prompt.")

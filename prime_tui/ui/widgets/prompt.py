@@ -19,7 +19,7 @@ _FOLD_CHARACTERS = 2000
 _CODED_NEWLINE = re.compile(r"\x1b\[(?:27;\d+;(?:10|13|106|109)~|(?:10|13|106|109)(?:;\d+)?u)")
 _CODED_TAB = re.compile(r"\x1b\[(?:27;\d+;(?:9|105)~|(?:9|105)(?:;\d+)?u)")
 
-Edge = Literal["up", "down", "left", "help", "end_of_input"]
+UnusedKeyName = Literal["up", "down", "left", "help", "end_of_input"]
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,10 @@ class Prompt(TextArea):
         queued: bool
 
     @dataclass
-    class PassedOn(Message):
+    class UnusedKey(Message):
         """A key that has nothing to act on in an empty prompt, and so means something to the screen."""
 
-        edge: Edge
+        name: UnusedKeyName
 
     def __init__(self, completions: CompletionList) -> None:
         super().__init__(highlight_cursor_line=False, compact=True)
@@ -97,7 +97,7 @@ class Prompt(TextArea):
         event.prevent_default()
         before = self.text
         if event.key == "question_mark" and not before:
-            self.post_message(self.PassedOn("help"))
+            self.post_message(self.UnusedKey("help"))
         elif event.is_printable:
             await super()._on_key(event)
         elif (active := self.screen.active_bindings.get(event.key)) and active.node is self:
@@ -158,7 +158,7 @@ class Prompt(TextArea):
         elif (not self.text and self.can_queue and step < 0) or (
             step > 0 and not is_recalling and self.cursor_at_end_of_text
         ):
-            self.post_message(self.PassedOn("down" if step > 0 else "up"))
+            self.post_message(self.UnusedKey("down" if step > 0 else "up"))
         elif not self.text or (is_recalling and (at_edge(self.cursor_location) or self.cursor_at_end_of_text)):
             self.recall((self._recalled if is_recalling else -1) - step)
         elif step < 0:
@@ -170,13 +170,13 @@ class Prompt(TextArea):
         if self.cursor_location != (0, 0) or self.selected_text:
             self.action_cursor_left()
         else:
-            self.post_message(self.PassedOn("left"))
+            self.post_message(self.UnusedKey("left"))
 
     def action_delete_or_leave(self) -> None:
         if self.text:
             self.action_delete_right()
         else:
-            self.post_message(self.PassedOn("end_of_input"))
+            self.post_message(self.UnusedKey("end_of_input"))
 
     def _type(self, text: str) -> None:
         self.move_cursor(self.replace(text, *self.selection).end_location)

@@ -14,7 +14,7 @@ from prime_tui.support.codec import ShapeError, from_plain, to_plain
 from prime_tui.support.errors import UsageError, suggest
 from prime_tui.support.quantities import parse_amount
 from prime_tui.support.text import dollars, duration, one_line, plural
-from prime_tui.ui.screens.dialogs import Ask, Page
+from prime_tui.ui.dialogs.basic import InputDialog, Page
 from prime_tui.ui.slash.registry import slash
 from prime_tui.ui.style import MUTED, line
 
@@ -69,9 +69,9 @@ def changed_limits(limits: Limits, typed: str) -> Limits:
 async def budget(chat: ChatScreen, typed: str) -> None:
     view = chat.view
     spent = f"Spent: {view.spend.usage.total:,} tokens, {view.spend.cost_label}."
-    answer = typed or await Ask("Budget", f"Now: {view.limits}.\n{spent}", verb="set", placeholder=_EXAMPLES).ask(
-        chat.app
-    )
+    answer = typed or await InputDialog(
+        "Budget", f"Now: {view.limits}.\n{spent}", verb="set", placeholder=_EXAMPLES
+    ).ask(chat.app)
     if answer is not None:
         await chat.session.tree.set_limits(changed_limits(view.limits, answer))
 

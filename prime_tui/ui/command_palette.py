@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from prime_tui.ui.keys import spelled
+from prime_tui.ui.dialogs.basic import Item, Picker
+from prime_tui.ui.dialogs.help import described_bindings
+from prime_tui.ui.key_rebinding import key_label
 from prime_tui.ui.screens.chat import ChatScreen
-from prime_tui.ui.screens.dialogs import Item, Picker
-from prime_tui.ui.screens.help import described_bindings
 from prime_tui.ui.slash import COMMANDS
 
 if TYPE_CHECKING:
@@ -20,14 +20,14 @@ def open_palette(app: "PrimeApp") -> None:
     items = [Item(name, f"/{name}", command.summary) for name, command in commands]
     keys = app.keys_on(screen)
     items += [
-        Item(f"{_KEY}{each.action}", keys.label(spelled(each.key)), each.description)
+        Item(f"{_KEY}{each.action}", keys.label(key_label(each.key)), each.description)
         for each in described_bindings(screen)
     ]
 
     async def run(chosen: str | None) -> None:
         if isinstance(screen, ChatScreen) and chosen in COMMANDS:
             if COMMANDS[chosen].needs_argument:
-                screen.composer.give_back(f"/{chosen} ")
+                screen.composer.restore_text(f"/{chosen} ")
             else:
                 screen.run_line(f"/{chosen}")
         elif chosen:

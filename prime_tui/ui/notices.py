@@ -24,7 +24,7 @@ class Notice:
     severity: SeverityLevel
 
 
-class Noticeboard:
+class ActiveNotices:
     """The app has one, so that a notice outlives the screen it was posted on."""
 
     def __init__(self, app: App[Any]) -> None:

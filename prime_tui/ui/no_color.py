@@ -11,7 +11,7 @@ _PLAIN = Style(color="default", bgcolor="default")
 _DIM = _PLAIN + Style(dim=True)
 
 
-class Colourless(LineFilter):
+class NoColorFilter(LineFilter):
     """What was muted becomes dim."""
 
     def __init__(self, muted: ColorTriplet) -> None:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from prime_tui.api import Session
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.text import first_lines, plural
-from prime_tui.ui.approval import decide_on_cell
-from prime_tui.ui.screens.dialogs import Ask, Choose, Confirm, diff_page
+from prime_tui.ui.dialogs.approval import decide_on_cell
+from prime_tui.ui.dialogs.basic import ChoiceDialog, ConfirmDialog, InputDialog, diff_page
 from prime_tui.ui.style import WARNING, literal
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class AgentActions:
         await decide_on_cell(self._app, self._session)
 
     async def rename(self) -> None:
-        if name := await Ask("Rename", verb="rename", value=self._info.name).ask(self._app):
+        if name := await InputDialog("Rename", verb="rename", value=self._info.name).ask(self._app):
             await self._session.rename(name)
 
     async def pause(self) -> None:
@@ -32,7 +32,7 @@ class AgentActions:
 
     async def stop(self) -> None:
         below = await self._descendants()
-        question = Confirm(
+        question = ConfirmDialog(
             f"Stop {self._info.name}{below}?", "Runs and jobs end. Conversations and files stay.", "stop"
         )
         if not below or await question.ask(self._app):
@@ -45,7 +45,7 @@ class AgentActions:
             else "Its conversation cannot be brought back."
         )
         note = "\n".join([note, *await self._session.tree.work_to_keep()])
-        if await Confirm(f"Delete {self._info.name}{below}?", note, "delete").ask(self._app):
+        if await ConfirmDialog(f"Delete {self._info.name}{below}?", note, "delete").ask(self._app):
             await self._session.tree.delete()
             if kept := await self._session.tree.kept_work():
                 self._app.tell(" ".join(kept))
@@ -64,10 +64,10 @@ class AgentActions:
             conflicts = (literal(f"\n{each.path}\n{each.description}") for each in preview.conflicts)
             heading = literal(f"It conflicts with its parent in {plural(len(preview.conflicts), 'file')}.", WARNING)
             choices = {"m": "merge with markers", "r": f"have {name} resolve it"}
-            choice = await Choose(f"Merge {name}?", choices, heading, *conflicts).ask(self._app)
+            choice = await ChoiceDialog(f"Merge {name}?", choices, heading, *conflicts).ask(self._app)
         else:
             note = "\n".join([summary, *first_lines(preview.changes), "/undo in its parent's chat takes them back."])
-            choice = "m" if await Confirm(f"Merge {name}?", note, "merge").ask(self._app) else None
+            choice = "m" if await ConfirmDialog(f"Merge {name}?", note, "merge").ask(self._app) else None
         if choice == "r":
             await tree.resolve()
         elif choice == "m":

@@ -15,10 +15,10 @@ from textual.screen import ModalScreen, Screen
 from textual.widgets import Input, Static, TextArea
 
 from prime_tui.support.errors import UsageError
-from prime_tui.ui.editor import edit_text
+from prime_tui.ui.external_editor import edit_text
+from prime_tui.ui.notices import Notices
 from prime_tui.ui.style import ERROR, MUTED, diff_text, line, literal
-from prime_tui.ui.widgets.hints import Hint, Hints
-from prime_tui.ui.widgets.notices import Notices
+from prime_tui.ui.widgets.key_hints import Hint, Hints
 from prime_tui.ui.widgets.rows import Rows
 
 if TYPE_CHECKING:
@@ -182,7 +182,7 @@ class Picker(Dialog[str]):
         self._list.show(shown)
 
 
-class Ask(Dialog[str]):
+class InputDialog(Dialog[str]):
     def __init__(
         self,
         title: str,
@@ -210,7 +210,7 @@ class Ask(Dialog[str]):
         self.answer(self._input.value.strip())
 
 
-class Wait(Dialog[tuple[T] | Exception]):
+class WaitDialog(Dialog[tuple[T] | Exception]):
     """Says what is being waited for, and lets Escape give up. Answers with the result or the error."""
 
     def __init__(self, title: str, work: Callable[[], Awaitable[T]]) -> None:
@@ -227,7 +227,7 @@ class Wait(Dialog[tuple[T] | Exception]):
             self.answer(error)
 
 
-class _Reading(Dialog[T]):
+class _ScrollingDialog(Dialog[T]):
     """Something to read, which scrolls."""
 
     def __init__(self, title: str, parts: Sequence[RenderableType], hints: Sequence[Hint], escape: str) -> None:
@@ -245,14 +245,14 @@ class _Reading(Dialog[T]):
         return [*self._hints[:-1], ("↑↓ pgup pgdn", "scroll") if self._page.max_scroll_y else None, self._hints[-1]]
 
 
-class Page(_Reading[None]):
+class Page(_ScrollingDialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q", "close")]
 
     def __init__(self, title: str, *parts: RenderableType) -> None:
         super().__init__(title, parts, [], "close")
 
 
-class Confirm(Dialog[bool]):
+class ConfirmDialog(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y,enter", "agree"), Binding("n", "close")]
 
     def __init__(self, title: str, note: str, verb: str) -> None:
@@ -266,7 +266,7 @@ class Confirm(Dialog[bool]):
         self.answer(True)
 
 
-class Choose(_Reading[str]):
+class ChoiceDialog(_ScrollingDialog[str]):
     """With a key for each way to go on. Answers with the key."""
 
     def __init__(self, title: str, choices: Mapping[str, str], *parts: RenderableType, typed_at: float = 0) -> None:
@@ -283,7 +283,7 @@ class Choose(_Reading[str]):
             self._typed_at = event.time
 
 
-class Write(Dialog[str]):
+class EditDialog(Dialog[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "save", priority=True),
         Binding("ctrl+g", "editor", priority=True),
@@ -311,7 +311,7 @@ class Write(Dialog[str]):
 
 async def ask_until_valid(app: App[Any], title: str, note: str, read: Callable[[str], T], text: str = "") -> T | None:
     error = ""
-    while (typed := await Ask(title, note, value=text, error=error).ask(app)) is not None:
+    while (typed := await InputDialog(title, note, value=text, error=error).ask(app)) is not None:
         try:
             return read(typed)
         except UsageError as problem:

@@ -15,7 +15,16 @@ from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import absolute, shorten
 from prime_tui.support.quantities import parse_past
 from prime_tui.support.text import plural
-from prime_tui.ui.screens.dialogs import Ask, Choose, Confirm, Item, Picker, Write, ask_until_valid, diff_page
+from prime_tui.ui.dialogs.basic import (
+    ChoiceDialog,
+    ConfirmDialog,
+    EditDialog,
+    InputDialog,
+    Item,
+    Picker,
+    ask_until_valid,
+    diff_page,
+)
 from prime_tui.ui.style import diff_text, literal
 from prime_tui.ui.widgets.lesson_rows import LessonRow
 
@@ -58,7 +67,7 @@ class RefinementActions:
             return await self._remove()
         self._need(any(each.is_open for each in self._versions), "is not held. u rolls back what was applied")
         titles = "\n".join(redact(f"{e.lesson.label} {e.lesson.title}") for e in self._versions[:_LISTED] if e.is_open)
-        reason = await Ask(f"Reject {self._name}?", titles, verb="reject", placeholder=_WHY).ask(self._app)
+        reason = await InputDialog(f"Reject {self._name}?", titles, verb="reject", placeholder=_WHY).ask(self._app)
         return reason is not None and bool(await self._harness.reject(*self._ids, reason=reason))
 
     async def roll_back(self) -> bool:
@@ -141,7 +150,7 @@ class RefinementActions:
         ) is None:
             return False
         cost = f"That is {plural(2 * found[1], 'run')} of the model, which stop if you leave prime-tui."
-        if not await Confirm(f"Try r{row.refinement}?", cost, "start").ask(app):
+        if not await ConfirmDialog(f"Try r{row.refinement}?", cost, "start").ask(app):
             return False
 
         def show(done: int, total: int) -> None:
@@ -187,19 +196,19 @@ class RefinementActions:
         self._need(version.scope != "global", "is global already")
         wider = {scope[0]: scope for scope in scopes[scopes.index(version.scope) + 1 :]}
         note = literal(f"{version.lesson.title} has the {version.scope} scope. Which should it have?")
-        chosen = await Choose(f"Promote {self._name}", wider, note).ask(self._app)
+        chosen = await ChoiceDialog(f"Promote {self._name}", wider, note).ask(self._app)
         return bool(chosen and await self._harness.change(version, scope=wider[chosen]))
 
     async def export(self) -> bool:
         version = self._only([each for each in self._versions if each.lesson.kind == "skill"], "export as a skill")
-        if parent := await Ask("Write the skill's folder inside", value=".").ask(self._app):
+        if parent := await InputDialog("Write the skill's folder inside", value=".").ask(self._app):
             self._app.tell(f"Wrote {shorten(await self._harness.export(version, absolute(parent)))}.")
         return False
 
     async def add(self) -> bool:
         kinds: dict[str, Kind] = {"m": "memory", "n": "prompt_note", "s": "skill", "a": "subagent"}
         labels = {key: Lesson(kind, "", "").label for key, kind in kinds.items()}
-        chosen = await Choose(
+        chosen = await ChoiceDialog(
             "New entry", labels, literal("It is for this project; p makes it global afterwards.")
         ).ask(self._app)
         lesson = chosen and await self._write(f"New {labels[chosen]}", Lesson(kinds[chosen], "Title", ""), "save")
@@ -209,7 +218,7 @@ class RefinementActions:
         try:
             approved = await self._harness.approve(*self._ids, lesson=lesson)
         except Overtaken as error:
-            if not await Confirm("Replace a later change?", str(error), "approve anyway").ask(self._app):
+            if not await ConfirmDialog("Replace a later change?", str(error), "approve anyway").ask(self._app):
                 return False
             approved = await self._harness.approve(*self._ids, lesson=lesson, overwrites=True)
         self._app.tell(f"Approved {', '.join(each.lesson.title for each in approved)}. u rolls it back.")
@@ -217,7 +226,9 @@ class RefinementActions:
 
     async def _remove(self) -> bool:
         titles = ", ".join(each.lesson.title for each in self._versions)
-        if not await Confirm(f"Remove {self._name}?", f"{titles}\nThis can be rolled back.", "remove").ask(self._app):
+        if not await ConfirmDialog(f"Remove {self._name}?", f"{titles}\nThis can be rolled back.", "remove").ask(
+            self._app
+        ):
             return False
         for version in self._versions:
             await self._harness.change(version, deletes=True)
@@ -234,7 +245,7 @@ class RefinementActions:
         steps = [each for each in steps if settlements.get(each.head.entry) != "keep"]
         lines = [_consequence(each, settlements.get(each.head.entry)) for each in steps[:_LISTED]]
         lines += [f"and {len(steps) - _LISTED} more"] * (len(steps) > _LISTED)
-        question = Ask(f"Roll back {name}?", "\n".join(lines), verb="roll back", placeholder=_WHY)
+        question = InputDialog(f"Roll back {name}?", "\n".join(lines), verb="roll back", placeholder=_WHY)
         if not steps or (reason := await question.ask(self._app)) is None:
             return False
         made = await self._harness.roll_back(
@@ -253,14 +264,16 @@ class RefinementActions:
             diff_text(lesson_text.diff(undone, head)),
         ]
         choices = {"k": "keep it as it is now", "u": "roll back both"} | ({} if first.lesson.folder else {"e": "edit"})
-        chosen = await Choose(f"Conflict: {step.head.lesson.title} was changed later", choices, *parts).ask(self._app)
+        chosen = await ChoiceDialog(f"Conflict: {step.head.lesson.title} was changed later", choices, *parts).ask(
+            self._app
+        )
         if chosen == "e":
             return await self._write(f"Take r{first.refinement}'s change out", step.head.lesson, "go on")
         return "keep" if chosen == "k" else "restore" if chosen else None
 
     async def _write(self, title: str, lesson: Lesson, verb: str) -> Lesson | None:
         text, error = lesson_text.editable(lesson), ""
-        while (written := await Write(title, text, verb, error).ask(self._app)) is not None:
+        while (written := await EditDialog(title, text, verb, error).ask(self._app)) is not None:
             try:
                 return checked(lesson_text.edited(lesson, written))
             except UsageError as problem:

@@ -17,9 +17,9 @@ from prime_tui.core import events as ev
 from prime_tui.core.commands import MoveTo
 from prime_tui.store.branches import EventTree
 from prime_tui.support.text import first_lines, plural
-from prime_tui.ui.screens.dialogs import Dialog
+from prime_tui.ui.dialogs.basic import Dialog
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
-from prime_tui.ui.widgets.hints import SEARCHING, Hint
+from prime_tui.ui.widgets.key_hints import SEARCHING, Hint
 from prime_tui.ui.widgets.rows import Rows
 
 _OUTLINE = tuple(kind.tag for kind in (ev.UserMessage, ev.Task, ev.RunEnded, ev.Compacted, ev.BranchLeft))
@@ -93,7 +93,7 @@ class _EventRows(Rows[_Row]):
         return spread(left, Text("you are here" * row.is_here, ACCENT), width)
 
 
-class TreeScreen(Dialog[Chosen]):
+class TreeDialog(Dialog[Chosen]):
     NAME = "tree"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "search", priority=True),
@@ -194,7 +194,7 @@ class TreeScreen(Dialog[Chosen]):
         self._rows.show(rows)
 
 
-class MoveScreen(Dialog[MoveTo]):
+class MoveDialog(Dialog[MoveTo]):
     NAME = "tree"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f", "flip('files')"),

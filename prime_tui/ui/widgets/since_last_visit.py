@@ -13,7 +13,7 @@ from prime_tui.api.since_last_visit import Digest
 from prime_tui.ui.style import MUTED, WARNING, line
 
 
-class DigestBox(Static):
+class SinceLastVisit(Static):
     BORDER_TITLE = "since your last visit · esc closes"
 
     def show(self, digest: Digest) -> None:
@@ -24,7 +24,7 @@ class DigestBox(Static):
         self.update(Text("\n").join(rows))
         self.display = not digest.is_empty
 
-    async def keep_true(self, digest: Digest, session: Session) -> None:
+    async def keep_current(self, digest: Digest, session: Session) -> None:
         """What happened stays as it was on arrival. What is said to be going on must not outlast it."""
         with contextlib.suppress(SessionGone):  # The chat says so.
             while self.display and (digest.running or digest.live_jobs or digest.needs_user):

@@ -18,7 +18,7 @@ from prime_tui.providers.types import Endpoint, ModelSpec
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.paths import shorten
 from prime_tui.support.text import dollars
-from prime_tui.ui.screens.dialogs import Ask, Dialog, Item, Picker, Wait
+from prime_tui.ui.dialogs.basic import Dialog, InputDialog, Item, Picker, WaitDialog
 
 T = TypeVar("T")
 TOUR = "the tour"
@@ -75,7 +75,7 @@ class Login:
     async def _hosted(self, provider: str) -> ModelSpec:
         endpoint, error = Endpoint(provider, self._config.providers[provider]), ""
         if not (endpoint.url or endpoint.dialect.has_cloud_login):
-            address = Ask("Your resource's address", placeholder="https://NAME.openai.azure.com")
+            address = InputDialog("Your resource's address", placeholder="https://NAME.openai.azure.com")
             endpoint = await self._at_address(address, endpoint)
         elif endpoint.url != endpoint.dialect.url:  # A gateway's key is saved together with its address.
             endpoint = replace(endpoint, config=replace(endpoint.config, base_url=endpoint.url))
@@ -87,7 +87,7 @@ class Login:
             except PrimeError as failure:
                 error = _in_dialog(failure)
 
-    async def _at_address(self, dialog: Ask, endpoint: Endpoint) -> Endpoint:
+    async def _at_address(self, dialog: InputDialog, endpoint: Endpoint) -> Endpoint:
         address = (await self._ask(dialog)).strip()
         url = address if "://" in address else f"https://{address}"
         return replace(endpoint, config=replace(endpoint.config, base_url=url))
@@ -97,7 +97,7 @@ class Login:
         address, error = preset.url if preset else "http://127.0.0.1:8080", ""
         note = "The usual ports: llama.cpp 8080, Ollama 11434, vLLM 8000, LM Studio 1234."
         while True:
-            address = await self._ask(Ask("The server's address", note, value=address, error=error))
+            address = await self._ask(InputDialog("The server's address", note, value=address, error=error))
             try:
                 config = preset.config if preset else ProviderConfig(api="openai-chat")
                 config = replace(config, base_url=_base_url(address))
@@ -123,7 +123,9 @@ class Login:
 
     async def _key(self, provider: str, error: str) -> Key:
         note = f"It is tested, then saved in {shorten(self._client.home.keys_file)}, which only you can read."
-        while not (key := await self._ask(Ask(f"Your API key for {provider}", note, error=error, is_secret=True))):
+        while not (
+            key := await self._ask(InputDialog(f"Your API key for {provider}", note, error=error, is_secret=True))
+        ):
             error = "Paste the key, or press Escape to go back."
         return Key(key, "the login screen")
 
@@ -131,7 +133,7 @@ class Login:
         if model.context_window:
             return None
         note, error = "The server does not say. Leave this empty if you do not know.", ""
-        while answer := await self._ask(Ask("Its context window, in tokens", note, error=error)):
+        while answer := await self._ask(InputDialog("Its context window, in tokens", note, error=error)):
             digits = re.sub(r"[,_ ]", "", answer)
             if digits.isdecimal() and int(digits):
                 return int(digits)
@@ -151,7 +153,7 @@ class Login:
         return answer
 
     async def _wait(self, title: str, work: Callable[[], Awaitable[T]]) -> T:
-        outcome = await self._ask(Wait(title, work))
+        outcome = await self._ask(WaitDialog(title, work))
         if isinstance(outcome, Exception):
             raise outcome
         return outcome[0]

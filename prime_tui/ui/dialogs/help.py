@@ -9,10 +9,10 @@ from rich.text import Text
 from textual.binding import Binding
 from textual.screen import Screen
 
-from prime_tui.ui.keys import Rebinding, spelled
-from prime_tui.ui.screens.dialogs import Page
+from prime_tui.ui.dialogs.basic import Page
+from prime_tui.ui.key_rebinding import Rebinding, key_label
 from prime_tui.ui.style import ACCENT
-from prime_tui.ui.widgets.hints import Hint
+from prime_tui.ui.widgets.key_hints import Hint
 
 CHAT_KEYS: dict[str, Sequence[Hint]] = {
     "Prompt": [
@@ -53,7 +53,7 @@ def described_bindings(screen: Screen[Any]) -> list[Binding]:
 
 
 def keys_of(screen: Screen[Any]) -> list[Hint]:
-    return [(spelled(each.key), each.description) for each in described_bindings(screen)]
+    return [(key_label(each.key), each.description) for each in described_bindings(screen)]
 
 
 def keys_page(keys: Rebinding, bound: Mapping[str, Sequence[Hint]], others: Mapping[str, Sequence[Hint]]) -> Page:

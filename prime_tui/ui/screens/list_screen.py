@@ -11,10 +11,10 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Input
 
-from prime_tui.ui.screens.help import keys_of, keys_page
+from prime_tui.ui.dialogs.help import keys_of, keys_page
+from prime_tui.ui.notices import Notices
 from prime_tui.ui.widgets.bar import Bar
-from prime_tui.ui.widgets.hints import SEARCHING, Hint, Hints
-from prime_tui.ui.widgets.notices import Notices
+from prime_tui.ui.widgets.key_hints import SEARCHING, Hint, Hints
 from prime_tui.ui.widgets.rows import Rows
 
 if TYPE_CHECKING:

@@ -13,9 +13,9 @@ from prime_tui.api import Session
 from prime_tui.core.commands import KillJob
 from prime_tui.runtime.base.setup import Setup
 from prime_tui.store.jobs import Job
-from prime_tui.ui.screens.dialogs import Dialog
+from prime_tui.ui.dialogs.basic import Dialog
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, clock, line, literal
-from prime_tui.ui.widgets.hints import Hint
+from prime_tui.ui.widgets.key_hints import Hint
 from prime_tui.ui.widgets.rows import Rows
 
 _TAIL_LINES = 10
@@ -37,7 +37,7 @@ class _JobRows(Rows[Job]):
         return Text.assemble(glyph, (f"{row.id:<4}{state:<9}{elapsed:>7}  ", MUTED), command)
 
 
-class JobsScreen(Dialog[None]):
+class JobsDialog(Dialog[None]):
     NAME = "jobs"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("x,delete", "kill")]
 

@@ -51,14 +51,14 @@ def rebindings(tables: Mapping[str, dict[str, str]]) -> dict[str, Rebinding]:
     return {name: Rebinding(name, tables.get(name, {})) for name in _SCREENS}
 
 
-def mended(event: events.Key) -> events.Key:
+def fix_xterm_key(event: events.Key) -> events.Key:
     """Textual misreads xterm's form of a modified key: it misnames Enter, and takes Ctrl+J for the letter."""
     if event.key.endswith("\r"):
         return events.Key(f"{event.key[:-1] or 'alt+'}enter", None)
     return events.Key(event.key, None) if event.key.startswith("ctrl+") and event.is_printable else event
 
 
-def spelled(binding: str) -> str:
+def key_label(binding: str) -> str:
     """A binding's first key, as hints write it."""
     key = binding.partition(",")[0]
     if key != "space" and _is_text(key):

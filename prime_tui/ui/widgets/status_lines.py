@@ -13,7 +13,7 @@ from prime_tui.store.agent_list import AgentRow
 from prime_tui.store.ledger import Spend
 from prime_tui.store.refinements import Attention
 from prime_tui.support.text import dollars, duration, one_line, plural, tokens
-from prime_tui.ui.keys import Rebinding
+from prime_tui.ui.key_rebinding import Rebinding
 from prime_tui.ui.style import ACCENT, MUTED, SUCCESS, WARNING, clock, line, spinner, spread
 from prime_tui.ui.widgets.agent_rows import activity_of, glyph_of
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from prime_tui.api import Session
 from prime_tui.core.commands import Approve
 from prime_tui.support.errors import UsageError
-from prime_tui.ui.screens.dialogs import Ask, Choose
+from prime_tui.ui.dialogs.basic import ChoiceDialog, InputDialog
 from prime_tui.ui.style import WARNING, literal
 
 if TYPE_CHECKING:
@@ -23,8 +23,8 @@ async def decide_on_cell(app: "PrimeApp", session: Session) -> None:
     code = "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in asked.code)
     parts = [literal(f"! {asked.why}", WARNING)] * bool(asked.why) + [literal(code)]
     choices = {"y": "allow", "A": "allow all from now on", "n": "deny"}
-    chosen = await Choose(f"{view.info.name} wants to run this", choices, *parts).ask(app)
+    chosen = await ChoiceDialog(f"{view.info.name} wants to run this", choices, *parts).ask(app)
     if chosen in ("y", "A"):
         await session.command(Approve("allow" if chosen == "y" else "allow_all", asked=event_id))
-    elif chosen and (reason := await Ask("Deny the cell", verb="deny", placeholder=_WHY).ask(app)) is not None:
+    elif chosen and (reason := await InputDialog("Deny the cell", verb="deny", placeholder=_WHY).ask(app)) is not None:
         await session.command(Approve("deny", reason, event_id))

@@ -6,15 +6,15 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.screen import Screen
 
-from prime_tui.ui.key_order import Typed
 from prime_tui.ui.style import ACCENT, MUTED, line
+from prime_tui.ui.type_ahead import KeyOrPaste
 from prime_tui.ui.widgets.bar import Bar
 
 
-class OpeningScreen(Screen[None]):
+class LoadingScreen(Screen[None]):
     def __init__(self) -> None:
         super().__init__(id="_default")
-        self._typed: list[Typed] = []
+        self._typed: list[KeyOrPaste] = []
         self._text = ""
         self.typed_at = 0.0
         self._prompt = Bar(self._draw_prompt, id="typed")
@@ -25,7 +25,7 @@ class OpeningScreen(Screen[None]):
         yield self._prompt
         yield Bar(lambda _: Text("starting…" * self.is_active, MUTED), id="hints")
 
-    def keep(self, event: Typed) -> None:
+    def keep(self, event: KeyOrPaste) -> None:
         self._typed.append(event)
         self.typed_at = event.time
         if isinstance(event, events.Paste):
@@ -38,7 +38,7 @@ class OpeningScreen(Screen[None]):
             self._text += event.character or ""
         self._prompt.refresh()
 
-    def take(self) -> list[Typed]:
+    def take(self) -> list[KeyOrPaste]:
         typed, self._typed, self._text = self._typed, [], ""
         return typed
 

@@ -10,7 +10,7 @@ from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
 
-Typed = events.Key | events.Paste
+KeyOrPaste = events.Key | events.Paste
 _CHECK_SECONDS = 0.02
 _LONGEST_HOLD_SECONDS = 5
 
@@ -18,8 +18,8 @@ _LONGEST_HOLD_SECONDS = 5
 class HeldKeys:
     """What is typed during a hold waits here, and is delivered in order once no hold is left."""
 
-    def __init__(self, app: App[Any], deliver: Callable[[Typed], Awaitable[None]]) -> None:
-        self.waiting = deque[Typed]()
+    def __init__(self, app: App[Any], deliver: Callable[[KeyOrPaste], Awaitable[None]]) -> None:
+        self.waiting = deque[KeyOrPaste]()
         self._app = app
         self._deliver = deliver
         self._holds = 0

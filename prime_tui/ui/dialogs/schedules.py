@@ -13,9 +13,9 @@ from prime_tui.core.goals import Schedule
 from prime_tui.core.when import EXAMPLES, parse_when
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.text import plural
-from prime_tui.ui.screens.dialogs import Ask, Confirm, Dialog, ask_until_valid
+from prime_tui.ui.dialogs.basic import ConfirmDialog, Dialog, InputDialog, ask_until_valid
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
-from prime_tui.ui.widgets.hints import Hint
+from prime_tui.ui.widgets.key_hints import Hint
 from prime_tui.ui.widgets.rows import Rows
 
 Row = tuple[Schedule, SessionInfo, bool]
@@ -37,7 +37,7 @@ class _ScheduleRows(Rows[Row]):
         )
 
 
-class SchedulesScreen(Dialog[None]):
+class SchedulesDialog(Dialog[None]):
     NAME = "schedules"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "act('open')"),
@@ -98,7 +98,7 @@ class SchedulesScreen(Dialog[None]):
                 await app.open_chat(session)
                 await session.attach()
             case "text":
-                if text := await Ask("What it sends", verb="save", value=schedule.instruction).ask(app):
+                if text := await InputDialog("What it sends", verb="save", value=schedule.instruction).ask(app):
                     await controls.change(schedule.id, instruction=text)
             case "when":
                 if when := await ask_until_valid(
@@ -114,7 +114,9 @@ class SchedulesScreen(Dialog[None]):
             case "delivery":
                 await controls.change(schedule.id, delivery="follow_up" if schedule.delivery == "steer" else "steer")
             case "cancel":
-                if await Confirm(f"Delete schedule {schedule.id}?", schedule.instruction[:300], "delete").ask(app):
+                if await ConfirmDialog(f"Delete schedule {schedule.id}?", schedule.instruction[:300], "delete").ask(
+                    app
+                ):
                     await controls.cancel(schedule.id)
 
     async def _follow(self) -> None:

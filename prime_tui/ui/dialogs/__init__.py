@@ -1,0 +1,1 @@
+"""The windows that open over a screen: questions, pages to read, and short lists."""
