@@ -74,6 +74,11 @@ class Harness:
         names = {each.name for each in found if each.is_in_force}
         return found + [SkillListing(e.title, e.summary, "built in", e.title not in names) for e in built_in_skills()]
 
+    async def skill_summaries(self) -> dict[str, str]:
+        """By the name that /skill:NAME takes. Unlike `skills`, this does not read the skill folders again."""
+        learned = [each.lesson for each in await self.entries() if each.lesson.kind == "skill"]
+        return {standard_name(lesson): lesson.summary for lesson in [*built_in_skills(), *learned]}
+
     async def log(self, *, everywhere: bool = False, limit: int = -1, text: str = "") -> list[Refinement]:
         """What is held, and then the rest, newest first."""
         return await self._store.read(

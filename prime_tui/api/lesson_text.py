@@ -8,7 +8,9 @@ from pathlib import Path
 from prime_tui.agent.transcript import role_and_text
 from prime_tui.api.harness import Detail, Side
 from prime_tui.core.lessons import Lesson, Refinement, Version
-from prime_tui.harness.guard.secrets import redact
+from prime_tui.harness.guard.secrets import redact as redact
+from prime_tui.harness.writes import checked
+from prime_tui.harness.writes import why_held as why_held
 from prime_tui.store.lesson_exposures import Tally
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import dollars, one_line, plural, tokens
@@ -22,16 +24,14 @@ def editable(lesson: Lesson) -> str:
 
 
 def edited(lesson: Lesson, text: str) -> Lesson:
-    """The reverse of `editable`."""
+    """The reverse of `editable`. Raises UsageError for a text that could not be saved."""
     found = re.match(r"\s*#+[ \t]*(\S.*)", text)
     if found is None:
         raise UsageError("The first line must be the title, as in: # My title")
     content, _, code = text[found.end(1) :].partition(f"\n{_CODE}\n")
-    if code.strip() == lesson.code.strip():
-        return replace(lesson, title=found[1].strip(), content=content.strip())
-    return replace(
-        lesson, title=found[1].strip(), content=content.strip(), code=code.strip("\n") + "\n" * bool(code), test=""
-    )
+    if code.strip() != lesson.code.strip():
+        lesson = replace(lesson, code=code.strip("\n") + "\n" if code else "", test="")
+    return checked(replace(lesson, title=found[1].strip(), content=content.strip()))
 
 
 def whole(side: Side | None) -> str:

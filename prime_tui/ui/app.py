@@ -33,10 +33,9 @@ if TYPE_CHECKING:
     from textual.filter import LineFilter
     from textual.notifications import SeverityLevel
 
-    from prime_tui.api import Client, Session
+    from prime_tui.api import Client, Session, SessionInfo
     from prime_tui.api.harness import Harness
-    from prime_tui.store.refinements import Attention
-    from prime_tui.store.sessions import SessionInfo
+    from prime_tui.api.types import Attention
     from prime_tui.ui.screens.chat import ChatPosition, ChatScreen
     from prime_tui.ui.startup import Start
 

@@ -1,9 +1,9 @@
 """What a submitted line means for a session, whichever screen it was typed on."""
 
-from prime_tui.api import Session
+from prime_tui.api import InboxItem, Session
+from prime_tui.api.types import Payload
 from prime_tui.core.commands import parse_command
 from prime_tui.core.events import UserMessage
-from prime_tui.store.inbox import InboxItem, Payload
 
 
 async def send_line(session: Session, text: str, *, queued: bool) -> None:

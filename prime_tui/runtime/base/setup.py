@@ -6,6 +6,7 @@ from pathlib import Path
 
 from prime_tui.core.config import Config, SandboxConfig, load_config
 from prime_tui.core.credentials import Credentials, Secrets
+from prime_tui.kernel.environment import describe_python
 from prime_tui.store.trees import TreeSettings
 from prime_tui.support.paths import Home
 
@@ -22,6 +23,9 @@ class Setup:
         config = load_config(home, Path(project) if settings.trust_project else None)
         credentials = Credentials(home, config, models)
         return cls(settings, config, credentials, credentials.secrets())
+
+    def describe_python(self, cwd: str) -> str:
+        return describe_python(self.settings.python, cwd)
 
     @property
     def sandbox_config(self) -> SandboxConfig:

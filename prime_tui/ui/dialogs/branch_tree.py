@@ -13,9 +13,9 @@ from textual.widgets import Input, Static
 from prime_tui.agent.transcript import role_and_text
 from prime_tui.api import Session
 from prime_tui.api.branches import MovePreview
+from prime_tui.api.types import EventTree
 from prime_tui.core import events as ev
 from prime_tui.core.commands import MoveTo
-from prime_tui.store.branches import EventTree
 from prime_tui.support.text import first_lines, plural
 from prime_tui.ui.dialogs.basic import Dialog
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread

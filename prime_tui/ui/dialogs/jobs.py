@@ -10,9 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from prime_tui.api import Session
+from prime_tui.api.types import Job, Setup
 from prime_tui.core.commands import KillJob
-from prime_tui.runtime.base.setup import Setup
-from prime_tui.store.jobs import Job
 from prime_tui.ui.dialogs.basic import Dialog
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, clock, line, literal
 from prime_tui.ui.widgets.key_hints import Hint

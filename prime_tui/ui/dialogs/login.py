@@ -9,12 +9,10 @@ from urllib.parse import urlsplit
 from textual.app import App
 
 from prime_tui.api import Client
+from prime_tui.api.types import Endpoint, ModelSpec, Offer, ProviderError
 from prime_tui.core.config import ProviderConfig, load_config
 from prime_tui.core.credentials import Credentials, Key
 from prime_tui.core.dialects import ALWAYS_DEFINED, PRESETS
-from prime_tui.providers.catalog import Offer
-from prime_tui.providers.errors import ProviderError
-from prime_tui.providers.types import Endpoint, ModelSpec
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.paths import shorten
 from prime_tui.support.text import dollars

@@ -8,10 +8,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from prime_tui.api import automation_text
+from prime_tui.api import SessionInfo, automation_text
 from prime_tui.core.goals import Schedule
 from prime_tui.core.when import EXAMPLES, parse_when
-from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.text import plural
 from prime_tui.ui.dialogs.basic import ConfirmDialog, Dialog, InputDialog, ask_until_valid
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from prime_tui.api import Session
-from prime_tui.store.sessions import SessionInfo
+from prime_tui.api import Session, SessionInfo
 from prime_tui.support.text import first_lines, plural
 from prime_tui.ui.dialogs.approval import decide_on_cell
 from prime_tui.ui.dialogs.basic import ChoiceDialog, ConfirmDialog, InputDialog, diff_page

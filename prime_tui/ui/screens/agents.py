@@ -10,12 +10,9 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from prime_tui.api import View
+from prime_tui.api import SessionGone, Unanswered, View
+from prime_tui.api.types import NEEDS_APPROVAL, AgentList, AgentQuery
 from prime_tui.core.commands import parse_command
-from prime_tui.runtime.ownership.owner import Unanswered
-from prime_tui.runtime.state.lifecycle import NEEDS_APPROVAL
-from prime_tui.store.agent_list import AgentList, AgentQuery
-from prime_tui.store.sessions import SessionGone
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import project_root
 from prime_tui.ui.screens.agent_actions import AgentActions

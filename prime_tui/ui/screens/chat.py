@@ -13,15 +13,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from prime_tui.api import Session, View
+from prime_tui.api import Session, SessionGone, Unanswered, View
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
 from prime_tui.api.since_last_visit import Digest
+from prime_tui.api.types import Setup
 from prime_tui.core.commands import parse_command
-from prime_tui.harness.skill_files import built_in_skills, standard_name
-from prime_tui.kernel.environment import describe_python
-from prime_tui.runtime.base.setup import Setup
-from prime_tui.runtime.ownership.owner import Unanswered
-from prime_tui.store.sessions import SessionGone
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.ui.dialogs.approval import decide_on_cell
 from prime_tui.ui.dialogs.basic import Item, Picker
@@ -91,7 +87,7 @@ class ChatScreen(Screen[None]):
         self._is_in_editor = False
         self.composer = Composer(session)
         self.prompt = self.composer.prompt
-        self._python = describe_python(setup.settings.python, view.info.cwd)
+        self._python = setup.describe_python(view.info.cwd)
         self._window: int | None = None
         self._bars: list[Bar] = []
         self._commands: dict[str, Choice] = {}
@@ -297,12 +293,10 @@ class ChatScreen(Screen[None]):
         with self.app.client.changes("harness") as changes, contextlib.suppress(SessionGone):
             await self.session.harness.sync(watches=True)
             while True:
-                skills = [each.lesson for each in await self.session.harness.entries() if each.lesson.kind == "skill"]
+                skills = await self.session.harness.skill_summaries()
                 for name in [each for each in self._commands if each.startswith("skill:")]:
                     del self._commands[name]
-                for lesson in [*built_in_skills(), *skills]:
-                    name = f"skill:{standard_name(lesson)}"
-                    self._commands[name] = Choice(f"/{name}", lesson.summary)
+                self._commands |= {f"skill:{name}": Choice(f"/skill:{name}", note) for name, note in skills.items()}
                 await changes.next()
                 await asyncio.sleep(_SKILLS_SECONDS)
 

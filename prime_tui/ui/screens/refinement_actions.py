@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, get_args
 
 from rich.text import Text
 
-from prime_tui.api import Options, lesson_text
+from prime_tui.api import Options, Overtaken, lesson_text
 from prime_tui.api.harness import Harness
+from prime_tui.api.lesson_text import redact
+from prime_tui.api.types import Settlement, Step
 from prime_tui.core.lessons import Kind, Lesson, Scope, Version
-from prime_tui.harness.guard.secrets import redact
-from prime_tui.harness.rollback import Settlement, Step
-from prime_tui.harness.writes import Overtaken, checked
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import absolute, shorten
 from prime_tui.support.quantities import parse_past
@@ -275,7 +274,7 @@ class RefinementActions:
         text, error = lesson_text.editable(lesson), ""
         while (written := await EditDialog(title, text, verb, error).ask(self._app)) is not None:
             try:
-                return checked(lesson_text.edited(lesson, written))
+                return lesson_text.edited(lesson, written)
             except UsageError as problem:
                 text, error = written, str(problem)
         return None

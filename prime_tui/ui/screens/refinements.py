@@ -11,7 +11,7 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from prime_tui.api.harness import Harness
-from prime_tui.store.refinements import Attention
+from prime_tui.api.types import Attention
 from prime_tui.ui.screens.list_screen import ListScreen
 from prime_tui.ui.screens.refinement_actions import RefinementActions
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, spread

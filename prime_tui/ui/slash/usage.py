@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from rich.table import Table
 from rich.text import Text
 
+from prime_tui.api import Spend
+from prime_tui.api.types import Miss, MissCause
 from prime_tui.core.config import Limits
-from prime_tui.store.ledger import Miss, MissCause, Spend
 from prime_tui.support.codec import ShapeError, from_plain, to_plain
 from prime_tui.support.errors import UsageError, suggest
 from prime_tui.support.quantities import parse_amount

@@ -8,9 +8,8 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.message import Message
 
-from prime_tui.api import Session, View, automation_text
+from prime_tui.api import Session, SessionGone, View, automation_text
 from prime_tui.core.events import Event
-from prime_tui.store.sessions import SessionGone
 from prime_tui.support.paths import shorten
 from prime_tui.ui.style import MUTED, line
 from prime_tui.ui.transcript.view import Transcript

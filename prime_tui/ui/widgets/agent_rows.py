@@ -5,7 +5,7 @@ import time
 from rich.cells import cell_len
 from rich.text import Text
 
-from prime_tui.store.agent_list import AgentRow
+from prime_tui.api.types import AgentRow
 from prime_tui.support.text import dollars, duration, plural, tokens
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
 from prime_tui.ui.widgets.rows import Rows

@@ -7,9 +7,8 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 
-from prime_tui.api import Session, View
+from prime_tui.api import InboxItem, Session, View
 from prime_tui.core.events import RunEnded, ShellRan
-from prime_tui.store.inbox import InboxItem
 from prime_tui.support.errors import PrimeError
 from prime_tui.ui.sending import rewritten
 from prime_tui.ui.widgets.completions import CompletionList

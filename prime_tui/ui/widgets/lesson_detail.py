@@ -6,8 +6,7 @@ from rich.text import Text
 
 from prime_tui.api import lesson_text
 from prime_tui.api.harness import Detail, EditDetail
-from prime_tui.harness.guard.secrets import redact
-from prime_tui.harness.writes import why_held
+from prime_tui.api.lesson_text import redact, why_held
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, diff_text, literal
 from prime_tui.ui.widgets.lesson_rows import GLYPHS, LessonRow
 

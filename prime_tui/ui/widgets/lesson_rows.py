@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from prime_tui.api import lesson_text
+from prime_tui.api.lesson_text import redact
 from prime_tui.core.lessons import Refinement, Status, Version
-from prime_tui.harness.guard.secrets import redact
 from prime_tui.support.text import duration, plural
 from prime_tui.ui.style import ACCENT, MUTED, SUCCESS, WARNING, line, spread
 from prime_tui.ui.widgets.rows import Rows

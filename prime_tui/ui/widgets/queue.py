@@ -9,8 +9,8 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
 
+from prime_tui.api import InboxItem
 from prime_tui.core.events import UserMessage
-from prime_tui.store.inbox import InboxItem
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
 
 _ROWS = 5

@@ -6,12 +6,9 @@ from pathlib import Path
 
 from rich.text import Text
 
-from prime_tui.api import View, automation_text
+from prime_tui.api import Spend, View, automation_text
+from prime_tui.api.types import AgentRow, Attention, Setup
 from prime_tui.core.config import Limits
-from prime_tui.runtime.base.setup import Setup
-from prime_tui.store.agent_list import AgentRow
-from prime_tui.store.ledger import Spend
-from prime_tui.store.refinements import Attention
 from prime_tui.support.text import dollars, duration, one_line, plural, tokens
 from prime_tui.ui.key_rebinding import Rebinding
 from prime_tui.ui.style import ACCENT, MUTED, SUCCESS, WARNING, clock, line, spinner, spread
