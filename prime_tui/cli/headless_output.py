@@ -2,28 +2,15 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, assert_never
 
-from prime_tui.agent.tool import code_in
 from prime_tui.api import Result
+from prime_tui.api.descriptions import Description, Message, Prompt, Remark, Reply, describe
 from prime_tui.api.tree import UsageReport
 from prime_tui.cli.json_records import gate_record
 from prime_tui.cli.output import say
 from prime_tui.core.config import Limits
-from prime_tui.core.events import (
-    AssistantMessage,
-    CellResult,
-    Compacted,
-    ContextRepaired,
-    Event,
-    GateRan,
-    JobEnded,
-    Notice,
-    Outcome,
-    Refined,
-    RunEnded,
-    Task,
-)
+from prime_tui.core.events import CellResult, Event, Outcome, RunEnded, Task
 from prime_tui.runtime.queries.feature import figures
 from prime_tui.support.codec import to_plain
 from prime_tui.support.text import one_line, printable
@@ -51,8 +38,11 @@ class TextReporter:
             self._say_limits()
         is_own = event.session_id == self._session_id
         prefix = "" if is_own else f"[{self._names.get(event.session_id, event.session_id)}] "
-        for line in _progress(event, is_own):
-            say(prefix + line)
+        if not isinstance(event.body, RunEnded):
+            for line in _progress(describe(event.body)):
+                say(prefix + line)
+        elif not is_own:  # The end of the session's own run is the result.
+            say(f"{prefix}{event.body.outcome}: {one_line(event.body.text, 100)}")
 
     def result(self, result: Result, exit_code: int, usage: UsageReport | None, seconds: float) -> None:
         if result.outcome == "done":
@@ -112,24 +102,21 @@ def _print_line(value: object) -> None:
     print(json.dumps(value), flush=True)
 
 
-def _progress(event: Event, is_own: bool) -> list[str]:
-    match event.body:
-        case AssistantMessage() as message:
-            return [f"> {one_line(code_in(call.arguments), 100)}" for call in message.calls]
-        case CellResult() as cell:
-            return [f"  {cell.status} in {cell.seconds:.1f}s: {one_line(cell.output.rpartition(chr(10))[2], 100)}"]
-        case Task(text=text):
-            return [f"started: {one_line(text, 100)}"]
-        case RunEnded(outcome, text) if not is_own:
-            return [f"{outcome}: {one_line(text, 100)}"]
-        case Compacted(folded=folded):
-            return [f"compacted {folded} events"]
-        case JobEnded() as job:
-            return [f"job {job.job} ended with exit code {job.exit_code}"]
-        case GateRan(command=command, summary=summary):
-            return [one_line(f"gate {command}: {summary}", 500)]
-        case Refined(refinement, status, text, detail):
-            return [one_line(f"r{refinement} {text}" + f" ({detail})" * (status == "held"), 500)]
-        case Notice(text) | ContextRepaired(reason=text):
-            return [one_line(text, 500)]
-    return []
+def _progress(shown: Description) -> list[str]:
+    match shown:
+        case Prompt():
+            return [f"started: {one_line(shown.text, 100)}"] if shown.parent else []
+        case Message():
+            return [f"From {shown.sender}: {one_line(shown.text, 100)}"]
+        case Reply():
+            return [f"> {one_line(code.text, 100)}" for code in shown.cells]
+        case CellResult():
+            last_line = shown.output.rpartition("\n")[2]
+            return [f"  {shown.status} in {shown.seconds:.1f}s: {one_line(last_line, 100)}"]
+        case Remark():
+            text = f"{shown.text}: {shown.detail}" if shown.is_open and shown.detail else shown.text
+            return [] if shown.is_minor else [one_line(text, 500)]
+        case None:
+            return []
+        case _:
+            assert_never(shown)

@@ -4,16 +4,17 @@ import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, assert_never
 
 from markdown_it import MarkdownIt
 
-from prime_tui.agent.tool import code_in
+from prime_tui.api.descriptions import Code, Description, Message, Prompt, Remark, Reply, describe
 from prime_tui.core import events as ev
 from prime_tui.interop.bundle import Agent
-from prime_tui.interop.fences import fenced
+from prime_tui.interop.fences import escaped, fenced
 from prime_tui.support.text import one_line, printable
 
+_TITLE_CHARACTERS = 120
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
@@ -40,12 +41,12 @@ class _Part:
 
 def markdown(agents: list[Agent]) -> Iterator[str]:
     for agent in agents:
-        yield f"# {_escaped(_path(agents, agent))}\n\n"
+        yield f"# {escaped(_path(agents, agent))}\n\n"
         for part in _parts(agent):
             if part.kind == "prose":
                 yield f"{_inert(part.texts[0])}\n\n"
                 continue
-            yield f"**{_escaped(part.title)}**\n\n"
+            yield f"**{escaped(part.title)}**\n\n"
             for text in filter(None, part.texts):
                 yield f"{fenced(text)}\n\n"
 
@@ -71,7 +72,8 @@ def page(agents: list[Agent]) -> Iterator[str]:
                 yield f'<div class="said"><b>{title}</b>\n{html.escape(part.texts[0])}{pictures}</div>\n'
             else:
                 blocks = "".join(f"<pre>{html.escape(text)}</pre>" for text in part.texts if text)
-                yield f"<details><summary>{title}</summary>{blocks}{pictures}</details>\n"
+                inside = blocks + pictures
+                yield f"<details><summary>{title}</summary>{inside}</details>\n" if inside else f"<p>{title}</p>\n"
         yield "</section>\n"
     yield "</body></html>\n"
 
@@ -79,45 +81,42 @@ def page(agents: list[Agent]) -> Iterator[str]:
 def _parts(agent: Agent) -> Iterator[_Part]:
     codes: dict[str, str] = {}
     for event in agent.branch:
-        for part in _parts_of(event.body, codes):
-            yield _Part(part.kind, one_line(part.title, 120), tuple(map(printable, part.texts)), part.images)
+        for part in _parts_of(describe(event.body), codes):
+            yield _Part(
+                part.kind, one_line(part.title, _TITLE_CHARACTERS), tuple(map(printable, part.texts)), part.images
+            )
 
 
-def _parts_of(body: ev.Body, codes: dict[str, str]) -> Iterator[_Part]:
-    match body:
-        case ev.UserMessage():
-            yield _Part("said", "User", (body.text,), body.images)
-            yield from (_Part("folded", f"attached {file.path}", (file.text,)) for file in body.files)
-        case ev.Task(parent=sender, text=text) | ev.AgentMessage(sender_name=sender, text=text):
-            yield _Part("said", sender, (text,))
-        case ev.AssistantMessage():
-            for block in body.blocks:
-                if isinstance(block, ev.ToolCall):
-                    codes[block.id] = code_in(block.arguments)
-                elif block.text.strip():
-                    yield _Part("prose" if isinstance(block, ev.Text) else "folded", "thinking", (block.text,))
+def _parts_of(shown: Description, codes: dict[str, str]) -> Iterator[_Part]:
+    match shown:
+        case Prompt():
+            yield _Part("said", shown.parent or "User", (shown.text,), shown.images)
+            yield from (_Part("folded", f"attached {file.path}", (file.text,)) for file in shown.files)
+        case Message():
+            yield _Part("said", shown.sender, (shown.text,))
+        case Reply():
+            for part in shown.parts:
+                if isinstance(part, Code):
+                    codes[part.call_id] = part.text
+                elif part.text.strip():
+                    yield _Part("prose" if isinstance(part, ev.Text) else "folded", "thinking", (part.text,))
         case ev.CellResult():
-            code, diffs = codes.get(body.call_id, ""), (each.detail for each in body.actions if each.kind == "edit")
-            yield _Part("folded", f"cell, {body.status}: {code}", (code, *diffs, body.output), body.images)
-        case ev.ChildEnded():
-            yield _Part("folded", f"child {body.name}: {body.outcome}", (body.text,))
-        case ev.ShellRan(command=command, output=output) | ev.JobEnded(command=command, tail=output):
-            yield _Part("folded", f"$ {command}", (output,))
-        case ev.Compacted():
-            yield _Part("folded", "compacted", (body.summary,))
-        case ev.SideAnswer():
-            yield _Part("folded", f"btw: {body.question}", (body.text,))
-        case ev.RunEnded(outcome, text) if outcome != "done":
-            yield _Part("folded", outcome, (text,))
+            code, diffs = codes.get(shown.call_id, ""), (each.detail for each in shown.actions if each.kind == "edit")
+            yield _Part("folded", f"cell, {shown.status}: {code}", (code, *diffs, shown.output), shown.images)
+        case Remark():
+            if not shown.is_minor:
+                title = f"{shown.glyph} {shown.text}"
+                uncut = shown.text if len(title) > _TITLE_CHARACTERS else ""
+                yield _Part("folded", title, (uncut, "" if shown.detail_kind == "private" else shown.detail))
+        case None:
+            pass
+        case _:
+            assert_never(shown)
 
 
 def _path(agents: list[Agent], agent: Agent) -> str:
     parent = next((each for each in agents if each.header.id == agent.header.parent), None)
     return f"{_path(agents, parent)} ▸ {agent.header.name}" if parent else agent.header.name
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>&!|~])", r"\\\1", text)
 
 
 def _inert(text: str) -> str:

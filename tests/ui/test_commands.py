@@ -212,7 +212,7 @@ async def test_context_and_usage_say_where_the_tokens_went(user, model):
     await user.sees("Compacts at 250,000", "cell output", "largest outputs")
     await user.press("escape")
     await user.type("/model chat/other", "enter")
-    await user.sees("model chat/other")
+    await user.sees("Model chat/other")
     await user.type("go", "enter")
     await user.sees("second answer")
     await user.type("/usage", "enter")

@@ -52,7 +52,7 @@ async def test_the_chat_shows_what_was_folded_and_opens_it(user, model):
     await say(user, model, "work", cell("print('x' * 9000)"), "worked")
     model.will("the gist of it")
     await user.type("/compact", "enter")
-    await user.sees("≡ compacted", "› work")
+    await user.sees("≡ Compacted", "› work")
     await user.press("ctrl+o")
     await user.sees("the gist of it")
 

@@ -19,7 +19,7 @@ async def test_enter_steers_and_tab_queues_prompts_and_commands(user, model, gat
     await user.type("right now", "enter")
     await user.sees("steer   right now", "later   later on", "later   /model resp/other")
     gate.open()
-    await user.sees("answer to later on", "model resp/other")
+    await user.sees("answer to later on", "Model resp/other")
     assert [seen.news for seen in model.requests[1:]] == ["right now", "later on"]
     await user.no_longer_sees("─ queue")
 
@@ -42,7 +42,7 @@ async def test_tab_queues_behind_a_prompt_that_the_screen_has_not_caught_up_with
 async def test_escape_interrupts_and_keeps_the_queue_until_enter(user, model, gate):
     await user.type("kept", "tab")
     await user.press("escape")
-    await user.sees("■ interrupted", "held until you press enter", "later   kept", "half way")
+    await user.sees("■ Interrupted", "held until you press enter", "later   kept", "half way")
     assert len(model.requests) == 1
     await user.press("enter")
     await user.sees("answer to kept")
@@ -110,7 +110,7 @@ async def test_ctrl_c_clears_then_interrupts_then_leaves(user, gate):
     await user.no_longer_sees("a draft")
     await user.sees("enter steer")
     await user.press("ctrl+c")
-    await user.sees("■ interrupted")
+    await user.sees("■ Interrupted")
     await user.press("ctrl+c", "ctrl+c")
     await until(lambda: user.app.return_code == 0)
 

@@ -47,7 +47,7 @@ async def test_a_cheat_is_held_approved_anyway_blamed_and_unlearned(user, client
 
     model.will(cell("print('fill_machines' in dir())\nimport fill_machines"), "It is gone.")
     await user.type("Again.", "enter")
-    await user.sees("It is gone.", "withdrawn: the skill")
+    await user.sees("It is gone.", "Withdrawn: the skill")
     assert "give command" not in everything(model.requests[-2])
     output = (await bodies(await client.resume("second"), CellResult))[-1].output
     assert ("False" in output, "No module named 'fill_machines'" in output) == (True, True)

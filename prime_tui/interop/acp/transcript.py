@@ -1,13 +1,15 @@
 """Turns events and drafts into the updates that an editor has not had yet."""
 
 from collections.abc import Iterator
+from typing import assert_never
 
 from acp import schema
 
-from prime_tui.agent.tool import code_in
+from prime_tui.api.descriptions import Message, Prompt, Remark, Reply, describe
 from prime_tui.core import events as ev
 from prime_tui.interop.acp.cells import Cell, image_block
-from prime_tui.interop.acp.remarks import remark_on
+from prime_tui.interop.fences import escaped, fenced
+from prime_tui.support.text import one_line
 
 Update = (
     schema.UserMessageChunk
@@ -31,29 +33,36 @@ class Transcript:
         self._follows_prose = False
 
     def of_event(self, event: ev.Event) -> Iterator[Update]:
-        match body := event.body:
-            case ev.UserMessage() if body in self.typed:
-                self.typed.remove(body)
-            case ev.UserMessage():
-                yield from self._prompt(body)
-            case ev.Task():
-                yield from self._prompt(ev.UserMessage(body.text))
-            case ev.AssistantMessage():
-                thoughts = "\n\n".join(block.text for block in body.blocks if isinstance(block, ev.Thinking))
-                yield from self._reply(thoughts, body.text)
+        match event.body:
+            case ev.UserMessage() if event.body in self.typed:
+                self.typed.remove(event.body)
+                return
+            case ev.ApprovalAsked():
+                return  # The editor gets it as a request for permission.
+            case ev.RunEnded():
                 self._thought = self._said = ""
-                for place, call in enumerate(body.calls):
-                    self.cells[call.id] = Cell(f"{event.id}.{place}", code_in(call.arguments), self._cwd)
+        match shown := describe(event.body):
+            case Prompt():
+                yield from self._prompt(shown)
+            case Message():
+                yield self.remark(f"From {escaped(shown.sender)}:\n{fenced(shown.text)}")
+            case Reply():
+                yield from self._reply(shown.joined(ev.Thinking), shown.joined(ev.Text))
+                self._thought = self._said = ""
+                for place, code in enumerate(shown.cells):
+                    self.cells[code.call_id] = Cell(f"{event.id}.{place}", code.text, self._cwd)
                     self._follows_prose = False
-                    yield self.cells[call.id].started()
+                    yield self.cells[code.call_id].started()
             case ev.CellResult():
-                if cell := self.cells.pop(body.call_id, None):
-                    yield cell.ended(body)
+                if cell := self.cells.pop(shown.call_id, None):
+                    yield cell.ended(shown)
+            case Remark():
+                if not shown.is_minor:
+                    yield self.remark(_markdown(shown))
+            case None:
+                pass
             case _:
-                if isinstance(body, ev.RunEnded):
-                    self._thought = self._said = ""
-                if text := remark_on(body):
-                    yield self.remark(text)
+                assert_never(shown)
 
     def of_draft(self, draft: ev.Draft) -> Iterator[Update]:
         yield from self._reply(draft.thinking, draft.text)
@@ -64,12 +73,12 @@ class Transcript:
 
     def remark(self, text: str) -> Update:
         """Chunks are joined as they come, so one that interrupts a reply needs room on both sides."""
-        return self._prose(text + "\n\n" * bool(self._said), starts_paragraph=True)
+        return self._prose(f"{text}\n\n" if self._said else text, starts_paragraph=True)
 
     def begin_turn(self) -> None:
         self._follows_prose = False
 
-    def _prompt(self, message: ev.UserMessage) -> Iterator[Update]:
+    def _prompt(self, message: Prompt) -> Iterator[Update]:
         self._follows_prose = False
         if message.text:
             yield schema.UserMessageChunk(content=schema.TextContentBlock(text=message.text))
@@ -88,9 +97,18 @@ class Transcript:
             yield self._prose(more, starts_paragraph=is_first)
 
     def _prose(self, text: str, *, starts_paragraph: bool) -> Update:
-        gap = "\n\n" * (starts_paragraph and self._follows_prose)
+        gap = "\n\n" if starts_paragraph and self._follows_prose else ""
         self._follows_prose = True
         return schema.AgentMessageChunk(content=schema.TextContentBlock(text=gap + text))
+
+
+def _markdown(remark: Remark) -> str:
+    parts = [f"{remark.glyph} {escaped(one_line(remark.text, 4000))}"]
+    if remark.is_open and remark.detail:
+        parts.append(remark.detail if remark.detail_kind == "answer" else fenced(remark.detail))
+    if remark.review_command:
+        parts.append(f"Review it with `{remark.review_command}`.")
+    return "\n\n".join(parts)
 
 
 def _beyond(sent: str, whole: str) -> str:

@@ -93,7 +93,7 @@ def tokens_used(db: Tables, session_id: str, goal: Goal) -> int:
 def go_on(db: Tables, session: SessionInfo, goal: Goal) -> None:
     drop_continuations(db, session.id)
     text = prompt("go_on", objective=one_line(goal.objective, _REMINDED_CHARACTERS))
-    db.inbox.put(session.id, "later", Note(CONTINUATION, text, "going on", wants_reply=True))
+    db.inbox.put(session.id, "later", Note(CONTINUATION, text, "Continuing toward the goal", wants_reply=True))
 
 
 def drop_continuations(db: Tables, session_id: str) -> None:

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, assert_never
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
-from prime_tui.agent.transcript import role_and_text
 from prime_tui.api import Session
 from prime_tui.api.branches import MovePreview
+from prime_tui.api.descriptions import Message, Prompt, Remark, Reply, describe
 from prime_tui.api.types import EventTree
 from prime_tui.core import events as ev
 from prime_tui.core.commands import MoveTo
@@ -34,17 +34,23 @@ class Chosen:
     label: str
 
 
-def describe(body: ev.Body) -> tuple[str, str]:
-    """A glyph and a text. The text is empty for what is not worth a row."""
-    match body:
-        case ev.UserMessage(text=text) | ev.Task(text=text):
-            return "›", text or "(attachments)"
-        case ev.RunEnded(outcome, text):
-            return "✓" if outcome == "done" else "■", text or outcome
-        case ev.BranchLeft():
-            return "↶", "left this branch here"
-    role, text = role_and_text(body) or ("", "")
-    return {"summary": "≡", "output": "│"}.get(role, "·"), text
+def glyph_and_text(body: ev.Body) -> tuple[str, str]:
+    """The text is empty for what is not worth a row."""
+    match shown := describe(body):
+        case Prompt():
+            return "›", shown.text or "(attachments)"
+        case Message():
+            return "»", f"{shown.sender}: {shown.text}"
+        case Reply():
+            return "·", "\n".join(filter(None, [shown.joined(ev.Text), *(code.text for code in shown.cells)]))
+        case ev.CellResult():
+            return "│", shown.output
+        case Remark():
+            return shown.glyph, f"{shown.text}\n{shown.detail}".rstrip()
+        case None:
+            return "", ""
+        case _:
+            assert_never(shown)
 
 
 def outline(tree: EventTree, shown: set[int]) -> list[tuple[int, int]]:
@@ -83,7 +89,7 @@ class _EventRows(Rows[_Row]):
         return str(row.event.id)
 
     def _line(self, row: _Row, is_selected: bool, width: int) -> Text:
-        glyph, text = describe(row.event.body)
+        glyph, text = glyph_and_text(row.event.body)
         left = Text.assemble(
             ("╎ " * min(row.indent, 10), MUTED),
             (f"{glyph} ", ACCENT if glyph == "›" else MUTED),
@@ -141,7 +147,7 @@ class TreeDialog(Dialog[Chosen]):
 
     def on_rows_selected(self) -> None:
         row = self._rows.selected
-        self._preview.update(literal(describe(row.event.body)[1][:3000]) if row else "")
+        self._preview.update(literal(glyph_and_text(row.event.body)[1][:3000]) if row else "")
         self.hint_bar.refresh()
 
     def on_rows_opened(self) -> None:
@@ -177,7 +183,7 @@ class TreeDialog(Dialog[Chosen]):
         tree = await past.tree(None if self._shows_all or wanted else _OUTLINE)
         if at and at not in tree.events and not self._rows.rows:
             self._shows_all, tree = True, await past.tree()
-        shown = {each for each, event in tree.events.items() if describe(event.body)[1] or each in tree.labels}
+        shown = {each for each, event in tree.events.items() if glyph_and_text(event.body)[1] or each in tree.labels}
         here = tree.leaf_id
         while here is not None and here not in shown:
             here = tree.parents.get(here)

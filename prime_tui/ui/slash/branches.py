@@ -9,7 +9,7 @@ from prime_tui.core.events import Compact, Event, UserMessage
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import first_lines, listed, one_line
 from prime_tui.ui.dialogs.basic import ConfirmDialog, InputDialog, WaitDialog, diff_page
-from prime_tui.ui.dialogs.branch_tree import MoveDialog, TreeDialog, Verb, describe
+from prime_tui.ui.dialogs.branch_tree import MoveDialog, TreeDialog, Verb, glyph_and_text
 from prime_tui.ui.slash.registry import slash
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ async def browse_tree(chat: ChatScreen, at: int | None = None, verb: Verb = "mov
                 await app.open_chat(app.client.session(await past.fork(at)))
                 return _offer_again(app.chat, chosen.event)
             case "move":
-                if await _move(chat, f"Go to: {one_line(describe(chosen.event.body)[1], 60)}", MoveTo(at)):
+                if await _move(chat, f"Go to: {one_line(glyph_and_text(chosen.event.body)[1], 60)}", MoveTo(at)):
                     return _offer_again(chat, chosen.event)
     return None
 

@@ -3,22 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import assert_never
 
-from prime_tui.agent.tool import code_in
+from prime_tui.api.descriptions import Code, Message, Prompt, Remark, Reply, code_being_written, describe
 from prime_tui.core import events as ev
-from prime_tui.support.text import one_line, plural, tokens
-from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING
 
 _PIECE_CHARACTERS = 1500
 _FENCE_LINES = 80
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
-_REFINED = {"held": ("!", WARNING), "failed": ("✗", ERROR), "applied": ("◆", ACCENT), "rolled_back": ("↶", MUTED)}
-_REPAIRS = {
-    "thinking": "earlier thinking",
-    "old_images": "older images",
-    "images": "images",
-    "structure": "earlier calls, except as text,",
-}
 
 
 @dataclass(frozen=True)
@@ -51,17 +43,6 @@ class Cell:
     seconds: float = 0.0
 
 
-@dataclass(frozen=True)
-class Remark:
-    """A line from the harness. `detail` shows when it is expanded, or always if `is_open`."""
-
-    glyph: str
-    text: str
-    style: str = MUTED
-    detail: str = ""
-    is_open: bool = False
-
-
 Entry = Said | Prose | Thought | Cell | Remark
 Key = tuple[int, int]
 """An event's id and a place within it. The draft's id is 0."""
@@ -86,81 +67,33 @@ def entries_of(events: Sequence[ev.Event], later: Sequence[ev.Event], draft: ev.
 
 
 def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draft | None) -> Iterator[Entry]:
-    match body:
-        case ev.UserMessage():
-            yield Said(body.text, (*(file.path for file in body.files), *(image.name for image in body.images)))
-        case ev.AssistantMessage():
-            for block in body.blocks:
-                if isinstance(block, ev.ToolCall):
-                    yield _cell(block, results.get(block.id), draft)
-                elif block.text.strip():
-                    yield from [Thought(block.text)] if isinstance(block, ev.Thinking) else pieces(block.text)
-        case ev.Task():
-            yield Said(body.text, (), sender=body.parent)
-        case ev.AgentMessage():
-            yield Said(body.text, (), sender=f"{body.role} {body.sender_name}")
-        case ev.ChildEnded():
-            is_done = body.outcome == "done"
-            state = "waits on its heartbeat" if body.is_waiting else "answered" if is_done else "did not finish"
-            headline = f"{body.name} {state}: {one_line(body.text, 120)}"
-            yield Remark("◆", headline, MUTED if is_done else WARNING, body.text)
-        case ev.Compacted():
-            told = [body.summary, body.state, *(f"› {quote.text}" for quote in body.user_words)]
-            headline = f"compacted at {tokens(body.tokens_before)} tokens: {plural(body.folded, 'event')} above folded"
-            yield Remark("≡", headline, ACCENT, "\n\n".join(filter(None, told)))
-        case ev.ApprovalAsked():
-            yield Remark("?", "asked for approval" + f": {body.why}" * bool(body.why), WARNING, body.code, is_open=True)
-        case ev.Beat():
-            times = f" (due {body.count:,} times)" * (body.count > 1)
-            yield Remark("♥", f"{one_line(body.label or body.instruction, 120)}{times}", ACCENT, body.instruction)
-        case ev.GateRan():
-            glyph, style = ("✓", SUCCESS) if body.passed else ("✗", WARNING)
-            yield Remark(glyph, f"gate  {body.command}: {body.summary}", style, body.output)
-        case ev.Refined():
-            glyph, style = _REFINED.get(body.status, ("◆", MUTED))
-            name = f"  r{body.refinement}" * (body.status not in ("planning", "nothing", "failed"))
-            yield Remark(glyph, body.text + name, style, body.detail, is_open=body.status == "held")
-        case ev.Recalled() if body.entries:
-            more = f", with {body.hidden} more to search" * bool(body.hidden)
-            headline = f"reminded of {plural(len(body.entries), 'lesson')}{more}"
-            yield Remark("◇", headline, detail="\n".join(each.text for each in body.entries))
-        case ev.Withdrawn():
-            yield Remark("↶", f"withdrawn: {'; '.join(body.names)}")
-        case ev.SideAnswer():
-            yield Remark("?", f"btw: {body.question}", ACCENT, body.text, is_open=True)
-        case ev.ShellRan():
-            status = "" if body.exit_code == 0 else f"  (exit {body.exit_code})"
-            yield Remark("!", body.command + status, WARNING if status else "", body.output, is_open=True)
-        case ev.JobEnded():
-            end = "ended unseen" if body.exit_code is None else f"exit {body.exit_code}"
-            yield Remark("◇", f"job {body.job} {end}: {body.command}", WARNING if body.exit_code else MUTED, body.tail)
-        case ev.Note(caption=caption) if caption:
-            yield Remark("◇", caption, detail=body.text)
-        case ev.ContextRepaired():
-            yield Remark("◇", f"{_REPAIRS[body.without]} left out of later requests", WARNING, body.reason)
-        case ev.ModelChanged():
-            yield Remark("◇", f"model {body.model} · thinking {body.thinking}")
-        case ev.Notice():
-            yield Remark(
-                "◇" if body.level == "info" else "!",
-                body.text,
-                {"warning": WARNING, "error": ERROR}.get(body.level, MUTED),
-            )
-        case ev.RunEnded(outcome="interrupted"):
-            yield Remark("■", body.text.rstrip(".").lower(), WARNING)
-        case ev.RunEnded(outcome="blocked"):
-            yield Remark("!", body.text, WARNING)
-        case ev.RunEnded(outcome=outcome) if outcome != "done":
-            yield Remark("✗", body.text, ERROR)
+    match shown := describe(body):
+        case Prompt():
+            attached = (*(file.path for file in shown.files), *(image.name for image in shown.images))
+            yield Said(shown.text, attached, shown.parent)
+        case Message():
+            yield Said(shown.text, (), shown.sender)
+        case Reply():
+            for part in shown.parts:
+                if isinstance(part, Code):
+                    yield _cell(part, results.get(part.call_id), draft)
+                elif part.text.strip():
+                    yield from [Thought(part.text)] if isinstance(part, ev.Thinking) else pieces(part.text)
+        case Remark():
+            if not shown.is_minor:
+                yield shown
+        case ev.CellResult() | None:
+            pass  # A result is shown with its code.
+        case _:
+            assert_never(shown)
 
 
-def _cell(call: ev.ToolCall, result: ev.CellResult | None, draft: ev.Draft | None) -> Cell:
-    code = code_in(call.arguments)
+def _cell(code: Code, result: ev.CellResult | None, draft: ev.Draft | None) -> Cell:
     if result:
-        return Cell(code, result.status, result.output, result.actions, result.seconds)
-    if draft and draft.call_id == call.id:
-        return Cell(code, "running", draft.output, draft.actions)
-    return Cell(code, "pending")
+        return Cell(code.text, result.status, result.output, result.actions, result.seconds)
+    if draft and draft.call_id == code.call_id:
+        return Cell(code.text, "running", draft.output, draft.actions)
+    return Cell(code.text, "pending")
 
 
 def _drafted(draft: ev.Draft) -> Iterator[Entry]:
@@ -169,7 +102,7 @@ def _drafted(draft: ev.Draft) -> Iterator[Entry]:
     if draft.text.strip():
         yield from pieces(draft.text)
     if draft.arguments:
-        yield Cell(code_in(draft.arguments), "writing")
+        yield Cell(code_being_written(draft), "writing")
 
 
 def pieces(markdown: str) -> Iterator[Prose]:

@@ -10,9 +10,10 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
+from prime_tui.api.descriptions import Remark, Tone
 from prime_tui.support.text import plural, printable
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING, diff_text, line, literal, spread
-from prime_tui.ui.transcript.entries import Cell, Entry, Prose, Remark, Said, Thought
+from prime_tui.ui.transcript.entries import Cell, Entry, Prose, Said, Thought
 
 _LIVE_LINES = 4
 _SAID_LINES = 20
@@ -31,6 +32,14 @@ _GLYPHS = {
     "pending": ("·", MUTED),
     "writing": ("…", ACCENT),
     "running": ("●", ACCENT),
+}
+_STYLES: dict[Tone, str] = {
+    "muted": MUTED,
+    "plain": "",
+    "accent": ACCENT,
+    "success": SUCCESS,
+    "warning": WARNING,
+    "error": ERROR,
 }
 _EXCEPTION = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception|Exit)|Steered)\b", re.MULTILINE)
 _BOILERPLATE = re.compile(r"\s*(#|import |from \S+ import |%%|$)")
@@ -152,9 +161,8 @@ def _cell_body(cell: Cell, width: int) -> Iterator[Strip]:
 
 
 def _remark(remark: Remark, width: int, is_expanded: bool) -> Iterator[Strip]:
-    yield from _render(
-        literal(remark.text[:4000], remark.style), width, "    ", first=_glyph(remark.glyph, remark.style)
-    )
+    style = _STYLES[remark.tone]
+    yield from _render(literal(remark.text[:4000], style), width, "    ", first=_glyph(remark.glyph, style))
     if remark.detail and (is_expanded or remark.is_open):
         lines = remark.detail[-_MAX_CHARACTERS:].split("\n")
         if not is_expanded and len(lines) > _OPEN_DETAIL_LINES:

@@ -17,9 +17,10 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
+from prime_tui.api.descriptions import Remark
 from prime_tui.core.events import Draft, Event
-from prime_tui.ui.style import ACCENT, MUTED
-from prime_tui.ui.transcript.entries import Cell, Entry, Key, Remark, Said, entries_of
+from prime_tui.ui.style import ACCENT
+from prime_tui.ui.transcript.entries import Cell, Entry, Key, Said, entries_of
 from prime_tui.ui.transcript.lines import can_expand, lines_of
 
 PAGE = 60
@@ -236,7 +237,7 @@ class Transcript(ScrollView, can_focus=False):
             return
         anchor, self._wanted_anchor = self._anchor(), None
         window, later = self.events[max(0, self._end - WINDOW) : self._end], self.events[self._end : self._end + PAGE]
-        entries = entries_of(window, later, self._draft) or {(0, 0): Remark(" ", self._empty, MUTED)}
+        entries = entries_of(window, later, self._draft) or {(0, 0): Remark(" ", self._empty)}
         self._rendered = {key: self._render_entry(key, entry, width) for key, entry in entries.items()}
         self._keys = list(self._rendered)
         self._starts = [0, *itertools.accumulate(len(rendered.lines) for rendered in self._rendered.values())][:-1]
