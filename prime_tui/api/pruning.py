@@ -89,9 +89,6 @@ class Pruning:
 
         if recovery.is_blank(path):
             return
-        # The command's compiled code is made again when it is missed, and may be the only room there is.
-        for file in self.home.cache_dir.glob("dataclasses.*"):
-            file.unlink(missing_ok=True)
         for agents in shrinking.peek(path, doomed):
             if lock := locks.take(agents[0].id):
                 for agent in agents:

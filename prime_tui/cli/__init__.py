@@ -14,10 +14,6 @@ def main() -> NoReturn:
     prefer_installed_modules()
     # Most of what exists after start-up is code, which the collector would scan again and again as it loads.
     gc.set_threshold(*_COLLECTOR_THRESHOLDS)
-    from prime_tui.cli import code_cache
-    from prime_tui.support.paths import Home
-
-    code_cache.install(Home.locate().cache_dir)
     from prime_tui.cli.dispatch import run
 
     try:

@@ -28,6 +28,7 @@ SLOW = (
     "PIL",
     "watchfiles",
     "cronsim",
+    "charset_normalizer",
 )
 
 
@@ -109,14 +110,3 @@ async def test_nothing_of_a_finished_child_stays_in_memory(session, model, ask, 
         return [each for each in gc.get_objects() if type(each) is Journal and each.session.parent_id == session.id]
 
     await until(lambda: len(kept()) <= 1)
-
-
-async def test_the_cache_of_dataclass_code_is_reused_and_a_damaged_one_costs_nothing(command, home):
-    assert await command("list", "--json") == (0, "[]\n", "")
-    (cache,) = home.cache_dir.glob("dataclasses.*")
-    written = cache.stat().st_ino
-    assert await command("list", "--json") == (0, "[]\n", "")
-    assert cache.stat().st_ino == written
-    cache.write_bytes(cache.read_bytes()[:1000])
-    assert await command("list", "--json") == (0, "[]\n", "")
-    assert cache.stat().st_size > 1000
