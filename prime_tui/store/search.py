@@ -1,7 +1,9 @@
-"""Full-text search over events. What the user types is always data, never FTS syntax."""
+"""Full-text search over events and lessons. What the user types is always data, never FTS syntax."""
 
+import contextlib
 import json
 import re
+import sqlite3
 from dataclasses import dataclass
 
 from prime_tui.core.events import Event
@@ -12,7 +14,12 @@ from prime_tui.support.text import one_line
 # These scripts put no spaces between words, so each character is indexed as one, and matched as a phrase.
 _UNSPACED = "([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff])"
 _WORD = re.compile(r"[^\W_]+")
+_UNTELLING = re.compile(
+    "[a-z0-9]|an|and|are|as|at|be|but|by|can|do|for|from|has|have|how|if|in|is|it|its|me|my|no|not|of|on|or|please|so"
+    "|that|the|then|this|to|use|was|we|what|when|where|which|why|will|with|you|your"
+)
 _SEARCHED_KEYS = ("text", "output", "command", "summary", "question", "tail")
+_MOST_WORDS = 5000  # The time that FTS5 takes to parse a query grows with its square.
 _MOST_ENDINGS = 100
 _SCANNED_EVENTS = 100_000
 _PAGE_BYTES = 4096
@@ -62,6 +69,21 @@ def matching_line(text: str, query: str) -> str:
             if (place := line.lower().find(word)) >= 0:
                 return one_line(line[max(0, place - 60) :])
     return one_line(text)
+
+
+def match_scores(documents: list[tuple[int, str, str]], text: str) -> dict[int, float]:
+    """BM25 by id, for each (id, title, body) that shares a telling word with the text. A title counts double."""
+    distinct = dict.fromkeys(_WORD.findall(_spaced(text.lower())))
+    words = [word for word in distinct if not _UNTELLING.fullmatch(word)][:_MOST_WORDS]
+    if not (documents and words):
+        return {}
+    # The index is made for each question, because the lessons in force differ by session and by branch.
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        db.execute("create virtual table docs using fts5 (title, body, tokenize = 'porter unicode61')")
+        rows = ((key, _spaced(title), _spaced(body)) for key, title, body in documents)
+        db.executemany("insert into docs (rowid, title, body) values (?, ?, ?)", rows)
+        query = " OR ".join(f'"{word}"' for word in words)
+        return dict(db.execute("select rowid, -bm25(docs, 2, 1) from docs where docs match ?", (query,)))
 
 
 class Search(Table):
