@@ -4,6 +4,7 @@ import pytest
 
 from prime_tui.core.events import CellResult, GateRan
 from prime_tui.runtime.workspace.fingerprints import protected_files
+from prime_tui.support.errors import UsageError
 from tests.support import Gate, Say, bodies, cell, until
 from tests.support.clock import ManualClock
 
@@ -79,6 +80,7 @@ async def test_code_that_a_gate_runs_cannot_change_a_protected_file_either(sessi
         ("tests/*.py", ["tests/a.py"]),
         ("tests/**/[!a].py", ["tests/deep/b.py"]),
         ("?.py", ["c.py", "tests/a.py", "tests/deep/b.py"]),
+        ("tests/*", ["tests/a.py", "tests/deep/b.py"]),
         ("./c.py", ["c.py"]),
         ("/tests", ["tests/a.py", "tests/deep/b.py"]),
     ],
@@ -88,6 +90,12 @@ def test_patterns_read_as_in_gitignore(tmp_path, pattern, expected):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     assert sorted(protected_files(tmp_path, pattern)) == expected
+
+
+@pytest.mark.parametrize("pattern", ["[z-a].py", "tests\\"])
+def test_a_malformed_pattern_is_refused(tmp_path, pattern):
+    with pytest.raises(UsageError, match=r"not a valid \.gitignore pattern"):
+        protected_files(tmp_path, pattern)
 
 
 async def test_a_goal_is_only_completed_once_the_gates_agree(session, model):

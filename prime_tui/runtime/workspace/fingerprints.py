@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from prime_tui.support.errors import UsageError
+
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".git"})
 _INSTALLED = frozenset({".venv", "venv", "node_modules", ".tox", ".nox"})
 _GIT_STATE = (".git/HEAD", ".git/logs/HEAD", ".git/index")
@@ -32,11 +34,16 @@ def fingerprint(root: Path, since: float, without: Path) -> str | None:
 
 def protected_files(root: Path, pattern: str) -> dict[str, str]:
     """As in .gitignore, a pattern with no slash matches at any depth, and a folder covers all that is in it."""
+    from pathspec import GitIgnoreSpec  # Imported late: it is slow to load, and few runs protect files.
+
     base, glob = _split(root, pattern)
     skipped = (_CACHES | _INSTALLED) - set(glob.split("/"))
     if "/" not in pattern.rstrip("/") or _WILD.search(glob):
-        matches = _regex(glob, anywhere="/" not in pattern.rstrip("/"))
-        paths = [base / name for name in _walk(base, skipped, follows_links=True) if matches.fullmatch(name)]
+        try:
+            spec = GitIgnoreSpec.from_lines([f"/{glob}" if "/" in pattern.rstrip("/") else f"**/{glob}"])
+        except (ValueError, re.error):
+            raise UsageError(f"Cannot protect {pattern}: it is not a valid .gitignore pattern.") from None
+        paths = [base / name for name in _walk(base, skipped, follows_links=True) if spec.match_file(name)]
     elif (named := base / glob).is_dir():
         paths = [named / name for name in _walk(named, skipped, follows_links=True)]
     else:
@@ -59,21 +66,6 @@ def _split(root: Path, pattern: str) -> tuple[Path, str]:
     parts = parts[1:] or ("*",) if parts[0] == "/" and not is_really_absolute else parts
     fixed = next((index for index, part in enumerate(parts) if _WILD.search(part)), len(parts) - 1)
     return root.joinpath(*parts[:fixed]), "/".join(parts[fixed:])
-
-
-def _regex(glob: str, anywhere: bool) -> re.Pattern[str]:
-    def translate(found: re.Match[str]) -> str:
-        token = found[0]
-        if len(token) > 2 and token[0] == "[":
-            members = token[1:-1].removeprefix("!")
-            ranges = (
-                f"{re.escape(min(e[0], e[-1]))}-{re.escape(max(e[0], e[-1]))}" for e in re.findall(".-.|.", members)
-            )
-            return f"[{'^' * (token[1] == '!')}{''.join(ranges)}]"
-        return {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}.get(token, re.escape(token))
-
-    body = re.sub(r"\*\*/?|\[!?+[^\]]+\]|.", translate, glob)
-    return re.compile(f"{'(?:.*/)?' * anywhere}{body}(?:/.*)?", re.DOTALL)
 
 
 def _walk(root: Path, skipped: frozenset[str], follows_links: bool = False) -> Iterator[str]:
