@@ -19,7 +19,7 @@ from prime_tui.kernel.interpreter import KernelError
 from prime_tui.kernel.link import JupyterMessage, Link
 from prime_tui.kernel.output import Output
 from prime_tui.kernel.transfer import Transfer
-from prime_tui.repl import bridge
+from prime_tui.repl import bridge, decoding
 from prime_tui.support.codec import from_plain
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import one_line
@@ -79,6 +79,7 @@ class Kernel:
             "attach_image": self._attach_image,
             "output_limit": self._output_limit,
             "check_toml": _check_toml,
+            "detect_encoding": _detect_encoding,
         }
         self.calls = CallServer(
             {**host_calls, **(self._transfer.host_calls if is_remote else {}), **own},
@@ -299,6 +300,10 @@ async def _check_toml(text: str) -> None:
         await asyncio.to_thread(tomllib.loads, text)
     except (ValueError, RecursionError) as error:
         raise UsageError(str(error)) from None
+
+
+async def _detect_encoding(start: str) -> str:
+    return await asyncio.to_thread(decoding.detect, base64.b64decode(start))
 
 
 async def _first_of(*futures: asyncio.Future[Any], timeout: float | None = None) -> None:

@@ -52,6 +52,11 @@ def connect(kernel: Any) -> None:
     _kernel_pid = os.getpid()
 
 
+def is_kernel() -> bool:
+    """False where the host has imported this package."""
+    return __package__ == "prime_repl"
+
+
 def notify(method: str, /, **arguments: Any) -> None:
     """Tell the host something that needs no answer."""
     if os.getpid() == _kernel_pid:

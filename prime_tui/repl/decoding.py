@@ -1,68 +1,75 @@
-"""The one place where a text file's encoding is worked out, for the kernel and the host alike.
+"""The one place where bytes become text, for the kernel and the host alike.
 
-It uses only the standard library, because a kernel runs on the project's Python.
+charset-normalizer names the encoding of whatever is not UTF-8 and has no byte order mark. A kernel runs on the
+project's Python, which lacks that library, so it asks the host.
 """
 
 from __future__ import annotations
 
-import codecs
+import base64
 import contextlib
 import re
 
+from . import bridge
+
 SAMPLE_BYTES = 65_536
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-# What words in another code page would look like as Windows-1252, and Western words never do.
-_OTHER_CODE_PAGE = re.compile(
-    rb"(?:[\xb0-\xfe][\xa1-\xfe]){2}|(?:[\x81-\x83][\x80-\xff]){2}"  # Cyrillic, Greek, CJK: four accents in a row.
-    # Polish, Slovak: a superscript or a fraction inside a word, other than in a unit of volume.
-    rb"|[a-z][a-ln-z][\xb3\xb9\xbe][a-z]|[a-ln-z][\xb3\xb9\xbe][a-z]{2}"
-    rb"|\xf8[\xe1\xed]|\xec[\xe8\xf8\x9a\x9e]"  # Czech.
-)
+UNKNOWN = "ascii"
+"""The encoding of a file of which no more is known. An edit can still change its ASCII parts."""
+# The library takes Polish and Slovak for Windows-1252, in which their ł, ą and ľ are ³, ¹ and ¾ inside a word.
+_WINDOWS_1250 = re.compile(rb"[a-z][a-ln-z][\xb3\xb9\xbe][a-z]|[a-ln-z][\xb3\xb9\xbe][a-z]{2}")
 
 
 class NotText(ValueError):
     """The message completes a sentence that begins with the file's name."""
 
 
-def encoding_of(data: bytes) -> tuple[bytes, str]:
-    """The byte order mark and the encoding. That is "ascii" for a code page of which no more is known."""
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return mark, encoding
-    start = data[:SAMPLE_BYTES]
-    for encoding, low, high in (("utf-16-le", start[::2], start[1::2]), ("utf-16-be", start[1::2], start[::2])):
-        if len(start) % 2 == 0 and high.count(0) > len(high) / 2 and low.count(0) <= len(low) // 20:
-            return b"", encoding
-    if _is_mostly_utf8(data):
-        return b"", "utf-8"
-    return b"", "ascii" if _OTHER_CODE_PAGE.search(start) else "cp1252"
-
-
-def check_text(start: bytes) -> None:
-    """Whether a file is text is settled by its first SAMPLE_BYTES, so that the host need not read a large one."""
-    encoding = encoding_of(start)[1]
-    if b"\0" in start and not encoding.startswith(("utf-16", "utf-32")):
-        raise NotText(f"is not text: line {_line_at(start, start.index(0))} has a NUL byte.")
-    if encoding == "ascii" and (word := _OTHER_CODE_PAGE.search(start)):
-        raise NotText(f"is in an unknown encoding, at line {_line_at(start, word.start())}. Save it as UTF-8.")
-
-
 def decode(data: bytes) -> str:
     """Text with `\\n` line ends. Raises NotText."""
-    check_text(data[:SAMPLE_BYTES])
-    mark, encoding = encoding_of(data)
+    mark, encoding = check_text(data)
     return data[len(mark) :].decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def check_text(data: bytes) -> tuple[bytes, str]:
+    """Like `encoding_of`, but raises NotText. Only the first SAMPLE_BYTES can get a file refused."""
+    mark, encoding = encoding_of(data)
+    start = data[:SAMPLE_BYTES]
+    if b"\0" in start and not encoding.startswith(("utf-16", "utf-32")):
+        raise NotText(f"is not text: line {_line_at(start, start.index(0))} has a NUL byte.")
+    if encoding == UNKNOWN and (accent := re.search(rb"[\x80-\xff]", start)):
+        raise NotText(f"is in an unknown encoding, at line {_line_at(start, accent.start())}. Save it as UTF-8.")
+    return mark, encoding
+
+
+def encoding_of(data: bytes) -> tuple[bytes, str]:
+    """The byte order mark, if any, and the encoding."""
+    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8"):
+        if data.startswith(mark := "\ufeff".encode(encoding)):
+            return mark, encoding
+    start = data[:SAMPLE_BYTES]
+    if not _may_be_utf16(start) and _is_mostly_utf8(data):
+        return b"", "utf-8"
+    if not bridge.is_kernel():
+        return b"", detect(start)
+    with contextlib.suppress(bridge.HostError):  # A process that the kernel has forked cannot ask.
+        return b"", bridge.call_blocking("detect_encoding", start=base64.b64encode(start).decode())
+    return b"", UNKNOWN
+
+
+def detect(start: bytes) -> str:
+    """For the host. Given more candidates, the library reads short Western texts as Cyrillic or Chinese."""
+    from charset_normalizer import from_bytes  # Imported late: nearly every file is UTF-8.
+
+    match = from_bytes(start, cp_isolation=["utf_16_le", "utf_16_be"] if _may_be_utf16(start) else ["cp1252"]).best()
+    return match.encoding.replace("_", "-") if match and not _WINDOWS_1250.search(start) else UNKNOWN
+
+
+def _may_be_utf16(start: bytes) -> bool:
+    """The library would read almost any bytes as UTF-16, even text with one stray NUL."""
+    return start.count(0) > len(start) / 4
+
+
 def _is_mostly_utf8(data: bytes) -> bool:
-    """UTF-8 may have a few damaged bytes, and Windows-1252 a pair that is valid UTF-8 by chance, as in „Gruß“."""
+    """The library refuses UTF-8 with a damaged byte. Windows-1252 may have a valid pair by chance, as in „Gruß“."""
     with contextlib.suppress(UnicodeDecodeError):
         return data.isascii() or bool(data.decode())
     text = data.decode("utf-8", "ignore")

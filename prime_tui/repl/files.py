@@ -11,7 +11,7 @@ from typing import Any
 
 from IPython.core.magic import no_var_expand
 
-from . import bridge, diffs, edit_blocks, edit_checks, expansion, imports, mismatch
+from . import bridge, decoding, diffs, edit_blocks, edit_checks, expansion, imports, mismatch
 from .source import split_lines
 from .text_files import TextFile, missing
 from .values import Finished
@@ -193,7 +193,7 @@ def _save(file: TextFile, text: str, verb: str | None = None) -> Edit:
     try:
         file.save(text)
     except UnicodeEncodeError as error:
-        saved_as = "an unknown code page" if file.encoding == "ascii" else file.encoding
+        saved_as = "an unknown code page" if file.encoding == decoding.UNKNOWN else file.encoding
         raise EditError(f"{file.name} is in {saved_as}, in which {text[error.start]!r} cannot be written.") from None
     done = Edit(file.name, *diffs.compare(file.text, text))
     summary = f"+{done.added} −{done.removed}"

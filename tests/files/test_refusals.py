@@ -150,7 +150,7 @@ def test_another_code_page_is_never_read_as_gibberish(tmp_path, words, encoding)
 
 
 @pytest.mark.parametrize(
-    "words", ["5 m³ha, 2 cm³g-1 und ¾ Liter¹", "¿Qué? così, lunedì", "Søren købte øl, þú átt, œuvre"]
+    "words", ["# äöüß", "5 m³ha, 2 cm³g-1 und ¾ Liter¹", "¿Qué? così, lunedì", "Søren købte øl, þú átt, œuvre"]
 )
 def test_western_words_are_not_taken_for_another_code_page(words):
     assert decode(words.encode("cp1252"), "a") == words

@@ -38,6 +38,12 @@ async def test_edit_keeps_line_endings_marks_encodings_modes_and_links(run, proj
     )
 
 
+async def test_the_host_names_the_encoding_of_a_file_that_a_kernel_reads(run, client, project):
+    (project / "a.txt").write_bytes("# äöüß\n".encode("cp1252"))
+    session = await client.create(project, Options(context=project / "a.txt"))
+    assert (await run("print(context, read('a.txt'), sep='')", on=session)).output.strip() == "# äöüß\n1|# äöüß"
+
+
 async def test_a_missing_or_ambiguous_match_shows_the_nearest_lines(run, project):
     text = "import os\n\ndef load(path):\n    return open(path)\n\ndef save(path):\n    return open(path)\n"
     (project / "io.txt").write_text(text)

@@ -63,10 +63,9 @@ def _describe(path: str, _modified: int) -> tuple[str, str]:
     amount = f"{size(os.path.getsize(path))}, from {Path(path).name}"
     with open(path, "rb") as file:
         try:
-            decoding.check_text(start := file.read(decoding.SAMPLE_BYTES))
+            mark, encoding = decoding.check_text(start := file.read(decoding.SAMPLE_BYTES))
         except decoding.NotText:
             return f"bytes, {amount}", repr(start[:40])
-        mark, encoding = decoding.encoding_of(start)
         file.seek(len(mark))
         text, lines, first, last = io.TextIOWrapper(file, encoding, "replace"), 0, "", "\n"
         while chunk := text.read(1 << 20):
