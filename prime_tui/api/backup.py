@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from prime_tui.api.client import Client
 from prime_tui.runtime.base.clock import Clock
 from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.base.services import Services
@@ -24,6 +25,16 @@ from prime_tui.support.paths import Home, missing_path, private_dir
 from prime_tui.support.text import listed
 
 _STORE = "store.db"
+
+
+async def back_up(home: Home, target: Path) -> list[str]:
+    async with Store.open(home.data_dir) as store:
+        return await write_backup(home, store, target)
+
+
+async def forget_job_processes(client: Client) -> None:
+    """For a store that was just restored: the processes of its live jobs are the original's."""
+    await client.store.write(lambda db: db.jobs.forget_processes())
 
 
 async def write_backup(home: Home, store: Store, target: Path) -> list[str]:

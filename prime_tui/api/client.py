@@ -162,7 +162,7 @@ class Client:
         return self._store
 
     async def transact(self, transaction: Callable[[Tables], T], *, writes: bool) -> T:
-        """For moving whole trees into and out of the store."""
+        """For tests, which set up and inspect rows. A front end calls the API instead."""
         return await (self._store.write if writes else self._store.read)(transaction)
 
     async def agent_list(self, query: AgentQuery, including: str | None = None) -> AgentList:

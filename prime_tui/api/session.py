@@ -24,6 +24,7 @@ from prime_tui.core.lessons import python_name, skill_asked_for
 from prime_tui.harness.in_force import Viewer
 from prime_tui.providers.catalog import find_endpoint
 from prime_tui.runtime.base import ssh_agent
+from prime_tui.runtime.base.location import require_directory
 from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.goals import continuation, goal_state
 from prime_tui.runtime.jobs import job_logs
@@ -163,6 +164,9 @@ class Session:
         if isinstance(command, commands.SetModel):
             setup = await self.setup()
             find_endpoint(setup.config.split_model(command.model)[0], setup.config, setup.credentials)
+
+    async def require_directory(self) -> None:
+        require_directory(await self.info())
 
     async def interrupt(self) -> None:
         """End the run. Jobs go on, and what the user has queued waits until the next prompt or `carry_on`."""

@@ -14,6 +14,9 @@ from prime_tui.store.agent_list import AgentRow as AgentRow
 from prime_tui.store.branches import EventTree as EventTree
 from prime_tui.store.inbox import Payload as Payload
 from prime_tui.store.jobs import Job as Job
+from prime_tui.store.ledger import Entry
 from prime_tui.store.ledger import Miss as Miss
 from prime_tui.store.ledger import MissCause as MissCause
 from prime_tui.store.refinements import Attention as Attention
+
+LedgerEntry = Entry

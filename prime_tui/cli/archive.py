@@ -36,14 +36,15 @@ async def search(home: Home, arguments: argparse.Namespace) -> int:
 
 
 async def export(home: Home, arguments: argparse.Namespace) -> int:
-    from prime_tui.interop import bundle, documents, jsonl
+    from prime_tui.api import bundle
+    from prime_tui.interop import documents, jsonl
 
     writers = {"jsonl": jsonl.write, "md": documents.markdown, "html": documents.page}
     target = absolute(arguments.output) if arguments.output else None
     write = writers.get(arguments.format or (target.suffix[1:].lower() if target else ""), jsonl.write)
     async with Client.open(home, runs_agents=False) as client:
         info = await (await client.resume(arguments.session)).info()
-        agents = await client.transact(lambda db: bundle.read_bundle(db, info), writes=False)
+        agents = await bundle.export_bundle(client, info)
     if target is None:
         sys.stdout.buffer.writelines(piece.encode() for piece in write(agents))
         return 0

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from prime_tui.cli.arguments import parse
 from prime_tui.core.config import Config, save_toml_values
-from prime_tui.providers.demo_script import FILES, GOAL, PROMPT
+from prime_tui.core.demo_script import FILES, GOAL, PROMPT
 from prime_tui.support.paths import Home, private_dir
 
 

@@ -6,13 +6,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
-from prime_tui.api import Client, lesson_text
+from prime_tui.api import Client, Conflict, Overtaken, lesson_text
 from prime_tui.api.harness import Detail, Harness
 from prime_tui.cli.json_records import edit_record, entry_record, refinement_record
 from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.core.lessons import Lesson, Reference, Scope, Version
-from prime_tui.harness.rollback import Conflict
-from prime_tui.harness.writes import Overtaken, why_held
 from prime_tui.support.codec import to_plain
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.paths import Home, absolute, project_root, shorten
@@ -129,7 +127,7 @@ def _detail_lines(detail: Detail, wanted: set[int]) -> list[str]:
             for label, text in (("Meant to", version.effect), ("Your reason", version.verdict))
             if text
         ]
-        lines += [f"! {each.text}" for each in version.findings] or [f"! {why_held(version)}"] * (
+        lines += [f"! {each.text}" for each in version.findings] or [f"! {lesson_text.why_held(version)}"] * (
             version.status == "held"
         )
         lines += [f"Evidence {event}: {text}" for event, text in lesson_text.evidence_lines(detail, version).items()]

@@ -11,7 +11,6 @@ from prime_tui.cli.json_records import gate_record
 from prime_tui.cli.output import say
 from prime_tui.core.config import Limits
 from prime_tui.core.events import CellResult, Event, Outcome, RunEnded, Task
-from prime_tui.runtime.queries.feature import figures
 from prime_tui.support.codec import to_plain
 from prime_tui.support.text import one_line, printable
 
@@ -79,8 +78,8 @@ class JsonReporter(TextReporter):
                 "requests": result.spend.requests,
                 "cost": result.spend.cost,
                 "agents": usage.agents if usage else 0,
-                "own": figures(usage.own) if usage else None,
-                "descendants": figures(usage.total - usage.own) if usage else None,
+                "own": usage.own.figures() if usage else None,
+                "descendants": (usage.total - usage.own).figures() if usage else None,
                 "seconds": round(seconds, 3),
                 "fingerprint": self.configuration.fingerprint if self.configuration else None,
                 "configuration": to_plain(self.configuration),

@@ -1,12 +1,11 @@
 """What --json prints. Scripts rely on these fields: add, never rename."""
 
+from prime_tui.api import SessionInfo
 from prime_tui.api.automation import Automation
+from prime_tui.api.lesson_text import redact
 from prime_tui.api.since_last_visit import Digest
 from prime_tui.core.events import GateRan
 from prime_tui.core.lessons import Refinement, Version
-from prime_tui.harness.guard.secrets import redact
-from prime_tui.runtime.queries.feature import figures
-from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.codec import to_plain
 
 
@@ -26,7 +25,7 @@ def session_record(session: SessionInfo, waiting_on: dict[str, str]) -> dict[str
 
 
 def digest_record(digest: Digest) -> dict[str, object]:
-    return dict(to_plain(digest), spend=figures(digest.spend))
+    return dict(to_plain(digest), spend=digest.spend.figures())
 
 
 def automation_record(automation: Automation) -> dict[str, object]:

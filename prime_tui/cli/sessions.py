@@ -5,12 +5,10 @@ import os
 import re
 import time
 
-from prime_tui.api import Client, Session
+from prime_tui.api import Client, Session, SessionInfo
 from prime_tui.api.pruning import Pruning, delete_or_fail
 from prime_tui.cli.output import say
 from prime_tui.core.commands import parse_command
-from prime_tui.runtime.base.location import require_directory
-from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.paths import Home
 from prime_tui.support.text import plural, size
@@ -77,7 +75,7 @@ async def prune(home: Home, arguments: argparse.Namespace) -> int:
 async def resume_for_work(client: Client, reference: str) -> Session:
     """The work would fail in a background process, after this command had reported success."""
     session = await client.resume(reference)
-    require_directory(await session.info())
+    await session.require_directory()
     return session
 
 

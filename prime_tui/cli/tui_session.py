@@ -10,10 +10,9 @@ import signal
 import sys
 from dataclasses import replace
 
-from prime_tui.api import Client, NoModel
+from prime_tui.api import Client, NoModel, SessionInfo
 from prime_tui.cli.detaching import Terminal
 from prime_tui.cli.launch import first_prompt, open_session, options_from, set_automation
-from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.paths import Home
 from prime_tui.support.text import one_line, plural

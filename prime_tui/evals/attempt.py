@@ -1,17 +1,16 @@
 """One run of one task: copy its files, let a tree work, let go of the tree, and grade what it left."""
 
 import asyncio
-import contextlib
 import math
 import secrets
 import shutil
-import sys
 import time
 from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prime_tui.api import Client, Options, Session
+from prime_tui.api.evaluation import check_environment, end_tree, make_repository
 from prime_tui.core.events import UserMessage
 from prime_tui.evals import answers, failures
 from prime_tui.evals.failures import OUT_OF_BUDGET, Ending, Halt
@@ -19,15 +18,11 @@ from prime_tui.evals.plan import Plan
 from prime_tui.evals.results import Results, Run
 from prime_tui.evals.shared_budget import Amount, SharedBudget
 from prime_tui.evals.tasks import Task
-from prime_tui.evals.workspace import copy_folder, make_repository
-from prime_tui.kernel.environment import kernel_environment
-from prime_tui.runtime.schedules import schedule_state
-from prime_tui.store import Tables
+from prime_tui.evals.workspace import copy_folder
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.paths import private_dir
 from prime_tui.support.text import one_line
 
-_STOP_SECONDS = 10
 _ANSWER_KEPT = 2000
 
 
@@ -130,7 +125,7 @@ class Attempt:
 
     async def _close(self, session: Session, *, ended_well: bool) -> None:
         try:
-            await release(self._client, session, ended_well=ended_well)
+            await end_tree(self._client, session, ended_well=ended_well)
         finally:
             spend, lessons = await session.spend(), tuple(each.id for each in await session.harness.entries())
             self._spent = Amount(spend.usage.total, spend.known_cost)
@@ -143,34 +138,11 @@ class Attempt:
             given = one_line(answers.final_answer(reply), 80)
             return Ending("failed", f"Answered {given!r}, not {one_line(task.expected[0], 80)!r}.")
         if task.check:
-            # It runs the agent's code, so it gets the agent's environment, which has no provider keys.
             setup = await session.setup()
-            settings, passed = setup.settings, setup.config.kernel.pass_env
-            environment = kernel_environment(settings.environment, settings.python, setup.secrets, passed)
-            environment["EVAL_PYTHON"] = settings.python or sys.executable
+            environment = check_environment(setup)
             if failure := await task.check.failure(self._workspace, reply, environment, self._plan.check_seconds):
                 return Ending("failed", setup.secrets.redact(failure))
         return Ending("passed")
-
-
-async def release(client: Client, session: Session, *, ended_well: bool) -> None:
-    """End a tree's kernels and jobs. The evaluation reports how it went, so it does not ask for the user."""
-    agents = await client.descendants([await session.info()])
-    if await client.transact(lambda db: any(db.jobs.live(each.id) for each in agents), writes=False):
-        await session.tree.stop()  # Letting go would leave detached jobs running.
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(session.tree.until_stopped(), _STOP_SECONDS)
-    await session.let_go()
-
-    def tidy(db: Tables) -> None:
-        for agent in db.sessions.subtree(db.sessions.get(session.id)):
-            db.sessions.update(agent.id, needs_user=None)
-            for schedule in db.schedules.of(agent.id):
-                schedule_state.remove(db, schedule)
-        for agent in agents if ended_well else ():
-            db.sessions.update(agent.id, paused=agent.paused, queue_held=agent.queue_held)
-
-    await client.transact(tidy, writes=True)
 
 
 def _as_limits(amount: Amount) -> tuple[int, float | None]:

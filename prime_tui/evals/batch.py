@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from prime_tui.api import Client, Options
-from prime_tui.evals.attempt import Attempt, Job, release
+from prime_tui.api import Client, Options, SessionGone
+from prime_tui.api.evaluation import end_tree
+from prime_tui.evals.attempt import Attempt, Job
 from prime_tui.evals.failures import OUT_OF_BUDGET, Halt
 from prime_tui.evals.plan import Configuration, Plan, configure, contents_of, fingerprint, hidden_paths
 from prime_tui.evals.results import Results, Run
 from prime_tui.evals.shared_budget import NOTHING, Amount, SharedBudget
 from prime_tui.evals.tasks import Suite, Task
-from prime_tui.store.sessions import SessionGone
 from prime_tui.support.text import slug
 
 Progress = Callable[[int, int], None]
@@ -139,7 +139,7 @@ async def _after_a_crash(client: Client, run: Run) -> Run:
             session.run_here()
             await session.tree.stop()
             await session.tree.until_stopped()
-            await release(client, session, ended_well=False)
+            await end_tree(client, session, ended_well=False)
         spend = await session.spend()
         run = replace(run, tokens=spend.usage.total, cost=spend.cost)
     return run

@@ -6,14 +6,11 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
-from prime_tui.agent.prompts import prompt
 from prime_tui.api import Client, NoModel, Options
-from prime_tui.core.events import Usage
+from prime_tui.api.evaluation import check_price, system_prompt
 from prime_tui.evals.shared_budget import Amount
 from prime_tui.evals.tasks import Suite, Task
 from prime_tui.evals.workspace import digest_of
-from prime_tui.providers import prices
-from prime_tui.runtime.model.budget import require_price
 from prime_tui.support.codec import to_json
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home
@@ -51,13 +48,13 @@ async def configure(client: Client, options: Options, plan: Plan) -> Configurati
     config, model = setup.config, options.model or setup.credentials.default_model()
     if model is None:
         raise NoModel
-    limits, spec = options.applied_to(config.limits), await client.models.describe(model, setup)
-    require_price(model, prices.cost(spec, Usage(1, 1)), limits.budget_usd is not None)
+    spec = await client.models.describe(model, setup)
+    check_price(model, spec, options.applied_to(config.limits))
     budget = Amount(options.budget_tokens or math.inf, options.budget_usd or math.inf)
     options = replace(options, model=model, name=None, budget_tokens=None, budget_usd=None)
     # Budgets, repeats, keys and timeouts for the network are left out, so that changing them resumes.
     parts = (
-        (version("prime-tui"), prompt("system"), options, options.applied_to(config.limits)),
+        (version("prime-tui"), system_prompt(), options, options.applied_to(config.limits)),
         (spec.api, replace(spec.config, price=None), config.thinking, config.child_model, config.aside_model),
         (config.backup_model, config.kernel, config.compaction, config.refine),
         (plan.run_tokens, plan.run_seconds, plan.check_seconds, plan.learns),

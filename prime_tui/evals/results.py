@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from prime_tui.evals.workspace import RESULTS_FILE
-from prime_tui.store.locks import FileLock
 from prime_tui.support.codec import from_json, to_json
 from prime_tui.support.errors import UsageError
+from prime_tui.support.file_lock import FileLock
 
 Status = Literal["passed", "failed", "error", "unfinished", "started"]
 """The model has "failed"; an "error" is the infrastructure's. The budget or the user leaves a run "unfinished"."""

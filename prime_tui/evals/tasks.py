@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from prime_tui.api.evaluation import context_path
 from prime_tui.evals.checks import Check
-from prime_tui.runtime.kernels.context_file import check_context
 from prime_tui.support.codec import ShapeError, from_plain
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import absolute, as_on_disk, existing_dir
@@ -131,7 +131,7 @@ def _task(line: _Line, path: Path, default_id: str) -> Task:
         raise UsageError("context is the path of a file, not its text.")
     if any("\0" in (each or "") for each in (line.context, line.folder, line.check)):
         raise UsageError("a path or a command has a NUL character.")
-    context = Path(check_context(_beside(path, line.context))).resolve() if line.context else None
+    context = context_path(_beside(path, line.context)) if line.context else None
     if context == path.resolve():
         raise UsageError("the context is the task file, which holds the answers.")
     folder = existing_dir(_beside(path, line.folder)) if line.folder else None

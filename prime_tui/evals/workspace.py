@@ -6,8 +6,6 @@ import shutil
 from collections.abc import Iterator, Set
 from pathlib import Path
 
-from prime_tui.runtime.base.git import GitError, run_git
-
 RESULTS_FILE = "eval-results.jsonl"
 REPORT_FILE = "eval-report.html"
 # A repository's history and compiled files would give the hidden files away.
@@ -28,17 +26,6 @@ def copy_folder(source: Path, target: Path, hidden: Set[Path]) -> None:
             copy.symlink_to(real)
         elif path.is_dir():
             copy.mkdir()
-
-
-async def make_repository(workspace: Path) -> None:
-    """Without one of its own, git and prime-tui would take the copy for part of a repository around it."""
-    try:
-        for words in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "Start", "--allow-empty", "--no-gpg-sign")):
-            await run_git(str(workspace), *words)
-    except GitError:
-        if shutil.which("git"):
-            raise
-        (workspace / ".git").mkdir()
 
 
 def digest_of(source: Path, hidden: Set[Path] = frozenset()) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import astuple, dataclass, replace
 from typing import Annotated, Any, ClassVar
 
+from prime_tui.api.bundle import MAX_DEPTH, MAX_TOKENS, Agent, Header, Moment, is_moment
+from prime_tui.api.types import LedgerEntry
 from prime_tui.core.events import Body, Event
-from prime_tui.interop.bundle import MAX_DEPTH, MAX_TOKENS, Agent, Header, Moment, is_moment
 from prime_tui.interop.records import Records
-from prime_tui.store.ledger import Entry
 from prime_tui.support.codec import Rule, ShapeError, from_plain, to_json
 
 FORMAT = "prime_tui"
@@ -25,14 +25,14 @@ class _EventLine:
     label: str | None = None
 
 
-def _is_possible(request: Entry) -> bool:
+def _is_possible(request: LedgerEntry) -> bool:
     return is_moment(request.time) and all(0 <= count <= MAX_TOKENS for count in astuple(request.usage))
 
 
 @dataclass(frozen=True)
 class _UsageLine:
     tag: ClassVar[str] = "usage"
-    request: Annotated[Entry, Rule(_is_possible, "a request with a time in seconds and counts of tokens")]
+    request: Annotated[LedgerEntry, Rule(_is_possible, "a request with a time in seconds and counts of tokens")]
 
 
 def write(agents: list[Agent]) -> Iterator[str]:

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from prime_tui.agent.prompts import prompt
+from prime_tui.api.bundle import MAX_TOKENS, Agent, Header, is_moment, shell_note
+from prime_tui.api.types import LedgerEntry
 from prime_tui.core import events as ev
 from prime_tui.core.images import prepare_image
-from prime_tui.interop.bundle import MAX_TOKENS, Agent, Header, is_moment
 from prime_tui.interop.records import Records
-from prime_tui.store.ledger import Entry
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import one_line, slug
 
@@ -29,7 +28,7 @@ def read(first: dict[str, Any], records: Records, model: str) -> list[Agent]:
         raise records.refusal("the session has no id.")
     session_id, created = hashlib.sha256(f"pi:{first['id']}".encode()).hexdigest()[:12], _time(first, time.time())
     events: list[ev.Event] = []
-    usage: list[Entry] = []
+    usage: list[LedgerEntry] = []
     labels: dict[int, str] = {}
     starts: dict[object, int] = {}
     ends: dict[object, int | None] = {}
@@ -55,7 +54,7 @@ def read(first: dict[str, Any], records: Records, model: str) -> list[Agent]:
             events.append(ev.Event(len(events) + 1, leaf, session_id, when, body))
             leaf = events[-1].id
             if isinstance(body, ev.AssistantMessage) and body.usage:
-                usage.append(Entry(when, body.model, "turn", body.usage, _cost(record["message"]["usage"])))
+                usage.append(LedgerEntry(when, body.model, "turn", body.usage, _cost(record["message"]["usage"])))
         ends[key] = leaf
         if record.get("type") == "session_info":
             name = str(record.get("name") or "")
@@ -141,7 +140,7 @@ def _message(message: dict[str, Any]) -> Iterator[ev.Body]:
             code = message["exitCode"] if type(message.get("exitCode")) is int else None
             yield (ran := ev.ShellRan(str(message["command"]), code, str(message.get("output") or ""), 0))
             if not message.get("excludeFromContext"):
-                yield ev.Note("shell", prompt("user_shell", command=ran.command, exit_code=code, output=ran.output))
+                yield shell_note(ran)
         case "custom" | "hookMessage":
             yield ev.Note("imported", _text(content), "a message from an extension")
         case role:

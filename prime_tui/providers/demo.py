@@ -5,8 +5,8 @@ import json
 import re
 from collections.abc import AsyncGenerator
 
+from prime_tui.core import demo_script as script
 from prime_tui.core.events import Block, Text, ToolCall, Usage
-from prime_tui.providers import demo_script as script
 from prime_tui.providers.types import (
     AssistantTurn,
     Delta,

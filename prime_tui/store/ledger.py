@@ -37,6 +37,11 @@ class Spend:
             return dollars(self.known_cost)
         return f"{dollars(self.known_cost)} + unknown" if self.known_cost else "unknown"
 
+    def figures(self) -> dict[str, object]:
+        """As scripts and cells are given it."""
+        totals = {"tokens": self.usage.total, "cost": self.cost, "requests": self.requests}
+        return asdict(self.usage) | totals | {"seconds": round(self.seconds, 3)}
+
     def __sub__(self, other: "Spend") -> "Spend":
         usage = Usage(*(a - b for a, b in zip(astuple(self.usage), astuple(other.usage), strict=True)))
         return Spend(usage, *(a - b for a, b in zip(astuple(self)[1:], astuple(other)[1:], strict=True)))

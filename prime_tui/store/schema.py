@@ -12,9 +12,9 @@ import psutil
 
 from prime_tui.store import recovery
 from prime_tui.store.disk_reserve import keep_reserve
-from prime_tui.store.locks import FileLock
 from prime_tui.store.search import search_text
 from prime_tui.support.errors import UsageError
+from prime_tui.support.file_lock import FileLock
 from prime_tui.support.paths import open_private
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*.sql"))

@@ -17,9 +17,10 @@ from typing import TypeVar
 
 from prime_tui.store import recovery, schema
 from prime_tui.store.database import explained
-from prime_tui.store.locks import FileLock, TreeLocks
+from prime_tui.store.locks import TreeLocks
 from prime_tui.store.long_jobs import Pacer
 from prime_tui.store.tables import Tables
+from prime_tui.support.file_lock import FileLock
 from prime_tui.support.paths import open_private
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ from prime_tui.api import Client
 from prime_tui.cli.demo import set_up_demo
 from prime_tui.cli.launch import open_session, set_automation
 from prime_tui.core.config import Config
+from prime_tui.core.demo_script import PROMPT
 from prime_tui.core.events import AssistantMessage, Task
-from prime_tui.providers.demo_script import PROMPT
 from tests.support import bodies, is_gone, until
 from tests.support.lessons import statuses
 

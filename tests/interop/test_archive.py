@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from prime_tui.api import Client, Options
+from prime_tui.api import Client, Options, bundle
 from prime_tui.core.commands import MoveTo
 from prime_tui.core.events import Compact
-from prime_tui.interop import bundle, documents, jsonl
+from prime_tui.interop import documents, jsonl
 from prime_tui.interop.importing import import_file
 from prime_tui.support.errors import UsageError
 from tests.support import APIS, cell

@@ -4,12 +4,12 @@ from typing import get_args
 
 import pytest
 
+from prime_tui.api.bundle import Agent, Header
 from prime_tui.cli.headless_output import TextReporter
 from prime_tui.core import events as ev
 from prime_tui.core.config import Limits
 from prime_tui.interop import documents
 from prime_tui.interop.acp.transcript import Transcript
-from prime_tui.interop.bundle import Agent, Header
 from prime_tui.ui.dialogs.branch_tree import glyph_and_text
 from prime_tui.ui.transcript.entries import entries_of
 from prime_tui.ui.transcript.lines import lines_of

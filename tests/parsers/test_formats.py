@@ -8,13 +8,14 @@ import re
 import pytest
 from PIL import Image
 
+from prime_tui.api import bundle
 from prime_tui.core.config import Config, load_config, load_toml, save_toml_values
 from prime_tui.core.images import prepare_image
 from prime_tui.core.lessons import Lesson
 from prime_tui.evals.tasks import read_suite
 from prime_tui.harness.frontmatter import split_frontmatter
 from prime_tui.harness.skill_files import standard_files
-from prime_tui.interop import bundle, documents, jsonl
+from prime_tui.interop import documents, jsonl
 from prime_tui.interop.importing import import_file, read_file
 from prime_tui.repl import decoding
 from prime_tui.runtime.mcp.project_file import read_servers

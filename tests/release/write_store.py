@@ -16,12 +16,12 @@ from unittest import mock
 
 import PIL.Image
 
-from prime_tui.api import Client, Home, Lesson, Options
+from prime_tui.api import Client, Home, Lesson, Options, bundle
 from prime_tui.api.backup import write_backup
 from prime_tui.core import commands
 from prime_tui.core.events import AgentMessage, ApprovalAsked, Beat, ChildEnded, Compact, JobEnded, RunEnded, SideAnswer
 from prime_tui.core.lessons import Trial
-from prime_tui.interop import bundle, jsonl
+from prime_tui.interop import jsonl
 from prime_tui.kernel.snapshots import Snapshots
 from prime_tui.runtime.ownership.owner import Owner
 from prime_tui.store import Store

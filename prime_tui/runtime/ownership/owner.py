@@ -23,9 +23,9 @@ from prime_tui.runtime.state import lifecycle
 from prime_tui.runtime.workspace.removal import remove_files
 from prime_tui.store import Store, StoreError, Tables
 from prime_tui.store.change_feed import Subscription
-from prime_tui.store.locks import FileLock
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.file_lock import FileLock
 from prime_tui.support.paths import Home
 
 if TYPE_CHECKING:

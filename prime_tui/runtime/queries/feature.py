@@ -11,7 +11,6 @@ from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.context import SessionContext
 from prime_tui.runtime.model.client import ModelClient
 from prime_tui.store import Tables
-from prime_tui.store.ledger import Spend
 from prime_tui.support.codec import to_plain
 from prime_tui.support.errors import PrimeError
 
@@ -67,16 +66,6 @@ class Queries:
             own, total = db.usage.own(session.id), db.usage.of_tree(session.id)
             spends = {"own": own, "descendants": total - own, "total": total, "tree": db.usage.of_tree(session.root_id)}
             limits = to_plain(db.trees.limits(session.root_id)) | {"own_share_tokens": session.budget_tokens}
-            return {name: figures(spend) for name, spend in spends.items()} | {"limits": limits}
+            return {name: spend.figures() for name, spend in spends.items()} | {"limits": limits}
 
         return await self._services.store.read(read)
-
-
-def figures(spend: Spend) -> dict[str, object]:
-    counts: dict[str, object] = to_plain(spend.usage)
-    return counts | {
-        "tokens": spend.usage.total,
-        "cost": spend.cost,
-        "requests": spend.requests,
-        "seconds": round(spend.seconds, 3),
-    }

@@ -20,9 +20,9 @@ from prime_tui.runtime.workspace.plan import FilesRefused, Plan, shown
 from prime_tui.runtime.workspace.transaction import Transaction
 from prime_tui.store import Store, Tables
 from prime_tui.store.file_changes import ChangeKind, FileChange
-from prime_tui.store.locks import FileLock
 from prime_tui.support.async_tasks import shielded
 from prime_tui.support.errors import PrimeError
+from prime_tui.support.file_lock import FileLock
 from prime_tui.support.paths import Home, private_dir
 from prime_tui.support.text import listed
 

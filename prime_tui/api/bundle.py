@@ -1,21 +1,26 @@
-"""A tree of sessions apart from any store: what every importer makes and every exporter reads."""
+"""A bundle is a tree of sessions apart from any store: what every importer makes and every exporter reads."""
 
+import asyncio
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, ClassVar
 
+from prime_tui.agent.prompts import prompt
+from prime_tui.api.client import Client
 from prime_tui.core.config import Limits
-from prime_tui.core.events import Body, CellResult, Compacted, Event, Quote, Withdrawn
+from prime_tui.core.events import Body, CellResult, Compacted, Event, Note, Quote, ShellRan, Withdrawn
 from prime_tui.core.thinking import ThinkingLevel
-from prime_tui.store import Tables
+from prime_tui.store import Store, StoreError, Tables
 from prime_tui.store.ledger import Entry
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import TreeSettings
 from prime_tui.support.codec import Rule
 from prime_tui.support.paths import project_root
 
+_RETRY_LOCK_SECONDS = 0.05
 MAX_DEPTH = 100
 MAX_TOKENS = 10**12
 """Of one request. Sums of such counts still fit in the store."""
@@ -62,6 +67,15 @@ class Agent:
         return events[::-1]
 
 
+def shell_note(ran: ShellRan) -> Note:
+    """How the model hears of a command that the user ran."""
+    return Note("shell", prompt("user_shell", command=ran.command, exit_code=ran.exit_code, output=ran.output))
+
+
+async def export_bundle(client: Client, top: SessionInfo) -> list[Agent]:
+    return await client.store.read(lambda db: read_bundle(db, top))
+
+
 def read_bundle(db: Tables, top: SessionInfo) -> list[Agent]:
     """Parents first."""
     agents = []
@@ -85,7 +99,54 @@ def read_bundle(db: Tables, top: SessionInfo) -> list[Agent]:
     return agents
 
 
-class BundleWriter:
+async def import_bundle(
+    client: Client, agents: list[Agent], name: str | None, on_progress: Callable[[int, int], None]
+) -> tuple[SessionInfo, int]:
+    """Adds the tree whole or not at all. Returns its root and its count of events: zero if it was there already."""
+    cwd = agents[0].header.cwd
+    setup = client.setup_in(client.home, cwd if os.path.isdir(cwd) else ".")
+    store, writer, ids = client.store, _BundleWriter(agents, on_progress), [agent.header.id for agent in agents]
+
+    async with _importing(store, ids[0]) as importer:
+
+        def publish(db: Tables) -> SessionInfo:
+            db.orphan_events.keep(importer)
+            return writer.publish(db, setup.settings, setup.config.limits, name)
+
+        def claim(db: Tables) -> list[SessionInfo]:
+            if not (present := db.sessions.some(ids)):
+                db.orphan_events.claim(ids, importer)
+            return present
+
+        if present := await store.write(claim, durable=False):
+            return present[0], 0
+        await store.write_in_steps(writer.write_some)
+        return await store.write(publish), len(writer.events)
+
+
+@contextlib.asynccontextmanager
+async def _importing(store: Store, session_id: str) -> AsyncIterator[str]:
+    """Holds a lock that shows this import to be alive, and gives its name. A second import of the file waits."""
+    importer = f"import-{session_id}"
+
+    async def clear() -> None:
+        await store.write(lambda db: db.orphan_events.abandon(importer), durable=False)
+        await store.remove_orphan_events()
+
+    while (lock := store.locks.take(importer)) is None:  # noqa: ASYNC110
+        await asyncio.sleep(_RETRY_LOCK_SECONDS)
+    try:
+        await clear()  # An earlier attempt, or a deletion, may have left events under the same ids.
+        yield importer
+    except Exception:
+        with contextlib.suppress(StoreError):
+            await clear()
+        raise
+    finally:
+        lock.release()
+
+
+class _BundleWriter:
     """Events go in first, a few at a time. Nothing shows them until `publish` creates their sessions."""
 
     def __init__(self, agents: list[Agent], on_event: Callable[[int, int], None]) -> None:
