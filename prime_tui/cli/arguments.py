@@ -23,8 +23,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
 
     def read(self, words: list[str]) -> argparse.Namespace:
-        # Everything after `--` is text, even if it looks like a flag or a subcommand.
-        flags, literal = (words[: words.index("--")], words[words.index("--") + 1 :]) if "--" in words else (words, [])
+        flags, literal = _split_at_dashes(words)
         arguments, unknown = self.parse_known_intermixed_args(flags)
         if unknown and unknown[0].startswith("-"):
             flag, known = unknown[0].partition("=")[0], [each for each in self._option_string_actions if len(each) > 2]
@@ -40,7 +39,9 @@ def parse(words: list[str]) -> argparse.Namespace:
         return _parse_verb(words[0], words[1:])
     if words and words[0] in SUBCOMMANDS:
         return _subcommand_parser(words[0]).read(words[1:])
-    arguments = _main_parser().read(words)
+    parser = _main_parser()
+    _refuse_misplaced_subcommand(parser, words)
+    arguments = parser.read(words)
     if arguments.words and not arguments.print:
         _refuse_mistyped_subcommand(arguments.words)
     return arguments
@@ -58,8 +59,37 @@ def grammar_of(words: list[str]) -> tuple[list[argparse.Action], list[str]]:
 
 def asks_for_json(words: list[str]) -> bool:
     """Decided without parsing, because JSON mode owes a result line even for a wrong flag."""
-    words = words[: words.index("--")] if "--" in words else words
-    return "--mode=json" in words or ("--mode", "json") in itertools.pairwise(words)
+    flags, _ = _split_at_dashes(words)
+    return "--mode=json" in flags or ("--mode", "json") in itertools.pairwise(flags)
+
+
+def _split_at_dashes(words: list[str]) -> tuple[list[str], list[str]]:
+    """Everything after `--` is text, even if it looks like a flag or a subcommand."""
+    return (words[: words.index("--")], words[words.index("--") + 1 :]) if "--" in words else (words, [])
+
+
+def _refuse_misplaced_subcommand(parser: _Parser, words: list[str]) -> None:
+    """After an option, words that make a whole command are a slip. `--model M list the tests` is still a prompt."""
+    flags, _ = _split_at_dashes(words)
+    arguments, unknown = parser.parse_known_intermixed_args(flags)
+    rest = [*arguments.words, *unknown]
+    name = next((word for word in rest if not word.startswith("-")), "")
+    if name not in SUBCOMMANDS or arguments.print or arguments.mode:
+        return
+    # Options may also stand among the command's words, and be its own or the main command's.
+    if _is_command(words[words.index(name) :]) or _is_command([*rest[rest.index(name) :], *words[len(flags) :]]):
+        raise UsageError(
+            f"`{name}` is a command, and a command comes first, before any option: see prime-tui {name} --help. "
+            f"To send these words as a prompt, put -- before {name!r}."
+        )
+
+
+def _is_command(words: list[str]) -> bool:
+    try:
+        parse(words)
+    except UsageError:
+        return False
+    return True
 
 
 def _refuse_mistyped_subcommand(words: list[str]) -> None:

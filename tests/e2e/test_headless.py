@@ -93,6 +93,7 @@ async def test_a_signal_ends_the_run_with_its_status_and_a_result_line(command, 
         (["lsit"], "Did you mean `prime-tui list`?"),
         (["list", "--jsno"], "Did you mean --json?"),
         (["send", "nobody", "hi"], "There is no session"),
+        (["--cwd", ".", "send", "alpha", "carry", "on"], "`send` is a command, and a command comes first"),
         (["hello there"], "needs a terminal"),
     ],
 )
