@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import logging
 import os
 import sys
@@ -43,6 +44,15 @@ model_review = false
 [retry]
 first_delay = 0.01
 """
+
+
+def pytest_configure():
+    # Most of what a worker holds is code, which the collector would scan again and again.
+    gc.set_threshold(50_000, 10, 10)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
