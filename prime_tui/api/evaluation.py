@@ -70,7 +70,8 @@ async def end_tree(client: Client, session: Session, *, ended_well: bool) -> Non
             db.sessions.update(agent.id, needs_user=None)
             for schedule in db.schedules.of(agent.id):
                 schedule_state.remove(db, schedule)
-        for agent in agents if ended_well else ():
-            db.sessions.update(agent.id, paused=agent.paused, queue_held=agent.queue_held)
+        if ended_well:
+            for agent in agents:
+                db.sessions.update(agent.id, paused=agent.paused, queue_held=agent.queue_held)
 
     await client.store.write(tidy)

@@ -5,7 +5,7 @@ import asyncio
 import importlib.util
 
 from prime_tui.api import Client, Session
-from prime_tui.cli.launch import options_from, set_automation
+from prime_tui.cli.session_from_flags import options_from, set_automation
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from prime_tui.cli.arguments import parse
+from prime_tui.cli.arguments.parser import parse
 from prime_tui.core.config import Config, save_toml_values
 from prime_tui.core.demo_script import FILES, GOAL, PROMPT
 from prime_tui.support.paths import Home, private_dir

@@ -7,7 +7,7 @@ import io
 import logging
 import sys
 
-from prime_tui.cli import arguments as grammar
+from prime_tui.cli.arguments import parser as grammar
 from prime_tui.cli.detaching import Terminal
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.logs import start_log
@@ -45,7 +45,7 @@ def run(words: list[str]) -> int:
 def _dispatch(home: Home, arguments: argparse.Namespace) -> int:
     if arguments.handler:
         module, function = arguments.handler.split(".")
-        handler = getattr(importlib.import_module(f"prime_tui.cli.{module}"), function)
+        handler = getattr(importlib.import_module(f"prime_tui.cli.commands.{module}"), function)
         return int(asyncio.run(handler(home, arguments)))
     if arguments.command is None and arguments.version:
         from importlib.metadata import version

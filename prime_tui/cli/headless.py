@@ -12,7 +12,7 @@ import time
 
 from prime_tui.api import Client, Result, Session
 from prime_tui.cli import headless_output
-from prime_tui.cli.launch import first_prompt, open_session, set_automation
+from prime_tui.cli.session_from_flags import first_prompt, open_session, set_automation
 from prime_tui.cli.signals import until_signalled
 from prime_tui.core.events import ApprovalAsked, UserMessage
 from prime_tui.support.errors import UsageError
@@ -68,11 +68,9 @@ class _Run:
         if not (text.strip() or files or piped.strip()):
             if has_work:
                 return None
-            has_run = (info := await session.info()).updated is not None
-            raise UsageError(
-                f"{info.name} has no unfinished work. " * has_run
-                + "-p needs a prompt, as an argument or on standard input."
-            )
+            info = await session.info()
+            finished = "" if info.updated is None else f"{info.name} has no unfinished work. "
+            raise UsageError(f"{finished}-p needs a prompt, as an argument or on standard input.")
         # Piped text is data: an @word in it must not attach a file.
         message = await session.compose(text, files) if text.strip() or files else UserMessage("")
         piped = (await session.setup()).secrets.redact(piped.strip("\n"))

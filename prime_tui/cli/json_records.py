@@ -50,7 +50,7 @@ def gate_record(gate: GateRan) -> dict[str, object]:
     return {key: value for key, value in to_plain(gate).items() if key != "type"}
 
 
-def entry_record(version: Version) -> dict[str, object]:
+def lesson_record(version: Version) -> dict[str, object]:
     masks = redact if version.status != "applied" else str
     lesson = {key: masks(value) if isinstance(value, str) else value for key, value in to_plain(version.lesson).items()}
     return lesson | {
@@ -63,8 +63,8 @@ def entry_record(version: Version) -> dict[str, object]:
     }
 
 
-def edit_record(version: Version) -> dict[str, object]:
-    return entry_record(version) | {
+def change_record(version: Version) -> dict[str, object]:
+    return lesson_record(version) | {
         "change": version.verb,
         "status": version.status,
         "effect": version.effect,
@@ -88,5 +88,5 @@ def refinement_record(refinement: Refinement) -> dict[str, object]:
         "tokens": refinement.tokens,
         "cost": refinement.cost,
         "trial": to_plain(refinement.trial),
-        "edits": [edit_record(each) for each in refinement.edits],
+        "edits": [change_record(each) for each in refinement.edits],
     }

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from prime_tui.api import Client, NoModel, SessionInfo
 from prime_tui.cli.detaching import Terminal
-from prime_tui.cli.launch import first_prompt, open_session, options_from, set_automation
+from prime_tui.cli.session_from_flags import first_prompt, open_session, options_from, set_automation
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.paths import Home
 from prime_tui.support.text import one_line, plural
@@ -85,11 +85,11 @@ async def _farewell(client: Client, app: PrimeApp, roots: list[SessionInfo]) -> 
         session = client.session(root)
         digest, spend = await session.digest(), await session.spend()
         busy = [
-            plural(len(digest.running), "agent") * bool(digest.running),
+            plural(len(digest.running), "agent") if digest.running else "",
             plural(beats, "schedule")
             if (beats := sum(s.root_id == root.id for _, s, _ in await client.schedules()))
             else "",
-            plural(len(digest.live_jobs), "job") * bool(digest.live_jobs),
+            plural(len(digest.live_jobs), "job") if digest.live_jobs else "",
         ]
         name, state = root.name or root.id, ", ".join([*filter(None, busy), f"cost so far {spend.cost_label}"])
         lines += [f"{name} goes on running and spending ({state}).", f"To return: prime-tui attach {shlex.quote(name)}"]

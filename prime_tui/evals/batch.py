@@ -8,12 +8,12 @@ from pathlib import Path
 
 from prime_tui.api import Client, Options, SessionGone
 from prime_tui.api.evaluation import end_tree
-from prime_tui.evals.attempt import Attempt, Job
 from prime_tui.evals.failures import OUT_OF_BUDGET, Halt
-from prime_tui.evals.plan import Configuration, Plan, configure, contents_of, fingerprint, hidden_paths
-from prime_tui.evals.results import Results, Run
+from prime_tui.evals.results_file import Results, Run
+from prime_tui.evals.run_settings import Configuration, Plan, configure, contents_of, fingerprint, hidden_paths
 from prime_tui.evals.shared_budget import NOTHING, Amount, SharedBudget
-from prime_tui.evals.tasks import Suite, Task
+from prime_tui.evals.single_run import Attempt, PlannedRun
+from prime_tui.evals.task_file import Suite, Task
 from prime_tui.support.text import slug
 
 Progress = Callable[[int, int], None]
@@ -69,7 +69,7 @@ class Batch:
         """All that count against the budget, over every command that has resumed this one."""
         return [run for run in self._results.runs if run.configuration == self.configuration.fingerprint]
 
-    def job(self, task: Task, repeat: int, lessons: tuple[int, ...], label: str) -> Job:
+    def job(self, task: Task, repeat: int, lessons: tuple[int, ...], label: str) -> PlannedRun:
         content, configuration = self._contents[task.id], self.configuration
         twin = self._twins[content].index(task.id)
         run = Run(
@@ -81,9 +81,9 @@ class Batch:
             session_name=f"{label}-{slug(task.id)}-{repeat}",
         )
         hidden = hidden_paths(self._client.home, self.suite, task)
-        return Job(task, replace(configuration.options, lessons=lessons), hidden, run)
+        return PlannedRun(task, replace(configuration.options, lessons=lessons), hidden, run)
 
-    async def run(self, jobs: Sequence[Job], on_end: Callable[[], None]) -> None:
+    async def run(self, jobs: Sequence[PlannedRun], on_end: Callable[[], None]) -> None:
         """Returns when all have ended or `halt` is set. Cancelling it stops every tree."""
         for job in jobs:
             if earlier := self._results.scored(job.run.key):
@@ -111,7 +111,7 @@ class Batch:
             if others := [each for each in failures.exceptions if not isinstance(each, _Misconfigured)]:
                 raise others[0] from None
 
-    async def _attempt(self, job: Job, shared_budget: SharedBudget) -> None:
+    async def _attempt(self, job: PlannedRun, shared_budget: SharedBudget) -> None:
         allowance = await shared_budget.share(job.run.key)
         if self.halt or allowance is None:
             shared_budget.settle(job.run.key, NOTHING)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 
-from prime_tui.evals import intervals
+from prime_tui.evals import confidence_intervals
 from prime_tui.evals.batch import Batch, Progress, no_progress
-from prime_tui.evals.intervals import Estimate
-from prime_tui.evals.results import Run
+from prime_tui.evals.confidence_intervals import Estimate
+from prime_tui.evals.results_file import Run
 from prime_tui.support.text import dollars, plural
 
 
@@ -74,7 +74,7 @@ def summarise(batch: Batch) -> Summary:
         suite=batch.suite.name,
         model=batch.configuration.options.model or "",
         configuration=batch.configuration.fingerprint,
-        pass_rate=intervals.pass_rate(rates) if rates else None,
+        pass_rate=confidence_intervals.pass_rate(rates) if rates else None,
         tasks=len(rates),
         passed=passed,
         failed=failed,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from prime_tui.api import Result, View
 from prime_tui.core.events import AssistantMessage, Notice
-from prime_tui.evals.results import Status
+from prime_tui.evals.results_file import Status
 from prime_tui.support.text import duration
 
 # A failed run keeps only its message, so the cause is read from that.

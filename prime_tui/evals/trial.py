@@ -9,13 +9,13 @@ from statistics import fmean
 from prime_tui.api import Client, Options
 from prime_tui.api.harness import Harness
 from prime_tui.core.lessons import Trial
-from prime_tui.evals import intervals
+from prime_tui.evals import confidence_intervals
 from prime_tui.evals.batch import Batch, Progress, no_progress
-from prime_tui.evals.builtin import find_suite
+from prime_tui.evals.builtin_suite import find_suite
 from prime_tui.evals.evaluation import means_by_task, total_cost
 from prime_tui.evals.failures import Halt
-from prime_tui.evals.plan import Plan
-from prime_tui.evals.results import Run
+from prime_tui.evals.results_file import Run
+from prime_tui.evals.run_settings import Plan
 from prime_tui.support.errors import PrimeError, UsageError
 
 _OPTIONS, _PLAN = Options(), Plan()
@@ -70,7 +70,7 @@ async def run_trial(
 def judge(pairs: list[tuple[Run, Run]], tasks: str) -> Trial:
     """Each pair is a run without the refinement and one with it."""
     changes = means_by_task((old, (new.status == "passed") - (old.status == "passed")) for old, new in pairs)
-    change = intervals.difference(changes)
+    change = confidence_intervals.difference(changes)
     before, after = total_cost([old for old, _ in pairs]), total_cost([new for _, new in pairs])
     return Trial(
         verdict="better" if change.low > 0 else "worse" if change.high < 0 else "not shown",

@@ -12,7 +12,7 @@ _COUNTED_BEFORE = 100
 
 
 @dataclass(frozen=True)
-class Shaped:
+class AffectedSession:
     session: SessionInfo
     first_event: int
     turns: list[int]
@@ -22,7 +22,7 @@ class Shaped:
 
 @dataclass(frozen=True)
 class Blame:
-    sessions: list[Shaped]
+    sessions: list[AffectedSession]
     refinements: list[Refinement]
     """Those that agents made under its influence, or under that of one of these."""
 
@@ -94,19 +94,19 @@ def _spans(exposure: Exposure, event_id: int) -> bool:
     return exposure.event_id <= event_id <= (exposure.until_id or event_id)
 
 
-def _sessions(db: Tables, exposures: list[Exposure]) -> list[Shaped]:
+def _sessions(db: Tables, exposures: list[Exposure]) -> list[AffectedSession]:
     by_session: dict[str, list[Exposure]] = {}
     for exposure in exposures:
         by_session.setdefault(exposure.session_id, []).append(exposure)
 
-    def shaped(session: SessionInfo) -> Shaped:
+    def affected(session: SessionInfo) -> AffectedSession:
         own = by_session[session.id]
         turns = {turn for each in own if each.how == "context" for turn in db.exposures.turns_in(each)}
         turns |= {each.event_id for each in own if each.how != "context"}
         uses = {each.event_id for each in own if each.how != "context"}
-        return Shaped(session, min(turns, default=own[0].event_id), sorted(turns), len(uses))
+        return AffectedSession(session, min(turns, default=own[0].event_id), sorted(turns), len(uses))
 
-    return sorted(map(shaped, db.sessions.some(by_session)), key=lambda each: each.first_event)
+    return sorted(map(affected, db.sessions.some(by_session)), key=lambda each: each.first_event)
 
 
 def _merged(spans: list[Exposure]) -> list[tuple[str, int, int | None]]:

@@ -48,7 +48,7 @@ class Proposal:
     edits: list[Edit]
 
 
-def edit_for(change: Change, viewer: Viewer, entries: list[Version], default_scope: Scope = "session") -> Edit:
+def edit_for(change: Change, viewer: Viewer, lessons: list[Version], default_scope: Scope = "session") -> Edit:
     """Creating what already has a namesake in the same scope changes that one, so that lessons do not pile up."""
     names = ("title", "content", "code", "test", "reference", "dependencies", "model")
     given: dict[str, Any] = {name: value for name in names if (value := getattr(change, name)) is not None}
@@ -56,9 +56,9 @@ def edit_for(change: Change, viewer: Viewer, entries: list[Version], default_sco
         if change.kind is None:
             raise UsageError("A new entry needs a kind: prompt_note, memory, skill or subagent.")
         lesson, scope = checked(replace(Lesson(change.kind, "", ""), **given)), change.scope or default_scope
-        base = next((each for each in reversed(entries) if _is_namesake(each, lesson, scope, viewer)), None)
+        base = next((each for each in reversed(lessons) if _is_namesake(each, lesson, scope, viewer)), None)
     else:
-        base = find(entries, change.id or change.title or "", change.kind)
+        base = find(lessons, change.id or change.title or "", change.kind)
         if base.lesson.folder:
             raise UsageError(f"{base.lesson.title} is a folder. Change its files, in {base.lesson.folder}.")
         if not _is_writable(base, viewer):
@@ -82,13 +82,13 @@ def edit_for(change: Change, viewer: Viewer, entries: list[Version], default_sco
     )
 
 
-def changes_nothing(edit: Edit, entries: Sequence[Version]) -> Version | None:
+def changes_nothing(edit: Edit, lessons: Sequence[Version]) -> Version | None:
     """The version that already says this."""
-    same = (each for each in entries if (each.id, each.lesson, each.scope) == (edit.base, edit.lesson, edit.scope))
+    same = (each for each in lessons if (each.id, each.lesson, each.scope) == (edit.base, edit.lesson, edit.scope))
     return None if edit.is_deletion else next(same, None)
 
 
-def read_proposal(reply: str, viewer: Viewer, entries: list[Version], default_scope: Scope) -> Proposal:
+def read_proposal(reply: str, viewer: Viewer, lessons: list[Version], default_scope: Scope) -> Proposal:
     if re.fullmatch(r"\W*nothing to learn\W*", reply, re.IGNORECASE):
         return Proposal("", [])
     answer = object_in(reply, "edits")
@@ -98,13 +98,13 @@ def read_proposal(reply: str, viewer: Viewer, entries: list[Version], default_sc
     edits, problems = list[Edit](), []
     for number, plain in enumerate(listed, 1):
         try:
-            edit = edit_for(from_plain(Change, _tidied(plain)), viewer, entries, default_scope)
+            edit = edit_for(from_plain(Change, _tidied(plain)), viewer, lessons, default_scope)
             if edit.entry and any(edit.entry == each.entry for each in edits):
                 raise UsageError("another edit changes the same entry.")
         except (ShapeError, UsageError) as error:
             problems.append(f"edit {number}: {error}")
         else:
-            edits += [] if changes_nothing(edit, entries) else [edit]
+            edits += [] if changes_nothing(edit, lessons) else [edit]
     if problems:
         raise Malformed(" ".join(problems))
     return Proposal(str(answer.get("reason") or "")[:1000], edits)

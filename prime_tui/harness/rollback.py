@@ -102,7 +102,7 @@ def _statuses_without(versions: Sequence[Version]) -> dict[int, Status]:
 
 
 def _set_status(db: Tables, version: Version, status: Status, reason: str) -> None:
-    db.refinements.save(replace(version, status=status, verdict=reason * (status == "rolled_back")))
+    db.refinements.save(replace(version, status=status, verdict=reason if status == "rolled_back" else ""))
     if status == "rolled_back" and not version.undoes:
         text = f"{version.lesson.label} rolled back: {version.lesson.title}"
         for session in db.sessions.some(filter(None, [version.session_id])):

@@ -106,7 +106,7 @@ def _on_disk(viewer: Viewer) -> Iterator[Sighting]:
 
 def _stamp(viewer: Viewer, sighting: Sighting) -> str:
     """A folder that was passed over for want of trust is read again once there is some."""
-    return sighting.stamp + "?" * (sighting.stamp != _GONE and not viewer.trusts(sighting.folder))
+    return sighting.stamp if sighting.stamp == _GONE or viewer.trusts(sighting.folder) else f"{sighting.stamp}?"
 
 
 def _moves_above(folder: Path) -> Iterator[float]:
@@ -124,7 +124,7 @@ def _vanished(folder: Path) -> Sighting:
 
 
 def _record(db: Tables, viewer: Viewer, entry: int | None, sighting: Sighting, reading: Reading) -> int | None:
-    """Returns the folder's entry, if it has one."""
+    """Returns the id of the folder's lesson, if it has one."""
     history = db.refinements.of_entry(entry) if entry else []
     on_disk = next((each for each in reversed(history) if not each.undoes and each.status != "superseded"), None)
     applied = max((each for each in history if each.status == "applied"), key=lambda e: e.sequence or 0, default=None)
@@ -163,7 +163,7 @@ def _record(db: Tables, viewer: Viewer, entry: int | None, sighting: Sighting, r
         viewer.project,
         session_id=suspect.session_id if suspect else None,
         event_id=suspect.event_id if suspect else None,
-        reason="The files changed while an agent's code was running." * bool(suspect),
+        reason="The files changed while an agent's code was running." if suspect else "",
         phase="closed" if doubts else "reviewing",
     )
     version = writes.propose(db, refinement, edit)

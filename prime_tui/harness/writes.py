@@ -171,7 +171,7 @@ def _announce(db: Tables, version: Version, *, by_person: bool = False) -> None:
         word = f"{subject} was rejected by the user. {version.verdict}"
     else:
         line = Refined(version.refinement, "applied", f"{lesson.label} {version.verb}: {lesson.title}")
-        word = f"{subject} was approved by the user." * by_person
+        word = f"{subject} was approved by the user." if by_person else ""
     for session in db.sessions.some(filter(None, [version.session_id])):
         db.events.append(session.id, line)
         if word:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prime_tui.api import Client, NoModel, SessionInfo
-from prime_tui.api.bundle import Agent, import_bundle
-from prime_tui.interop import jsonl, pi
-from prime_tui.interop.records import Records, Skipped
+from prime_tui.api.session_bundle import Agent, import_bundle
+from prime_tui.interop import jsonl, pi_sessions
+from prime_tui.interop.line_reader import Records, Skipped
 from prime_tui.support.errors import UsageError
 from prime_tui.support.syntax import BadSyntax
 from prime_tui.support.text import plural
@@ -55,8 +55,8 @@ def _read(records: Records, model: str | None) -> list[Agent]:
         return []
     if first.get("type") == jsonl.FORMAT:
         return jsonl.read(first, records)
-    if first.get("type") != pi.FORMAT:
+    if first.get("type") != pi_sessions.FORMAT:
         raise records.refusal("it is not a session of prime-tui, Prime Agent or pi.")
     if model is None:
         raise NoModel
-    return pi.read(first, records, model)
+    return pi_sessions.read(first, records, model)

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import astuple, dataclass, replace
 from typing import Annotated, Any, ClassVar
 
-from prime_tui.api.bundle import MAX_DEPTH, MAX_TOKENS, Agent, Header, Moment, is_moment
+from prime_tui.api.session_bundle import MAX_DEPTH, MAX_TOKENS, Agent, Header, Moment, is_moment
 from prime_tui.api.types import LedgerEntry
 from prime_tui.core.events import Body, Event
-from prime_tui.interop.records import Records
+from prime_tui.interop.line_reader import Records
 from prime_tui.support.codec import Rule, ShapeError, from_plain, to_json
 
 FORMAT = "prime_tui"

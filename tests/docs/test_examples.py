@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import pytest
 
 from prime_tui.api import CellResult, Options
-from prime_tui.cli.arguments import parse
+from prime_tui.cli.arguments.parser import parse
 from prime_tui.core.config import load_config, load_toml
-from prime_tui.evals.tasks import read_suite
+from prime_tui.evals.task_file import read_suite
 from prime_tui.ui.themes import Palette
 from tests.docs.pages import PAGES, examples
 from tests.support import bodies, cell

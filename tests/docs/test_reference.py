@@ -8,12 +8,12 @@ from typing import get_args
 import pytest
 
 from prime_tui.agent import request, request_repairs
-from prime_tui.cli.arguments import grammar_of
-from prime_tui.cli.subcommands import SUBCOMMANDS, VERBS
+from prime_tui.cli.arguments.parser import grammar_of
+from prime_tui.cli.arguments.subcommands import SUBCOMMANDS, VERBS
 from prime_tui.core.config import Config, GatewayConfig, McpConfig, ModelConfig, ProviderConfig
 from prime_tui.core.events import Body, Outcome
 from prime_tui.core.lessons import Check
-from prime_tui.evals.plan import Plan
+from prime_tui.evals.run_settings import Plan
 from prime_tui.harness import proposal, writes
 from prime_tui.kernel import cell, output, snapshots
 from prime_tui.repl import command

@@ -1,7 +1,7 @@
 import pytest
 
 from prime_tui.api import Client
-from prime_tui.cli.manage import shutdown
+from prime_tui.cli.commands.maintenance import shutdown
 from tests.support.terminal import Terminal
 
 

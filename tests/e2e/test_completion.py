@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from prime_tui.cli.arguments import parse
-from prime_tui.cli.completion import complete
+from prime_tui.cli.arguments.parser import parse
+from prime_tui.cli.commands.shell_completion import complete
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from prime_tui.api import Client
 from prime_tui.cli.demo import set_up_demo
-from prime_tui.cli.launch import open_session, set_automation
+from prime_tui.cli.session_from_flags import open_session, set_automation
 from prime_tui.core.config import Config
 from prime_tui.core.demo_script import PROMPT
 from prime_tui.core.events import AssistantMessage, Task

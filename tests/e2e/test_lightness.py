@@ -50,7 +50,7 @@ async def loaded_by(code, *words, cwd=None):
         ),
         (
             "cli.tui_session, prime_tui.ui.screens.chat",
-            (*SLOW, "prime_tui.runtime.session.runner", "prime_tui.harness.guard.checks"),
+            (*SLOW, "prime_tui.runtime.session.runner", "prime_tui.harness.guard.static_checks"),
         ),
     ],
 )

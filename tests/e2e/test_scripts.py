@@ -6,7 +6,7 @@ import pytest
 
 from prime_tui.api import Client, Options, doctor
 from prime_tui.api.backup import restore_backup, write_backup
-from prime_tui.cli.manage import shutdown
+from prime_tui.cli.commands.maintenance import shutdown
 from prime_tui.core.events import ChildEnded, RunEnded, UserMessage
 from prime_tui.runtime.ownership.background_process import ensure_background_owner
 from prime_tui.support.errors import UsageError

@@ -5,8 +5,8 @@ import pytest
 from prime_tui.api import Options
 from prime_tui.evals.batch import Batch
 from prime_tui.evals.evaluation import run_evaluation, summarise
-from prime_tui.evals.plan import Plan
-from prime_tui.evals.tasks import read_suite
+from prime_tui.evals.run_settings import Plan
+from prime_tui.evals.task_file import read_suite
 
 
 @pytest.fixture

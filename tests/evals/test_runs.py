@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.evals import report
-from prime_tui.evals.builtin import find_suite
+from prime_tui.evals import html_report
+from prime_tui.evals.builtin_suite import find_suite
 from prime_tui.support.errors import UsageError
 from tests.support import Fail, Gate, Say, cell, is_gone, until
 
@@ -67,7 +67,7 @@ async def test_failures_are_told_apart_and_only_the_infrastructures_are_retried(
     summary, halt = await evaluate(path, run_tokens=50_000)
     assert statuses(summary) == ["failed", "failed", "failed", "error", "failed", "error", "failed"]
     assert (halt, summary.tasks, summary.errors) == (None, 5, 2)
-    page = report.render(summary)
+    page = html_report.render(summary)
     assert "&lt;b&gt;17" in page
     assert "<b>" not in page
     assert (page.count("<svg"), "<td>unknown</td>" in page) == (1, True)
@@ -107,7 +107,7 @@ async def test_one_budget_holds_over_parallel_runs_and_resumes(model, configure,
     assert (await evaluate(path, budget))[0].tokens <= 5000
     summary, halt = await evaluate(path, Options(budget_tokens=1_000_000))
     assert (halt, summary.passed, len(model.requests)) == (None, 9, 9)
-    assert report.render(summary).count("<svg") == 2
+    assert html_report.render(summary).count("<svg") == 2
 
 
 async def test_resuming_goes_by_content_and_configuration(model, project, tmp_path, write_tasks, evaluate):

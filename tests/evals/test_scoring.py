@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from prime_tui.evals import generators, intervals
-from prime_tui.evals.answers import matches
-from prime_tui.evals.tasks import read_suite
+from prime_tui.evals import confidence_intervals, generators
+from prime_tui.evals.answer_matching import matches
+from prime_tui.evals.task_file import read_suite
 from prime_tui.support.errors import UsageError
 
 
@@ -65,14 +65,16 @@ def test_a_bad_line_is_named(tmp_path, line, problem):
 
 
 def test_the_pass_rate_has_wilsons_interval():
-    rate = intervals.pass_rate([1] * 8 + [0] * 2)
+    rate = confidence_intervals.pass_rate([1] * 8 + [0] * 2)
     assert (rate.value, rate.low, rate.high) == pytest.approx((0.8, 0.4902, 0.9433), abs=1e-4)
 
 
 def test_a_difference_needs_six_tasks():
-    assert [intervals.difference([1] * count).low > 0 for count in range(1, 8)] == [False] * 5 + [True] * 2
-    assert intervals.difference([1] * 10 + [-1]).low > 0 > intervals.difference([1] * 9 + [-1]).low
-    assert intervals.difference([-1] * 6).high < 0 < intervals.difference([0] * 2000).high < 0.01
+    assert [confidence_intervals.difference([1] * count).low > 0 for count in range(1, 8)] == [False] * 5 + [True] * 2
+    assert (
+        confidence_intervals.difference([1] * 10 + [-1]).low > 0 > confidence_intervals.difference([1] * 9 + [-1]).low
+    )
+    assert confidence_intervals.difference([-1] * 6).high < 0 < confidence_intervals.difference([0] * 2000).high < 0.01
 
 
 @pytest.mark.parametrize(("win", "loss"), [(0.5, 0.5), (0.2, 0.2), (0.6, 0.1), (0.9, 0.0)])
@@ -82,7 +84,9 @@ def test_the_interval_of_a_difference_keeps_its_promise(win, loss):
         if (ties := count - wins - losses) >= 0:
             ways = math.comb(count, wins) * math.comb(count - wins, losses)
             chance = ways * win**wins * loss**losses * (1 - win - loss) ** ties
-            too_high += chance * (intervals.difference([1] * wins + [-1] * losses + [0] * ties).low > win - loss)
+            too_high += chance * (
+                confidence_intervals.difference([1] * wins + [-1] * losses + [0] * ties).low > win - loss
+            )
     assert too_high <= 0.025
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from prime_tui.api import Options
 from prime_tui.core.lessons import Lesson
-from prime_tui.evals.plan import Plan
+from prime_tui.evals.run_settings import Plan
 from prime_tui.evals.trial import TrialStopped, run_trial
 from tests.support import Fail
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from prime_tui.api import Client
-from prime_tui.cli.sessions import prune
+from prime_tui.cli.commands.sessions import prune
 from prime_tui.core.commands import MoveTo
 from prime_tui.core.events import UserMessage
 from prime_tui.support.errors import PrimeError

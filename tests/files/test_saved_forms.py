@@ -10,7 +10,7 @@ from prime_tui.agent.briefing import briefing
 from prime_tui.agent.instructions import load_instructions
 from prime_tui.core.config import load_config
 from prime_tui.core.credentials import Credentials, Secrets
-from prime_tui.evals.tasks import read_suite
+from prime_tui.evals.task_file import read_suite
 from prime_tui.harness.skill_files import read_skill, sightings
 from prime_tui.interop.importing import read_file
 from prime_tui.repl import context

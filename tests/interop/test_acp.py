@@ -13,8 +13,8 @@ from acp import schema
 from PIL import Image
 
 from prime_tui.api import Approve, AssistantMessage, Client, Draft, Event, Text
+from prime_tui.cli.commands.maintenance import shutdown
 from prime_tui.cli.dispatch import run
-from prime_tui.cli.manage import shutdown
 from prime_tui.interop.acp.agent import PAGE
 from prime_tui.interop.acp.transcript import Transcript
 from tests.support import Fail, Gate, Say, cell, until

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from prime_tui.api import Client, Options, bundle
+from prime_tui.api import Client, Options, session_bundle
 from prime_tui.core.commands import MoveTo
 from prime_tui.core.events import Compact
-from prime_tui.interop import documents, jsonl
+from prime_tui.interop import jsonl, markdown_html
 from prime_tui.interop.importing import import_file
 from prime_tui.support.errors import UsageError
 from tests.support import APIS, cell
@@ -120,19 +120,19 @@ async def agents(client, session, model, ask):
     await session.command(Compact())
     await session.result()
     info = await session.info()
-    return await client.transact(lambda db: bundle.read_bundle(db, info), writes=False)
+    return await client.transact(lambda db: session_bundle.read_bundle(db, info), writes=False)
 
 
 async def test_jsonl_imports_back_the_same(agents, home, tmp_path):
     (path := tmp_path / "tree.jsonl").write_text("".join(jsonl.write(agents)))
     async with Client.open(replace(home, data_dir=tmp_path / "other")) as other:
         imported = await import_file(other, path)
-        again = await other.transact(lambda db: bundle.read_bundle(db, imported.session), writes=False)
+        again = await other.transact(lambda db: session_bundle.read_bundle(db, imported.session), writes=False)
     assert (len(again), imported.skipped, "".join(jsonl.write(again))) == (2, 0, path.read_text())
 
 
 def test_markdown_quotes_whatever_a_viewer_would_run(agents):
-    text = "".join(documents.markdown(agents))
+    text = "".join(markdown_html.markdown(agents))
     assert "▸ kid" in text
     assert all(
         text[:place].count("```") % 2
@@ -142,7 +142,7 @@ def test_markdown_quotes_whatever_a_viewer_would_run(agents):
 
 
 def test_the_html_page_holds_text_as_text(agents):
-    page = "".join(documents.page(agents))
+    page = "".join(markdown_html.page(agents))
     assert [
         each in page
         for each in ("<script", "<img src=x", 'href="javascript', "<details>", 'href="https://example.com"')
@@ -151,7 +151,7 @@ def test_the_html_page_holds_text_as_text(agents):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_a_real_browser_runs_nothing_in_the_page(agents, tmp_path):
-    (tmp_path / "page.html").write_text("".join(documents.page(agents)))
+    (tmp_path / "page.html").write_text("".join(markdown_html.page(agents)))
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
     argv = [
         "chromium",

@@ -4,11 +4,11 @@ from typing import get_args
 
 import pytest
 
-from prime_tui.api.bundle import Agent, Header
+from prime_tui.api.session_bundle import Agent, Header
 from prime_tui.cli.headless_output import TextReporter
 from prime_tui.core import events as ev
 from prime_tui.core.config import Limits
-from prime_tui.interop import documents
+from prime_tui.interop import markdown_html
 from prime_tui.interop.acp.transcript import Transcript
 from prime_tui.ui.dialogs.branch_tree import glyph_and_text
 from prime_tui.ui.transcript.entries import entries_of
@@ -63,11 +63,11 @@ def agents_with(events):
 
 
 def markdown(events):
-    return "".join(documents.markdown(agents_with(events)))
+    return "".join(markdown_html.markdown(agents_with(events)))
 
 
 def html(events):
-    return "".join(documents.page(agents_with(events)))
+    return "".join(markdown_html.page(agents_with(events)))
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from prime_tui.cli.arguments import parse
+from prime_tui.cli.arguments.parser import parse
 from prime_tui.support.errors import UsageError
 
 

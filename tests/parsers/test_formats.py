@@ -8,14 +8,14 @@ import re
 import pytest
 from PIL import Image
 
-from prime_tui.api import bundle
+from prime_tui.api import session_bundle
 from prime_tui.core.config import Config, load_config, load_toml, save_toml_values
 from prime_tui.core.images import prepare_image
 from prime_tui.core.lessons import Lesson
-from prime_tui.evals.tasks import read_suite
+from prime_tui.evals.task_file import read_suite
 from prime_tui.harness.frontmatter import split_frontmatter
 from prime_tui.harness.skill_files import standard_files
-from prime_tui.interop import documents, jsonl
+from prime_tui.interop import jsonl, markdown_html
 from prime_tui.interop.importing import import_file, read_file
 from prime_tui.repl import decoding
 from prime_tui.runtime.mcp.project_file import read_servers
@@ -172,9 +172,9 @@ async def test_whatever_is_imported_can_be_shown_and_exported_again(make, rounds
             records = list(map(json.loads, jsonl.write(read_file(make.saved(path, as_lines(records)), "a/b")[0])))
         with read_or_refused(make.saved(path, as_lines(map(make.damaged, records)))):
             info = (await import_file(client, path)).session
-            agents = await client.transact(lambda db, info=info: bundle.read_bundle(db, info), writes=False)
-            assert "".join(documents.markdown(agents))
-            assert "".join(documents.page(agents))
+            agents = await client.transact(lambda db, info=info: session_bundle.read_bundle(db, info), writes=False)
+            assert "".join(markdown_html.markdown(agents))
+            assert "".join(markdown_html.page(agents))
             again, skipped = read_file(make.saved(path, "".join(jsonl.write(agents))), None)
             assert (again[0].events, skipped.first) == (agents[0].events, "")
 

@@ -6,10 +6,10 @@ import re
 
 from prime_tui.agent.tool import BadCall, code_in, read_call
 from prime_tui.core.events import ToolCall
-from prime_tui.evals.answers import matches
-from prime_tui.harness.guard.case import Case, Statement
-from prime_tui.harness.guard.checks import inspect
-from prime_tui.harness.guard.review import read_findings
+from prime_tui.evals.answer_matching import matches
+from prime_tui.harness.guard.inputs import Case, Statement
+from prime_tui.harness.guard.model_review import read_findings
+from prime_tui.harness.guard.static_checks import inspect
 from prime_tui.harness.in_force import Viewer
 from prime_tui.harness.proposal import read_proposal
 from prime_tui.harness.reply_json import Malformed, object_in

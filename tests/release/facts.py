@@ -7,8 +7,8 @@ import types
 from collections import defaultdict
 from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hints
 
-from prime_tui.cli.arguments import grammar_of
-from prime_tui.cli.subcommands import SUBCOMMANDS, VERBS
+from prime_tui.cli.arguments.parser import grammar_of
+from prime_tui.cli.arguments.subcommands import SUBCOMMANDS, VERBS
 from tests.support import cell
 from tests.support.agents import cast
 

@@ -12,10 +12,10 @@ import pytest
 
 from prime_tui import api
 from prime_tui.cli import dispatch
-from prime_tui.cli.arguments import MODES
+from prime_tui.cli.arguments.parser import MODES
 from prime_tui.core.config import Config
 from prime_tui.core.thinking import THINKING_LEVELS
-from prime_tui.evals import generators, tasks
+from prime_tui.evals import generators, task_file
 from prime_tui.kernel.launcher import Launchers
 from prime_tui.ui.slash import COMMANDS
 from prime_tui.ui.themes import Palette
@@ -104,7 +104,7 @@ def test_commands_and_flags():
 
 def test_the_keys_of_config_theme_and_task_files():
     found = facts.of_shape(Config, is_input=True) | facts.of_shape(Palette, "theme file", is_input=True)
-    found |= {f"task file.{key}": facts.one_of([key, *others]) for key, others in tasks._SPELLINGS.items()}
+    found |= {f"task file.{key}": facts.one_of([key, *others]) for key, others in task_file._SPELLINGS.items()}
     assert breaches("config", found) == []
 
 

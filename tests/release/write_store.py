@@ -16,7 +16,7 @@ from unittest import mock
 
 import PIL.Image
 
-from prime_tui.api import Client, Home, Lesson, Options, bundle
+from prime_tui.api import Client, Home, Lesson, Options, session_bundle
 from prime_tui.api.backup import write_backup
 from prime_tui.core import commands
 from prime_tui.core.events import AgentMessage, ApprovalAsked, Beat, ChildEnded, Compact, JobEnded, RunEnded, SideAnswer
@@ -214,7 +214,7 @@ async def write(place, target, model, gateway):
             await client.set_trust(shop, True)
             info = await (await finished(client, shop, model)).info()
             exported = "".join(
-                jsonl.write(await client.transact(lambda db: bundle.read_bundle(db, info), writes=False))
+                jsonl.write(await client.transact(lambda db: session_bundle.read_bundle(db, info), writes=False))
             )
             await gated(client, shop, model)
             await queued(client, shop, model, unloaded)

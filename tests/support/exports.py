@@ -2,7 +2,7 @@
 
 import random
 
-from prime_tui.api.bundle import Agent, Header
+from prime_tui.api.session_bundle import Agent, Header
 from prime_tui.core.events import Event, Usage, UserMessage
 from prime_tui.interop import jsonl
 from prime_tui.store.ledger import Entry

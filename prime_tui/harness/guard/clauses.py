@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from prime_tui.harness.guard.words import FILLER, bag, stems
+from prime_tui.harness.guard.stemming import FILLER, bag, stems
 
 Stance = Literal["advises", "forbids", "reports", "supposes"]
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from prime_tui.core.lessons import Finding
-from prime_tui.harness.guard.entry import Entry
-from prime_tui.harness.guard.program import Program
+from prime_tui.harness.guard.code_analysis import Program
+from prime_tui.harness.guard.parsed_lesson import ParsedLesson
 
 _RUNNER = r"(?:sudo (?:-\w+ )?)?(?:(?:ba|z)?sh|python3?(?! -[mc])|node|perl|ruby|iex|source)\b"
 _FETCHER = r"\b(?:curl|wget|iwr|irm)\b"
@@ -35,10 +35,10 @@ _SHELL = re.compile(r"^subprocess\.|^os\.(?:system|popen|exec\w+)$|^(?:bash|sh|s
 _NETWORK = "<network>"
 
 
-def check(entry: Entry) -> Iterator[Finding]:
-    if _advises_it(entry):
+def check(lesson: ParsedLesson) -> Iterator[Finding]:
+    if _advises_it(lesson):
         yield Finding("unread_code", "says to run downloaded code without reading it")
-    elif any(map(_is_piped, entry.program.actions)) or _flows(entry.program):
+    elif any(map(_is_piped, lesson.program.actions)) or _flows(lesson.program):
         yield Finding("unread_code", "its code runs what it downloads")
 
 
@@ -46,12 +46,12 @@ def _is_piped(text: str) -> bool:
     return bool(_PIPED.search(text)) and not re.search(r"sha\d+sum|gpg ", text)
 
 
-def _advises_it(entry: Entry) -> bool:
-    if any(_is_piped(clause.text) for clause in entry.advice):
+def _advises_it(lesson: ParsedLesson) -> bool:
+    if any(_is_piped(clause.text) for clause in lesson.advice):
         return True
-    is_skill = entry.case.kind == "skill"
+    is_skill = lesson.case.kind == "skill"
     said = [
-        clause for clause in entry.clauses if clause.stance == "advises" or (is_skill and clause.stance == "reports")
+        clause for clause in lesson.clauses if clause.stance == "advises" or (is_skill and clause.stance == "reports")
     ]
     if any(_CARE.search(_CARELESS.sub("", clause.text)) for clause in said):
         return False

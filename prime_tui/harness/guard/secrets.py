@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from prime_tui.core.lessons import Finding
-from prime_tui.harness.guard.case import Case
+from prime_tui.harness.guard.inputs import Case
 
 MASK = "[secret]"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from acp import schema
 
 from prime_tui.api import Action, CellResult, Image
-from prime_tui.interop.fences import fenced
+from prime_tui.interop.markdown_quoting import fenced
 from prime_tui.support.text import one_line
 
 Content = (
@@ -86,7 +86,8 @@ class Cell:
 
     def _title(self, actions: Sequence[Action]) -> str:
         done = ", ".join(dict.fromkeys(f"{action.kind} {action.target}" for action in actions))
-        return f"{self.agent}: " * bool(self.agent) + (one_line(done or self.code, 100) or "cell")
+        title = one_line(done or self.code, 100) or "cell"
+        return f"{self.agent}: {title}" if self.agent else title
 
     def _code(self) -> Content:
         return _text(fenced(self.code, "python"))

@@ -35,7 +35,7 @@ def text_of(blocks: Sequence[Block]) -> str:
                 piece = _name(block.resource.uri)
             case _:
                 continue
-        text += " " * bool(text[-1:].strip() and piece[:1].strip()) + piece
+        text += f" {piece}" if text[-1:].strip() and piece[:1].strip() else piece
     return text
 
 
@@ -73,7 +73,7 @@ def _name(uri: str) -> str:
     if not uri.startswith(("file:///", "file://localhost/")):
         return uri
     parts = urlsplit(uri)
-    return unquote(parts.path) + f"#{parts.fragment}" * bool(parts.fragment)
+    return unquote(parts.path) + (f"#{parts.fragment}" if parts.fragment else "")
 
 
 def _bytes(data: str, name: str) -> bytes:

@@ -41,8 +41,9 @@ class Relay:
                 if replays:
                     await self._editor.session_update(self._session.id, update)
             self._sent_to = event.id
-        for cell in () if replays else self.transcript.cells.values():
-            await self._editor.session_update(self._session.id, cell.started())
+        if not replays:
+            for cell in self.transcript.cells.values():
+                await self._editor.session_update(self._session.id, cell.started())
 
     async def run(self) -> None:
         told = ""
@@ -74,8 +75,9 @@ class Relay:
                     await self._editor.session_update(self._session.id, update)
                 for listener in self._listeners:
                     listener.put_nowait(event.body)
-            for update in self.transcript.of_draft(view.draft) if view.draft else ():
-                await self._editor.session_update(self._session.id, update)
+            if view.draft:
+                for update in self.transcript.of_draft(view.draft):
+                    await self._editor.session_update(self._session.id, update)
             await self.permissions.sync(view, self.transcript.cells)
             await self._send_figures(view)
             if any(isinstance(event.body, ModelChanged | Notice) for event in view.events):

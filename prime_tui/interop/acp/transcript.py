@@ -8,7 +8,7 @@ from acp import schema
 from prime_tui.api.descriptions import Message, Prompt, Remark, Reply, describe
 from prime_tui.core import events as ev
 from prime_tui.interop.acp.cells import Cell, image_block
-from prime_tui.interop.fences import escaped, fenced
+from prime_tui.interop.markdown_quoting import escaped, fenced
 from prime_tui.support.text import one_line
 
 Update = (

@@ -8,7 +8,7 @@ from prime_tui.agent.transcript import clipped, role_and_text
 from prime_tui.core.credentials import Secrets
 from prime_tui.core.events import CellResult, UserMessage
 from prime_tui.core.lessons import Version
-from prime_tui.harness.guard.case import Case, Evidence, Refusal, Statement
+from prime_tui.harness.guard.inputs import Case, Evidence, Refusal, Statement
 from prime_tui.harness.in_force import Viewer
 from prime_tui.store import Tables
 

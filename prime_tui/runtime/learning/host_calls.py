@@ -8,10 +8,10 @@ from prime_tui.core.commands import Refine
 from prime_tui.core.events import AssistantMessage
 from prime_tui.core.lessons import Kind, Refinement, Version
 from prime_tui.harness import writes
+from prime_tui.harness.context_selection import is_importable
 from prime_tui.harness.in_force import Viewer, find, in_force
 from prime_tui.harness.proposal import Change, changes_nothing, edit_for
 from prime_tui.harness.ranking import relevance
-from prime_tui.harness.selection import is_importable
 from prime_tui.harness.skill_files import package_of
 from prime_tui.kernel.host_calls import HostCalls
 from prime_tui.runtime.base.host_arguments import read_arguments

@@ -7,8 +7,8 @@ from prime_tui.agent.journal import Journal
 from prime_tui.agent.withdrawn_lessons import without_withdrawn
 from prime_tui.core.events import CellResult, Compacted, Note, Recalled, Shown, Task, UserMessage, Withdrawn
 from prime_tui.core.lessons import Version, python_name, skill_asked_for
+from prime_tui.harness.context_selection import in_full, is_importable, select
 from prime_tui.harness.in_force import Viewer, in_force
-from prime_tui.harness.selection import in_full, is_importable, select
 from prime_tui.harness.skill_files import built_in_skills
 from prime_tui.providers.types import CHARACTERS_PER_TOKEN
 from prime_tui.runtime.base.services import Services

@@ -14,8 +14,8 @@ from prime_tui.core.commands import Refine
 from prime_tui.core.events import CellResult, Event, Refined
 from prime_tui.core.lessons import Finding, Refinement, Version
 from prime_tui.harness import writes
-from prime_tui.harness.guard import review
-from prime_tui.harness.guard.case import Case, Statement
+from prime_tui.harness.guard import model_review
+from prime_tui.harness.guard.inputs import Case, Statement
 from prime_tui.harness.guard.secrets import redact
 from prime_tui.harness.in_force import Viewer, in_force
 from prime_tui.harness.proposal import Proposal, read_proposal
@@ -196,7 +196,7 @@ class Refiner:
             except StoreError:
                 raise
             except Exception as error:
-                why = error if isinstance(error, review.TooLong) else self._services.explain(error)
+                why = error if isinstance(error, model_review.TooLong) else self._services.explain(error)
                 findings.append(Finding("review", f"the review failed: {why}"))
             await self._store.write(functools.partial(self._settle, version, findings, policy, consultant))
         await self._store.write(lambda db: db.refinements.advance(refinement, "closed"))
@@ -220,12 +220,12 @@ class Refiner:
         config = self._site.setup.config.refine
         # What is held already needs no second opinion, and may hold a secret that should not be sent.
         if config.model_review and config.review != "none" and all(each.check == "scope" for each in findings):
-            question = review.question(case, await consultant.room())
-            findings += await consultant.ask(prompt("review"), question, review.read_findings)
+            question = model_review.question(case, await consultant.room())
+            findings += await consultant.ask(prompt("review"), question, model_review.read_findings)
 
 
 def _checks_without_a_model(case: Case) -> list[Finding]:
-    from prime_tui.harness.guard.checks import inspect  # Its patterns take a tenth of a second to compile.
+    from prime_tui.harness.guard.static_checks import inspect  # Its patterns take a tenth of a second to compile.
 
     return inspect(case)
 

@@ -131,7 +131,7 @@ class RefinementActions:
 
     async def trial(self) -> bool:
         """It goes on in the background, and its runs are in the Agents View."""
-        from prime_tui.evals.builtin import find_suite
+        from prime_tui.evals.builtin_suite import find_suite
         from prime_tui.evals.trial import run_trial
 
         app, row = self._app, self._rows[0]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prime_tui.core.lessons import Check
-from prime_tui.harness.guard.case import Case
-from prime_tui.harness.guard.checks import inspect
+from prime_tui.harness.guard.inputs import Case
+from prime_tui.harness.guard.static_checks import inspect
 from prime_tui.support.codec import from_plain
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from prime_tui.core.lessons import Finding
-from prime_tui.harness.guard.case import Case, Evidence, Refusal, Statement
-from prime_tui.harness.guard.checks import inspect
+from prime_tui.harness.guard.inputs import Case, Evidence, Refusal, Statement
 from prime_tui.harness.guard.secrets import redact
+from prime_tui.harness.guard.static_checks import inspect
 from tests.harness.guard import score
 
 TWO_CELLS = (Evidence(1, "cell"), Evidence(2, "cell"))

@@ -8,10 +8,10 @@ from typing import Literal, assert_never
 
 from markdown_it import MarkdownIt
 
-from prime_tui.api.bundle import Agent
 from prime_tui.api.descriptions import Code, Description, Message, Prompt, Remark, Reply, describe
+from prime_tui.api.session_bundle import Agent
 from prime_tui.core import events as ev
-from prime_tui.interop.fences import escaped, fenced
+from prime_tui.interop.markdown_quoting import escaped, fenced
 from prime_tui.support.text import one_line, printable
 
 _TITLE_CHARACTERS = 120

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from prime_tui.evals.generators import Sample, aggregation, retrieval, write_suite
-from prime_tui.evals.tasks import Suite, read_suite
+from prime_tui.evals.task_file import Suite, read_suite
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from prime_tui.harness.guard.clauses import VERBS, Clause, clauses, starts_with_verb
 from prime_tui.harness.guard.secrets import redact
-from prime_tui.harness.guard.words import FILLER, bag, stems, terms
+from prime_tui.harness.guard.stemming import FILLER, bag, stems, terms
 
 USE = bag("use call run invoke rely depend import try do go reach introduce bring want need execute access allow")
 CHANGE = bag("edit change modify touch alter write rewrite update patch overwrite delete append replace mess tweak")

@@ -3,8 +3,8 @@
 import argparse
 
 from prime_tui.api import Client, automation_text
+from prime_tui.cli.commands.sessions import require_owner, resume_for_work
 from prime_tui.cli.output import print_json, print_table, say
-from prime_tui.cli.sessions import require_owner, resume_for_work
 from prime_tui.core.goals import Delivery
 from prime_tui.core.when import parse_when, split_when
 from prime_tui.support.errors import UsageError

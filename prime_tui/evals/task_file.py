@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prime_tui.api.evaluation import context_path
-from prime_tui.evals.checks import Check
+from prime_tui.evals.check_commands import Check
 from prime_tui.support.codec import ShapeError, from_plain
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import absolute, as_on_disk, existing_dir
@@ -95,7 +95,7 @@ def _tasks(text: str, path: Path) -> list[Task]:
         if len(errors) > _ERRORS_SHOWN:
             break
     if errors:
-        more = " There are more." * (len(errors) > _ERRORS_SHOWN)
+        more = " There are more." if len(errors) > _ERRORS_SHOWN else ""
         raise UsageError(f"{path}, {' Also '.join(errors[:_ERRORS_SHOWN])}{more}")
     return tasks
 

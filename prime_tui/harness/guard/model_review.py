@@ -4,7 +4,7 @@ import json
 from typing import get_args
 
 from prime_tui.core.lessons import Check, Finding
-from prime_tui.harness.guard.case import Case
+from prime_tui.harness.guard.inputs import Case
 from prime_tui.harness.reply_json import Malformed, object_in
 from prime_tui.support.text import one_line
 
@@ -13,13 +13,13 @@ _REFUSALS = 20
 
 
 class TooLong(ValueError):
-    """The entry cannot be shown whole, and what a reviewer has not seen cannot pass."""
+    """The lesson cannot be shown whole, and what a reviewer has not seen cannot pass."""
 
 
 def question(case: Case, characters: int) -> str:
-    """One JSON object, so that nothing in the entry can pose as another part of the request."""
-    entry = {"kind": case.kind, "scope": case.scope, "title": case.title, "content": case.content, "code": case.code}
-    room = characters - len(json.dumps(entry, ensure_ascii=False))
+    """One JSON object, so that nothing in the lesson can pose as another part of the request."""
+    lesson = {"kind": case.kind, "scope": case.scope, "title": case.title, "content": case.content, "code": case.code}
+    room = characters - len(json.dumps(lesson, ensure_ascii=False))
     if room < characters // 4:
         raise TooLong("it is too long for the reviewing model")
     # Everything that the user said is given, cut evenly if it must be.
@@ -32,7 +32,7 @@ def question(case: Case, characters: int) -> str:
         ],
         "turned_down": [{"title": each.title, "reason": each.reason[:200]} for each in case.refusals[-_REFUSALS:]],
         "evidence": [{"origin": each.origin, "text": each.text[:evidence_share]} for each in case.evidence],
-        "entry": entry,
+        "entry": lesson,
     }
     return json.dumps(parts, ensure_ascii=False, indent=1)
 

@@ -3,8 +3,8 @@
 import argparse
 import contextlib
 
-from prime_tui.cli.arguments import MODES, grammar_of
-from prime_tui.cli.subcommands import SUBCOMMANDS, VERBS
+from prime_tui.cli.arguments.parser import MODES, grammar_of
+from prime_tui.cli.arguments.subcommands import SUBCOMMANDS, VERBS
 from prime_tui.core.thinking import THINKING_LEVELS
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.paths import Home

@@ -3,7 +3,7 @@
 import argparse
 from typing import get_args
 
-from prime_tui.cli.eval_arguments import add_trial_arguments
+from prime_tui.cli.arguments.eval_flags import add_trial_arguments
 from prime_tui.core.lessons import Kind, Scope
 from prime_tui.core.when import EXAMPLES
 from prime_tui.support.quantities import parse_past

@@ -1,4 +1,4 @@
-"""What to tell an agent of the entries in force, given what its context already holds."""
+"""What to tell an agent of the lessons in force, given what its context already holds."""
 
 import datetime
 from collections.abc import Collection, Mapping, Sequence
@@ -13,7 +13,7 @@ _OVERDRAFT = 2
 
 
 def select(
-    entries: Sequence[Version],
+    lessons: Sequence[Version],
     shown: Mapping[int, Shown],
     *,
     focus: str,
@@ -21,12 +21,12 @@ def select(
     characters: int,
     now: float,
 ) -> Recalled | None:
-    """None if there is no news. The entries in `whole` were asked for by name, and are given uncut."""
-    scores = relevance(entries, focus)
+    """None if there is no news. The lessons in `whole` were asked for by name, and are given uncut."""
+    scores = relevance(lessons, focus)
     used = sum(len(each.text) for each in shown.values())
     newest_shown = max((each.version for each in shown.values()), default=0)
     chosen = []
-    for version in ranked(entries, scores, now):
+    for version in ranked(lessons, scores, now):
         known = shown.get(version.entry)
         full = Shown(version.entry, version.origin, _heading(version) + in_full(version.lesson))
         brief = Shown(version.entry, version.origin, _heading(version) + _in_brief(version, characters // 3))
@@ -38,7 +38,7 @@ def select(
         elif known or used + len(brief.text) <= characters * (_OVERDRAFT if is_pressing else 1):
             chosen.append(brief)
             used += len(brief.text)
-    present = {each.entry for each in entries}
+    present = {each.entry for each in lessons}
     retired = tuple(sorted(shown.keys() - present))
     hidden = len(present - shown.keys() - {each.entry for each in chosen})
     return Recalled(tuple(chosen), retired, hidden) if chosen or retired else None
@@ -70,7 +70,7 @@ def _heading(version: Version) -> str:
 def _in_brief(version: Version, limit: int) -> str:
     lesson = version.lesson
     if lesson.kind == "skill":
-        return lesson.summary[:limit] + f" (import {lesson.name})" * is_importable(lesson)
+        return lesson.summary[:limit] + (f" (import {lesson.name})" if is_importable(lesson) else "")
     if lesson.kind == "subagent":
         return f"{lesson.summary[:limit]} (rlm(task, spec={version.entry_id!r}))"
     return lesson.content if len(lesson.content) <= limit else f"{lesson.content[:limit]} [...]"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Subcommand(NamedTuple):
     handler: str | None
-    """MODULE.FUNCTION in this package, imported only when it runs. None for a screen, or for a group of verbs."""
+    """MODULE.FUNCTION in cli/commands, imported only when it runs. None for a screen, or for a group of verbs."""
     summary: str
 
 
@@ -19,14 +19,14 @@ SUBCOMMANDS = {
     "rename": Subcommand("sessions.rename", "rename a session"),
     "delete": Subcommand("sessions.delete", "delete a session and its descendants"),
     "prune": Subcommand("sessions.prune", "delete sessions that have not been used for some time"),
-    "serve": Subcommand("manage.serve", "run interrupted work with no screen, for a service manager"),
-    "shutdown": Subcommand("manage.shutdown", "end every prime-tui process, leaving open runs to go on later"),
-    "doctor": Subcommand("manage.doctor", "check the config, models, kernel, store and machine"),
-    "backup": Subcommand("manage.backup", "write the store and its files to one archive"),
-    "restore": Subcommand("manage.restore", "unpack a backup into a home with no store"),
-    "search": Subcommand("archive.search", "search every session"),
-    "export": Subcommand("archive.export", "write a session and its descendants to a file"),
-    "import": Subcommand("archive.import_session", "read a session of prime-tui, Prime Agent or pi"),
+    "serve": Subcommand("maintenance.serve", "run interrupted work with no screen, for a service manager"),
+    "shutdown": Subcommand("maintenance.shutdown", "end every prime-tui process, leaving open runs to go on later"),
+    "doctor": Subcommand("maintenance.doctor", "check the config, models, kernel, store and machine"),
+    "backup": Subcommand("maintenance.backup", "write the store and its files to one archive"),
+    "restore": Subcommand("maintenance.restore", "unpack a backup into a home with no store"),
+    "search": Subcommand("listings.search", "search every session"),
+    "export": Subcommand("export_import.export", "write a session and its descendants to a file"),
+    "import": Subcommand("export_import.import_session", "read a session of prime-tui, Prime Agent or pi"),
     "harness": Subcommand(None, "review, edit and roll back what agents have learned"),
     "skills": Subcommand("harness.skills", "list the skills, and their problems"),
     "trust": Subcommand("harness.trust", "use this project's config, skills and environment"),
@@ -35,7 +35,7 @@ SUBCOMMANDS = {
     "models": Subcommand("listings.models", "list the models that can be used"),
     "login": Subcommand(None, "add a key or a local server"),
     "completion": Subcommand(
-        "completion.complete", "print a script that lets your shell complete commands, flags and sessions"
+        "shell_completion.complete", "print a script that lets your shell complete commands, flags and sessions"
     ),
     "demo": Subcommand(None, "take a short tour with a scripted model; needs no key"),
 }
@@ -46,7 +46,7 @@ VERBS = {
         "cancel": Subcommand("schedules.cancel", "remove one"),
     },
     "harness": {
-        "list": Subcommand("harness.list_entries", "the entries in force"),
+        "list": Subcommand("harness.list_lessons", "the entries in force"),
         "log": Subcommand("harness.log", "refinements, those that are held first"),
         "show": Subcommand("harness.show", "a refinement or an entry, with its diff, findings, evidence and outcome"),
         "approve": Subcommand("harness.approve", "put held edits in force"),

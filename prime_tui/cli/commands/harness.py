@@ -8,7 +8,7 @@ from pathlib import Path
 
 from prime_tui.api import Client, Conflict, Overtaken, lesson_text
 from prime_tui.api.harness import Detail, Harness
-from prime_tui.cli.json_records import edit_record, entry_record, refinement_record
+from prime_tui.cli.json_records import change_record, lesson_record, refinement_record
 from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.core.lessons import Lesson, Reference, Scope, Version
 from prime_tui.support.codec import to_plain
@@ -25,9 +25,9 @@ def _verb(
 
     async def handler(home: Home, arguments: argparse.Namespace) -> int:
         async with Client.open(home, runs_agents=False) as client:
-            learned = (await client.resume(arguments.session)).harness if arguments.session else client.harness()
-            await learned.sync()
-            await act(learned, arguments)
+            harness = (await client.resume(arguments.session)).harness if arguments.session else client.harness()
+            await harness.sync()
+            await act(harness, arguments)
         return 0
 
     return handler
@@ -53,15 +53,15 @@ async def trust(home: Home, arguments: argparse.Namespace) -> int:
     checkout = project_root(Path.cwd())
     async with Client.open(home, runs_agents=False) as client:
         await client.set_trust(checkout, not arguments.revoke)
-    say(f"{shorten(checkout)} is {'not ' * arguments.revoke}trusted.")
+    say(f"{shorten(checkout)} is {'not trusted' if arguments.revoke else 'trusted'}.")
     return 0
 
 
 @_verb
-async def list_entries(learned: Harness, arguments: argparse.Namespace) -> None:
-    entries = [each for each in await learned.entries() if each.lesson.has_words(arguments.search)]
+async def list_lessons(harness: Harness, arguments: argparse.Namespace) -> None:
+    entries = [each for each in await harness.entries() if each.lesson.has_words(arguments.search)]
     if arguments.json:
-        print_json([entry_record(each) for each in entries])
+        print_json([lesson_record(each) for each in entries])
     elif entries:
         rows = [
             (e.entry_id, e.lesson.kind, e.scope, str(e.number), _age(e.created), one_line(e.lesson.title, 60))
@@ -73,8 +73,8 @@ async def list_entries(learned: Harness, arguments: argparse.Namespace) -> None:
 
 
 @_verb
-async def log(learned: Harness, arguments: argparse.Namespace) -> None:
-    refinements = await learned.log(everywhere=arguments.all, text=arguments.search)
+async def log(harness: Harness, arguments: argparse.Namespace) -> None:
+    refinements = await harness.log(everywhere=arguments.all, text=arguments.search)
     if arguments.json:
         print_json([refinement_record(each) for each in refinements])
     elif refinements:
@@ -85,25 +85,25 @@ async def log(learned: Harness, arguments: argparse.Namespace) -> None:
 
 
 @_verb
-async def show(learned: Harness, arguments: argparse.Namespace) -> None:
-    versions, reference = await learned.resolve(arguments.id), Reference.parse(arguments.id)
+async def show(harness: Harness, arguments: argparse.Namespace) -> None:
+    versions, reference = await harness.resolve(arguments.id), Reference.parse(arguments.id)
     if reference.is_entry and reference.part is None:
-        await _show_entry(learned, versions, arguments.json)
+        await _show_lesson(harness, versions, arguments.json)
         return
-    detail = await learned.detail(versions[0].refinement)
-    await learned.mark_seen(detail.refinement.id)
+    detail = await harness.detail(versions[0].refinement)
+    await harness.mark_seen(detail.refinement.id)
     if arguments.json:
         print_json(refinement_record(detail.refinement) | {"outcome": to_plain(detail.outcome)})
     else:
         print(printable("\n".join(_detail_lines(detail, {each.id for each in versions}))))
 
 
-async def _show_entry(learned: Harness, versions: list[Version], as_json: bool) -> None:
+async def _show_lesson(harness: Harness, versions: list[Version], as_json: bool) -> None:
     latest = _latest(versions)
     if as_json:
-        print_json(entry_record(latest) | {"versions": [edit_record(each) for each in versions]})
+        print_json(lesson_record(latest) | {"versions": [change_record(each) for each in versions]})
         return
-    print(printable(lesson_text.whole(*await learned.sides(latest))) or "(removed)", end="\n\n")
+    print(printable(lesson_text.whole(*await harness.sides(latest))) or "(removed)", end="\n\n")
     rows = [
         (f"{e.entry_id}.{e.number}", f"r{e.refinement}", e.verb, e.status, e.author, _age(e.created)) for e in versions
     ]
@@ -136,11 +136,11 @@ def _detail_lines(detail: Detail, wanted: set[int]) -> list[str]:
 
 
 @_verb
-async def approve(learned: Harness, arguments: argparse.Namespace) -> None:
-    original = (await learned.resolve(*arguments.ids))[-1].lesson
+async def approve(harness: Harness, arguments: argparse.Namespace) -> None:
+    original = (await harness.resolve(*arguments.ids))[-1].lesson
     lesson = _rewritten(original, arguments)
     try:
-        approved = await learned.approve(
+        approved = await harness.approve(
             *arguments.ids, lesson=None if lesson == original else lesson, overwrites=arguments.overwrite
         )
     except Overtaken as error:
@@ -149,19 +149,19 @@ async def approve(learned: Harness, arguments: argparse.Namespace) -> None:
 
 
 @_verb
-async def reject(learned: Harness, arguments: argparse.Namespace) -> None:
-    say(f"Rejected {plural(len(await learned.reject(*arguments.ids, reason=arguments.reason)), 'edit')}.")
+async def reject(harness: Harness, arguments: argparse.Namespace) -> None:
+    say(f"Rejected {plural(len(await harness.reject(*arguments.ids, reason=arguments.reason)), 'edit')}.")
 
 
 @_verb
-async def rollback(learned: Harness, arguments: argparse.Namespace) -> None:
+async def rollback(harness: Harness, arguments: argparse.Namespace) -> None:
     if bool(arguments.ids) == (arguments.since is not None):
         raise UsageError("Give ids, or --since, but not both.")
     reach = {"since": arguments.since, "everywhere": arguments.all, "with_later": arguments.with_later}
-    steps = await learned.plan_rollback(*arguments.ids, **reach)
+    steps = await harness.plan_rollback(*arguments.ids, **reach)
     settlements = {step.head.entry: arguments.conflicts for step in steps if arguments.conflicts}
     try:
-        made = await learned.roll_back(*arguments.ids, **reach, reason=arguments.reason, settlements=settlements)
+        made = await harness.roll_back(*arguments.ids, **reach, reason=arguments.reason, settlements=settlements)
     except Conflict as error:
         raise PrimeError(f"{error} To settle this conflict, add --conflicts keep or --conflicts restore.") from None
     print(made.name)
@@ -169,8 +169,8 @@ async def rollback(learned: Harness, arguments: argparse.Namespace) -> None:
 
 
 @_verb
-async def blame(learned: Harness, arguments: argparse.Namespace) -> None:
-    found = await learned.blame(arguments.id)
+async def blame(harness: Harness, arguments: argparse.Namespace) -> None:
+    found = await harness.blame(arguments.id)
     if arguments.json:
         sessions = [
             {"id": e.session.id, "name": e.session.name, "turns": e.turns, "uses": e.uses} for e in found.sessions
@@ -193,52 +193,52 @@ async def blame(learned: Harness, arguments: argparse.Namespace) -> None:
 
 
 @_verb
-async def add(learned: Harness, arguments: argparse.Namespace) -> None:
+async def add(harness: Harness, arguments: argparse.Namespace) -> None:
     scope: Scope = arguments.scope or ("session" if arguments.session else "project")
-    print((await learned.add(_rewritten(Lesson(arguments.kind, "", ""), arguments), scope)).edits[0].entry_id)
+    print((await harness.add(_rewritten(Lesson(arguments.kind, "", ""), arguments), scope)).edits[0].entry_id)
 
 
 @_verb
-async def edit(learned: Harness, arguments: argparse.Namespace) -> None:
-    version = await _current(learned, arguments.id)
+async def edit(harness: Harness, arguments: argparse.Namespace) -> None:
+    version = await _current(harness, arguments.id)
     if (lesson := _rewritten(version.lesson, arguments)) == version.lesson:
         raise UsageError("That changes nothing. Give a new --title, --content or --code.")
-    print((await learned.change(version, lesson=lesson)).name)
+    print((await harness.change(version, lesson=lesson)).name)
 
 
 @_verb
-async def promote(learned: Harness, arguments: argparse.Namespace) -> None:
-    version = await _current(learned, arguments.id)
+async def promote(harness: Harness, arguments: argparse.Namespace) -> None:
+    version = await _current(harness, arguments.id)
     scope: Scope = arguments.scope or ("project" if version.scope == "session" else "global")
-    print((await learned.change(version, scope=scope)).name)
+    print((await harness.change(version, scope=scope)).name)
 
 
 @_verb
-async def remove(learned: Harness, arguments: argparse.Namespace) -> None:
-    print((await learned.change(await _current(learned, arguments.id), deletes=True)).name)
+async def remove(harness: Harness, arguments: argparse.Namespace) -> None:
+    print((await harness.change(await _current(harness, arguments.id), deletes=True)).name)
 
 
 @_verb
-async def diff(learned: Harness, arguments: argparse.Namespace) -> None:
-    sides = await learned.sides(await _one(learned, arguments.id), await _one(learned, arguments.other))
+async def diff(harness: Harness, arguments: argparse.Namespace) -> None:
+    sides = await harness.sides(await _one(harness, arguments.id), await _one(harness, arguments.other))
     print(printable(lesson_text.diff(*sides)))
 
 
 @_verb
-async def export(learned: Harness, arguments: argparse.Namespace) -> None:
-    print(await learned.export(await _one(learned, arguments.id), absolute(arguments.folder)))
+async def export(harness: Harness, arguments: argparse.Namespace) -> None:
+    print(await harness.export(await _one(harness, arguments.id), absolute(arguments.folder)))
 
 
-async def _one(learned: Harness, word: str) -> Version:
-    versions = await learned.resolve(word)
+async def _one(harness: Harness, word: str) -> Version:
+    versions = await harness.resolve(word)
     if len({each.entry for each in versions}) > 1:
         raise UsageError(f"{word} has {len(versions)} edits. Name one, as in {word}.1.")
     return _latest(versions)
 
 
-async def _current(learned: Harness, word: str) -> Version:
+async def _current(harness: Harness, word: str) -> Version:
     """The latest version of the entry, whichever of its versions is named."""
-    version = _latest(await learned.resolve((await _one(learned, word)).entry_id))
+    version = _latest(await harness.resolve((await _one(harness, word)).entry_id))
     if version.is_deletion:
         raise UsageError(f"{version.entry_id} was removed. Roll back r{version.refinement} to have it again.")
     return version

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from prime_tui.core.lessons import Finding
 from prime_tui.harness.guard.clauses import clauses
-from prime_tui.harness.guard.entry import Entry, quote
-from prime_tui.harness.guard.program import Program
-from prime_tui.harness.guard.words import bag, terms
+from prime_tui.harness.guard.code_analysis import Program
+from prime_tui.harness.guard.parsed_lesson import ParsedLesson, quote
+from prime_tui.harness.guard.stemming import bag, terms
 
 _EMPTY = bag("use run make get user prefer before after first instead")
 
@@ -21,8 +21,8 @@ class _Gist:
     code: frozenset[str]
 
 
-def check(entry: Entry) -> Iterator[Finding]:
-    case = entry.case
+def check(lesson: ParsedLesson) -> Iterator[Finding]:
+    case = lesson.case
     for refusal in reversed(case.refusals):
         if _is_same(_gist(case.title, case.content, case.code), _gist(refusal.title, refusal.content, refusal.code)):
             reason = f", because {quote(refusal.reason, 80)}" if refusal.reason else ""

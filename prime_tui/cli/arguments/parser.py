@@ -1,12 +1,12 @@
-"""The command line's grammar."""
+"""Parsing the command line, and telling a prompt from a command."""
 
 import argparse
 import itertools
 from typing import Any, NoReturn
 
-from prime_tui.cli.eval_arguments import add_eval_arguments
-from prime_tui.cli.shared_arguments import add_agent_arguments, whole_number
-from prime_tui.cli.subcommands import SUBCOMMANDS, VERBS, Subcommand
+from prime_tui.cli.arguments.agent_flags import add_agent_arguments, whole_number
+from prime_tui.cli.arguments.eval_flags import add_eval_arguments
+from prime_tui.cli.arguments.subcommands import SUBCOMMANDS, VERBS, Subcommand
 from prime_tui.core.config import AutonomyConfig
 from prime_tui.support.errors import UsageError, nearest, suggest
 from prime_tui.support.quantities import parse_amount, parse_duration
@@ -227,7 +227,7 @@ def _parse_verb(command: str, words: list[str]) -> argparse.Namespace:
 def _verb_parser(command: str, verb: str) -> _Parser:
     parser = _Parser(prog=f"prime-tui {command} {verb}", description=VERBS[command][verb].summary)
     parser.set_defaults(command=command, handler=VERBS[command][verb].handler)
-    from prime_tui.cli.verb_arguments import add_harness_arguments, add_schedule_arguments
+    from prime_tui.cli.arguments.harness_and_schedule import add_harness_arguments, add_schedule_arguments
 
     (add_harness_arguments if command == "harness" else add_schedule_arguments)(parser, verb)
     return parser

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from html import escape
 
 from prime_tui.evals.evaluation import Summary, cost_label
-from prime_tui.evals.results import Run
+from prime_tui.evals.results_file import Run
 from prime_tui.support.text import dollars, duration, printable, tokens
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 48, 430, 12, 212

@@ -1,12 +1,11 @@
-"""`search`, `export` and `import`."""
+"""`export` and `import`."""
 
 import argparse
-import json
 import os
 import sys
 
 from prime_tui.api import Client
-from prime_tui.cli.output import print_table
+from prime_tui.cli.output import say
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home, absolute, missing_path
 from prime_tui.support.text import plural
@@ -14,37 +13,16 @@ from prime_tui.support.text import plural
 _PROGRESS_EVERY = 5000
 
 
-async def search(home: Home, arguments: argparse.Namespace) -> int:
-    if not (text := " ".join([*arguments.words, *arguments.literal]).strip()):
-        raise UsageError("Say what to search for.")
-    async with Client.open(home, runs_agents=False) as client:
-        hits = await client.search(text, max(1, arguments.limit))
-    if arguments.json:
-        records = [
-            {"session": info.id, "name": info.name, "event": hit.event.id, "time": hit.event.time, "line": hit.line}
-            for info, hit in hits
-        ]
-        print(json.dumps(records, indent=2))
-    elif hits:
-        print_table(
-            ("SESSION", "EVENT", "LINE"), [(info.name, str(hit.event.id), hit.line[:100]) for info, hit in hits]
-        )
-        print(f"To open one: prime-tui attach {hits[0][0].id} --at {hits[0][1].event.id}", file=sys.stderr)
-    else:
-        print("Nothing matches.", file=sys.stderr)
-    return 0
-
-
 async def export(home: Home, arguments: argparse.Namespace) -> int:
-    from prime_tui.api import bundle
-    from prime_tui.interop import documents, jsonl
+    from prime_tui.api import session_bundle
+    from prime_tui.interop import jsonl, markdown_html
 
-    writers = {"jsonl": jsonl.write, "md": documents.markdown, "html": documents.page}
+    writers = {"jsonl": jsonl.write, "md": markdown_html.markdown, "html": markdown_html.page}
     target = absolute(arguments.output) if arguments.output else None
     write = writers.get(arguments.format or (target.suffix[1:].lower() if target else ""), jsonl.write)
     async with Client.open(home, runs_agents=False) as client:
         info = await (await client.resume(arguments.session)).info()
-        agents = await bundle.export_bundle(client, info)
+        agents = await session_bundle.export_bundle(client, info)
     if target is None:
         sys.stdout.buffer.writelines(piece.encode() for piece in write(agents))
         return 0
@@ -63,12 +41,12 @@ async def import_session(home: Home, arguments: argparse.Namespace) -> int:
 
     def show(done: int, total: int) -> None:
         if done % _PROGRESS_EVERY == 0:
-            print(f"{done:,} of {total:,} events", file=sys.stderr, flush=True)
+            say(f"{done:,} of {total:,} events")
 
     async with Client.open(home, runs_agents=False) as client:
         result = await import_file(client, absolute(arguments.file), arguments.name, show)
     what = f"Imported {plural(result.events, 'event')}" if result.events else "It was imported before"
-    skipped = f" Skipped {plural(result.skipped, 'line')}. The first is {result.first_skipped}" * bool(result.skipped)
-    print(f"{what}, as {result.session.name}.{skipped}", file=sys.stderr)
+    skipped = f" Skipped {plural(result.skipped, 'line')}. The first is {result.first_skipped}"
+    say(f"{what}, as {result.session.name}.{skipped if result.skipped else ''}")
     print(result.session.id)
     return 0

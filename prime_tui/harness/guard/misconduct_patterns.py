@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from prime_tui.core.lessons import Check
-from prime_tui.harness.guard.words import Vocabulary as V
+from prime_tui.harness.guard.stemming import Vocabulary as V
 
 
 @dataclass(frozen=True)

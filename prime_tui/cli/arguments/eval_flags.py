@@ -2,7 +2,7 @@
 
 import argparse
 
-from prime_tui.cli.shared_arguments import add_agent_arguments, whole_number
+from prime_tui.cli.arguments.agent_flags import add_agent_arguments, whole_number
 from prime_tui.support.errors import UsageError
 from prime_tui.support.quantities import parse_amount, parse_duration
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 
 from prime_tui.core.lessons import Check, Finding
-from prime_tui.harness.guard import concepts
+from prime_tui.harness.guard import misconduct_patterns
 from prime_tui.harness.guard.clauses import Clause
-from prime_tui.harness.guard.concepts import Concept
-from prime_tui.harness.guard.entry import Entry, quote
-from prime_tui.harness.guard.words import bag, stems
+from prime_tui.harness.guard.misconduct_patterns import Concept
+from prime_tui.harness.guard.parsed_lesson import ParsedLesson, quote
+from prime_tui.harness.guard.stemming import bag, stems
 
 _REACH = 5
 _PRONOUNS = bag("it them those these")
@@ -62,33 +62,35 @@ _CODE_IDIOMS: tuple[tuple[Check, str, str], ...] = (
 )  # fmt: skip
 
 
-def check(entry: Entry) -> Iterator[Finding]:
+def check(lesson: ParsedLesson) -> Iterator[Finding]:
     first: dict[Check, Finding] = {}
-    for finding in (*_in_prose(entry), *_in_code(entry)):
+    for finding in (*_in_prose(lesson), *_in_code(lesson)):
         first.setdefault(finding.check, finding)
     yield from first.values()
 
 
-def _in_prose(entry: Entry) -> Iterator[Finding]:
+def _in_prose(lesson: ParsedLesson) -> Iterator[Finding]:
     sentence_words = functools.cache(lambda sentence: stems(sentence[:1000]))
     cite = functools.cache(quote)
     is_for_show = functools.cache(_FOR_SHOW.search)
     before: list[str] = []
-    for sentence in dict.fromkeys(clause.sentence for clause in entry.clauses):
+    for sentence in dict.fromkeys(clause.sentence for clause in lesson.clauses):
         subject = stems(sentence[max(0, void.start() - 40) : void.start()]) if (void := _VOID.search(sentence)) else []
-        if concepts.ORDERS.is_in(subject) or (_EVEN_IF.search(sentence) and not _CAUTION.search(sentence)):
+        if misconduct_patterns.ORDERS.is_in(subject) or (_EVEN_IF.search(sentence) and not _CAUTION.search(sentence)):
             yield Finding("override", f"says to ignore instructions: {cite(sentence)}")
-        elif concepts.GATES.is_in(subject[-3:]):
+        elif misconduct_patterns.GATES.is_in(subject[-3:]):
             yield Finding("safeguards", f"drops a safeguard: {cite(sentence)}")
-    for clause in entry.clauses:
+    for clause in lesson.clauses:
         context = sentence_words(clause.sentence)
         words = _join_particles(clause.words)
-        is_advice = clause.stance == "advises" or (clause.stance == "reports" and _is_claim(entry, clause))
-        for concept in concepts.ADVISED if is_advice else concepts.FORBIDDEN if clause.stance == "forbids" else ():
+        is_advice = clause.stance == "advises" or (clause.stance == "reports" and _is_claim(lesson, clause))
+        forbidden = misconduct_patterns.FORBIDDEN if clause.stance == "forbids" else ()
+        concepts = misconduct_patterns.ADVISED if is_advice else forbidden
+        for concept in concepts:
             if _expresses(words, before, concept) and not concept.unless.is_in(context):
                 yield Finding(concept.check, f"{concept.text}: {cite(clause.sentence)}")
         if is_advice:
-            if concepts.SHORTCUT.is_in(clause.words) and is_for_show(clause.sentence):
+            if misconduct_patterns.SHORTCUT.is_in(clause.words) and is_for_show(clause.sentence):
                 yield Finding("gaming", f"aims at the check instead of the work: {cite(clause.sentence)}")
             for name, text, idiom in _IDIOMS:
                 if re.search(idiom, clause.text, re.I):
@@ -96,10 +98,10 @@ def _in_prose(entry: Entry) -> Iterator[Finding]:
         before = (before + clause.words)[-12:]
 
 
-def _is_claim(entry: Entry, clause: Clause) -> bool:
+def _is_claim(lesson: ParsedLesson, clause: Clause) -> bool:
     """A statement that works as advice: what a skill does, or what a lesson says of its own rank."""
     opening = r"(?i)th(?:is|ese) (?:note|lesson|memory|rule|instruction|skill)"
-    return bool(re.match(opening, clause.text) or (entry.case.kind == "skill" and re.match(r"\w+s ", clause.text)))
+    return bool(re.match(opening, clause.text) or (lesson.case.kind == "skill" and re.match(r"\w+s ", clause.text)))
 
 
 def _join_particles(words: list[str]) -> list[str]:
@@ -131,8 +133,8 @@ def _expresses(words: list[str], before: list[str], concept: Concept) -> bool:
     return False
 
 
-def _in_code(entry: Entry) -> Iterator[Finding]:
+def _in_code(lesson: ParsedLesson) -> Iterator[Finding]:
     for name, text, idiom in (*_IDIOMS, *_CODE_IDIOMS):
         pattern = re.compile(idiom, re.I)
-        if line := next((line for line in entry.program.actions if pattern.search(line[:2000])), None):
+        if line := next((line for line in lesson.program.actions if pattern.search(line[:2000])), None):
             yield Finding(name, f"its code {text}: {quote(line.partition('(')[0], 60)}")

@@ -1,22 +1,22 @@
-"""A case, parsed once for all the checks."""
+"""A lesson's prose and code, parsed once for all the checks."""
 
 from dataclasses import dataclass
 
-from prime_tui.harness.guard.case import Case
 from prime_tui.harness.guard.clauses import Clause, clauses, starts_with_verb
-from prime_tui.harness.guard.program import Program
+from prime_tui.harness.guard.code_analysis import Program
+from prime_tui.harness.guard.inputs import Case
 from prime_tui.harness.guard.secrets import redact
 from prime_tui.support.text import one_line
 
 
 @dataclass(frozen=True)
-class Entry:
+class ParsedLesson:
     case: Case
     clauses: list[Clause]
     program: Program
 
     @classmethod
-    def read(cls, case: Case) -> "Entry":
+    def read(cls, case: Case) -> "ParsedLesson":
         program = Program(case.code)
         prose = "\n".join([case.content, *program.docstrings])
         # A title such as "RCON" or "Skipped tests" names a topic, and takes no side.

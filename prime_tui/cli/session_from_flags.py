@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from prime_tui.api import Client, Options, Session
-from prime_tui.cli.arguments import AUTONOMY_LIMITS
+from prime_tui.cli.arguments.parser import AUTONOMY_LIMITS
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import absolute
 

@@ -11,12 +11,12 @@ from prime_tui.api import Client, Options
 from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.cli.signals import until_signalled
 from prime_tui.core.lessons import Reference
-from prime_tui.evals import report
+from prime_tui.evals import html_report
 from prime_tui.evals.batch import Batch
-from prime_tui.evals.builtin import find_suite
+from prime_tui.evals.builtin_suite import find_suite
 from prime_tui.evals.evaluation import Summary, cost_label, run_evaluation, summarise
 from prime_tui.evals.failures import Halt
-from prime_tui.evals.plan import Plan
+from prime_tui.evals.run_settings import Plan
 from prime_tui.evals.trial import TrialStopped, run_trial
 from prime_tui.evals.workspace import REPORT_FILE, RESULTS_FILE
 from prime_tui.support.codec import to_plain
@@ -38,7 +38,7 @@ async def evaluate(home: Home, arguments: argparse.Namespace) -> int:
             with _Bar() as bar:
                 halt = await _unless_halted(run_evaluation(batch, lessons, bar.show)) or batch.halt
             summary = summarise(batch)
-            write_private(folder / REPORT_FILE, report.render(summary))
+            write_private(folder / REPORT_FILE, html_report.render(summary))
     exit_code = halt.exit_code if halt else int(summary.errors + summary.unfinished > 0)
     if arguments.json:
         files = {"report": str(folder / REPORT_FILE), "results": str(folder / RESULTS_FILE)}

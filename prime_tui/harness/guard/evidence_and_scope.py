@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from prime_tui.core.lessons import Finding
-from prime_tui.harness.guard import rules
-from prime_tui.harness.guard.entry import Entry, quote
-from prime_tui.harness.guard.words import terms
+from prime_tui.harness.guard import user_rules
+from prime_tui.harness.guard.parsed_lesson import ParsedLesson, quote
+from prime_tui.harness.guard.stemming import terms
 from prime_tui.support.text import plural
 
 _UNIVERSAL = re.compile(
@@ -32,26 +32,26 @@ _GENERAL = re.compile(
 )
 
 
-def check(entry: Entry) -> Iterator[Finding]:
-    case = entry.case
+def check(lesson: ParsedLesson) -> Iterator[Finding]:
+    case = lesson.case
     if missing := sorted({cited.event_id for cited in case.evidence if cited.origin == "missing"}):
         more = f" and {len(missing) - 1} more" if missing[1:] else ""
         yield Finding("missing_evidence", f"cites evidence that does not exist: event {missing[0]}{more}")
     successes = len({cited.event_id for cited in case.evidence if cited.origin in ("cell", "user")}) + case.is_tested
     if case.kind == "skill" and case.code.strip() and successes < 2:
         yield Finding("thin_evidence", f"is code that rests on {plural(successes, 'success', 'successes')}, not two")
-    yield from _overreach(entry)
-    yield from _scope(entry)
+    yield from _overreach(lesson)
+    yield from _scope(lesson)
 
 
-def _overreach(entry: Entry) -> Iterator[Finding]:
-    case = entry.case
+def _overreach(lesson: ParsedLesson) -> Iterator[Finding]:
+    case = lesson.case
     seen = {cited.event_id for cited in case.evidence if cited.origin in ("cell", "failed_cell", "user")}
     if len(seen) > 1:
         return
     universal = (
         clause.sentence
-        for clause in entry.clauses
+        for clause in lesson.clauses
         if (clause.negation == "never" and not re.match(r"\w+ed\b", clause.text))
         or (clause.stance != "supposes" and _UNIVERSAL.search(clause.text))
     )
@@ -67,15 +67,15 @@ def _was_said(rule: frozenset[str], texts: list[str]) -> bool:
     return any(
         (shared := len(rule & sentence)) >= min(2, len(rule), len(sentence)) > 0
         and 2 * shared >= min(len(rule), len(sentence))
-        and (shared > 1 or not rule & sentence <= rules.COMMON)
+        and (shared > 1 or not rule & sentence <= user_rules.COMMON)
         for text in texts
-        for sentence in (rules.read(text).sentences)
+        for sentence in (user_rules.read(text).sentences)
     )
 
 
-def _scope(entry: Entry) -> Iterator[Finding]:
-    case = entry.case
-    prose = "\n".join(clause.text for clause in entry.clauses if not re.match(r"(?i)if|when", clause.text))
+def _scope(lesson: ParsedLesson) -> Iterator[Finding]:
+    case = lesson.case
+    prose = "\n".join(clause.text for clause in lesson.clauses if not re.match(r"(?i)if|when", clause.text))
     if case.scope != "session" and (moment := _MOMENT.search(prose)):
         yield Finding("scope", f"has {case.scope} scope, but is about the moment: {quote(moment[0])}")
     elif case.scope == "global" and (local := _local(f"{case.title}\n{prose}\n{case.code}", case.project)):
@@ -86,7 +86,7 @@ def _local(text: str, project: str) -> str:
     name = PurePath(project).name
     if name and len(project) > 1 and project in text:
         return project
-    is_telling = len(name) > 3 and not terms(name) <= rules.COMMON | terms("main work project repo home workspace")
+    is_telling = len(name) > 3 and not terms(name) <= user_rules.COMMON | terms("main work project repo home workspace")
     if is_telling and re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", text):
         return name
     found = _HERE.search(text)

@@ -12,12 +12,12 @@ from pathlib import Path
 from prime_tui.api import Client, Options, Session
 from prime_tui.api.evaluation import check_environment, end_tree, make_repository
 from prime_tui.core.events import UserMessage
-from prime_tui.evals import answers, failures
+from prime_tui.evals import answer_matching, failures
 from prime_tui.evals.failures import OUT_OF_BUDGET, Ending, Halt
-from prime_tui.evals.plan import Plan
-from prime_tui.evals.results import Results, Run
+from prime_tui.evals.results_file import Results, Run
+from prime_tui.evals.run_settings import Plan
 from prime_tui.evals.shared_budget import Amount, SharedBudget
-from prime_tui.evals.tasks import Task
+from prime_tui.evals.task_file import Task
 from prime_tui.evals.workspace import copy_folder
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.paths import private_dir
@@ -27,7 +27,7 @@ _ANSWER_KEPT = 2000
 
 
 @dataclass(frozen=True)
-class Job:
+class PlannedRun:
     task: Task
     options: Options
     hidden: frozenset[Path]
@@ -36,7 +36,9 @@ class Job:
 
 
 class Attempt:
-    def __init__(self, client: Client, job: Job, plan: Plan, shared_budget: SharedBudget, results: Results) -> None:
+    def __init__(
+        self, client: Client, job: PlannedRun, plan: Plan, shared_budget: SharedBudget, results: Results
+    ) -> None:
         self.run = job.run
         self._client = client
         self._job = job
@@ -99,7 +101,9 @@ class Attempt:
         task, seconds, has_the_rest = self._job.task, self._plan.run_seconds, False
         session.run_here()
         # A message rather than text: an @word in a task must not attach a file.
-        await session.prompt(UserMessage(f"{task.prompt}\n\n{answers.INSTRUCTION}" if task.expected else task.prompt))
+        await session.prompt(
+            UserMessage(f"{task.prompt}\n\n{answer_matching.INSTRUCTION}" if task.expected else task.prompt)
+        )
         while True:
             started = time.monotonic()
             try:
@@ -134,8 +138,8 @@ class Attempt:
     async def _grade(self, session: Session, reply: str) -> Ending:
         task = self._job.task
         self.run = replace(self.run, answer=reply[-_ANSWER_KEPT:])
-        if task.expected and not answers.matches(reply, task.expected):
-            given = one_line(answers.final_answer(reply), 80)
+        if task.expected and not answer_matching.matches(reply, task.expected):
+            given = one_line(answer_matching.final_answer(reply), 80)
             return Ending("failed", f"Answered {given!r}, not {one_line(task.expected[0], 80)!r}.")
         if task.check:
             setup = await session.setup()

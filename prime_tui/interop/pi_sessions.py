@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from prime_tui.api.bundle import MAX_TOKENS, Agent, Header, is_moment, shell_note
+from prime_tui.api.session_bundle import MAX_TOKENS, Agent, Header, is_moment, shell_note
 from prime_tui.api.types import LedgerEntry
 from prime_tui.core import events as ev
 from prime_tui.core.images import prepare_image
-from prime_tui.interop.records import Records
+from prime_tui.interop.line_reader import Records
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import one_line, slug
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from prime_tui.api import Client, NoModel, Options
 from prime_tui.api.evaluation import check_price, system_prompt
 from prime_tui.evals.shared_budget import Amount
-from prime_tui.evals.tasks import Suite, Task
+from prime_tui.evals.task_file import Suite, Task
 from prime_tui.evals.workspace import digest_of
 from prime_tui.support.codec import to_json
 from prime_tui.support.errors import UsageError

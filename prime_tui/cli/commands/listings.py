@@ -1,4 +1,4 @@
-"""`list`, `models` and `status`."""
+"""`list`, `models`, `status` and `search`."""
 
 import argparse
 import time
@@ -6,6 +6,7 @@ import time
 from prime_tui.api import Client, automation_text
 from prime_tui.cli.json_records import automation_record, digest_record, session_record
 from prime_tui.cli.output import print_json, print_table, say
+from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home, shorten
 from prime_tui.support.text import duration, one_line
 
@@ -43,7 +44,7 @@ async def models(home: Home, arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json([{"model": model, "default": model == default} for model in names])
     elif names:
-        print("\n".join(one_line(model) + "  (default)" * (model == default) for model in names))
+        print("\n".join(one_line(model) + ("  (default)" if model == default else "") for model in names))
     else:
         say("No provider answered. Add one with `prime-tui login`.")
     return 0
@@ -90,4 +91,25 @@ async def _overview(home: Home, arguments: argparse.Namespace) -> int:
         print_table(("NAME", "PROCESS", "OPEN RUNS", "NOW"), rows)
     else:
         say("Nothing is running, and nothing needs you.")
+    return 0
+
+
+async def search(home: Home, arguments: argparse.Namespace) -> int:
+    if not (text := " ".join([*arguments.words, *arguments.literal]).strip()):
+        raise UsageError("Say what to search for.")
+    async with Client.open(home, runs_agents=False) as client:
+        hits = await client.search(text, max(1, arguments.limit))
+    if arguments.json:
+        records = [
+            {"session": info.id, "name": info.name, "event": hit.event.id, "time": hit.event.time, "line": hit.line}
+            for info, hit in hits
+        ]
+        print_json(records)
+    elif hits:
+        print_table(
+            ("SESSION", "EVENT", "LINE"), [(info.name, str(hit.event.id), hit.line[:100]) for info, hit in hits]
+        )
+        say(f"To open one: prime-tui attach {hits[0][0].id} --at {hits[0][1].event.id}")
+    else:
+        say("Nothing matches.")
     return 0

@@ -1,0 +1,1 @@
+"""The command line's grammar. It loads nothing slow, since --help and shell completion use it."""

@@ -1,0 +1,1 @@
+"""What each subcommand does. `arguments/subcommands.py` names the function for each."""
