@@ -8,7 +8,7 @@ async def test_a_script_reviews_blames_and_rolls_back(command, model):
         return json.loads((await command("harness", *words, "--json"))[1])
 
     model.will(cell("rlm.harness.create_memory('clock', 'Freeze the clock.', scope='project')"), "saved", "hello")
-    assert "r1 memory held: clock" in (await command("-p", "go"))[2]
+    assert "memory held: clock (r1)" in (await command("-p", "go"))[2]
     assert [(e["id"], e["status"], e["findings"]) for e in await listed("log")] == [("r1", "held", [])]
     assert (await command("harness", "approve", "r1", "--content", "Freeze time."))[0] == 0
     (entry,) = await listed("list")
