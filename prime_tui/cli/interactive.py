@@ -43,8 +43,7 @@ async def _open(
     painted = asyncio.create_task(app.has_painted.wait())
     try:
         await asyncio.wait([screen, painted], return_when=asyncio.FIRST_COMPLETED)
-        for module in ("prime_tui.cli.tui_session", "prime_tui.ui.screens.chat"):
-            await asyncio.to_thread(importlib.import_module, module)
+        await asyncio.to_thread(importlib.import_module, "prime_tui.cli.tui_session")
         if screen.done():
             if app.failure:
                 raise app.failure

@@ -35,7 +35,8 @@ async def visit(
             return app.return_value or exit_code
         goes_on = [] if exit_code == 128 + signal.SIGTERM else await client.roots_at_work()
         with contextlib.suppress(PrimeError):
-            await app.record_visit()
+            if app.navigator.chat:
+                await app.navigator.chat.session.record_visit()
             for line in await _farewell(client, app, goes_on):
                 print(line, file=sys.stderr)
         if app.failure:
@@ -71,14 +72,15 @@ async def _start(client: Client, arguments: argparse.Namespace) -> Start:
 
 
 async def _farewell(client: Client, app: PrimeApp, roots: list[SessionInfo]) -> list[str]:
-    if app.saved_model and not app.last_chat:
-        return [f"{app.saved_model} works, and is now the default model."]
+    last_chat, saved_model = app.ui.project.last_chat, app.startup.saved_model
+    if saved_model and not last_chat:
+        return [f"{saved_model} works, and is now the default model."]
     lines = []
-    if app.last_chat and all(root.id != app.last_chat.root_id for root in roots):
+    if last_chat and all(root.id != last_chat.root_id for root in roots):
         elsewhere = [
             root
             for root, pid in await client.overview()
-            if root.id == app.last_chat.root_id and pid not in (None, os.getpid())
+            if root.id == last_chat.root_id and pid not in (None, os.getpid())
         ]
         roots = [*roots, *[root for root in elsewhere if (await client.session(root).digest()).running]]
     for root in roots:
@@ -93,7 +95,7 @@ async def _farewell(client: Client, app: PrimeApp, roots: list[SessionInfo]) -> 
         ]
         name, state = root.name or root.id, ", ".join([*filter(None, busy), f"cost so far {spend.cost_label}"])
         lines += [f"{name} goes on running and spending ({state}).", f"To return: prime-tui attach {shlex.quote(name)}"]
-    if app.last_chat and all(root.id != app.last_chat.root_id for root in roots):
-        info = await client.session(app.last_chat).info()
+    if last_chat and all(root.id != last_chat.root_id for root in roots):
+        info = await client.session(last_chat).info()
         lines += [f"To return: prime-tui attach {shlex.quote(info.name or info.id)}"] if info.updated else []
     return lines

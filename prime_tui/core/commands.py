@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from prime_tui.core.events import Compact, RunEnded
+from prime_tui.core.events import RunEnded
 from prime_tui.core.lessons import Scope
-from prime_tui.core.thinking import ThinkingLevel, thinking_level
+from prime_tui.core.thinking import ThinkingLevel
 
 
 @dataclass(frozen=True)
@@ -165,37 +165,3 @@ Command = (
     | KillJob
     | RunShell
 )
-
-
-def parse_command(line: str) -> Command | Compact | None:
-    """The command that a typed line spells, as `str(command)` writes it, or None."""
-    if line.startswith("!") and line[1:].strip():
-        return RunShell(line[1:].strip())
-    match line.split():
-        case ["/interrupt"]:
-            return Interrupt()
-        case ["/compact", *_]:
-            return Compact(line.strip().removeprefix("/compact").strip())
-        case ["/refine", "--project" | "--global" as flag, *_]:
-            return Refine(line.partition(flag)[2].strip(), "global" if flag == "--global" else "project")
-        case ["/refine", *_]:
-            return Refine(line.strip().removeprefix("/refine").strip())
-        case ["/btw", _, *_]:
-            return Btw(line.strip().removeprefix("/btw").strip())
-        case ["/allow"]:
-            return Approve("allow")
-        case ["/allow", "all"]:
-            return Approve("allow_all")
-        case ["/deny", *_]:
-            return Approve("deny", line.strip().removeprefix("/deny").strip())
-        case ["/stop"]:
-            return Stop()
-        case ["/model", model]:
-            return SetModel(model)
-        case ["/thinking", level]:
-            return SetThinking(thinking_level(level))
-        case ["/kernel", "restart"]:
-            return RestartKernel()
-        case ["/jobs", "kill", job] if job.isdecimal() and len(job) < 16:
-            return KillJob(int(job))
-    return None

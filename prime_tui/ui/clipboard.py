@@ -1,4 +1,4 @@
-"""Copying, by whichever way works here, with an honest word on which one did."""
+"""Copies with a native tool, tmux or the terminal, and says which one was used."""
 
 import asyncio
 import os
@@ -16,13 +16,13 @@ _TOOLS = (
 async def copy(text: str, send_to_terminal: Callable[[str], None]) -> str:
     """Returns what to tell the user."""
     # Over SSH, a native tool would fill the wrong machine's clipboard.
-    for command, needs in _TOOLS if "SSH_CONNECTION" not in os.environ else ():
-        if (needs is None or os.environ.get(needs)) and await _pipe(command, text):
-            return "Copied."
+    if "SSH_CONNECTION" not in os.environ:
+        for command, needs in _TOOLS:
+            if (needs is None or os.environ.get(needs)) and await _pipe(command, text):
+                return "Copied."
     send_to_terminal(text)
-    if os.environ.get("TMUX") and (
-        await _pipe("tmux load-buffer -w -", text) or await _pipe("tmux load-buffer -", text)
-    ):
+    is_in_tmux = os.environ.get("TMUX")
+    if is_in_tmux and (await _pipe("tmux load-buffer -w -", text) or await _pipe("tmux load-buffer -", text)):
         return "Copied to the tmux buffer, and to the clipboard if tmux and your terminal allow it."
     return "Sent to your terminal, which copies it if it allows OSC 52."
 

@@ -1,9 +1,11 @@
-"""The user's keys. On a screen, each trades places with a default one, so that no action can be left without a key."""
+"""The config's [keys] tables. Each of the user's keys swaps with a default one, so no action is left without a key."""
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from textual import events
+from textual.app import App
 from textual.keys import Keys, _character_to_key, key_to_character
 
 from prime_tui.support.errors import UsageError, suggest
@@ -31,16 +33,16 @@ class Rebinding:
                     raise UsageError(f"[keys.chat] in the config: {word!r} is needed for typing.")
                 self._partner[key], self._labels[key] = _key(other), other
 
-    def translate(self, event: events.Key, is_typing: bool) -> events.Key:
+    def translate(self, event: events.Key, in_text_box: bool) -> events.Key:
         meant = self._partner.get(event.key)
-        if meant is None or (is_typing and (_is_text(event.key) or _is_text(meant))):
+        if meant is None or (in_text_box and (_is_text(event.key) or _is_text(meant))):
             return event
         return events.Key(meant, key_to_character(meant) if _is_text(meant) else None)
 
-    def label(self, keys: str, is_typing: bool = False) -> str:
+    def label(self, keys: str, in_text_box: bool = False) -> str:
         def own(found: re.Match[str]) -> str:
             key = _key(found[0])
-            is_off = key not in self._partner or (is_typing and (_is_text(key) or _is_text(self._partner[key])))
+            is_off = key not in self._partner or (in_text_box and (_is_text(key) or _is_text(self._partner[key])))
             return found[0] if is_off else self._labels[key]
 
         return re.sub(r"[^\s,;]+", own, keys) if self._partner else keys
@@ -49,6 +51,11 @@ class Rebinding:
 def rebindings(tables: Mapping[str, dict[str, str]]) -> dict[str, Rebinding]:
     """One for each screen, from the config's [keys] tables."""
     return {name: Rebinding(name, tables.get(name, {})) for name in _SCREENS}
+
+
+def is_typing(app: App[Any]) -> bool:
+    """Whether a text box has the focus. A binding that uses a letter is off while one does."""
+    return app.focused is not None and app.focused.check_consume_key("a", "a")
 
 
 def fix_xterm_key(event: events.Key) -> events.Key:

@@ -1,16 +1,17 @@
 """Themes are TOML files: ours, and the user's, which reload as they are saved."""
 
-from collections.abc import AsyncIterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from rich.terminal_theme import TerminalTheme
+from textual.app import App
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 from prime_tui.support.codec import Rule
-from prime_tui.support.errors import UsageError
+from prime_tui.support.errors import UsageError, suggest
 from prime_tui.support.paths import private_dir
 from prime_tui.support.toml_files import load_toml
 
@@ -70,9 +71,8 @@ class Palette:
         extras = (self.accent, self.keyword or self.accent, self.literal or self.accent, self.foreground)
         hues = [Color.parse(each).rgb for each in (self.error, self.success, self.warning, *extras)]
         surface, muted = (Color.parse(self._blend(*each)).rgb for each in ((self.surface, 0.08), (self.muted, 0.6)))
-        return TerminalTheme(
-            Color.parse(self.background).rgb, Color.parse(self.foreground).rgb, [surface, *hues], [muted, *hues]
-        )
+        background, foreground = Color.parse(self.background).rgb, Color.parse(self.foreground).rgb
+        return TerminalTheme(background, foreground, [surface, *hues], [muted, *hues])
 
     def _blend(self, given: str | None, share: float) -> str:
         return given or Color.parse(self.background).blend(Color.parse(self.foreground), share).hex
@@ -89,8 +89,32 @@ def load_palettes(user_folder: Path) -> tuple[dict[str, Palette], list[UsageErro
     return palettes, problems
 
 
-async def theme_changes(user_folder: Path) -> AsyncIterator[None]:
-    from watchfiles import awatch
+class Themes:
+    def __init__(self, app: App[Any], user_folder: Path, name: str) -> None:
+        self._app = app
+        self._user_folder = user_folder
+        self.palettes, self.problems = load_palettes(user_folder)
+        if name not in self.palettes and self.problems:
+            raise self.problems[0]
+        self.use(name)
 
-    async for _ in awatch(private_dir(user_folder), step=100, recursive=False):
-        yield
+    def use(self, name: str) -> None:
+        if name not in self.palettes:
+            raise UsageError(f"There is no theme {name!r}.{suggest(name, self.palettes)}")
+        self.name, palette = name, self.palettes[name]
+        # Textual only repaints when the name changes, and an edited file keeps its name.
+        theme = palette.textual_theme(f"{name}-{hash(palette)}")
+        self._app.register_theme(theme)
+        self._app.ansi_theme_dark = self._app.ansi_theme_light = palette.terminal_theme()
+        self._app.theme = theme.name
+
+    async def reload_on_change(self, report: Callable[[UsageError], None]) -> None:
+        from watchfiles import awatch
+
+        async for _ in awatch(private_dir(self._user_folder), step=100, recursive=False):
+            palettes, problems = load_palettes(self._user_folder)
+            # A theme that is saved half edited keeps its last good colours.
+            self.palettes = {self.name: self.palettes[self.name]} | palettes
+            self.use(self.name)
+            for problem in problems:
+                report(problem)

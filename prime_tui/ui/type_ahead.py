@@ -1,4 +1,4 @@
-"""Each widget has a queue of its own, so a key could overtake the one before it, or miss the screen that it opens."""
+"""Keeps keys in order. Each widget has its own queue, so a key could otherwise overtake the one before it."""
 
 import asyncio
 import contextlib

@@ -8,6 +8,7 @@ from typing import get_args
 import pytest
 
 from prime_tui.agent import request, request_repairs
+from prime_tui.api.slash_commands import COMMANDS
 from prime_tui.cli.arguments.parser import grammar_of
 from prime_tui.cli.arguments.subcommands import SUBCOMMANDS, VERBS
 from prime_tui.core.config import Config, GatewayConfig, McpConfig, ModelConfig, ProviderConfig
@@ -27,7 +28,6 @@ from prime_tui.store import prompt_history, sessions
 from prime_tui.support.codec import to_plain
 from prime_tui.ui.screens.agents import AgentsScreen
 from prime_tui.ui.screens.refinements import RefinementsScreen
-from prime_tui.ui.slash import COMMANDS
 from tests.docs.pages import PAGES, ROOT, prose, rows, spans
 from tests.release import facts
 from tests.release.pins import pinned

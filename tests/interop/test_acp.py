@@ -187,6 +187,22 @@ async def test_permissions_and_cancelling_reach_the_whole_tree(start, model, vis
         assert (await editor.ask("still there?"), editor.text()[-9:]) == ("end_turn", "root done")
 
 
+async def test_goal_has_the_verbs_that_it_has_in_the_terminal(start, model, client):
+    async with start() as editor:
+        await editor.new()
+        model.will("Hello.")
+        await editor.ask("hello")
+        session = await client.resume(editor.id)
+        await session.goal.set("Make it pass.", starts=False)
+        for line in ("/goal pause", "/goal budget 5m", "/goal status"):
+            assert await editor.ask(line) == "end_turn"
+        goal = (await session.view()).automation.goal
+        assert (goal.objective, goal.token_budget) == ("Make it pass.", 5_000_000)
+        await refused(editor.ask("/goal budget"), -32602, "/goal TEXT sets one")
+        await refused(editor.ask("/goal edit"), -32602, "Usage: /goal")
+        await refused(editor.ask("/name other"), -32602, "no command /name in an editor")
+
+
 async def test_commands_options_and_stop_reasons(start, model):
     async with start("--model", "chat/other", "--budget-tokens", "200k") as editor:
         assert values(await editor.new()) == {"model": "chat/other", "thinking": "default", "approval": "off"}

@@ -6,18 +6,16 @@ import re
 
 import pytest
 
-from prime_tui.core.commands import parse_command
+from prime_tui.api.slash_changes import changed_limits
+from prime_tui.api.slash_commands import COMMANDS, parse, parse_for_inbox, split
 from prime_tui.core.config import Limits
 from prime_tui.core.credentials import Secrets
 from prime_tui.core.events import UserMessage
 from prime_tui.core.lessons import Reference
 from prime_tui.core.when import parse_when, split_when
-from prime_tui.interop.acp import slash as editor
 from prime_tui.runtime.session.attachments import compose
 from prime_tui.support.errors import UsageError
 from prime_tui.support.quantities import parse_amount, parse_duration, parse_past
-from prime_tui.ui.slash.registry import COMMANDS, find_command
-from prime_tui.ui.slash.usage import changed_limits
 from prime_tui.ui.widgets.completions import Completer
 
 NOW = 1_800_000_000
@@ -87,8 +85,8 @@ def test_a_command_is_written_as_it_is_read(make, rounds):
     lines = ("/compact a b", "/refine --global a", "/btw why", "/deny no", "/thinking low", "/jobs kill 3", "!ls")
     for _ in rounds():
         with contextlib.suppress(UsageError):
-            if command := parse_command(make.garbled(*lines, "/model a/b", "/allow all")):
-                assert parse_command(str(command)) == command
+            if command := parse_for_inbox(make.garbled(*lines, "/model a/b", "/allow all")):
+                assert parse(str(command)) == command
 
 
 def test_a_slash_line_is_a_name_and_the_rest(make, rounds):
@@ -97,9 +95,8 @@ def test_a_slash_line_is_a_name_and_the_rest(make, rounds):
             f"/{make.choice(list(COMMANDS))}", f"/{make.choice(list(COMMANDS))} a\nb", "/tmp/a b"
         ).strip()
         with contextlib.suppress(UsageError):
-            if found := find_command(line):
-                assert f"/{found[0].name} {found[1]}".split() == line.split()
-        name, argument = editor.split(line)
+            parse(line)
+        name, argument = split(line)
         assert not name or f"/{name} {argument}".split() == line.split()
 
 

@@ -11,13 +11,13 @@ from typing import Literal, get_args, get_origin, get_type_hints
 import pytest
 
 from prime_tui import api
+from prime_tui.api.slash_commands import COMMANDS
 from prime_tui.cli import dispatch
 from prime_tui.cli.arguments.parser import MODES
 from prime_tui.core.config import Config
 from prime_tui.core.thinking import THINKING_LEVELS
 from prime_tui.evals import generators, task_file
 from prime_tui.kernel.launcher import Launchers
-from prime_tui.ui.slash import COMMANDS
 from prime_tui.ui.themes import Palette
 from tests.release import facts
 from tests.release.pins import breaches, is_kept

@@ -5,9 +5,9 @@ import psutil
 import pytest
 
 from prime_tui.api import Options
+from prime_tui.api.slash_changes import changed_limits
 from prime_tui.core.config import Limits
 from prime_tui.core.events import ChildEnded, Notice
-from prime_tui.ui.slash.usage import changed_limits
 from tests.support import Fail, Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast, requests_of, spawn
 

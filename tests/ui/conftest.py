@@ -78,7 +78,7 @@ class User:
             screen = app.screen
             nodes = [app, *reversed(screen.walk_children(with_self=True)), app]
             await until_handled(nodes)
-            is_busy = not app.held_keys.is_clear or (app._turn.locked() and not isinstance(screen, Dialog))
+            is_busy = not app.held_keys.is_clear or (app.ui.tasks._turn.locked() and not isinstance(screen, Dialog))
             if app.screen is screen and not is_busy and not any(node.message_queue_size for node in nodes):
                 return
             await asyncio.sleep(0.005)

@@ -94,7 +94,7 @@ async def test_a_users_theme_reloads_as_it_is_saved_and_a_mistake_is_named(user,
     for _ in range(60):
         save("#101010")
         with contextlib.suppress(AssertionError):
-            await until(lambda: "mine" in user.app.palettes, seconds=0.5)
+            await until(lambda: "mine" in user.app.themes.palettes, seconds=0.5)
             break
     await user.type("/theme mine", "enter")
     await until(lambda: user.chat.styles.background.hex == "#101010")

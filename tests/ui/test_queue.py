@@ -1,6 +1,9 @@
 import pytest
 
+from prime_tui.api.slash_commands import COMMANDS, SlashCommand
+from prime_tui.core.commands import FeatureCommand
 from prime_tui.core.events import RunEnded
+from prime_tui.interop.acp.slash import advertised
 from tests.support import Gate, Say, bodies, until
 
 
@@ -120,3 +123,28 @@ async def test_typing_in_the_queue_goes_to_the_prompt_and_drops_nothing(user, ga
     await user.sees("later   kept")
     await user.press("up", *"add")
     await user.sees("┃ add", "later   kept")
+
+
+async def test_a_queued_item_is_edited_by_the_rules_of_the_prompt(user, gate):
+    await user.type("kept", "tab")
+    await user.sees("later   kept")
+    await user.press("up", "enter", "ctrl+u")
+    await user.type("/modle a/b", "enter")
+    await user.sees("Did you mean /model?", "held while you edit", "┃ /modle a/b")
+
+
+async def test_one_row_gives_a_feature_its_slash_command_everywhere(launch, session, model, monkeypatch):
+    monkeypatch.setitem(COMMANDS, "shout", SlashCommand("/shout TEXT", "say it loudly"))
+    model.will(Say("half way through", gate=Gate()))
+    user = await launch(session=session, text="start", size=(100, 90))
+    await user.sees("half way")
+    await user.type("?")
+    await user.sees("/shout TEXT")
+    await user.press("escape")
+    await user.type("/sho")
+    await user.sees("say it loudly")
+    await user.press("tab")
+    await user.type("hello there", "tab")
+    await user.sees("later   /shout hello there")
+    assert [item.body for item in (await session.view()).queue] == [FeatureCommand("shout", "hello there")]
+    assert "shout" in {each.name for each in (await advertised(session)).available_commands}

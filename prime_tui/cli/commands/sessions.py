@@ -1,15 +1,13 @@
 """The subcommands that act on sessions."""
 
 import argparse
-import os
-import re
 import time
 
 from prime_tui.api import Client, Session, SessionInfo
 from prime_tui.api.pruning import Pruning, delete_or_fail
+from prime_tui.api.slash_commands import send_line
 from prime_tui.cli.output import say
-from prime_tui.core.commands import parse_command
-from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.errors import PrimeError
 from prime_tui.support.paths import Home
 from prime_tui.support.text import plural, size
 
@@ -18,12 +16,7 @@ async def send(home: Home, arguments: argparse.Namespace) -> int:
     text = " ".join([*arguments.words, *arguments.literal])
     async with Client.open(home, runs_agents=False) as client:
         session = await resume_for_work(client, arguments.session)
-        if command := parse_command(text):
-            await session.command(command, queued=arguments.follow_up)
-        elif re.fullmatch(r"/(?!skill:)[\w:-]+(\s.*)?", text, re.DOTALL) and not os.path.exists(text.split()[0]):
-            raise UsageError(f"{text.split()[0]} is not a command that can be sent, or it lacks its argument.")
-        else:
-            await session.prompt(text, "follow_up" if arguments.follow_up else "steer")
+        await send_line(session, text, queued=arguments.follow_up)
         await require_owner(session)
         view = await session.view(limit=0)
     say(f"Sent to {view.info.name}." + (f" {view.pause.text}" if view.pause else ""))

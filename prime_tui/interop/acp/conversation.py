@@ -8,10 +8,10 @@ from typing import Any
 import acp
 from acp import schema
 
-from prime_tui.api import Client, PrimeError, Result, Session, SessionInfo, UsageError
+from prime_tui.api import Client, PrimeError, Result, Session, SessionInfo, UsageError, slash_changes, slash_commands
 from prime_tui.core import commands
 from prime_tui.core import events as ev
-from prime_tui.interop.acp import prompts, settings, slash
+from prime_tui.interop.acp import prompts, slash
 from prime_tui.interop.acp.relay import Relay
 
 _STOPPING_SECONDS = 15
@@ -119,27 +119,38 @@ class Conversation:
 
     async def _send(self, session: Session, blocks: Sequence[prompts.Block]) -> type[ev.Body] | None:
         """Returns the event that ends the turn. RunEnded stands for the whole tree settling."""
-        text = prompts.text_of(blocks)
-        name, argument = slash.split(text)
-        if name in settings.NAMES and argument:
-            await self.relay.settings.change(name, argument)
-            return None
-        if name == "goal":
-            await self.relay.say(await slash.direct_goal(session, argument))
-            return None if argument in ("", "pause", "clear") else ev.RunEnded
-        if command := commands.parse_command(text.strip()):
-            await session.command(command)
-            if isinstance(command, commands.Stop):
+        line = prompts.text_of(blocks).strip()
+        name, _ = slash_commands.split(line)
+        if name and name not in slash_commands.COMMANDS:
+            raise slash.unavailable(name)
+        match parsed := slash_commands.parse(line):
+            case None:
+                message = await prompts.message_of(session, blocks)
+                self.relay.transcript.typed.append(message)
+                await session.prompt(message)
+                return ev.RunEnded
+            case commands.SetModel(value) | commands.SetThinking(value) | slash_changes.Change("approval", value):
+                await self.relay.settings.change(name, value)
+            case commands.Stop():
+                await session.command(parsed)
                 await session.tree.until_stopped()
                 await self.relay.say("Stopped.")
-                return None
-            return _ANSWERED_BY.get(type(command), ev.RunEnded)
-        if name:
-            raise slash.misused(name)
-        message = await prompts.message_of(session, blocks)
-        self.relay.transcript.typed.append(message)
-        await session.prompt(message)
-        return ev.RunEnded
+            case slash_commands.ScreenCommand("goal"):
+                await self._describe_goal()
+            case slash_changes.Change(action) if name == "goal":
+                await slash_changes.apply(session, parsed)
+                await self._describe_goal()
+                return None if action in ("pause goal", "clear goal") else ev.RunEnded
+            case _ if isinstance(parsed, slash_commands.InboxCommand):
+                await session.command(parsed)
+                return _ANSWERED_BY.get(type(parsed), ev.RunEnded)
+            case _:
+                raise slash.unavailable(name)
+        return None
+
+    async def _describe_goal(self) -> None:
+        goal = (await self.session.view(limit=0)).automation.goal
+        await self.relay.say(f"Goal ({goal.status}): {goal.objective}" if goal else "There is no goal.")
 
     async def _stop_reason(self, result: Result, heard: asyncio.Queue[ev.Body]) -> schema.StopReason:
         await self.relay.sync()

@@ -2,17 +2,15 @@
 
 import asyncio
 from collections.abc import Iterable
-from typing import get_args
 
 from acp import schema
 
-from prime_tui.api import Approval, Client, Session, SetModel, SetThinking, UsageError
+from prime_tui.api import Client, Session, SetModel, SetThinking, UsageError, slash_changes
 from prime_tui.core.thinking import THINKING_LEVELS, thinking_level
 from prime_tui.support.errors import suggest
 
 Option = schema.SessionConfigOptionSelect | schema.SessionConfigOptionBoolean
 NAMES = ("model", "thinking", "approval")
-_APPROVALS: tuple[Approval, ...] = get_args(Approval)
 _APPROVAL_LABELS = {"off": "Never ask", "risky": "Ask about risky cells", "all": "Ask about every cell"}
 _OBEY_SECONDS = 10
 
@@ -44,9 +42,7 @@ class Settings:
             case "thinking":
                 await self._order(SetThinking(thinking_level(value)))
             case "approval":
-                if value not in _APPROVALS:
-                    raise UsageError(f"There is no approval mode {value!r}.{suggest(value, _APPROVALS)}")
-                await self._session.tree.set_approval(_APPROVALS[_APPROVALS.index(value)])
+                await slash_changes.apply(self._session, slash_changes.Change("approval", value))
             case _:
                 raise UsageError(f"There is no option {name!r}.{suggest(name, NAMES)}")
 

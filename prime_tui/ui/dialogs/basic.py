@@ -2,27 +2,25 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.text import Text
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
-from textual.screen import ModalScreen, Screen
+from textual.screen import ModalScreen
 from textual.widgets import Input, Static, TextArea
 
 from prime_tui.support.errors import UsageError
+from prime_tui.ui.context import UiContext
 from prime_tui.ui.external_editor import edit_text
-from prime_tui.ui.notices import Notices
+from prime_tui.ui.notices import NoticeLines
 from prime_tui.ui.style import ERROR, MUTED, diff_text, line, literal
 from prime_tui.ui.widgets.key_hints import Hint, Hints
 from prime_tui.ui.widgets.rows import Rows
-
-if TYPE_CHECKING:
-    from prime_tui.ui.app import PrimeApp
 
 T = TypeVar("T")
 _LABEL_COLUMN = 32
@@ -39,23 +37,24 @@ class Dialog(ModalScreen[T | None]):
 
     NAME = "dialogs"
     """Its table in the config's [keys]."""
-    app: "PrimeApp"
 
-    def __init__(self, title: str, hints: Sequence[Hint] = (), escape: str = "cancel") -> None:
+    def __init__(self, ui: UiContext, title: str, hints: Sequence[Hint] = (), escape: str = "cancel") -> None:
         super().__init__(name=self.NAME)
+        self._ui = ui
+        self._keys = ui.keys[self.NAME]
         self._title = title
         self._hints = [*hints, ("esc", escape)]
-        self.hint_bar = Hints(self.hints)
+        self.hint_bar = Hints(self._keys, self.hints)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
             yield Static(literal(self._title, "bold"), classes="title")
             yield from self.body()
             yield self.hint_bar
-        yield Notices()
+        yield NoticeLines(self._ui.notices)
 
     def on_screen_resume(self) -> None:
-        self.call_after_refresh(self.app.answer_is_awaited.set)
+        self.call_after_refresh(self._ui.tasks.ready_for_keys.set)
 
     def body(self) -> ComposeResult:
         yield from ()
@@ -63,11 +62,13 @@ class Dialog(ModalScreen[T | None]):
     def hints(self) -> Sequence[Hint | None]:
         return self._hints
 
-    async def ask(self, app: App[Any]) -> T | None:
-        """Call it from a worker."""
-        screen: Screen[T | None] = self
-        answer: T | None = await app.push_screen_wait(screen)
+    async def ask(self) -> T | None:
+        """Open it and wait for the answer. Call it from a worker."""
+        answer: T | None = await self._ui.app.push_screen_wait(self)
         return answer
+
+    def open(self) -> Awaitable[None]:
+        return self._ui.app.push_screen(self)
 
     def answer(self, value: T | None) -> None:
         if self.is_active:  # A second key can arrive before the screen has gone.
@@ -106,6 +107,7 @@ class Picker(Dialog[str]):
 
     def __init__(
         self,
+        ui: UiContext,
         title: str,
         items: Sequence[Item],
         *,
@@ -116,7 +118,7 @@ class Picker(Dialog[str]):
         empty: str = "There is nothing to choose from.",
         escape: str = "cancel",
     ) -> None:
-        super().__init__(title, [("↑↓", "move"), ("enter", "choose")], escape)
+        super().__init__(ui, title, [("↑↓", "move"), ("enter", "choose")], escape)
         self._items = list(items)
         self._empty = empty
         self._more = more
@@ -185,6 +187,7 @@ class Picker(Dialog[str]):
 class InputDialog(Dialog[str]):
     def __init__(
         self,
+        ui: UiContext,
         title: str,
         note: str = "",
         *,
@@ -194,7 +197,7 @@ class InputDialog(Dialog[str]):
         error: str = "",
         is_secret: bool = False,
     ) -> None:
-        super().__init__(title, [("enter", verb)])
+        super().__init__(ui, title, [("enter", verb)])
         self._note = note
         self._error = error
         self._input = Input(value, placeholder, password=is_secret, compact=True)
@@ -213,8 +216,8 @@ class InputDialog(Dialog[str]):
 class WaitDialog(Dialog[tuple[T] | Exception]):
     """Says what is being waited for, and lets Escape give up. Answers with the result or the error."""
 
-    def __init__(self, title: str, work: Callable[[], Awaitable[T]]) -> None:
-        super().__init__(title)
+    def __init__(self, ui: UiContext, title: str, work: Callable[[], Awaitable[T]]) -> None:
+        super().__init__(ui, title)
         self._work = work
 
     def on_mount(self) -> None:
@@ -230,8 +233,10 @@ class WaitDialog(Dialog[tuple[T] | Exception]):
 class _ScrollingDialog(Dialog[T]):
     """Something to read, which scrolls."""
 
-    def __init__(self, title: str, parts: Sequence[RenderableType], hints: Sequence[Hint], escape: str) -> None:
-        super().__init__(title, hints, escape)
+    def __init__(
+        self, ui: UiContext, title: str, parts: Sequence[RenderableType], hints: Sequence[Hint], escape: str
+    ) -> None:
+        super().__init__(ui, title, hints, escape)
         self._page = VerticalScroll(*map(Static, parts), id="page")
 
     def body(self) -> ComposeResult:
@@ -248,15 +253,15 @@ class _ScrollingDialog(Dialog[T]):
 class Page(_ScrollingDialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q", "close")]
 
-    def __init__(self, title: str, *parts: RenderableType) -> None:
-        super().__init__(title, parts, [], "close")
+    def __init__(self, ui: UiContext, title: str, *parts: RenderableType) -> None:
+        super().__init__(ui, title, parts, [], "close")
 
 
 class ConfirmDialog(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y,enter", "agree"), Binding("n", "close")]
 
-    def __init__(self, title: str, note: str, verb: str) -> None:
-        super().__init__(title, [("y", verb)])
+    def __init__(self, ui: UiContext, title: str, note: str, verb: str) -> None:
+        super().__init__(ui, title, [("y", verb)])
         self._note = note
 
     def body(self) -> ComposeResult:
@@ -269,13 +274,15 @@ class ConfirmDialog(Dialog[bool]):
 class ChoiceDialog(_ScrollingDialog[str]):
     """With a key for each way to go on. Answers with the key."""
 
-    def __init__(self, title: str, choices: Mapping[str, str], *parts: RenderableType, typed_at: float = 0) -> None:
-        super().__init__(title, parts, list(choices.items()), "cancel")
+    def __init__(
+        self, ui: UiContext, title: str, choices: Mapping[str, str], *parts: RenderableType, typed_at: float = 0
+    ) -> None:
+        super().__init__(ui, title, parts, list(choices.items()), "cancel")
         self._choices = choices
         self._typed_at = typed_at
 
     def on_key(self, event: events.Key) -> None:
-        # A letter in a run of typing was meant for whatever this has opened over.
+        # A letter that closely follows another is still typing that was meant for the screen underneath.
         if event.key in self._choices and event.time - self._typed_at > _TYPING_SECONDS:
             event.stop()
             self.answer(event.key)
@@ -289,8 +296,8 @@ class EditDialog(Dialog[str]):
         Binding("ctrl+g", "editor", priority=True),
     ]
 
-    def __init__(self, title: str, text: str, verb: str, error: str = "") -> None:
-        super().__init__(title, [("ctrl+s", verb), ("ctrl+g", "$EDITOR")])
+    def __init__(self, ui: UiContext, title: str, text: str, verb: str, error: str = "") -> None:
+        super().__init__(ui, title, [("ctrl+s", verb), ("ctrl+g", "$EDITOR")])
         self._area = TextArea(text, compact=True, id="lesson", highlight_cursor_line=False)
         self._error = error
 
@@ -306,12 +313,12 @@ class EditDialog(Dialog[str]):
         async def edit() -> None:
             self._area.text = await edit_text(self.app, self._area.text)
 
-        self.app.perform(edit())
+        self._ui.tasks.start(edit())
 
 
-async def ask_until_valid(app: App[Any], title: str, note: str, read: Callable[[str], T], text: str = "") -> T | None:
+async def ask_until_valid(ui: UiContext, title: str, note: str, read: Callable[[str], T], text: str = "") -> T | None:
     error = ""
-    while (typed := await InputDialog(title, note, value=text, error=error).ask(app)) is not None:
+    while (typed := await InputDialog(ui, title, note, value=text, error=error).ask()) is not None:
         try:
             return read(typed)
         except UsageError as problem:
@@ -319,6 +326,6 @@ async def ask_until_valid(app: App[Any], title: str, note: str, read: Callable[[
     return None
 
 
-def diff_page(title: str, diff: str) -> Page:
+def diff_page(ui: UiContext, title: str, diff: str) -> Page:
     note = "No changes." if not diff else "\nThe rest is too long to show." if len(diff) > _MAX_DIFF else ""
-    return Page(title, diff_text(diff[:_MAX_DIFF]), Text(note, MUTED))
+    return Page(ui, title, diff_text(diff[:_MAX_DIFF]), Text(note, MUTED))

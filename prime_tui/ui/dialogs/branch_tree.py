@@ -17,6 +17,7 @@ from prime_tui.api.types import EventTree
 from prime_tui.core import events as ev
 from prime_tui.core.commands import MoveTo
 from prime_tui.support.text import first_lines, plural
+from prime_tui.ui.context import UiContext
 from prime_tui.ui.dialogs.basic import Dialog
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
 from prime_tui.ui.widgets.key_hints import SEARCHING, Hint
@@ -96,7 +97,7 @@ class _EventRows(Rows[_Row]):
             line(f"[{row.label}]", WARNING).append(" ") if row.label else "",
             line(text, "bold" if is_selected else "" if glyph == "›" else MUTED),
         )
-        return spread(left, Text("you are here" * row.is_here, ACCENT), width)
+        return spread(left, Text("you are here" if row.is_here else "", ACCENT), width)
 
 
 class TreeDialog(Dialog[Chosen]):
@@ -112,8 +113,8 @@ class TreeDialog(Dialog[Chosen]):
         Binding("down", "move(1)"),
     ]
 
-    def __init__(self, session: Session, at: int | None, verb: Verb = "move") -> None:
-        super().__init__("Fork from" if verb == "fork" else "Tree", escape="close")
+    def __init__(self, ui: UiContext, session: Session, at: int | None, verb: Verb = "move") -> None:
+        super().__init__(ui, "Fork from" if verb == "fork" else "Tree", escape="close")
         self._session = session
         self._verb = verb
         self._shows_all = False
@@ -209,15 +210,11 @@ class MoveDialog(Dialog[MoveTo]):
         Binding("enter", "go"),
     ]
 
-    def __init__(self, title: str, move: MoveTo, preview: MovePreview) -> None:
-        super().__init__(title, [("f v s", "tick"), ("enter", "go")])
+    def __init__(self, ui: UiContext, title: str, move: MoveTo, preview: MovePreview) -> None:
+        super().__init__(ui, title, [("f v s", "tick"), ("enter", "go")])
         self._can = {"files": preview.why_not_files is None, "variables": preview.has_variables, "summarises": True}
-        self._move = replace(
-            move,
-            files=move.files and self._can["files"],
-            variables=move.variables and self._can["variables"],
-            plan=preview.plan,
-        )
+        files, variables = move.files and self._can["files"], move.variables and self._can["variables"]
+        self._move = replace(move, files=files, variables=variables, plan=preview.plan)
         self._preview = preview
         self._text = Static()
 
@@ -240,21 +237,16 @@ class MoveDialog(Dialog[MoveTo]):
 
         def option(choice: str, words: str) -> Text:
             box = "[–]" if not self._can[choice] else "[x]" if getattr(self._move, choice) else "[ ]"
-            return Text.assemble(
-                (f"{self.app.keys_on(self).label(choice[0])} ", ACCENT),
-                literal(f"{box} {words}", "" if self._can[choice] else MUTED),
-            )
+            key = (f"{self._keys.label(choice[0])} ", ACCENT)
+            return Text.assemble(key, literal(f"{box} {words}", "" if self._can[choice] else MUTED))
 
+        variables = "as they were then" if preview.has_variables else "no snapshot of that moment is kept"
         left = [f"cannot restore {each}" for each in preview.files_left]
         lines = [
             option("files", f"Files: {preview.why_not_files or plural(len(changes), 'change')}"),
             *(Text("      ").append(line(change, MUTED)) for change in first_lines(changes, _LISTED_FILES)),
             *(Text("      ").append(line(each, WARNING)) for each in first_lines(left, 3)),
-            option(
-                "variables",
-                "Variables: "
-                + ("as they were then" if preview.has_variables else "no snapshot of that moment is kept"),
-            ),
+            option("variables", f"Variables: {variables}"),
             option("summarises", "Bring a summary of the branch that you leave"),
             line(f"This stops {', '.join(preview.stops)}." if preview.stops else "", WARNING),
             line("The branch that you leave is kept. /undo goes back to it.", MUTED),

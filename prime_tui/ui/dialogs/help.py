@@ -9,12 +9,15 @@ from rich.text import Text
 from textual.binding import Binding
 from textual.screen import Screen
 
+from prime_tui.api.slash_commands import COMMANDS
+from prime_tui.ui.context import UiContext
 from prime_tui.ui.dialogs.basic import Page
-from prime_tui.ui.key_rebinding import Rebinding, key_label
+from prime_tui.ui.key_rebinding import Rebinding
 from prime_tui.ui.style import ACCENT
 from prime_tui.ui.widgets.key_hints import Hint
 
-CHAT_KEYS: dict[str, Sequence[Hint]] = {
+_Sections = Mapping[str, Sequence[Hint]]
+_CHAT_KEYS: _Sections = {
     "Prompt": [
         ("enter", "send; while the agent works, steer it when its cell ends"),
         ("tab", "complete; else, while it works, queue for afterwards"),
@@ -52,11 +55,11 @@ def described_bindings(screen: Screen[Any]) -> list[Binding]:
     return [each for each in screen.BINDINGS if isinstance(each, Binding) and each.description]
 
 
-def keys_of(screen: Screen[Any]) -> list[Hint]:
-    return [(key_label(each.key), each.description) for each in described_bindings(screen)]
+def chat_help(ui: UiContext) -> Page:
+    return keys_page(ui, ui.keys["chat"], _CHAT_KEYS, {"Commands": [(c.usage, c.summary) for c in COMMANDS.values()]})
 
 
-def keys_page(keys: Rebinding, bound: Mapping[str, Sequence[Hint]], others: Mapping[str, Sequence[Hint]]) -> Page:
+def keys_page(ui: UiContext, keys: Rebinding, bound: _Sections, others: _Sections) -> Page:
     """The sections in `bound` list keys, and show the user's own."""
     sections = {heading: [(keys.label(key), does) for key, does in hints] for heading, hints in bound.items()}
     width = max(len(key) for hints in sections.values() for key, _ in hints)
@@ -66,5 +69,5 @@ def keys_page(keys: Rebinding, bound: Mapping[str, Sequence[Hint]], others: Mapp
         table.add_column(no_wrap=True)
         for key, does in hints:
             table.add_row(Text(key.ljust(width), ACCENT), Text(does))
-        parts += [Text("\n" * bool(parts) + heading, "bold"), table]
-    return Page("Keys and commands", Group(*parts))
+        parts += [Text(f"\n{heading}" if parts else heading, "bold"), table]
+    return Page(ui, "Keys and commands", Group(*parts))

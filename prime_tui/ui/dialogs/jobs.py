@@ -12,6 +12,7 @@ from textual.widgets import Static
 from prime_tui.api import Session
 from prime_tui.api.types import Job, Setup
 from prime_tui.core.commands import KillJob
+from prime_tui.ui.context import UiContext
 from prime_tui.ui.dialogs.basic import Dialog
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, clock, line, literal
 from prime_tui.ui.widgets.key_hints import Hint
@@ -40,8 +41,8 @@ class JobsDialog(Dialog[None]):
     NAME = "jobs"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("x,delete", "kill")]
 
-    def __init__(self, session: Session, setup: Setup) -> None:
-        super().__init__("Jobs", escape="close")
+    def __init__(self, ui: UiContext, session: Session, setup: Setup) -> None:
+        super().__init__(ui, "Jobs", escape="close")
         self._session = session
         self._setup = setup
         self._rows = _JobRows(id="jobs")
@@ -69,7 +70,7 @@ class JobsDialog(Dialog[None]):
 
     def action_kill(self) -> None:
         if (job := self._rows.selected) and job.is_live:
-            self.app.perform(self._session.command(KillJob(job.id)))
+            self._ui.tasks.start(self._session.command(KillJob(job.id)))
 
     async def _reload(self) -> None:
         self._rows.show(await self._session.jobs())

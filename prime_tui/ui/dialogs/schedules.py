@@ -12,6 +12,7 @@ from prime_tui.api import SessionInfo, automation_text
 from prime_tui.core.goals import Schedule
 from prime_tui.core.when import EXAMPLES, parse_when
 from prime_tui.support.text import plural
+from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.dialogs.basic import ConfirmDialog, Dialog, InputDialog, ask_until_valid
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
 from prime_tui.ui.widgets.key_hints import Hint
@@ -31,9 +32,8 @@ class _ScheduleRows(Rows[Row]):
         for each in (name, when):
             each.truncate(14, overflow="ellipsis", pad=True)
         left = Text.assemble(glyph, " ", name, " ", when, " ", line(schedule.label or schedule.instruction, MUTED))
-        return spread(
-            left, line(f"{automation_text.next_run(*row)} · {automation_text.cost_so_far(schedule)}", MUTED), width
-        )
+        right = line(f"{automation_text.next_run(*row)} · {automation_text.cost_so_far(schedule)}", MUTED)
+        return spread(left, right, width)
 
 
 class SchedulesDialog(Dialog[None]):
@@ -47,8 +47,9 @@ class SchedulesDialog(Dialog[None]):
         Binding("x,delete", "act('cancel')"),
     ]
 
-    def __init__(self) -> None:
-        super().__init__("Heartbeats and schedules", escape="close")
+    def __init__(self, ui: UiContext, navigation: Navigation) -> None:
+        super().__init__(ui, "Heartbeats and schedules", escape="close")
+        self._navigation = navigation
         self._rows = _ScheduleRows(id="schedules")
         self._rows.empty_text = "None yet. In a chat: /heartbeat every 10m check the build"
         self._facts = Static(id="schedule-facts")
@@ -65,8 +66,8 @@ class SchedulesDialog(Dialog[None]):
         return [*edits, *super().hints()]
 
     async def on_mount(self) -> None:
-        self._rows.show(await self.app.client.schedules())
-        self.app.perform(self._follow(), owner=self)
+        self._rows.show(await self._ui.client.schedules())
+        self._ui.tasks.start(self._follow(), owner=self)
 
     def on_rows_selected(self) -> None:
         self._facts.display = self._rows.selected is not None
@@ -74,12 +75,10 @@ class SchedulesDialog(Dialog[None]):
         if self._rows.selected is None:
             return
         schedule = self._rows.selected[0]
-        facts = [
-            f"{schedule.id}: set by {'you' if schedule.is_users else 'the agent'}",
-            schedule.delivery.replace("_", "-"),
-            plural(schedule.runs, "run"),
-            *([f"next {automation_text.local_time(schedule.next_run)}"] if schedule.next_run else []),
-        ]
+        facts = [f"{schedule.id}: set by {'you' if schedule.is_users else 'the agent'}"]
+        facts += [schedule.delivery.replace("_", "-"), plural(schedule.runs, "run")]
+        if schedule.next_run:
+            facts.append(f"next {automation_text.local_time(schedule.next_run)}")
         self._facts.update(Text("\n").join([line(" · ".join(facts), MUTED), literal(schedule.instruction[:1000])]))
 
     def on_rows_opened(self) -> None:
@@ -87,40 +86,34 @@ class SchedulesDialog(Dialog[None]):
 
     def action_act(self, verb: str) -> None:
         if row := self._rows.selected:
-            self.app.in_order(self._act(verb, row[0], row[1]))
+            self._ui.tasks.in_order(self._act(verb, row[0], row[1]))
 
     async def _act(self, verb: str, schedule: Schedule, info: SessionInfo) -> None:
-        app, session = self.app, self.app.client.session(info)
+        session = self._ui.client.session(info)
         controls = session.schedules
         match verb:
             case "open":
-                await app.open_chat(session)
+                await self._navigation.open_chat(session)
                 await session.attach()
             case "text":
-                if text := await InputDialog("What it sends", verb="save", value=schedule.instruction).ask(app):
+                if text := await InputDialog(self._ui, "What it sends", verb="save", value=schedule.instruction).ask():
                     await controls.change(schedule.id, instruction=text)
             case "when":
-                if when := await ask_until_valid(
-                    app,
-                    "When",
-                    f"Such as {EXAMPLES}.",
-                    lambda text: parse_when(text, controls.now()),
-                    schedule.when.text,
-                ):
+                note, old = f"Such as {EXAMPLES}.", schedule.when.text
+                if when := await ask_until_valid(self._ui, "When", note, lambda t: parse_when(t, controls.now()), old):
                     await controls.change(schedule.id, when=when)
             case "pause":
                 await controls.change(schedule.id, paused=schedule.next_run is not None)
             case "delivery":
                 await controls.change(schedule.id, delivery="follow_up" if schedule.delivery == "steer" else "steer")
             case "cancel":
-                if await ConfirmDialog(f"Delete schedule {schedule.id}?", schedule.instruction[:300], "delete").ask(
-                    app
-                ):
+                title = f"Delete schedule {schedule.id}?"
+                if await ConfirmDialog(self._ui, title, schedule.instruction[:300], "delete").ask():
                     await controls.cancel(schedule.id)
 
     async def _follow(self) -> None:
-        with self.app.client.changes("schedules") as changes:
+        with self._ui.client.changes("schedules") as changes:
             while True:
-                self._rows.show(await self.app.client.schedules())
+                self._rows.show(await self._ui.client.schedules())
                 self.on_rows_selected()
                 await changes.next(1)

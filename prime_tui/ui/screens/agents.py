@@ -11,14 +11,11 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from prime_tui.api import SessionGone, Unanswered, View
+from prime_tui.api.slash_commands import send_line
 from prime_tui.api.types import NEEDS_APPROVAL, AgentList, AgentQuery
-from prime_tui.core.commands import parse_command
-from prime_tui.support.errors import UsageError
-from prime_tui.support.paths import project_root
+from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.screens.agent_actions import AgentActions
 from prime_tui.ui.screens.list_screen import ListScreen
-from prime_tui.ui.sending import send_line
-from prime_tui.ui.slash import find_command
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
 from prime_tui.ui.widgets import status_lines
 from prime_tui.ui.widgets.agent_preview import Preview
@@ -51,29 +48,29 @@ class AgentsScreen(ListScreen):
         Binding("x,delete", "act('delete')", "Delete, with its descendants", priority=True),
         Binding("d", "act('diff')", "Show its worktree's changes", priority=True),
         Binding("m", "act('merge')", "Merge its worktree's changes", priority=True),
-        Binding("h", "app.schedules", "List heartbeats and schedules", priority=True),
-        Binding("ctrl+l", "app.refinements", "Review refinements", priority=True),
+        Binding("h", "schedules", "List heartbeats and schedules", priority=True),
+        Binding("ctrl+l", "refinements", "Review refinements", priority=True),
         Binding("question_mark", "help", "List these keys", priority=True),
         Binding("ctrl+c", "cancel", priority=True),
     ]
 
-    def __init__(self, parent_id: str | None, selected: str | None) -> None:
+    def __init__(self, ui: UiContext, navigation: Navigation, parent_id: str | None, selected: str | None) -> None:
         self.rows = AgentRows(selected)
         self.preview = Preview()
-        super().__init__("agents", self.rows, self.preview, "names and conversations")
+        super().__init__(ui, navigation, "agents", self.rows, self.preview, "names and conversations")
         self._query = AgentQuery(parent_id, limit=PAGE)
         self._agent_list = AgentList([], False, 0, 0)
         self._parent_view: View | None = None
         self._composer: Composer | None = None
 
     async def on_mount(self) -> None:
-        await self._ask()
-        self.app.perform(self._follow(), owner=self)
+        await self._reload()
+        self._ui.tasks.start(self._follow(), owner=self)
 
     async def on_rows_selected(self, event: AgentRows.Selected) -> None:
         self._follow_selection()
         if event.is_near_end and self._agent_list.has_more:
-            await self._ask(limit=self._query.limit + PAGE)
+            await self._reload(limit=self._query.limit + PAGE)
 
     def on_preview_shown(self) -> None:
         view = self.preview.view
@@ -86,30 +83,29 @@ class AgentsScreen(ListScreen):
         if event.value.strip() != self._query.search:
             if event.value.strip():
                 self.rows.start_at()
-            await self._ask(search=event.value.strip(), limit=PAGE)
+            await self._reload(search=event.value.strip(), limit=PAGE)
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         if self._composer:
-            self.app.in_order(self._send(self._composer, event.text, event.queued))
+            self._ui.tasks.in_order(self._send(self._composer, event.text, event.queued))
 
     def on_text_area_changed(self) -> None:
         self._refresh_bars()
 
     async def action_open(self) -> None:
         if row := self.rows.selected:
-            await self.app.attempt(
-                self.app.open_chat(self.app.client.session(row.info), row.hit.event.id if row.hit else None)
-            )
+            session, at = self._ui.client.session(row.info), row.hit.event.id if row.hit else None
+            await self._ui.tasks.attempt(self._navigation.open_chat(session, at))
 
     async def action_into(self) -> None:
         if (row := self.rows.selected) and row.children:
-            await self._go(row.info.id, None)
+            await self._show_level(row.info.id, None)
         else:
             await self.action_open()
 
     async def action_up(self) -> None:
         if self._parent_view:
-            await self._go(self._parent_view.info.parent_id, self._parent_view.info.id)
+            await self._show_level(self._parent_view.info.parent_id, self._parent_view.info.id)
 
     async def action_back(self) -> None:
         if self._composer:
@@ -117,23 +113,23 @@ class AgentsScreen(ListScreen):
                 await self._close_reply()
         elif self._search.display:
             self._close_search()
-            await self._ask(search="")
-        elif self.app.last_chat:
-            await self.app.attempt(self.app.open_chat(self.app.client.session(self.app.last_chat)))
+            await self._reload(search="")
+        elif last_chat := self._ui.project.last_chat:
+            await self._ui.tasks.attempt(self._navigation.open_chat(self._ui.client.session(last_chat)))
 
     async def action_cancel(self) -> None:
         if self._composer or self._search.display:
             await self.action_back()
         else:
-            self.app.tell("Ctrl+Q leaves.")
+            self._ui.notices.post("Ctrl+Q leaves.")
 
     def action_page(self, direction: int) -> None:
-        pass  # The prompt asks its screen to scroll, and here the selection must stay on the receiver.
+        pass  # The prompt passes PgUp and PgDn on. They must not move the selection off the agent being answered.
 
     async def action_reply(self) -> None:
         if row := self.rows.selected:
             await self._close_reply()
-            self._composer = Composer(self.app.client.session(row.info))
+            self._composer = Composer(self._ui.client.session(row.info), self._ui.tasks)
             label = Text.assemble(("to ", MUTED), line(row.info.name, f"bold {ACCENT}"))
             await self.mount(Bar(lambda _: label, id="reply-to"), self._composer, before="#hints")
             self.set_focus(self._composer.prompt)
@@ -141,53 +137,50 @@ class AgentsScreen(ListScreen):
             self.on_preview_shown()
 
     async def action_unfold(self) -> None:
-        await self._ask(unfolded=not self._query.unfolded)
+        await self._reload(unfolded=not self._query.unfolded)
 
     async def action_all_projects(self) -> None:
-        self.app.lists_all_projects = not self.app.lists_all_projects
-        await self._ask()
+        self._ui.project.lists_all = not self._ui.project.lists_all
+        await self._reload()
 
     async def action_new(self) -> None:
-        await self.app.attempt(self.app.open_new())
+        await self._ui.tasks.attempt(self._navigation.open_new())
+
+    async def action_schedules(self) -> None:
+        await self._navigation.open_schedules()
+
+    async def action_refinements(self) -> None:
+        await self._navigation.open_refinements()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action == "refinements" or super().check_action(action, parameters)  # Ctrl+L also works while typing.
 
     def action_act(self, verb: str) -> None:
         if row := self.rows.selected:
-            work = getattr(AgentActions(self.app, row.info), verb)()
-            (self.app.in_order if verb == "pause" else self._act)(work)
+            work = getattr(AgentActions(self._ui, row.info), verb)()
+            (self._ui.tasks.in_order if verb == "pause" else self._act)(work)
 
     def action_help(self) -> None:
-        states = [
-            ("●", "running"),
-            ("◐", "waiting for children or jobs"),
-            ("!", "needs you"),
-            ("‖ ■", "paused, stopped"),
-            ("○ ·", "idle, inactive"),
-        ]
-        self._show_help("Agents", states)
+        active = [("●", "running"), ("◐", "waiting for children or jobs"), ("!", "needs you")]
+        self._show_help("Agents", [*active, ("‖ ■", "paused, stopped"), ("○ ·", "idle, inactive")])
 
-    @property
-    def _project(self) -> str:
-        return self.app.last_chat.project if self.app.last_chat else str(project_root(Path.cwd()))
-
-    async def _go(self, parent_id: str | None, selected: str | None) -> None:
+    async def _show_level(self, parent_id: str | None, selected: str | None) -> None:
         self.rows.start_at(selected)
         self._close_search()
-        await self._ask(parent_id=parent_id, search="", limit=PAGE)
+        await self._reload(parent_id=parent_id, search="", limit=PAGE)
 
-    async def _ask(self, **changes: Any) -> None:
+    async def _reload(self, **changes: Any) -> None:
         """Read the list again, with these changes to the query."""
-        client = self.app.client
-        query = self._query = replace(
-            self._query, project=None if self.app.lists_all_projects else self._project, **changes
-        )
+        client, project = self._ui.client, self._ui.project
+        query = self._query = replace(self._query, project=None if project.lists_all else project.path, **changes)
         try:
             agent_list = await client.agent_list(query, including=self.rows.selected_id)
-            above = await (await client.resume(query.parent_id)).view(limit=0) if query.parent_id else None
+            parent = await (await client.resume(query.parent_id)).view(limit=0) if query.parent_id else None
         except SessionGone:
-            await self._go(None, None)
+            await self._show_level(None, None)
             return
         if query is self._query:
-            self._agent_list, self._parent_view = agent_list, above
+            self._agent_list, self._parent_view = agent_list, parent
             self.rows.empty_text = self._empty_text()
             self.rows.show(agent_list.rows)
             self._follow_selection()
@@ -196,35 +189,32 @@ class AgentsScreen(ListScreen):
     def _empty_text(self) -> str:
         if self._query.search:
             return "Nothing matches."
-        key = self.app.keys_on(self).label
+        key = self._keys.label
         if self._parent_view:
             return f"It has no children. {key('←')} goes up."
-        return f"No agents here. {key('n')} starts one" + (
-            "." if self.app.lists_all_projects else f"; {key('A')} shows all projects."
-        )
+        others = "" if self._ui.project.lists_all else f"; {key('A')} shows all projects"
+        return f"No agents here. {key('n')} starts one{others}."
 
     async def _follow(self) -> None:
-        with self.app.client.changes() as changes:
+        with self._ui.client.changes() as changes:
             while True:
-                await self._ask()
+                await self._reload()
                 await asyncio.sleep(_FRAME_SECONDS)
-                await changes.next(1 if self._agent_list.running else 30)  # Ages move on by themselves.
+                await changes.next(1 if self._agent_list.running else 30)  # The timeout keeps the rows' ages current.
 
     def _follow_selection(self) -> None:
         row = self.rows.selected
-        self.preview.follow(self.app.client.session(row.info) if row else None)
+        self.preview.follow(self._ui.client.session(row.info) if row else None)
 
     async def _send(self, composer: Composer, text: str, queued: bool) -> None:
         session = composer.session
         try:
-            if not parse_command(text) and (found := find_command(text)):
-                raise UsageError(f"{found[0].usage} cannot be sent from the list as it is. Open the chat for it.")
             await (send_line(session, text, queued=queued) if text else session.carry_on())
         except Exception as error:
             if not isinstance(error, Unanswered):
                 composer.restore_text(text)
             raise
-        self.app.follow_tree(session.root_id)
+        self._navigation.announce_agents_of(session.root_id)
         if composer is self._composer and not composer.prompt.text:
             await self._close_reply()
         if text:
@@ -237,19 +227,14 @@ class AgentsScreen(ListScreen):
             await self.remove_children([self.query_one("#reply-to"), composer])
 
     def _header(self, width: int) -> Text:
-        above, agent_list = self._parent_view, self._agent_list
-        scope = "all projects" if self.app.lists_all_projects else Path(self._project).name
-        names = [*(each.name for each in above.ancestors), above.info.name] if above else [scope]
+        parent, running, needing = self._parent_view, self._agent_list.running, self._agent_list.needing
+        scope = "all projects" if self._ui.project.lists_all else Path(self._ui.project.path).name
+        names = [*(each.name for each in parent.ancestors), parent.info.name] if parent else [scope]
         facts = [
-            line(f"{agent_list.running} running" if agent_list.running else "", ACCENT),
-            line(
-                f"{agent_list.needing} {'needs' if agent_list.needing == 1 else 'need'} you"
-                if agent_list.needing
-                else "",
-                WARNING,
-            ),
-            status_lines.attention(self.app.attention, self.app.keys_on(self)),
-            status_lines.spending(above.spend, above.limits) if above else Text(),
+            line(f"{running} running" if running else "", ACCENT),
+            line(f"{needing} {'needs' if needing == 1 else 'need'} you" if needing else "", WARNING),
+            status_lines.attention(self._ui.project.attention, self._keys),
+            status_lines.spending(parent.spend, parent.limits) if parent else Text(),
         ]
         return spread(status_lines.breadcrumb(["Agents", *names]), Text(" · ", MUTED).join(filter(None, facts)), width)
 
@@ -261,7 +246,7 @@ class AgentsScreen(ListScreen):
                 ("↑", "edit queue") if self._composer.queue.items and not self._composer.prompt.text else None,
                 ("esc", "cancel"),
             ]
-        row = self.rows.selected
+        row, has_children = self.rows.selected, any(each.children for each in self.rows.rows)
         return [
             ("enter", "open") if row else None,
             ("y", "review cell") if row and (row.info.needs_user or "").startswith(NEEDS_APPROVAL) else None,
@@ -271,16 +256,18 @@ class AgentsScreen(ListScreen):
             ("d", "diff") if row and row.info.worktree else None,
             ("m", "merge") if row and row.info.worktree else None,
             ("/", "search") if row else None,
-            ("t", "fold" if self._query.unfolded else "unfold")
-            if any(each.children for each in self.rows.rows)
-            else None,
+            ("t", "fold" if self._query.unfolded else "unfold") if has_children else None,
             ("n", "new"),
             ("ctrl+l", "refinements"),
             ("p", "resume" if row.info.paused else "pause") if row else None,
             ("s", "stop") if row else None,
             ("r", "rename") if row else None,
             ("x", "delete") if row else None,
-            None if self._parent_view else ("A", "this project" if self.app.lists_all_projects else "all projects"),
-            ("esc", "clear search") if self._search.display else ("esc", "chat") if self.app.last_chat else None,
+            None if self._parent_view else ("A", "this project" if self._ui.project.lists_all else "all projects"),
+            ("esc", "clear search")
+            if self._search.display
+            else ("esc", "chat")
+            if self._ui.project.last_chat
+            else None,
             ("?", "keys"),
         ]

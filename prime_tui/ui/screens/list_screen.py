@@ -1,7 +1,7 @@
 """What the Agents View and the Refinements screen share: rows with a search, a pane beside them, and hints."""
 
-from collections.abc import Coroutine, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 from rich.text import Text
 from textual import events
@@ -11,14 +11,14 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Input
 
-from prime_tui.ui.dialogs.help import keys_of, keys_page
-from prime_tui.ui.notices import Notices
+from prime_tui.ui.context import Navigation, UiContext
+from prime_tui.ui.dialogs.help import described_bindings, keys_page
+from prime_tui.ui.key_rebinding import key_label
+from prime_tui.ui.notices import NoticeLines
+from prime_tui.ui.task_runner import Work
 from prime_tui.ui.widgets.bar import Bar
 from prime_tui.ui.widgets.key_hints import SEARCHING, Hint, Hints
 from prime_tui.ui.widgets.rows import Rows
-
-if TYPE_CHECKING:
-    from prime_tui.ui.app import PrimeApp
 
 _SIDE_BY_SIDE = 110
 _MOVING = ("↑↓", "Move; also j, k, pgup, pgdn, home and end")
@@ -27,10 +27,14 @@ _EVERYWHERE = [("ctrl+p", "Find an action by name"), ("ctrl+q", "Leave; running 
 
 class ListScreen(Screen[None]):
     AUTO_FOCUS = "Rows"
-    app: "PrimeApp"
 
-    def __init__(self, name: str, rows: Rows[Any], pane: Widget, searches: str) -> None:
+    def __init__(
+        self, ui: UiContext, navigation: Navigation, name: str, rows: Rows[Any], pane: Widget, searches: str
+    ) -> None:
         super().__init__(name=name)
+        self._ui = ui
+        self._navigation = navigation
+        self._keys = ui.keys[name]
         self._rows = rows
         self._pane = pane
         self._search = Input(placeholder=f"Search {searches}", compact=True, id="search")
@@ -39,9 +43,9 @@ class ListScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield Bar(self._header, id="header")
         yield Container(self._rows, self._pane, id="panes")
-        yield Notices()
+        yield NoticeLines(self._ui.notices)
         yield self._search
-        yield Hints(lambda: SEARCHING if self._search.has_focus else self._hints())
+        yield Hints(self._keys, lambda: SEARCHING if self._search.has_focus else self._hints())
 
     def on_resize(self, event: events.Resize) -> None:
         self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
@@ -61,7 +65,7 @@ class ListScreen(Screen[None]):
             self._rows.action_move(-1 if event.key == "up" else 1)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """While the user types, the list's keys are not in play."""
+        """The list's keys are off while a text box has the focus, or an action is under way."""
         return not self._is_acting and (self.focused is self._rows or action in ("back", "cancel"))
 
     def action_search(self) -> None:
@@ -72,8 +76,8 @@ class ListScreen(Screen[None]):
         self._search.value, self._search.display = "", False
         self.set_focus(self._rows)
 
-    def _act(self, work: Coroutine[Any, Any, object]) -> None:
-        """One action at a time: keys are only held for a few seconds, and what is typed after may be its answer."""
+    def _act(self, work: Work) -> None:
+        """One action at a time. Keys wait only a few seconds, and a later one may be meant for this action's dialog."""
 
         async def act() -> None:
             try:
@@ -82,11 +86,12 @@ class ListScreen(Screen[None]):
                 self._is_acting = False
 
         self._is_acting = True
-        self.app.lead_to(act())
+        self._ui.tasks.before_next_key(act())
 
     def _show_help(self, heading: str, states: Sequence[Hint]) -> None:
-        keys = {heading: [_MOVING, *keys_of(self), *_EVERYWHERE]}
-        self.app.push_screen(keys_page(self.app.keys_on(self), keys, {"States": states}))
+        own = [(key_label(each.key), each.description) for each in described_bindings(self)]
+        keys = {heading: [_MOVING, *own, *_EVERYWHERE]}
+        keys_page(self._ui, self._keys, keys, {"States": states}).open()
 
     def _refresh_bars(self) -> None:
         for bar in self.query(Bar):

@@ -23,7 +23,7 @@ class LoadingScreen(Screen[None]):
         yield Bar(lambda _: Text(), id="header")
         yield Container(id="panes")
         yield self._prompt
-        yield Bar(lambda _: Text("starting…" * self.is_active, MUTED), id="hints")
+        yield Bar(lambda _: Text("starting…" if self.is_active else "", MUTED), id="hints")
 
     def keep(self, event: KeyOrPaste) -> None:
         self._typed.append(event)

@@ -1,12 +1,12 @@
 """What the keys of the Refinements screen do. Each action returns whether it changed anything."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from rich.text import Text
 
 from prime_tui.api import Options, Overtaken, lesson_text
-from prime_tui.api.harness import Harness
 from prime_tui.api.lesson_text import redact
 from prime_tui.api.types import Settlement, Step
 from prime_tui.core.lessons import Kind, Lesson, Scope, Version
@@ -14,6 +14,7 @@ from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import absolute, shorten
 from prime_tui.support.quantities import parse_past
 from prime_tui.support.text import plural
+from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.dialogs.basic import (
     ChoiceDialog,
     ConfirmDialog,
@@ -27,34 +28,44 @@ from prime_tui.ui.dialogs.basic import (
 from prime_tui.ui.style import diff_text, literal
 from prime_tui.ui.widgets.lesson_rows import LessonRow
 
-if TYPE_CHECKING:
-    from prime_tui.ui.app import PrimeApp
-
-
 _LISTED = 8
 _WITH_LATER = "with later"
 _WHY = "Why? Optional; the agents and later refinements are told"
 
 
+@dataclass
+class ReviewState:
+    """What outlasts one visit to the Refinements screen."""
+
+    trials: dict[int, str] = field(default_factory=dict)
+    """How far each refinement's trial has got."""
+    return_to: str | None = None
+    """The row to select again, after a look at its evidence."""
+
+
 class RefinementActions:
-    def __init__(self, app: "PrimeApp", harness: Harness, rows: list[LessonRow], are_entries: bool) -> None:
-        self._app = app
-        self._harness = harness
+    def __init__(
+        self, ui: UiContext, navigation: Navigation, state: ReviewState, rows: list[LessonRow], are_entries: bool
+    ) -> None:
+        self._ui = ui
+        self._navigation = navigation
+        self._state = state
+        self._harness = ui.project.harness
         self._rows = rows
         self._are_entries = are_entries
         self._versions = list({each.id: each for row in rows for each in row.versions}.values())
         # Exactly the versions that are on screen, and none that has come since.
-        self._ids = [f"{each.entry_id}.{each.number}" for each in self._versions]
+        self._ids = [_version_name(each) for each in self._versions]
         self._name = ", ".join(row.id for row in rows)
 
     async def approve(self) -> bool:
-        self._need(any(each.is_open for each in self._versions), "is not held, so there is nothing to approve")
+        self._require(any(each.is_open for each in self._versions), "is not held, so there is nothing to approve")
         return await self._approve(None)
 
     async def edit(self) -> bool:
         version = self._only([each for each in self._versions if each.is_open or self._are_entries], "edit")
-        self._need(not version.is_deletion, "removes an entry, so it has no text to edit")
-        self._need(not version.lesson.folder, f"is a folder. Edit its files, in {version.lesson.folder}")
+        self._require(not version.is_deletion, "removes an entry, so it has no text to edit")
+        self._require(not version.lesson.folder, f"is a folder. Edit its files, in {version.lesson.folder}")
         verb = "approve" if version.is_open else "save"
         lesson = await self._write(f"Edit {version.lesson.label}", version.lesson, verb)
         if lesson and version.is_open:
@@ -64,69 +75,54 @@ class RefinementActions:
     async def reject(self) -> bool:
         if self._are_entries and not any(each.is_open for each in self._versions):
             return await self._remove()
-        self._need(any(each.is_open for each in self._versions), "is not held. u rolls back what was applied")
+        self._require(any(each.is_open for each in self._versions), "is not held. u rolls back what was applied")
         titles = "\n".join(redact(f"{e.lesson.label} {e.lesson.title}") for e in self._versions[:_LISTED] if e.is_open)
-        reason = await InputDialog(f"Reject {self._name}?", titles, verb="reject", placeholder=_WHY).ask(self._app)
+        reason = await InputDialog(self._ui, f"Reject {self._name}?", titles, verb="reject", placeholder=_WHY).ask()
         return reason is not None and bool(await self._harness.reject(*self._ids, reason=reason))
 
     async def roll_back(self) -> bool:
-        self._need(
-            any(each.status == "applied" for each in self._versions),
-            "is not in force, so there is nothing to roll back",
-        )
+        is_applied = any(each.status == "applied" for each in self._versions)
+        self._require(is_applied, "is not in force, so there is nothing to roll back")
         return await self._roll_back(self._name, self._ids)
 
     async def roll_back_since(self) -> bool:
-        since = await ask_until_valid(
-            self._app, "Roll back everything since", "Such as 2h, 14:30 or 2026-12-24.", parse_past
-        )
+        note = "Such as 2h, 14:30 or 2026-12-24."
+        since = await ask_until_valid(self._ui, "Roll back everything since", note, parse_past)
         return since is not None and await self._roll_back("all since then", [], since=since)
 
     async def evidence(self) -> bool:
         detail = await self._harness.detail(self._rows[0].refinement)
-        lines = {
-            event: text
-            for each in self._rows[0].versions
-            for event, text in lesson_text.evidence_lines(detail, each).items()
-        }
+        lines: dict[int, str] = {}
+        for version in self._rows[0].versions:
+            lines |= lesson_text.evidence_lines(detail, version)
         items = [Item(str(event), f"event {event}", text) for event, text in lines.items() if event in detail.evidence]
-        self._need(bool(items), "cites no event that is in the store")
-        if chosen := items[0].value if len(items) == 1 else await Picker("Evidence", items).ask(self._app):
-            await self._visit(detail.evidence[int(chosen)].session_id, int(chosen))
+        self._require(bool(items), "cites no event that is in the store")
+        if chosen := items[0].value if len(items) == 1 else await Picker(self._ui, "Evidence", items).ask():
+            await self._open_evidence(detail.evidence[int(chosen)].session_id, int(chosen))
         return False
 
     async def blame(self) -> bool:
         ids = [row.id for row in self._rows]
         found = await self._harness.blame(*ids)
-        self._need(bool(found.sessions), "has shaped no turn")
-        items = [
-            Item(
-                f"{each.session.id} {each.first_event}",
-                each.session.name,
-                f"{plural(len(each.turns), 'turn')}, {plural(each.uses, 'use')}",
-            )
-            for each in found.sessions
-        ]
-        items += [
-            Item(
-                each.name,
-                f"{each.name} {lesson_text.headline(each)}",
-                f"made under it, {each.status.replace('_', ' ')}",
-            )
-            for each in found.refinements
-        ]
+        self._require(bool(found.sessions), "has shaped no turn")
+        items = []
+        for use in found.sessions:
+            note = f"{plural(len(use.turns), 'turn')}, {plural(use.uses, 'use')}"
+            items.append(Item(f"{use.session.id} {use.first_event}", use.session.name, note))
+        for later in found.refinements:
+            note = f"made under it, {later.status.replace('_', ' ')}"
+            items.append(Item(later.name, f"{later.name} {lesson_text.headline(later)}", note))
         if found.refinements:
-            items.append(
-                Item(_WITH_LATER, f"Roll back {self._name} with {plural(len(found.refinements), 'later refinement')}")
-            )
-        chosen = await Picker(f"What {self._name} shaped", items).ask(self._app)
+            count = plural(len(found.refinements), "later refinement")
+            items.append(Item(_WITH_LATER, f"Roll back {self._name} with {count}"))
+        chosen = await Picker(self._ui, f"What {self._name} shaped", items).ask()
         if chosen == _WITH_LATER:
             return await self._roll_back(f"{self._name} and what followed", ids, with_later=True)
         if chosen and " " in chosen:
-            await self._visit(chosen.split()[0], int(chosen.split()[1]))
+            await self._open_evidence(chosen.split()[0], int(chosen.split()[1]))
         elif chosen:
             edits = (await self._harness.detail(int(chosen[1:]))).edits
-            await diff_page(chosen, "\n\n".join(lesson_text.diff(e.before, e.after) for e in edits)).ask(self._app)
+            await diff_page(self._ui, chosen, "\n\n".join(lesson_text.diff(e.before, e.after) for e in edits)).ask()
         return False
 
     async def trial(self) -> bool:
@@ -134,82 +130,76 @@ class RefinementActions:
         from prime_tui.evals.builtin_suite import find_suite
         from prime_tui.evals.trial import run_trial
 
-        app, row = self._app, self._rows[0]
-        self._need(len({each.refinement for each in self._rows}) == 1, "are several. A trial is of one refinement")
-        self._need(row.refinement not in app.trials, "is on trial already")
+        ui, trials, number = self._ui, self._state.trials, self._rows[0].refinement
+        self._require(len({each.refinement for each in self._rows}) == 1, "are several. A trial is of one refinement")
+        self._require(number not in trials, "is on trial already")
 
         def read(text: str) -> tuple[Path, int]:
             path = Path(text) if text == "builtin" else absolute(text)
-            return path, len(find_suite(app.client.home, path).tasks)
+            return path, len(find_suite(ui.client.home, path).tasks)
 
-        last = (await self._harness.detail(row.refinement)).refinement.trial
+        last = (await self._harness.detail(number)).refinement.trial
         note = "A JSON Lines file of tasks, or: builtin"
-        if (
-            found := await ask_until_valid(app, f"Try r{row.refinement} on", note, read, last.tasks if last else "")
-        ) is None:
+        found = await ask_until_valid(ui, f"Try r{number} on", note, read, last.tasks if last else "")
+        if found is None:
             return False
-        cost = f"That is {plural(2 * found[1], 'run')} of the model, which stop if you leave prime-tui."
-        if not await ConfirmDialog(f"Try r{row.refinement}?", cost, "start").ask(app):
+        path, runs = found[0], 2 * found[1]
+        cost = f"That is {plural(runs, 'run')} of the model, which stop if you leave prime-tui."
+        if not await ConfirmDialog(ui, f"Try r{number}?", cost, "start").ask():
             return False
 
         def show(done: int, total: int) -> None:
-            app.trials[row.refinement] = f"trial {done}/{total}"
+            trials[number] = f"trial {done}/{total}"
 
         async def run() -> None:
-            options = Options(model=app.last_chat.model if app.last_chat else None)
+            options = Options(model=ui.project.last_chat.model if ui.project.last_chat else None)
             try:
-                trial = await run_trial(
-                    app.client, self._harness, row.refinement, found[0], options=options, on_progress=show
-                )
+                trial = await run_trial(ui.client, self._harness, number, path, options=options, on_progress=show)
             finally:
-                del app.trials[row.refinement]
-            app.tell(f"r{row.refinement} {trial}", seconds=10)
+                del trials[number]
+            ui.notices.post(f"r{number} {trial}", seconds=10)
 
-        show(0, 2 * found[1])
-        app.perform(run())
+        show(0, runs)
+        ui.tasks.start(run())
         return True
 
     async def compare(self) -> bool:
         pair = self._versions
         if len(self._rows) != 2 or len(pair) != 2:
             history = await self._harness.resolve(self._only(self._versions, "compare").entry_id)
-            self._need(len(history) > 1, "has only one version. To compare two entries, mark both")
+            self._require(len(history) > 1, "has only one version. To compare two entries, mark both")
             pair = []
             for title in ("Compare from", "Compare with"):
                 left = {_version_name(each): each for each in history if each not in pair}
-                items = [
-                    Item(name, note=f"r{e.refinement} · {e.verb} · {e.status.replace('_', ' ')}")
-                    for name, e in left.items()
-                ]
-                if (
-                    chosen := items[0].value if len(history) == 2 else await Picker(title, items).ask(self._app)
-                ) is None:
+                notes = {name: f"r{e.refinement} · {e.verb} · {e.status.replace('_', ' ')}" for name, e in left.items()}
+                items = [Item(name, note=note) for name, note in notes.items()]
+                chosen = items[0].value if len(history) == 2 else await Picker(self._ui, title, items).ask()
+                if chosen is None:
                     return False
                 pair.append(left[chosen])
         title = " → ".join(map(_version_name, pair))
-        await diff_page(title, lesson_text.diff(*await self._harness.sides(*pair))).ask(self._app)
+        await diff_page(self._ui, title, lesson_text.diff(*await self._harness.sides(*pair))).ask()
         return False
 
     async def promote(self) -> bool:
         version, scopes = self._only(self._versions, "promote"), get_args(Scope)
-        self._need(version.scope != "global", "is global already")
+        self._require(version.scope != "global", "is global already")
         wider = {scope[0]: scope for scope in scopes[scopes.index(version.scope) + 1 :]}
         note = literal(f"{version.lesson.title} has the {version.scope} scope. Which should it have?")
-        chosen = await ChoiceDialog(f"Promote {self._name}", wider, note).ask(self._app)
+        chosen = await ChoiceDialog(self._ui, f"Promote {self._name}", wider, note).ask()
         return bool(chosen and await self._harness.change(version, scope=wider[chosen]))
 
     async def export(self) -> bool:
         version = self._only([each for each in self._versions if each.lesson.kind == "skill"], "export as a skill")
-        if parent := await InputDialog("Write the skill's folder inside", value=".").ask(self._app):
-            self._app.tell(f"Wrote {shorten(await self._harness.export(version, absolute(parent)))}.")
+        if parent := await InputDialog(self._ui, "Write the skill's folder inside", value=".").ask():
+            self._ui.notices.post(f"Wrote {shorten(await self._harness.export(version, absolute(parent)))}.")
         return False
 
     async def add(self) -> bool:
         kinds: dict[str, Kind] = {"m": "memory", "n": "prompt_note", "s": "skill", "a": "subagent"}
         labels = {key: Lesson(kind, "", "").label for key, kind in kinds.items()}
-        chosen = await ChoiceDialog(
-            "New entry", labels, literal("It is for this project; p makes it global afterwards.")
-        ).ask(self._app)
+        note = literal("It is for this project; p makes it global afterwards.")
+        chosen = await ChoiceDialog(self._ui, "New entry", labels, note).ask()
         lesson = chosen and await self._write(f"New {labels[chosen]}", Lesson(kinds[chosen], "Title", ""), "save")
         return bool(lesson and await self._harness.add(lesson, "project"))
 
@@ -217,43 +207,43 @@ class RefinementActions:
         try:
             approved = await self._harness.approve(*self._ids, lesson=lesson)
         except Overtaken as error:
-            if not await ConfirmDialog("Replace a later change?", str(error), "approve anyway").ask(self._app):
+            if not await ConfirmDialog(self._ui, "Replace a later change?", str(error), "approve anyway").ask():
                 return False
             approved = await self._harness.approve(*self._ids, lesson=lesson, overwrites=True)
-        self._app.tell(f"Approved {', '.join(each.lesson.title for each in approved)}. u rolls it back.")
+        self._ui.notices.post(f"Approved {', '.join(each.lesson.title for each in approved)}. u rolls it back.")
         return True
 
     async def _remove(self) -> bool:
         titles = ", ".join(each.lesson.title for each in self._versions)
-        if not await ConfirmDialog(f"Remove {self._name}?", f"{titles}\nThis can be rolled back.", "remove").ask(
-            self._app
-        ):
+        note = f"{titles}\nThis can be rolled back."
+        if not await ConfirmDialog(self._ui, f"Remove {self._name}?", note, "remove").ask():
             return False
         for version in self._versions:
             await self._harness.change(version, deletes=True)
         return True
 
     async def _roll_back(self, name: str, ids: list[str], since: float | None = None, with_later: bool = False) -> bool:
-        everywhere = self._app.lists_all_projects
+        everywhere = self._ui.project.lists_all
         steps = await self._harness.plan_rollback(*ids, since=since, everywhere=everywhere, with_later=with_later)
         settlements = {}
         for step in (each for each in steps if each.later):
-            if (settlement := await self._settle(step)) is None:
+            if (settlement := await self._resolve_conflict(step)) is None:
                 return False
             settlements[step.head.entry] = settlement
         steps = [each for each in steps if settlements.get(each.head.entry) != "keep"]
         lines = [_consequence(each, settlements.get(each.head.entry)) for each in steps[:_LISTED]]
-        lines += [f"and {len(steps) - _LISTED} more"] * (len(steps) > _LISTED)
-        question = InputDialog(f"Roll back {name}?", "\n".join(lines), verb="roll back", placeholder=_WHY)
-        if not steps or (reason := await question.ask(self._app)) is None:
+        if len(steps) > _LISTED:
+            lines.append(f"and {len(steps) - _LISTED} more")
+        question = InputDialog(self._ui, f"Roll back {name}?", "\n".join(lines), verb="roll back", placeholder=_WHY)
+        if not steps or (reason := await question.ask()) is None:
             return False
         made = await self._harness.roll_back(
             *ids, since=since, everywhere=everywhere, with_later=with_later, reason=reason, settlements=settlements
         )
-        self._app.tell(f"Rolled back, as {made.name}. To undo that, roll {made.name} back.")
+        self._ui.notices.post(f"Rolled back, as {made.name}. To undo that, roll {made.name} back.")
         return True
 
-    async def _settle(self, step: Step) -> Settlement | None:
+    async def _resolve_conflict(self, step: Step) -> Settlement | None:
         first, later = step.chosen[0], ", ".join(f"r{each.refinement}" for each in step.later)
         undone, head, *target = await self._harness.sides(first, step.head, *filter(None, [step.target]))
         parts = [
@@ -263,32 +253,31 @@ class RefinementActions:
             diff_text(lesson_text.diff(undone, head)),
         ]
         choices = {"k": "keep it as it is now", "u": "roll back both"} | ({} if first.lesson.folder else {"e": "edit"})
-        chosen = await ChoiceDialog(f"Conflict: {step.head.lesson.title} was changed later", choices, *parts).ask(
-            self._app
-        )
+        title = f"Conflict: {step.head.lesson.title} was changed later"
+        chosen = await ChoiceDialog(self._ui, title, choices, *parts).ask()
         if chosen == "e":
             return await self._write(f"Take r{first.refinement}'s change out", step.head.lesson, "go on")
         return "keep" if chosen == "k" else "restore" if chosen else None
 
     async def _write(self, title: str, lesson: Lesson, verb: str) -> Lesson | None:
         text, error = lesson_text.editable(lesson), ""
-        while (written := await EditDialog(title, text, verb, error).ask(self._app)) is not None:
+        while (written := await EditDialog(self._ui, title, text, verb, error).ask()) is not None:
             try:
                 return lesson_text.edited(lesson, written)
             except UsageError as problem:
                 text, error = written, str(problem)
         return None
 
-    async def _visit(self, session_id: str, event_id: int) -> None:
-        self._app.reviewing = self._rows[0].id
-        await self._app.open_chat(await self._app.client.resume(session_id), event_id)
+    async def _open_evidence(self, session_id: str, event_id: int) -> None:
+        self._state.return_to = self._rows[0].id
+        await self._navigation.open_chat(await self._ui.client.resume(session_id), event_id)
 
     def _only(self, versions: list[Version], verb: str) -> Version:
-        self._need(bool(versions), f"has nothing to {verb} here. Tab lists the entries in force")
-        self._need(len(versions) == 1, f"has several edits. Choose the one to {verb}")
+        self._require(bool(versions), f"has nothing to {verb} here. Tab lists the entries in force")
+        self._require(len(versions) == 1, f"has several edits. Choose the one to {verb}")
         return versions[0]
 
-    def _need(self, condition: bool, otherwise: str) -> None:
+    def _require(self, condition: bool, otherwise: str) -> None:
         if not condition:
             raise UsageError(f"{self._name} {otherwise}.")
 

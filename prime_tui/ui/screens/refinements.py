@@ -10,10 +10,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from prime_tui.api.harness import Harness
-from prime_tui.api.types import Attention
+from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.screens.list_screen import ListScreen
-from prime_tui.ui.screens.refinement_actions import RefinementActions
+from prime_tui.ui.screens.refinement_actions import RefinementActions, ReviewState
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, spread
 from prime_tui.ui.widgets.key_hints import Hint
 from prime_tui.ui.widgets.lesson_detail import detail_text
@@ -50,12 +49,14 @@ class RefinementsScreen(ListScreen):
         Binding("question_mark", "help", "List these keys", priority=True),
     ]
 
-    def __init__(self, harness: Harness, selected: str | None) -> None:
+    def __init__(self, ui: UiContext, navigation: Navigation, state: ReviewState) -> None:
+        selected, state.return_to = state.return_to, None
         self.rows = LessonRows(selected)
         self._detail = Static()
         pane = VerticalScroll(self._detail, id="detail", can_focus=False)
-        super().__init__("refinements", self.rows, pane, "titles and texts")
-        self._harness = harness
+        super().__init__(ui, navigation, "refinements", self.rows, pane, "titles and texts")
+        self._state = state
+        self._harness = ui.project.harness
         self._lists_entries = bool(selected and selected.startswith("e"))
         self._limit = PAGE
         self._has_more = False
@@ -63,34 +64,33 @@ class RefinementsScreen(ListScreen):
         self._reading = asyncio.Lock()
 
     async def on_mount(self) -> None:
-        await self.app.attempt(self._read())
-        self.app.perform(self._follow(), owner=self)
+        await self._ui.tasks.attempt(self._reload())
+        self._ui.tasks.start(self._follow(), owner=self)
 
     async def on_rows_selected(self, event: LessonRows.Selected) -> None:
         if event.is_near_end and self._has_more:
             self._limit += PAGE
-            await self.app.attempt(self._read())
-        await self.app.attempt(self._show_detail())
+            await self._ui.tasks.attempt(self._reload())
+        await self._ui.tasks.attempt(self._show_detail())
 
     async def on_input_changed(self) -> None:
-        await self.app.attempt(self._read())
+        await self._ui.tasks.attempt(self._reload())
 
     async def on_click(self, click: events.Click) -> None:
-        if (
-            click.screen_y == 0
-            and click.screen_x <= _TABS_END
-            and (click.screen_x > _TABS_DIVIDE) != self._lists_entries
-        ):
+        is_on_tabs = click.screen_y == 0 and click.screen_x <= _TABS_END
+        if is_on_tabs and (click.screen_x > _TABS_DIVIDE) != self._lists_entries:
             await self.action_switch()
 
     def action_act(self, verb: str) -> None:
-        async def act(actions: RefinementActions) -> None:
+        actions = RefinementActions(self._ui, self._navigation, self._state, self._chosen, self._lists_entries)
+
+        async def act() -> None:
             if await getattr(actions, verb)():
                 self.rows.marked.clear()
-                await self._read()
+                await self._reload()
 
         if self._chosen or verb in ("add", "roll_back_since"):
-            self._act(act(RefinementActions(self.app, self._harness, self._chosen, self._lists_entries)))
+            self._act(act())
 
     def action_open(self) -> None:
         self.action_act("evidence")
@@ -104,11 +104,11 @@ class RefinementsScreen(ListScreen):
         self._lists_entries = not self._lists_entries
         self.rows.marked.clear()
         self.rows.start_at()
-        await self.app.attempt(self._read())
+        await self._ui.tasks.attempt(self._reload())
 
     async def action_all_projects(self) -> None:
-        self.app.lists_all_projects = not self.app.lists_all_projects
-        await self.app.attempt(self._read())
+        self._ui.project.lists_all = not self._ui.project.lists_all
+        await self._ui.tasks.attempt(self._reload())
 
     def action_scroll_detail(self, direction: int) -> None:
         self._pane.scroll_relative(y=direction * max(1, self._pane.size.height // 2), animate=False)
@@ -118,7 +118,7 @@ class RefinementsScreen(ListScreen):
             self._close_search()
         elif self.rows.marked:
             self.rows.marked.clear()
-            await self.app.attempt(self._read())
+            await self._ui.tasks.attempt(self._reload())
         else:
             await self.action_leave()
 
@@ -135,27 +135,27 @@ class RefinementsScreen(ListScreen):
         return marked or list(filter(None, [self.rows.selected]))
 
     async def _follow(self) -> None:
-        with self.app.client.changes("harness", "seen") as changes:
+        with self._ui.client.changes("harness", "seen") as changes:
             await self._harness.sync()
             while True:
-                await self._read()
+                await self._reload()
                 await asyncio.sleep(_FRAME_SECONDS)
-                await changes.next(1 if self.app.trials else _OUTCOME_SECONDS)
+                await changes.next(1 if self._state.trials else _OUTCOME_SECONDS)
 
-    async def _read(self) -> None:
+    async def _reload(self) -> None:
         async with self._reading:
             text, harness = self._search.value, self._harness
             if self._lists_entries:
                 rows = entry_rows([each for each in await harness.entries() if each.lesson.has_words(text)])
-                empty = f"No entries are in force. {self.app.keys_on(self).label('n')} writes one."
+                empty = f"No entries are in force. {self._keys.label('n')} writes one."
             else:
-                log = await harness.log(everywhere=self.app.lists_all_projects, limit=self._limit, text=text)
-                rows = history_rows(log, await harness.turns(log), self.app.trials)
+                log = await harness.log(everywhere=self._ui.project.lists_all, limit=self._limit, text=text)
+                rows = history_rows(log, await harness.turns(log), self._state.trials)
                 empty = "Nothing is learned yet. Try /refine in a chat."
             self._has_more = not self._lists_entries and sum(not row.is_inner for row in rows) == self._limit
             self.rows.empty_text = "Nothing matches." if text else empty
             self.rows.show(rows)
-        await self.app.recount_refinements()
+        await self._ui.project.recount()
         await self._show_detail()
 
     async def _show_detail(self) -> None:
@@ -173,18 +173,18 @@ class RefinementsScreen(ListScreen):
             await self._harness.mark_seen(detail.refinement.id)
 
     def _header(self, width: int) -> Text:
-        counts, on, off = self.app.attention or Attention(), "bold underline", MUTED
+        counts, on, off = self._ui.project.attention, "bold underline", MUTED
         tabs = Text.assemble(
             ("Refinements", off if self._lists_entries else on),
             ("  │  ", MUTED),
             ("In force", on if self._lists_entries else off),
-            (f"  ({self.app.keys_on(self).label('tab')})", MUTED),
+            (f"  ({self._keys.label('tab')})", MUTED),
         )
         facts = [
-            Text(f"{len(self.rows.marked)} marked" * bool(self.rows.marked), ACCENT),
+            Text(f"{len(self.rows.marked)} marked" if self.rows.marked else "", ACCENT),
             Text(f"{counts.held} held", WARNING) if counts.held else Text("nothing held", MUTED),
-            Text(f"{counts.unseen} new" * bool(counts.unseen), ACCENT),
-            Text("all projects" * self.app.lists_all_projects, MUTED),
+            Text(f"{counts.unseen} new" if counts.unseen else "", ACCENT),
+            Text("all projects" if self._ui.project.lists_all else "", MUTED),
         ]
         return spread(tabs, Text(" · ", MUTED).join(filter(None, facts)), width)
 

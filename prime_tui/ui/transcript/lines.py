@@ -88,7 +88,7 @@ def _prose(prose: Prose, width: int) -> Iterator[Strip]:
         del strips[0]
     while strips and not strips[-1].text.strip():
         del strips[-1]
-    yield from [Strip([])] * prose.follows_blank_line + strips
+    yield from [Strip([]), *strips] if prose.follows_blank_line else strips
 
 
 def _thought(thought: Thought, width: int, is_expanded: bool) -> Iterator[Strip]:
@@ -126,7 +126,9 @@ def _title(cell: Cell) -> Text:
     else:
         lines = cell.code.strip().split("\n")
         kind, more = "py", 0
-        target = next((each for each in lines if not _BOILERPLATE.match(each)), lines[0]) + " …" * (len(lines) > 1)
+        target = next((each for each in lines if not _BOILERPLATE.match(each)), lines[0])
+        if len(lines) > 1:
+            target += " …"
     return Text.assemble((f"{kind:<5} ", ACCENT), line(target), (f"  +{more} more" if more else "", MUTED))
 
 

@@ -45,26 +45,20 @@ class AgentRows(Rows[AgentRow]):
 
     def _line(self, row: AgentRow, is_selected: bool, width: int) -> Text:
         info, spend = row.info, row.spend
-        name_width = min(
-            max(cell_len(each.info.name) + 2 * each.indent for each in self.rows[:300]) + 1, max(12, width // 3)
-        )
+        longest = max(cell_len(each.info.name) + 2 * each.indent for each in self.rows[:300])
+        name_width = min(longest + 1, max(12, width // 3))
         name = line(info.name or info.id, "bold" if is_selected else "")
         name.truncate(max(4, name_width - 2 * row.indent), overflow="ellipsis", pad=True)
         activity = line(activity_of(row), WARNING if info.needs_user or row.needing_below else MUTED)
         left = Text.assemble("  " * row.indent, glyph_of(row), " ", name, " ", activity)
         extras = [
-            "goal" * row.has_goal,
+            "goal" if row.has_goal else "",
             f"♥ {duration(row.next_beat - time.time())}" if row.next_beat and info.paused != "stopped" else "",
-            f"queue {row.queued}" * bool(row.queued),
-            plural(row.children, "child", "children") * bool(row.children),
+            f"queue {row.queued}" if row.queued else "",
+            plural(row.children, "child", "children") if row.children else "",
         ]
         # Without a price, tokens say more than the word "unknown" would.
-        cost = (
-            ""
-            if not spend.requests
-            else f"{tokens(spend.usage.total)} tok"
-            if spend.cost is None
-            else dollars(spend.cost)
-        )
+        spent = f"{tokens(spend.usage.total)} tok" if spend.cost is None else dollars(spend.cost)
+        cost = spent if spend.requests else ""
         age = duration(time.time() - (info.updated or info.created))
         return spread(left, Text(f"{'  '.join(filter(None, extras))} {age:>4} {cost:>9}", MUTED), width)

@@ -2,11 +2,12 @@
 
 import contextlib
 import itertools
+import math
 import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,12 +42,12 @@ class Offer:
 
 
 class Completer:
-    def __init__(self, cwd: Path, commands: Mapping[str, Choice], arguments: Callable[[str], list[str]]) -> None:
+    def __init__(self, cwd: Path, commands: Mapping[str, Choice], arguments: Callable[[str], Sequence[str]]) -> None:
         self._cwd = cwd
         self._commands = commands
         self._arguments = arguments
         self._files: list[str] = []
-        self._listed_at = -_FILE_LIST_SECONDS * 1.0
+        self._listed_at = -math.inf
 
     def offer(self, before_cursor: str, *, with_bare_paths: bool = False) -> Offer | None:
         """None when nothing is half typed."""
@@ -74,24 +75,24 @@ class Completer:
             return command[2], [Choice(word) for word in words if command[2].lower() in word.lower()]
         if mention := _MENTION.search(text[-500:]):
             wanted = mention[1].lstrip('"')
-            paths = dict.fromkeys([*self._beside(wanted), *self._anywhere(wanted)])
+            paths = dict.fromkeys([*self._paths_starting_with(wanted), *self._files_containing(wanted)])
             return mention[0], [_mention(path) for path in paths]
         word = re.split(r"\s", text[-500:])[-1]
         if with_bare_paths and word and "/" in word and not word.endswith("/"):
-            return word, [Choice(path, is_whole=not path.endswith("/")) for path in self._beside(word)]
+            return word, [Choice(path, is_whole=not path.endswith("/")) for path in self._paths_starting_with(word)]
         return "", []
 
-    def _beside(self, typed: str) -> list[str]:
+    def _paths_starting_with(self, typed: str) -> list[str]:
         folder, start = typed[: typed.rfind("/") + 1], typed.rpartition("/")[2]
         try:
             with os.scandir(absolute(folder or ".", self._cwd)) as entries:
-                names = [entry.name + "/" * entry.is_dir() for entry in itertools.islice(entries, 5000)]
+                names = [f"{each.name}/" if each.is_dir() else each.name for each in itertools.islice(entries, 5000)]
         except (OSError, ValueError):
             return []
         wanted = (name for name in names if name.lower().startswith(start.lower()))
         return sorted(folder + name for name in wanted if start or not name.startswith((".", "__pycache__")))
 
-    def _anywhere(self, typed: str) -> list[str]:
+    def _files_containing(self, typed: str) -> list[str]:
         wanted = typed.lower()
         found = [path for path in self._files if wanted in path.lower()] if wanted else []
         return sorted(found[:2000], key=lambda path: (wanted not in path.rpartition("/")[2].lower(), len(path)))
@@ -99,7 +100,8 @@ class Completer:
 
 def _mention(path: str) -> Choice:
     is_file = not path.endswith("/")
-    return Choice(f'@"{path}' + '"' * is_file if " " in path else f"@{path}", is_whole=is_file)
+    quoted = f'@"{path}"' if is_file else f'@"{path}'  # A folder's quote stays open for the rest of the path.
+    return Choice(quoted if " " in path else f"@{path}", is_whole=is_file)
 
 
 class CompletionList(Widget):
@@ -146,7 +148,6 @@ class CompletionList(Widget):
             label = line(choice.text, f"bold {ACCENT}" if is_chosen else "")
             label.pad_right(max(2, 14 - label.cell_len))
             left = Text.assemble(("▸ " if is_chosen else "  ", ACCENT), label, line(choice.note, MUTED))
-            rows.append(
-                spread(left, line(f"{index + 1}/{len(choices)}" if is_chosen else "", MUTED), self.size.width or 80)
-            )
+            count = line(f"{index + 1}/{len(choices)}" if is_chosen else "", MUTED)
+            rows.append(spread(left, count, self.size.width or 80))
         return Text("\n", no_wrap=True).join(rows)

@@ -1,34 +1,32 @@
-"""The bottom of a chat: the queue, the prompt, and editing the one in the other."""
+"""The bottom of a chat: the queue, the prompt, and editing a queued item in the prompt."""
 
 from collections.abc import Coroutine
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 
-from prime_tui.api import InboxItem, Session, View
+from prime_tui.api import InboxItem, Session, UserMessage, View
+from prime_tui.api.slash_commands import parse_for_inbox
+from prime_tui.api.types import Payload
 from prime_tui.core.events import RunEnded, ShellRan
 from prime_tui.support.errors import PrimeError
-from prime_tui.ui.sending import rewritten
+from prime_tui.ui.task_runner import TaskRunner
 from prime_tui.ui.widgets.completions import CompletionList
 from prime_tui.ui.widgets.key_hints import Hint
 from prime_tui.ui.widgets.prompt import Prompt
 from prime_tui.ui.widgets.queue import QueueList, typed_form
 
-if TYPE_CHECKING:
-    from prime_tui.ui.app import PrimeApp
-
 
 class Composer(VerticalGroup):
-    app: "PrimeApp"
-
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, tasks: TaskRunner) -> None:
         super().__init__()
         self.queue = QueueList()
         self.completions = CompletionList()
         self.prompt = Prompt(self.completions)
         self.session = session
+        self._tasks = tasks
         self._agent_is_busy = False
 
     def compose(self) -> ComposeResult:
@@ -49,7 +47,7 @@ class Composer(VerticalGroup):
         had_focus = self.queue.has_focus
         self.queue.show(view.queue, view.info.queue_held)
         agent_is_busy = view.info.state == "running" or bool(view.queue) or bool(view.jobs)
-        # A view with no change in this may be older than what the prompt has just sent.
+        # An unchanged view may predate the prompt that was just sent, so it must not turn queueing off again.
         if agent_is_busy != self._agent_is_busy or any(
             isinstance(each.body, RunEnded | ShellRan) for each in view.events
         ):
@@ -63,7 +61,7 @@ class Composer(VerticalGroup):
             return True
         if self.queue.editing:
             self.prompt.fill("")
-            self.app.in_order(self._finish_edit(self._stop_editing(), None))
+            self._tasks.in_order(self._finish_edit(self._stop_editing(), None))
         elif not self.prompt.has_focus:
             self.prompt.focus()
         else:
@@ -71,12 +69,12 @@ class Composer(VerticalGroup):
         return True
 
     def restore_text(self, text: str) -> None:
-        """Text that could not be sent is never lost, nor is what has been typed since."""
+        """Put text that could not be sent back in the prompt, before anything that has been typed since."""
         self.prompt.can_queue = self._agent_is_busy
         self.prompt.fill("\n".join(filter(None, [text, self.prompt.text])))
 
     def on_key(self, event: events.Key) -> None:
-        """Someone who starts to type in the queue means the prompt."""
+        """Text typed while the queue has the focus goes to the prompt."""
         if self.queue.has_focus and event.is_printable and event.character:
             event.stop()
             self.prompt.insert(event.character)
@@ -93,12 +91,12 @@ class Composer(VerticalGroup):
     def on_prompt_unused_key(self, event: Prompt.UnusedKey) -> None:
         if event.name == "up":
             event.stop()
-            self.app.lead_to(self._go_up())
+            self._tasks.before_next_key(self._go_up())
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         if self.queue.editing:
             event.stop()
-            self.app.in_order(self._finish_edit(self._stop_editing(), event.text))
+            self._tasks.in_order(self._finish_edit(self._stop_editing(), event.text))
 
     def on_queue_list_asked(self, event: QueueList.Asked) -> None:
         queue, item = self.session.queue, event.item
@@ -109,13 +107,13 @@ class Composer(VerticalGroup):
                 self.queue.editing = item
                 self.prompt.fill(typed_form(item))
                 self.prompt.focus()
-                self.app.in_order(queue.hold_for_edit(True))
+                self._tasks.in_order(queue.hold_for_edit(True))
             case "drop":
-                self.app.lead_to(self._change(queue.drop(item.id)))
+                self._tasks.before_next_key(self._change(queue.drop(item.id)))
             case "retype":
-                self.app.lead_to(self._change(queue.retype(item.id)))
+                self._tasks.before_next_key(self._change(queue.retype(item.id)))
             case "sooner" | "later":
-                self.app.lead_to(self._change(queue.move(item.id, -1 if event.change == "sooner" else 1)))
+                self._tasks.before_next_key(self._change(queue.move(item.id, -1 if event.change == "sooner" else 1)))
 
     async def _go_up(self) -> None:
         await self._refresh_queue()
@@ -130,7 +128,7 @@ class Composer(VerticalGroup):
         await self._refresh_queue()
 
     async def _refresh_queue(self) -> None:
-        """The next key must act on the queue as it is, and the chat's next look may be a frame away."""
+        """The next key must act on the queue as it is, and the chat's next refresh may be a frame away."""
         self.show(await self.session.view(limit=0))
 
     def _stop_editing(self) -> InboxItem:
@@ -142,7 +140,7 @@ class Composer(VerticalGroup):
     async def _finish_edit(self, item: InboxItem, text: str | None) -> None:
         queue = self.session.queue
         try:
-            body = await rewritten(self.session, item, text) if text else None
+            body = await self._rewritten(item, text) if text else None
         except PrimeError:
             self.queue.editing = item
             self.restore_text(text or "")
@@ -152,3 +150,12 @@ class Composer(VerticalGroup):
         if not is_saved:
             self.restore_text(text or "")
             raise PrimeError("That was delivered before you began. Your new text is in the prompt.")
+
+    async def _rewritten(self, item: InboxItem, text: str) -> Payload:
+        """Files that were attached without a mention, as on the command line, stay attached."""
+        if command := parse_for_inbox(text):
+            await self.session.check(command)
+            return command
+        old = item.body if isinstance(item.body, UserMessage) else UserMessage("")
+        names = [*(file.path for file in old.files), *(image.name for image in old.images)]
+        return await self.session.compose(text, [name for name in names if name not in old.text])

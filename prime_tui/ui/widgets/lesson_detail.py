@@ -32,9 +32,8 @@ def _edit_lines(detail: Detail, edit: EditDetail, as_entry: bool) -> Iterator[Te
     for finding in version.findings:
         yield literal(f"! {finding.text}", WARNING if version.is_open else MUTED)
     if version.status == "held" and not version.findings:
-        yield literal(
-            f"! Held because {why_held(version)}." + " It works in its own tree." * bool(version.works_in), WARNING
-        )
+        reach = " It works in its own tree." if version.works_in else ""
+        yield literal(f"! Held because {why_held(version)}.{reach}", WARNING)
     if edit.overtaken_by:
         yield literal(f"! Approving would replace r{edit.overtaken_by.refinement}'s later change.", WARNING)
     for label, text in (("Meant to", version.effect), ("Your reason", version.verdict)):

@@ -41,31 +41,23 @@ def history_rows(refinements: list[Refinement], turns: dict[int, int], trials: d
     for each in refinements:
         shaped, is_undo = turns.get(each.id), any(edit.undoes for edit in each.edits)
         kind = "undo" if is_undo else each.edits[0].lesson.label if len(each.edits) == 1 else f"{len(each.edits)} edits"
-        note = (
-            f"in {plural(shaped, 'turn')}"
-            if shaped and each.status == "applied" and not is_undo
-            else _word(each.status)
-        )
+        is_in_use = each.status == "applied" and not is_undo
+        note = f"in {plural(shaped, 'turn')}" if shaped and is_in_use else _word(each.status)
         note = trials.get(each.id) or (f"{each.trial.verdict} · {note}" if each.trial else note)
-        title = lesson_text.headline(each).removeprefix("rollback of " * is_undo)
+        title = lesson_text.headline(each).removeprefix("rollback of " if is_undo else "")
         if len(each.edits) == 1 and each.edits[0].is_deletion and not is_undo:
             title = f"remove {title}"
         is_new = each.status == "applied" and not each.is_seen
         rows.append(LessonRow(each.name, each.status, kind, title, note, each.id, each.edits, is_new))
-        rows += [
-            LessonRow(
-                f"{each.name}.{place}",
-                edit.status,
-                edit.lesson.label,
-                "remove " * edit.is_deletion + redact(edit.lesson.title),
-                _word(edit.status),
-                each.id,
-                (edit,),
-                is_inner=True,
-            )
-            for place, edit in enumerate(each.edits if len(each.edits) > 1 else (), 1)
-        ]
+        if len(each.edits) > 1:
+            rows += [_edit_row(f"{each.name}.{place}", edit) for place, edit in enumerate(each.edits, 1)]
     return rows
+
+
+def _edit_row(name: str, edit: Version) -> LessonRow:
+    title = redact(f"remove {edit.lesson.title}" if edit.is_deletion else edit.lesson.title)
+    note = _word(edit.status)
+    return LessonRow(name, edit.status, edit.lesson.label, title, note, edit.refinement, (edit,), is_inner=True)
 
 
 def entry_rows(entries: list[Version]) -> list[LessonRow]:
@@ -96,12 +88,10 @@ class LessonRows(Rows[LessonRow]):
 
     def _line(self, row: LessonRow, is_selected: bool, width: int) -> Text:
         name = f" {row.id[row.id.index('.') :]}" if row.is_inner else row.id
-        left = Text.assemble(
-            GLYPHS[row.status],
-            (f" {name:<5} {row.kind:<8} ", MUTED),
-            line(row.title, "bold" if is_selected else ""),
-        )
-        note = Text.assemble(("new · " * row.is_new, ACCENT), (row.note, WARNING if row.status == "held" else MUTED))
+        title = line(row.title, "bold" if is_selected else "")
+        left = Text.assemble(GLYPHS[row.status], (f" {name:<5} {row.kind:<8} ", MUTED), title)
+        new = "new · " if row.is_new else ""
+        note = Text.assemble((new, ACCENT), (row.note, WARNING if row.status == "held" else MUTED))
         return spread(left, note, width)
 
 

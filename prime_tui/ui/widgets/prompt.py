@@ -133,7 +133,7 @@ class Prompt(TextArea):
         self.fill("")
         self._recalled = -1
         if text:
-            self.can_queue |= not text.startswith("/")  # A quick Tab queues behind it, before it is seen to run.
+            self.can_queue |= not text.startswith("/")  # Tab can queue at once, before the screen shows the run.
             self.past = [text, *(each for each in self.past if each != text)]
         self.post_message(self.Submitted(text, queued))
 
@@ -153,11 +153,10 @@ class Prompt(TextArea):
     def action_vertical(self, step: int) -> None:
         is_recalling = 0 <= self._recalled < len(self.past) and self.text == self.past[self._recalled]
         at_edge = self.navigator.is_first_wrapped_line if step < 0 else self.navigator.is_last_wrapped_line
+        leaves_upward = step < 0 and not self.text and self.can_queue
         if self._completions.offer:
             self._completions.move(step)
-        elif (not self.text and self.can_queue and step < 0) or (
-            step > 0 and not is_recalling and self.cursor_at_end_of_text
-        ):
+        elif leaves_upward or (step > 0 and self.cursor_at_end_of_text and not is_recalling):
             self.post_message(self.UnusedKey("down" if step > 0 else "up"))
         elif not self.text or (is_recalling and (at_edge(self.cursor_location) or self.cursor_at_end_of_text)):
             self.recall((self._recalled if is_recalling else -1) - step)
@@ -202,7 +201,7 @@ class Prompt(TextArea):
             return
         choice, (row, column) = self._completions.choice, self.cursor_location
         start = (row, column - len(self._completions.offer.typed))
-        text = choice.text + " " * (not choice.text.endswith("/"))
+        text = choice.text if choice.text.endswith("/") else f"{choice.text} "
         self.move_cursor(self.replace(text, start, (row, column)).end_location)
         self._completions.show(None)
         if not choice.is_whole:

@@ -25,7 +25,7 @@ class SinceLastVisit(Static):
         self.display = not digest.is_empty
 
     async def keep_current(self, digest: Digest, session: Session) -> None:
-        """What happened stays as it was on arrival. What is said to be going on must not outlast it."""
+        """Update the lines about running work and what needs the user. The lines about the past stay."""
         with contextlib.suppress(SessionGone):  # The chat says so.
             while self.display and (digest.running or digest.live_jobs or digest.needs_user):
                 await asyncio.sleep(OWNER_CHECK_SECONDS)

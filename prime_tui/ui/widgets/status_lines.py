@@ -25,15 +25,13 @@ def header(view: View, setup: Setup, python: str, window: int | None, width: int
     facts = [
         line(python, MUTED),
         line(model),
-        line(context * bool(info.context_tokens), WARNING if share and share > 0.8 else MUTED),
+        line(context if info.context_tokens else "", WARNING if share and share > 0.8 else MUTED),
         line(f"cache {usage.cache_read / usage.input:.0%}" if usage.input else "", MUTED),
         spending(view.spend, view.limits),
     ]
-    place = line(
-        view.place + "+net" * (view.place == "sandbox ro" and setup.sandbox_config.network),
-        SUCCESS if view.place.startswith("sandbox") else MUTED,
-    )
-    # Where the user is matters more than the facts before the model's name.
+    network = "+net" if view.place == "sandbox ro" and setup.sandbox_config.network else ""
+    place = line(view.place + network, SUCCESS if view.place.startswith("sandbox") else MUTED)
+    # In a narrow window the breadcrumb stays, and the Python, the cache and the model give way, in that order.
     shown = [place, *filter(None, facts)]
     for spare in (facts[0], facts[3], facts[1]):
         if where.cell_len + sum(fact.cell_len + 3 for fact in shown) > width and (view.ancestors or spare is facts[0]):
@@ -50,33 +48,23 @@ def spending(spend: Spend, limits: Limits) -> Text:
     parts = [f"{cost} of {dollars(limits.budget_usd)}" if limits.budget_usd else cost if spend.requests else ""]
     if limits.budget_tokens:
         parts.insert(0, f"{tokens(spend.usage.total)} of {tokens(limits.budget_tokens)}")
-    used = max(
-        spend.known_cost / (limits.budget_usd or math.inf), spend.usage.total / (limits.budget_tokens or math.inf)
-    )
+    max_cost, max_tokens = limits.budget_usd or math.inf, limits.budget_tokens or math.inf
+    used = max(spend.known_cost / max_cost, spend.usage.total / max_tokens)
     return line(" · ".join(filter(None, parts)), WARNING if used >= 0.8 else MUTED)
 
 
 def automation_lines(view: View) -> list[Text]:
-    return [
-        Text.assemble((f"  {label:<5} ", ACCENT), line(text, MUTED))
-        for label, text in automation_text.lines(view.automation)
-    ]
+    facts = automation_text.lines(view.automation)
+    return [Text.assemble((f"  {label:<5} ", ACCENT), line(text, MUTED)) for label, text in facts]
 
 
-def attention(refinements: Attention | None, keys: Rebinding) -> Text:
-    refinements = refinements or Attention()
-    counts = [
-        line(f"{refinements.held} held" * bool(refinements.held), WARNING),
-        line(f"{refinements.unseen} new" * bool(refinements.unseen), ACCENT),
-    ]
-    return (
-        Text.assemble(("◆ ", MUTED), Text(", ").join(filter(None, counts)), (f" ({keys.label('ctrl+l')})", MUTED))
-        if any(counts)
-        else Text()
-    )
+def attention(refinements: Attention, keys: Rebinding) -> Text:
+    counts = [(refinements.held, "held", WARNING), (refinements.unseen, "new", ACCENT)]
+    shown = Text(", ").join(line(f"{count} {word}", style) for count, word, style in counts if count)
+    return Text.assemble(("◆ ", MUTED), shown, (f" ({keys.label('ctrl+l')})", MUTED)) if shown else Text()
 
 
-def status(view: View, is_following: bool, refinements: Attention | None, keys: Rebinding, width: int) -> Text:
+def status(view: View, is_following: bool, refinements: Attention, keys: Rebinding, width: int) -> Text:
     info, draft, now = view.info, view.draft, time.time()
     way_back = f"scrolled back · {keys.label('ctrl+end')} for the latest"
     right = attention(refinements, keys) if is_following else line(way_back, MUTED)
@@ -95,18 +83,14 @@ def status(view: View, is_following: bool, refinements: Attention | None, keys: 
     return spread(left, right, width)
 
 
-def strip(view: View, width: int) -> Text:
-    """Under the prompt: its jobs, then its children."""
-    now = time.time()
-    jobs = [
-        Text.assemble(
-            ("● ", ACCENT), (f"job {job.id} ", MUTED), line(job.command[:30]), (f" {clock(now - job.started)}", MUTED)
-        )
-        for job in view.jobs
-    ]
-    more = [f"↓ {plural(view.child_count, 'child', 'children')}" * bool(view.children), "/jobs" * bool(jobs)]
+def jobs_and_children(view: View, width: int) -> Text:
+    jobs = []
+    for job in view.jobs:
+        elapsed = (f" {clock(time.time() - job.started)}", MUTED)
+        jobs.append(Text.assemble(("● ", ACCENT), (f"job {job.id} ", MUTED), line(job.command[:30]), elapsed))
+    more = [f"↓ {plural(view.child_count, 'child', 'children')}" if view.children else "", "/jobs" if jobs else ""]
     right = line(" · ".join(filter(None, more)), MUTED)
-    for length in (24, 12, 0):  # Who is there matters more than what each is doing.
+    for length in (24, 12, 0):  # Shorten each child's activity until every name fits.
         children = [_child(row, length) for row in view.children]
         left = Text.assemble("  ", Text("   ").join(jobs + children))
         if left.cell_len + 2 + right.cell_len <= width:

@@ -1,0 +1,87 @@
+"""Which screen is open, and where the user was in each screen that they have left."""
+
+from collections import deque
+from dataclasses import replace
+
+from textual.screen import Screen
+
+from prime_tui.api import Options, Session
+from prime_tui.ui.context import UiContext
+from prime_tui.ui.dialogs.schedules import SchedulesDialog
+from prime_tui.ui.screens.agents import AgentsScreen
+from prime_tui.ui.screens.chat import ChatPosition, ChatScreen
+from prime_tui.ui.screens.loading import LoadingScreen
+from prime_tui.ui.screens.refinement_actions import ReviewState
+from prime_tui.ui.screens.refinements import RefinementsScreen
+from prime_tui.ui.transcript.view import PAGE, Bookmark
+
+
+class Navigator:
+    def __init__(self, ui: UiContext, loading_screen: LoadingScreen, options: Options) -> None:
+        self.main: Screen[None] | None = None
+        """A chat or the Agents View. Everything else opens over it."""
+        self.announced_roots: set[str] = set()
+        self._ui = ui
+        self._loading_screen = loading_screen
+        self._options = options
+        self._positions: dict[str, ChatPosition] = {}
+        self._review = ReviewState()
+
+    @property
+    def chat(self) -> ChatScreen | None:
+        return self.main if isinstance(self.main, ChatScreen) else None
+
+    async def open_chat(self, session: Session, at: int | None = None, draft: str = "") -> None:
+        """`at` is an event to show; one on another branch is shown in /tree. `draft` goes in the prompt."""
+        with self._ui.tasks.held_keys.hold():
+            position = self._positions.get(session.id, ChatPosition())
+            around = await session.past.around(at, PAGE) if at else []
+            if at and around:
+                position = replace(position, transcript=Bookmark.at(around, at))
+            seen = position.transcript.events if position.transcript else []
+            view = await (session.view(after=seen[-1].id) if seen else session.view(limit=PAGE))
+            chat = ChatScreen(self._ui, self, session, view, await session.setup(), position, lambda: self.chat)
+            await self._switch(chat)
+            self._ui.project.last_chat = view.info
+        if at and not around:
+            chat.browse_tree(at)
+        if draft:
+            chat.composer.restore_text(draft)
+        self.announce_agents_of(session.root_id)
+        await self._ui.project.recount()
+
+    async def open_new(self, name: str | None = None) -> None:
+        """A session in the folder of the last chat and, if that was a root, with its model."""
+        options, folder = replace(self._options, name=name), "."
+        if last := self.chat.view.info if self.chat else self._ui.project.last_chat:
+            folder = last.project if last.parent_id else last.cwd
+            if last.parent_id is None:
+                options = replace(options, model=last.model, thinking=last.thinking)
+        with self._ui.tasks.held_keys.hold():
+            await self.open_chat(await self._ui.client.create(folder, options))
+
+    async def open_agents(self, parent_id: str | None, selected: str | None = None) -> None:
+        """The roots, or one agent's children."""
+        await self._switch(AgentsScreen(self._ui, self, parent_id, selected))
+
+    async def open_refinements(self) -> None:
+        await self._ui.app.push_screen(RefinementsScreen(self._ui, self, self._review))
+
+    async def open_schedules(self) -> None:
+        await SchedulesDialog(self._ui, self).open()
+
+    def announce_agents_of(self, root_id: str) -> None:
+        self.announced_roots.add(root_id)
+
+    async def _switch(self, screen: Screen[None]) -> None:
+        app, tasks = self._ui.app, self._ui.tasks
+        if self.chat:
+            self._positions[self.chat.session.id] = self.chat.position()
+            tasks.start(self.chat.session.record_visit())
+        while self.main and app.screen is not self.main:
+            await app.pop_screen()
+        is_first, self.main = self.main is None, screen
+        if is_first:
+            # What was typed while loading is for a prompt. A list would take its letters for commands.
+            tasks.held_keys.waiting = deque(self._loading_screen.take() if self.chat else ())
+        await (app.push_screen(screen) if is_first else app.switch_screen(screen))
