@@ -12,7 +12,6 @@ from prime_tui.core.events import Note
 from prime_tui.support.paths import shorten
 
 NO_INSTRUCTIONS = Note("instructions", "The project's standing instructions have been removed.")
-NO_MCP = Note("mcp", "No MCP servers can be used now.")
 
 
 def briefing(cwd: str, python: str, secrets: Secrets, place: str, files: Iterable[Instructions]) -> list[Note]:

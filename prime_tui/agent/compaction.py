@@ -2,17 +2,17 @@
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Protocol
 
+from prime_tui.agent.hooks import Hooks
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.request import wording
 from prime_tui.agent.summary import ASSUMED_WINDOW, summarise, summarise_in_place
 from prime_tui.agent.transcript import STANDING_TOPICS, clipped, role_and_text
 from prime_tui.agent.withdrawn_lessons import without_withdrawn
-from prime_tui.core.config import CompactionConfig
+from prime_tui.core.config import CompactionConfig, Config
 from prime_tui.core.events import (
     AssistantMessage,
     CellResult,
@@ -42,26 +42,12 @@ _UNREAD = 0.5
 """A prompt that the model has not yet read is kept whole, up to this share."""
 
 
-class Surroundings(Protocol):
-    """What compaction needs from the runtime."""
-
-    @property
-    def compaction_config(self) -> CompactionConfig: ...
-
-    @property
-    def aside_model(self) -> str | None: ...
-
-    async def live_state(self) -> list[str]:
-        """A line each for children, jobs and the kernel's names, as they are now."""
-
-    async def after_compaction(self) -> None: ...
-
-
 class Compactor:
-    def __init__(self, journal: Journal, model: Model, surroundings: Surroundings) -> None:
+    def __init__(self, journal: Journal, model: Model, config: Callable[[], Config], hooks: Hooks) -> None:
         self._journal = journal
         self._model = model
-        self._surroundings = surroundings
+        self._config = config
+        self._hooks = hooks
         self._not_before = 0
         """After a failed summary, the size at which it is worth trying again."""
 
@@ -70,7 +56,7 @@ class Compactor:
         is_fresh = isinstance(
             next((e.body for e in reversed(events) if not isinstance(e.body, Recalled)), None), Compacted
         )
-        limit = compaction_size(model, self._surroundings.compaction_config)
+        limit = compaction_size(model, self._config().compaction)
         if is_fresh and size >= limit:
             # What is left cannot be folded, so doing it again at every step would gain nothing.
             self._not_before = size + self._room(model) // 10
@@ -78,7 +64,7 @@ class Compactor:
 
     def _room(self, model: ModelSpec) -> int:
         """As much of the window as is meant to be used."""
-        config = self._surroundings.compaction_config
+        config = self._config().compaction
         return min(model.context_window or ASSUMED_WINDOW, round(compaction_size(model, config) / config.threshold) + 1)
 
     async def compact(
@@ -101,7 +87,7 @@ class Compactor:
             self._not_before = size + window // 10
             return False
         try:
-            name, notes = self._surroundings.aside_model or model.name, None
+            name, notes = self._config().aside_model or model.name, None
             if name == model.name and not must and size >= _WORTH_THE_CACHE and self._model.has_cached(model):
                 notes = await summarise_in_place(
                     self._model,
@@ -131,7 +117,7 @@ class Compactor:
                 return False
             await journal.append(Notice(f"Older events were dropped without a summary: {error}", "warning"))
             summary = clipped(_with_a_gap(summary, folded), share(_SUMMARY) * 4)
-        state = await self._surroundings.live_state()
+        state = await self._hooks.state_for_summary()
         self._not_before = 0
         await journal.append(
             Compacted(
@@ -146,7 +132,7 @@ class Compactor:
             ),
             context_tokens=0,
         )
-        await self._surroundings.after_compaction()
+        await self._hooks.after_compaction()
         return True
 
     async def forget_withdrawn(self) -> None:
@@ -173,7 +159,7 @@ class Compactor:
         try:
             summary = await summarise(
                 self._model,
-                self._surroundings.aside_model or model.name,
+                self._config().aside_model or model.name,
                 folded,
                 earlier=clean,
                 tokens=_share(_SUMMARY, self._room(model)),
@@ -188,7 +174,7 @@ class Compactor:
             summary = _with_a_gap(clean, folded)
         rebuilt = replace(last.body, summary=summary.strip(), kept_from=kept_from, is_mid_run=journal.awaits_reply)
         await journal.append(rebuilt, context_tokens=0)
-        raise Reconsider  # The new prefix has yet to be given its entries.
+        raise Reconsider  # The new prefix has yet to be given its lessons.
 
 
 def compaction_size(model: ModelSpec, config: CompactionConfig) -> int:

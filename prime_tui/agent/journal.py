@@ -144,6 +144,16 @@ class Journal:
         await self._retry_store(lambda: self._store.write(write))  # A reply or a result cannot be had again.
         return ids[-1]
 
+    async def tell_later(self, message: Message) -> None:
+        """The model reads it at its next turn, but it starts none."""
+        await self._store.write(lambda db: db.inbox.put(self.session.id, "quiet", message))
+
+    async def tell_if_changed(self, note: Note, *, is_empty: bool = False) -> None:
+        """For a standing note. One that `is_empty` is only worth saying to withdraw an earlier one."""
+        told = self.last_note(note.topic)
+        if note != told and (told or not is_empty):
+            await self.append(note)
+
     async def deliver(self) -> None:
         """Move the inbox's due messages to the branch, each exactly once, and bring `events` up to date."""
         if not await self.refresh():

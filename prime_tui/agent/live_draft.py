@@ -103,3 +103,16 @@ class DraftWriter:
                 await self._store.write(save, durable=False)
         except StoreError as error:
             log.warning("Drafts were not saved: %s", error)
+
+
+class CellWaits:
+    """For a request that a running cell has made. Of its progress, only a retry or a pause is worth a line."""
+
+    def __init__(self, live: LiveDraft) -> None:
+        self._live = live
+
+    def begin(self, activity: str, until: float | None = None) -> None:
+        self._live.show_wait("" if activity.startswith("waiting for") else activity, until)
+
+    def add(self, delta: Delta) -> None:
+        pass

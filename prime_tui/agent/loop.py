@@ -1,18 +1,16 @@
 """The agent loop: deliver the inbox, ask the model, run its cells, and again until it has answered."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
 
-from prime_tui.agent.briefing import NO_INSTRUCTIONS, NO_MCP
 from prime_tui.agent.compaction import Compactor
+from prime_tui.agent.hooks import Hooks
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.model import Model, Reconsider
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.repetition import last_cycle
 from prime_tui.agent.request import LOST_CELL, GrowingRequest, build_request
 from prime_tui.agent.request_repairs import last_resort, repair_after, repair_before
-from prime_tui.agent.session_kernel import KernelHost, SessionKernel
+from prime_tui.agent.session_kernel import SessionKernel
 from prime_tui.agent.tool import BadCall, ends_with_written_call, read_call
 from prime_tui.core.events import (
     AssistantMessage,
@@ -31,37 +29,18 @@ from prime_tui.providers.types import ModelSpec, Request
 from prime_tui.support.errors import PrimeError
 
 MAX_INCOMPLETE_REPLIES = 3
-REPEATS_BEFORE_A_WORD = 2
+REPEATS_BEFORE_WARNING = 2
 MAX_REPEATS = 8
 MAX_OVERFLOWS = 3
 
 
-@dataclass(frozen=True)
-class Hooks:
-    """Where the runtime meets the loop."""
-
-    after_delivery: Callable[[], None]
-    before_turn: Callable[[], Awaitable[None]]
-    before_cells: Callable[[], Awaitable[None]]
-    objection_to: Callable[[str, str], Awaitable[str | None]]
-    """Given a call's id and code."""
-    after_cells: Callable[[], Awaitable[None]]
-
-
 class Agent:
     def __init__(
-        self,
-        journal: Journal,
-        model: Model,
-        site: KernelHost,
-        workbench: SessionKernel,
-        compactor: Compactor,
-        hooks: Hooks,
+        self, journal: Journal, model: Model, kernel: SessionKernel, compactor: Compactor, hooks: Hooks
     ) -> None:
         self._journal = journal
         self._model = model
-        self._site = site
-        self._workbench = workbench
+        self._kernel = kernel
         self._compactor = compactor
         self._hooks = hooks
         self._growing = GrowingRequest()
@@ -75,22 +54,22 @@ class Agent:
         """
         journal = self._journal
         await self.answer_open_calls("lost", LOST_CELL)
-        await self._brief()
+        await self._hooks.before_run()
         incomplete = self._overflows = 0
         has_run_cells = False
         while True:
             await journal.deliver()
-            self._hooks.after_delivery()
             if has_run_cells:
                 has_run_cells = False
                 await self._break_repetition()
                 await self._hooks.after_cells()
             await self._compact_if_asked()
             if not journal.awaits_reply:
+                await self._hooks.after_run()
                 return journal.last_reply.text if journal.last_reply else ""
-            if await self._workbench.revive():
-                continue
             await self._hooks.before_turn()
+            if await self._kernel.revive():
+                continue
             try:
                 await self._compactor.forget_withdrawn()
                 reply = await self._ask()
@@ -108,7 +87,6 @@ class Agent:
                     "The budget, its context window or max_output_tokens may leave too little room."
                 )
             if reply.calls:
-                await self._hooks.before_cells()
                 await self._run_cells(reply.calls)
                 has_run_cells = True
 
@@ -116,20 +94,6 @@ class Agent:
         await self._journal.refresh()
         if calls := self._journal.unanswered_calls:
             await self._journal.append(*(CellResult(call.id, status, why) for call in calls))
-
-    async def _brief(self) -> None:
-        """Tell the model whatever about its surroundings is new to it."""
-        for fresh in await self._site.briefing(self._model):
-            told = self._journal.last_note(fresh.topic)
-            note = await self._with_overview(fresh, told) if fresh.topic == "environment" else fresh
-            if note != told and (told or note not in (NO_INSTRUCTIONS, NO_MCP)):
-                await self._journal.append(note)
-
-    async def _with_overview(self, environment: Note, told: Note | None) -> Note:
-        """The look at its files is only taken once, since the model's own work is what outdates it."""
-        if told:
-            return told if told.text.partition("\n\n")[0] == environment.text else environment
-        return replace(environment, text=f"{environment.text}\n\n{await self._site.overview()}".strip())
 
     async def _compact_if_asked(self) -> None:
         journal = self._journal
@@ -212,15 +176,15 @@ class Agent:
                     await self.answer_open_calls("skipped", "Not run: the user sent a message first.")
                     return
             try:
-                if await self._workbench.revive():
+                if await self._kernel.revive():
                     await self.answer_open_calls("skipped", "Not run: the kernel was replaced first.")
                     return
                 cell = read_call(call)
-                if objection := await self._hooks.objection_to(call.id, cell.code):
+                if objection := await self._hooks.before_cell(call.id, cell.code):
                     await self._journal.append(CellResult(call.id, "skipped", objection))
                     await self.answer_open_calls("skipped", "Not run: the user denied the cell before it.")
                     return
-                await self._workbench.run(call.id, cell)
+                await self._kernel.run(call.id, cell)
             except BadCall as error:
                 await self._journal.append(CellResult(call.id, "invalid", str(error)))
 
@@ -229,7 +193,7 @@ class Agent:
         if cycle.repeats >= MAX_REPEATS:
             cells = "cell" if cycle.length == 1 else f"{cycle.length} cells"
             raise PrimeError(f"The model ran the same {cells} {cycle.repeats} times in a row, with the same output.")
-        if cycle.repeats >= REPEATS_BEFORE_A_WORD:
+        if cycle.repeats >= REPEATS_BEFORE_WARNING:
             await self._journal.append(Note("repeating", prompt("repeating"), wants_reply=True))
             await self._journal.refresh()
 

@@ -5,12 +5,11 @@ import contextlib
 import json
 import logging
 import time
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, Protocol
 
+from prime_tui.agent.hooks import Hooks
 from prime_tui.agent.journal import Journal
-from prime_tui.agent.model import Model
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.tool import CellCall
 from prime_tui.core.config import KernelConfig
@@ -31,16 +30,12 @@ _SUSPENDED = "Cut short because prime-tui stopped. Its effects are unknown, and 
 
 
 class KernelHost(Protocol):
-    """Where a session works. The runtime provides it."""
+    """Where a session's kernel runs. The runtime provides it."""
 
     folder: Path
 
     @property
     def kernel_config(self) -> KernelConfig: ...
-
-    async def briefing(self, model: Model) -> list[Note]: ...
-
-    async def overview(self) -> str: ...
 
     def new_output(self, window: int | None) -> Output: ...
 
@@ -48,20 +43,11 @@ class KernelHost(Protocol):
 
 
 class SessionKernel:
-    def __init__(
-        self,
-        site: KernelHost,
-        journal: Journal,
-        host_calls: HostCalls,
-        tell_model: Callable[[Note], Awaitable[None]],
-        skills: Callable[[], Awaitable[dict[str, int]]],
-    ) -> None:
-        self._site = site
+    def __init__(self, host: KernelHost, journal: Journal, hooks: Hooks) -> None:
+        self._host = host
         self._journal = journal
-        self._host_calls = host_calls
-        self._tell_model = tell_model
-        self._skills = skills
-        self.snapshots = Snapshots(site.folder)
+        self._hooks = hooks
+        self.snapshots = Snapshots(host.folder)
         self._kernel: Kernel | None = None
         self._cell: Cell | None = None
         self._turn = asyncio.Lock()
@@ -86,7 +72,7 @@ class SessionKernel:
 
     async def revive(self) -> bool:
         """If the model remembers a kernel that is gone, restore it and say how that went, before any more code."""
-        if self._kernel or not (self.snapshots.saved() or self._cells_after(self._last_word())):
+        if self._kernel or not (self.snapshots.saved() or self._cells_after(self._last_kernel_note())):
             return False
         self._journal.live.begin("restoring the kernel")
         why = ""
@@ -101,19 +87,19 @@ class SessionKernel:
 
     async def run(self, call_id: str, call: CellCall) -> None:
         """Run a cell and record its result, even if we are cancelled meanwhile."""
-        live, timeout = self._journal.live, call.timeout or self._site.kernel_config.cell_timeout
+        live, timeout = self._journal.live, call.timeout or self._host.kernel_config.cell_timeout
         cell = self._cell = Cell(
-            call.code, timeout, self._site.new_output(self._journal.session.context_window), live.show_cell
+            call.code, timeout, self._host.new_output(self._journal.session.context_window), live.show_cell
         )
         kernel = None
         async with self._turn:
             try:
                 if self._kernel is None:
                     live.begin("starting the kernel", call_id=call_id)
-                    self._adopt(await self._site.start_kernel(self._host_calls))
+                    self._adopt(await self._host.start_kernel(self._hooks.host_calls))
                 kernel = self._kernel
                 assert kernel
-                await kernel.offer_skills(await self._skills())
+                await kernel.offer_skills(await self._hooks.importable_skills())
                 live.begin(RUNNING_A_CELL, call_id=call_id)
                 await kernel.run(cell)
             finally:
@@ -129,7 +115,7 @@ class SessionKernel:
             if self._kernel is None:
                 return None
             succeeded, output = await self._kernel.invoke(
-                function, self._site.kernel_config.snapshot_timeout, **arguments
+                function, self._host.kernel_config.snapshot_timeout, **arguments
             )
         with contextlib.suppress(ValueError):
             return json.loads(output.rpartition("\n")[2]) if succeeded else None
@@ -142,13 +128,13 @@ class SessionKernel:
             if self._last_cell and key not in self.snapshots.saved() and (wait or self._saved_cell != key):
                 await self._save(wait=wait)
         if not key or key in self.snapshots.saved():
-            self.snapshots.pin(event_id, key, self._site.kernel_config, sparing)
+            self.snapshots.pin(event_id, key, self._host.kernel_config, sparing)
         elif self._saved_cell == key:
             self._pinning.add(task := asyncio.create_task(self._pin_once_saved(event_id, key)))
             task.add_done_callback(self._pinning.discard)
 
     async def _pin_once_saved(self, event_id: int, key: int) -> None:
-        config = self._site.kernel_config
+        config = self._host.kernel_config
         deadline = time.monotonic() + config.snapshot_timeout
         while key not in self.snapshots.saved():
             if self._kernel is None or time.monotonic() > deadline:
@@ -187,10 +173,10 @@ class SessionKernel:
         self._watcher = asyncio.create_task(self._report_idle_death(kernel))
 
     async def _restore(self, key: int) -> Restored | str:
-        kernel = await self._site.start_kernel(self._host_calls)
+        kernel = await self._host.start_kernel(self._hooks.host_calls)
         try:
-            await kernel.offer_skills(await self._skills())
-            restored = await self.snapshots.restore(kernel, key, self._site.kernel_config)
+            await kernel.offer_skills(await self._hooks.importable_skills())
+            restored = await self.snapshots.restore(kernel, key, self._host.kernel_config)
             if isinstance(restored, Restored):
                 self._last_cell = self._saved_cell = 0
                 self._adopt(kernel)
@@ -208,10 +194,10 @@ class SessionKernel:
     async def _save(self, wait: bool) -> None:
         if self._kernel and self._kernel.is_alive and self._last_cell:
             key = self._last_cell
-            if await self.snapshots.save(self._kernel, key, self._site.kernel_config, wait=wait):
+            if await self.snapshots.save(self._kernel, key, self._host.kernel_config, wait=wait):
                 self._saved_cell = key
 
-    def _last_word(self) -> int:
+    def _last_kernel_note(self) -> int:
         """The event at which the model was last told that its kernel is new."""
         events = reversed(self._journal.events)
         return next((e.id for e in events if isinstance(e.body, Note) and e.body.topic == "kernel"), 0)
@@ -228,12 +214,13 @@ class SessionKernel:
             else "after your last cell"
         )
         names = "; ".join(f"{name} ({why})" for name, why in restored.missing.items())
+        none_missing = "All of them came back." if restored.count else ""
         text = prompt(
             "kernel_restored",
             count=plural(restored.count, "name"),
             age=duration(time.time() - restored.time),
             moment=moment,
-            missing=f"These did not come back: {names}." if names else "All of them came back." * bool(restored.count),
+            missing=f"These did not come back: {names}." if names else none_missing,
         )
         return Note("kernel", text, "the kernel was restored, in part" if later or names else "")
 
@@ -264,4 +251,4 @@ class SessionKernel:
             words = f"The kernel {kernel.cause_of_death()}"
             log.warning("In %s: %s", self._journal.session.id, words)
             with contextlib.suppress(PrimeError):
-                await self._tell_model(Note("kernel_died", words, words.splitlines()[0].rstrip(".").lower()))
+                await self._journal.tell_later(Note("kernel_died", words, words.splitlines()[0].rstrip(".").lower()))

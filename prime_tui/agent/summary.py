@@ -1,17 +1,16 @@
 """Summarising events of any length, in chunks that fit the model that reads them."""
 
-import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from prime_tui.agent.model import Model, Progress, Reconsider
+from prime_tui.agent.model import Model, Progress, Reconsider, SideProgress
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.request import from_harness
 from prime_tui.agent.transcript import clipped, role_and_text
 from prime_tui.core.events import Event, Text, ToolCall
 from prime_tui.providers.errors import ProviderError
-from prime_tui.providers.types import Delta, ModelSpec, Request, UserTurn, estimate_tokens
+from prime_tui.providers.types import ModelSpec, Request, UserTurn, estimate_tokens
 from prime_tui.support.errors import PrimeError
 
 ASSUMED_WINDOW = 100_000
@@ -20,42 +19,6 @@ _ONE_EVENT = 6000
 _ONE_KEPT_EVENT = 1000
 _KEPT_IN_ALL = 24_000
 _LONGEST_REPLY = 16_000
-
-
-class NoAnswer(PrimeError):
-    pass
-
-
-class Unseen:
-    """A request whose reply is not part of the conversation. Only what it waits for is shown, under a label."""
-
-    def __init__(self, progress: Progress | None = None, label: str = "") -> None:
-        self._progress = progress
-        self._label = label
-
-    def begin(self, activity: str, until: float | None = None) -> None:
-        if self._progress:
-            self._progress.begin(f"{self._label}: {activity}", until)
-
-    def add(self, delta: Delta) -> None:
-        pass
-
-
-async def ask_once(
-    model: Model,
-    spec: ModelSpec,
-    system: str,
-    text: str,
-    *,
-    purpose: str,
-    progress: Progress,
-    max_tokens: int | None = None,
-) -> str:
-    reply = await model.complete(spec, Request.single(system, text, max_tokens), purpose, progress)
-    answer = reply.text.strip()
-    if not answer or reply.stop == "refusal":
-        raise NoAnswer(f"{spec.name} gave no answer.")
-    return answer
 
 
 async def summarise(
@@ -72,38 +35,36 @@ async def summarise(
     """Each chunk is folded into the notes so far. `kept` are the later events, which the notes must not contradict."""
     rest, notes, overflows = _as_text(events, _ONE_EVENT), earlier, 0
     later = _as_text(kept, _ONE_KEPT_EVENT)
-    while rest:
-        spec = await model.describe(name)
+    wishes, chunk = f"\nThe user adds: {instructions}" if instructions else "", ""
+
+    def request_for_next_chunk(spec: ModelSpec) -> Request:
+        nonlocal chunk
         window = spec.context_window or ASSUMED_WINDOW
         length = min(tokens, window // 6)
-        notes = clipped(notes, length * 4)
-        wishes = f"\nThe user adds: {instructions}" if instructions else ""
-        system = prompt("summarise", words=length // 2, instructions=wishes)
         # Two bytes a token leaves room for dense text, which an estimate of four would not.
         room = (window - 2 * length - 400) * 2 >> overflows
         sequel = prompt("kept", events=clipped(later, max(200, min(room // 4, _KEPT_IN_ALL)))) if later else ""
         chunk = rest.encode()[: max(500, room - len(sequel.encode()))].decode(errors="ignore")
-        text = f"Earlier notes:\n{notes or '(none)'}\n\nTranscript:\n{chunk}"
+        text = f"Earlier notes:\n{clipped(notes, length * 4) or '(none)'}\n\nTranscript:\n{chunk}"
         if sequel and chunk == rest:
             text += f"\n\n{sequel}"
+        # Thinking needs room too.
+        cap = min(max(length, window // 4), spec.max_output_tokens or _LONGEST_REPLY, _LONGEST_REPLY)
+        return Request.single(prompt("summarise", words=length // 2, instructions=wishes), text, cap)
+
+    while rest:
         try:
-            with contextlib.suppress(Reconsider):
-                # Thinking needs room too.
-                cap = min(max(length, window // 4), spec.max_output_tokens or _LONGEST_REPLY, _LONGEST_REPLY)
-                notes = await ask_once(
-                    model,
-                    spec,
-                    system,
-                    text,
-                    purpose="summary",
-                    progress=Unseen(progress, "summarising"),
-                    max_tokens=cap,
-                )
-                rest = rest[len(chunk) :]
+            reply = await model.side_call(
+                "summary", name, request_for_next_chunk, SideProgress(progress, "summarising")
+            )
         except ProviderError as error:
             overflows += 1
             if error.kind != "overflow" or overflows > _MAX_OVERFLOWS:
                 raise
+            continue
+        if not reply.answer:
+            raise PrimeError(f"{reply.model} gave no answer.")
+        notes, rest = reply.answer, rest[len(chunk) :]
     return clipped(notes, tokens * 4)
 
 
@@ -117,8 +78,8 @@ async def summarise_in_place(
     if size + 2 * tokens > (spec.context_window or math.inf):
         return None
     request = replace(request, turns=(*request.turns, question), estimated_input=size)
-    try:
-        reply = await model.complete(spec, request, "summary", Unseen(progress, "summarising"))
+    try:  # It is sent as a turn is, and not built again: after a wait, the cache that made it cheap has gone.
+        reply = await model.complete(spec, request, "summary", SideProgress(progress, "summarising"))
     except (ProviderError, Reconsider):
         return None
     has_answered = reply.stop == "end" and not any(isinstance(block, ToolCall) for block in reply.blocks)

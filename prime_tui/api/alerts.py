@@ -22,7 +22,7 @@ class Alert:
 async def follow_alerts(store: Store) -> AsyncIterator[list[Alert]]:
     with store.feed.subscribe("session") as changes:
         start, active = await store.read(lambda db: (db.events.latest_id(), db.sessions.active()))
-        told_of_need = {each.id: each.needs_user for each in active}
+        told_of_need = {each.id: {row.text for row in each.attention} for each in active}
         told_of_end: dict[str, int] = {}
 
         def read(db: Tables, ids: set[str]) -> list[Alert]:
@@ -30,13 +30,14 @@ async def follow_alerts(store: Store) -> AsyncIterator[list[Alert]]:
             for session in db.sessions.some(ids):
                 ended = db.events.last_id(session.id, RunEnded)
                 is_new = ended > told_of_end.get(session.id, start)
-                if session.needs_user and session.needs_user != told_of_need.get(session.id):
+                needs = {row.text for row in session.attention}
+                if needs - told_of_need.get(session.id, set()):
                     alerts.append(Alert(session, needs_user=True))
                     told_of_end[session.id] = ended
                 elif is_new and _has_finished(db, session):
                     told_of_end[session.id] = ended
                     alerts += [] if session.paused else [Alert(session, needs_user=False)]
-                told_of_need[session.id] = session.needs_user
+                told_of_need[session.id] = needs
             return alerts
 
         while True:

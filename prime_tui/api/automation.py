@@ -1,7 +1,6 @@
 """A session's goal, its autonomous mode and its schedules."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 
 from prime_tui.api.addressing import Address
 from prime_tui.core.config import AutonomyConfig
-from prime_tui.core.events import GateRan, Note, Notice
-from prime_tui.core.goals import Autonomy, Delivery, Goal, Schedule
+from prime_tui.core.events import GateRan
+from prime_tui.core.goals import Delivery, Goal, Schedule
 from prime_tui.core.when import When, parse_when
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.base.setup import Setup
@@ -22,7 +21,6 @@ from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.codec import ShapeError, from_plain, to_plain
 from prime_tui.support.errors import UsageError
-from prime_tui.support.text import one_line
 
 
 @dataclass(frozen=True)
@@ -80,26 +78,14 @@ class GoalControls:
         """Replaces any other. `starts=False` leaves it to a prompt that is about to follow."""
         setup = await self._setup()
         budget = setup.config.goal_token_budget if token_budget is None else token_budget
-
-        def write(db: Tables, session: SessionInfo) -> None:
-            goal_state.set_goal(db, session, setup.secrets.redact(objective), budget)
-            db.sessions.name_after(session.id, setup.secrets.redact(objective))
-            db.sessions.update(session.id, updated=time.time())
-
-        await self._change(write, starts)
+        await self._change(lambda db, session: goal_state.set_goal(db, session, objective, budget), starts)
 
     async def change(
         self, objective: str | None = None, token_budget: int | None = None, *, starts: bool = True
     ) -> None:
         """A new budget lets one that had spent its last go on."""
-        text = objective and (await self._setup()).secrets.redact(objective)
-
-        def write(db: Tables, session: SessionInfo) -> None:
-            goal = goal_state.change(db, session, text, token_budget)
-            if goal.status == "limited" and token_budget:
-                goal_state.resume(db, session)
-
-        await self._change(write, starts)
+        await self._setup()  # The store then knows which keys to redact.
+        await self._change(lambda db, session: goal_state.change(db, session, objective, token_budget), starts)
 
     async def pause(self) -> None:
         """The run that is under way ends as it would have."""
@@ -111,14 +97,12 @@ class GoalControls:
     async def clear(self) -> None:
         await self._change(goal_state.clear, False)
 
-    async def _change(self, change: Callable[[Tables, SessionInfo], None], starts: bool) -> None:
+    async def _change(self, change: Callable[[Tables, SessionInfo], object], starts: bool) -> None:
         def write(db: Tables) -> None:
             change(db, session := db.sessions.get(self._id))
-            if starts and (goal := db.goals.active([self._id]).get(self._id)):
-                goal_state.spoken_to(db, session, self._services.clock.now())
+            if starts and db.goals.active([self._id]):
                 lifecycle.unpause(db, session)
-                if session.state != "running" and continuation.is_free_to_go_on(db, session):
-                    goal_state.go_on(db, session, goal)
+                continuation.resume(db, session, self._services.clock.now())
 
         await (self._address if starts else self._services.store.write)(write)
 
@@ -143,46 +127,25 @@ class AutonomyControls:
             raise UsageError(f"autonomous {str(error).replace('_', '-', 2)}") from None
         cwd = Path((await self._store.read(lambda db: db.sessions.get(self._id))).cwd)
         found = {each: await asyncio.to_thread(fingerprints.protected_files, cwd, each) for each in config.protect}
-
-        def write(db: Tables) -> None:
-            root, old = db.sessions.get(self._id), db.trees.autonomy(self._id)
-            autonomy = old or Autonomy(config=config, gates_from=db.events.latest_id())
-            kept = {each: files for each, files in autonomy.protected.items() if each in config.protect}
-            is_under_way = autonomy.round or root.state == "running"
-            autonomy = replace(
-                autonomy, config=config, failed_in=None, protected=(found if is_under_way else {}) | kept
-            )
-            for pattern in (each for each in found if not found[each] and not (old and each in old.config.protect)):
-                db.events.append(
-                    self._id, Notice(f"No file matches {pattern}, so it only forbids new ones.", "warning")
-                )
-            db.trees.set_autonomy(self._id, autonomy)
-            if root.state == "running":
-                goal_state.spoken_to(db, root, self._services.clock.now())
-
-        await self._store.write(write)
+        now = self._services.clock.now()
+        await self._store.write(
+            lambda db: goal_state.turn_autonomy_on(db, db.sessions.get(self._id), config, found, now)
+        )
 
     async def turn_off(self) -> None:
-        def write(db: Tables) -> None:
-            goal = db.goals.get(self._id)
-            if goal and goal.is_implied:
-                goal_state.drop_continuations(db, self._id)
-                db.sessions.update(self._id, needs_user=None)
-                db.goals.remove(self._id, is_implied=True)
-            elif goal:
-                db.goals.save(self._id, replace(goal, is_claimed=False))
-            db.trees.set_autonomy(self._id, None)
-
-        await self._store.write(write)
+        await self._store.write(lambda db: goal_state.turn_autonomy_off(db, self._id))
 
 
 class ScheduleControls:
     """These are the user's: the agent cannot change one that is added here."""
 
-    def __init__(self, services: Services, session_id: str, address: Address) -> None:
+    def __init__(
+        self, services: Services, session_id: str, address: Address, setup: Callable[[], Awaitable[Setup]]
+    ) -> None:
         self._services = services
         self._id = session_id
         self._address = address
+        self._setup = setup
 
     def now(self) -> float:
         return self._services.clock.now()
@@ -200,31 +163,19 @@ class ScheduleControls:
             delivery=delivery,
             is_users=True,
         )
-
-        def write(db: Tables) -> Schedule:
-            made, session = schedule_state.add(db, wanted), db.sessions.get(self._id)
-            db.sessions.name_after(self._id, instruction)
-            db.sessions.update(self._id, updated=time.time())
-            if session.paused == "stopped":
-                lifecycle.unpause(db, session)
-            db.events.append(self._id, Notice(f"schedule {made.id}, {timing.text}: {one_line(instruction)}"))
-            return self._tell(db, made, f"The user has set heartbeat {made.id} ({timing.text}). Wait for it.")
-
-        return await self._address(write)
+        await self._setup()  # The store then knows which keys to redact.
+        return await self._address(lambda db: schedule_state.add_for_user(db, wanted))
 
     async def change(self, schedule_id: int, **changes: Any) -> Schedule:
         """Takes `instruction`, `when`, `label`, `delivery` and `paused`."""
+        await self._setup()
 
         def write(db: Tables) -> Schedule:
             changed = schedule_state.change(db, db.schedules.get(schedule_id), self.now(), **changes)
-            return self._tell(db, changed, f"The user has changed heartbeat {schedule_id}.")
+            schedule_state.tell_agent(db, changed, f"The user has changed heartbeat {schedule_id}.")
+            return changed
 
         return await self._address(write)
 
     async def cancel(self, schedule_id: int) -> None:
         await self._services.store.write(lambda db: schedule_state.remove(db, db.schedules.get(schedule_id)))
-
-    def _tell(self, db: Tables, schedule: Schedule, text: str) -> Schedule:
-        """Being an inbox row, it also has to be acknowledged, and so gets the tree an owner."""
-        db.inbox.put(self._id, "quiet", Note("schedule", text))
-        return schedule

@@ -14,6 +14,7 @@ from prime_tui.kernel.snapshots import Snapshots
 from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.base.setup import Setup
+from prime_tui.runtime.state import creation
 from prime_tui.runtime.workspace import rewind, undoing
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
 from prime_tui.runtime.workspace.plan import FilesRefused
@@ -165,16 +166,7 @@ class BranchControls:
         def create(db: Tables) -> SessionInfo:
             old = db.sessions.get(self._id)
             point = db.branches.leaf(old) if event_id is None else rewind.leaf_for(self._own(db, event_id))
-            made = db.sessions.create(cwd=old.cwd, project=old.project, model=old.model, thinking=old.thinking)
-            settings = db.trees.settings(old.root_id)
-            db.trees.save_settings(made, replace(settings, context=None) if old.parent_id else settings)
-            db.sessions.update(made, gateway=old.gateway, read_only=old.read_only)
-            db.trees.set_limits(made, db.trees.limits(old.root_id))
-            db.branches.fork(made, point)
-            db.sessions.rename(made, name) if name else db.sessions.name_after(made, f"fork {old.name}")
-            db.sessions.update(made, updated=time.time(), task=old.task)
-            db.events.append(made, Notice(f"Forked from {old.name}. Its children and jobs stay with it."))
-            return db.sessions.get(made)
+            return creation.fork(db, old, point, name)
 
         source = Snapshots(self._home.session_dir(self._id))
         if event_id is None:

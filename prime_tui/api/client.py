@@ -1,6 +1,7 @@
 """The store of one user, opened by one process."""
 
 import contextlib
+import functools
 import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
@@ -13,12 +14,12 @@ from prime_tui.api.models import Models
 from prime_tui.api.options import Options, change_session, setup_for_new
 from prime_tui.api.session import Session
 from prime_tui.api.trust import needing_trust, set_trust
-from prime_tui.core.events import Notice
 from prime_tui.core.goals import Schedule
 from prime_tui.runtime.base.clock import Clock
 from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.ownership import serving
 from prime_tui.runtime.ownership.owner import Owner
+from prime_tui.runtime.state import creation
 from prime_tui.store import Store, Tables
 from prime_tui.store.agent_list import AgentList, AgentQuery, read_agent_list
 from prime_tui.store.change_feed import Subscription, Topic
@@ -79,19 +80,18 @@ class Client:
         if model is None:
             raise NoModel
         setup.config.split_model(model)
-
-        def create(db: Tables) -> SessionInfo:
-            thinking = options.thinking or setup.config.thinking
-            session_id = db.sessions.create(cwd=str(folder), project=str(project), model=model, thinking=thinking)
-            db.trees.save_settings(session_id, setup.settings)
-            db.trees.set_limits(session_id, options.applied_to(setup.config.limits))
-            if options.name is not None:
-                db.sessions.rename(session_id, options.name)
-            if unused:
-                warning = f"Ignored without /trust or --trust-project: {', '.join(unused)}."
-                db.events.append(session_id, Notice(warning, "warning"))
-            return db.sessions.get(session_id)
-
+        self._store.withhold(setup.secrets)
+        create = functools.partial(
+            creation.create_root,
+            cwd=str(folder),
+            project=str(project),
+            model=model,
+            thinking=options.thinking or setup.config.thinking,
+            settings=setup.settings,
+            limits=options.applied_to(setup.config.limits),
+            name=options.name,
+            warning=f"Ignored without /trust or --trust-project: {', '.join(unused)}." if unused else "",
+        )
         session = await self._store.write(create, durable=False)
         self._created.append(session.id)
         return Session(self._owner, session)

@@ -16,9 +16,10 @@ from prime_tui.providers import prices
 from prime_tui.providers.types import ModelSpec
 from prime_tui.runtime.base.git import GitError, run_git
 from prime_tui.runtime.base.setup import Setup
-from prime_tui.runtime.kernels.context_file import check_context
 from prime_tui.runtime.model.budget import require_price
 from prime_tui.runtime.schedules import schedule_state
+from prime_tui.runtime.state import attention, lifecycle
+from prime_tui.runtime.variables.context_file import check_context
 from prime_tui.store import Tables
 
 _STOP_SECONDS = 10
@@ -67,11 +68,11 @@ async def end_tree(client: Client, session: Session, *, ended_well: bool) -> Non
 
     def tidy(db: Tables) -> None:
         for agent in db.sessions.subtree(db.sessions.get(session.id)):
-            db.sessions.update(agent.id, needs_user=None)
+            attention.dismiss(db, agent.id)
             for schedule in db.schedules.of(agent.id):
                 schedule_state.remove(db, schedule)
         if ended_well:
             for agent in agents:
-                db.sessions.update(agent.id, paused=agent.paused, queue_held=agent.queue_held)
+                lifecycle.restore_holds(db, agent)
 
     await client.store.write(tidy)

@@ -15,6 +15,7 @@ from prime_tui.harness.rollback import Settlement, Step
 from prime_tui.harness.skill_files import built_in_skills, standard_files, standard_name
 from prime_tui.harness.skill_sync import SkillListing
 from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.learning.skill_watcher import SkillWatcher
 from prime_tui.store import Tables
 from prime_tui.store.refinements import Attention
 from prime_tui.support.errors import UsageError
@@ -57,7 +58,7 @@ class Harness:
         """Take in changes to the skill folders: now, or also for as long as this process lives."""
         viewer = await self._store.read(self._viewer)
         await (
-            self._services.skill_watch.follow(viewer, must_look=True)
+            self._services.shared(SkillWatcher).follow(viewer, must_look=True)
             if watches
             else skill_sync.sync(self._store, viewer)
         )

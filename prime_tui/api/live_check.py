@@ -14,14 +14,13 @@ import secrets
 import tempfile
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import PIL.Image
 
-from prime_tui.agent.model import Reconsider
+from prime_tui.agent.model import Reconsider, SideProgress
 from prime_tui.agent.request import build_request
-from prime_tui.agent.summary import Unseen
 from prime_tui.agent.tool import BadCall, read_call
 from prime_tui.api.client import Client, NoModel
 from prime_tui.api.doctor import Finding, Status
@@ -43,12 +42,11 @@ from prime_tui.core.events import (
 from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import AssistantTurn, Delta, ModelSpec, Reply
 from prime_tui.runtime.base.clock import Clock
-from prime_tui.runtime.base.location import Location
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.base.setup import Setup
-from prime_tui.runtime.context import SessionContext
 from prime_tui.runtime.model.client import ModelClient, TreeRequests
 from prime_tui.store import Store
+from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.paths import Home
 from prime_tui.support.text import one_line, plural
@@ -63,7 +61,7 @@ _FILLER_LINES = 250
 Verdict = tuple[Status, str]
 
 
-class _Stopper(Unseen):
+class _Stopper(SideProgress):
     """Ends a request at its first word."""
 
     def __init__(self) -> None:
@@ -75,19 +73,20 @@ class _Stopper(Unseen):
             self.has_begun.set()
 
 
-class _Site(SessionContext):
+@dataclass
+class _Caller:
     """The user's config and keys, in a session of the scratch store."""
 
-    def use(self, setup: Setup) -> None:
-        self._place = Location(self._services.home, self.session, setup, None)
+    session: SessionInfo
+    setup: Setup
 
     async def reload(self) -> None:
         pass
 
 
 class _Conversation:
-    def __init__(self, door: ModelClient, model: ModelSpec) -> None:
-        self._door = door
+    def __init__(self, client: ModelClient, model: ModelSpec) -> None:
+        self._client = client
         self._model = model
         self._bodies: list[Body] = []
         self._replies: list[Reply] = []
@@ -175,15 +174,15 @@ class _Conversation:
         self._bodies += (CellResult(call.id, "ok", output) for call in last.calls)
         await self._ask()
 
-    async def _ask(self, progress: Unseen | None = None) -> Reply:
-        model = await self._door.describe(self._model.name)
+    async def _ask(self, progress: SideProgress | None = None) -> Reply:
+        model = await self._client.describe(self._model.name)
         events = [Event(number, None, "", 0, body) for number, body in enumerate(self._bodies, 1)]
         request = replace(build_request(events, model, "low", self._cache_key), max_tokens=_REPLY_TOKENS)
         if not model.endpoint.is_hosted:  # A small model on a laptop would read it for minutes.
             request = replace(request, system="You run Python with your ipython tool. Be brief.", max_tokens=200)
-        reply = await self._door.complete(model, request, "check", progress or Unseen())
+        reply = await self._client.complete(model, request, "check", progress or SideProgress())
         sent = (block for turn in request.turns if isinstance(turn, AssistantTurn) for block in turn.blocks)
-        refused = set((await self._door.describe(model.name)).rules.refused_fields)
+        refused = set((await self._client.describe(model.name)).rules.refused_fields)
         self._has_replayed_thinking |= any(_replayed_fields(block) - refused for block in sent)
         self._replies.append(reply)
         self._bodies.append(AssistantMessage(reply.blocks, model.name, model.api, reply.stop, reply.usage))
@@ -217,16 +216,15 @@ async def _findings(setup: Setup, name: str) -> AsyncGenerator[Finding, None]:
         session = await store.write(
             lambda db: db.sessions.get(db.sessions.create(cwd=".", project=".", model=name, thinking="low"))
         )
-        (site := _Site(services, session)).use(setup)
-        door = ModelClient(services, site, TreeRequests(), parks=False)
+        client = ModelClient(services, _Caller(session, setup), TreeRequests(), waits_for_quota=False)
         try:
-            spec = await door.describe(name)
+            spec = await client.describe(name)
         except PrimeError as error:
             yield Finding("provider", "fail", str(error))
             return
         window = f"{spec.context_window:,}" if spec.context_window else "unknown"
         yield Finding("provider", "ok", f"{name}: {spec.api}, as {spec.endpoint.dialect.title}; window {window}")
-        talk = _Conversation(door, spec)
+        talk = _Conversation(client, spec)
         checks: dict[str, Callable[[], Awaitable[Verdict]]] = {
             "cell": talk.cell,
             "parallel": talk.parallel_calls,

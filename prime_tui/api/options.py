@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prime_tui.core.config import Approval, Config, Limits
-from prime_tui.core.events import ModelChanged
 from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.kernel.environment import find_python, storable_environment
 from prime_tui.kernel.sandbox import check_workspace, find_bubblewrap
 from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.kernels import gateways
-from prime_tui.runtime.kernels.context_file import check_context
-from prime_tui.runtime.model import budget
+from prime_tui.runtime.state.settings import set_limits, set_model
+from prime_tui.runtime.variables.context_file import check_context
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import TreeSettings
@@ -98,15 +97,13 @@ def change_session(db: Tables, home: Home, session: SessionInfo, options: Option
         settings = replace(settings, python=python)
     db.trees.save_settings(session.root_id, _placed(settings, options, config, project, home, is_new=False))
     if (limits := options.applied_to(db.trees.limits(session.root_id))) != db.trees.limits(session.root_id):
-        db.trees.set_limits(session.root_id, limits)
-        budget.resume_tree(db, session.root_id)
+        set_limits(db, session.root_id, limits)
     if options.name is not None:
         db.sessions.rename(session.id, options.name)
     model, thinking = options.model or session.model, options.thinking or session.thinking
     if (model, thinking) != (session.model, session.thinking):
         config.split_model(model)
-        db.sessions.update(session.id, model=model, thinking=thinking)
-        db.events.append(session.id, ModelChanged(model, thinking))
+        set_model(db, session, model, thinking)
     return db.sessions.get(session.id)
 
 

@@ -13,6 +13,7 @@ from prime_tui.api.session import Session
 from prime_tui.runtime.base.services import Services, cancel_and_wait
 from prime_tui.runtime.ownership.owner import Owner
 from prime_tui.runtime.workspace.checkpoint_cleanup import remove_unused_checkpoints
+from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.store import StoreError, Tables, recovery, shrinking
 from prime_tui.store.disk_reserve import RESERVE_BYTES, is_short_of_room, keep_reserve, release_reserve
 from prime_tui.store.locks import TreeLocks
@@ -116,8 +117,8 @@ class Pruning:
         store = services.store
         for folder in await without_session(self.home, store, "sessions"):
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
-        async with services.file_changes.exclusive():
-            await services.file_changes.drop_old_copies()
+        async with services.shared(FileChanges).exclusive():
+            await services.shared(FileChanges).drop_old_copies()
         for sentence in await remove_unused_checkpoints(self.home, store):
             self._remark(sentence)
         await store.remove_orphan_events()

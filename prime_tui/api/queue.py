@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from prime_tui.api.addressing import Address
-from prime_tui.core.events import Message
+from prime_tui.runtime.state import user_input
 from prime_tui.store import Tables
-from prime_tui.store.inbox import InboxItem, Lane, Payload
+from prime_tui.store.inbox import InboxItem, Payload
 
 
 class Queue:
@@ -15,37 +15,21 @@ class Queue:
 
     async def hold_for_edit(self, is_editing: bool) -> None:
         """An item must not be delivered half edited."""
-        await self._address(lambda db: db.sessions.hold_for_edit(self._session_id, is_editing))
+        await self._address(lambda db: user_input.hold_for_edit(db, self._session_id, is_editing))
 
     async def edit(self, item_id: int, body: Payload) -> bool:
-        return await self._on(item_id, lambda db, item: db.inbox.change(item, body=body, lane=_fit(item.lane, body)))
+        return await self._on(item_id, lambda db, item: user_input.edit(db, item, body))
 
     async def drop(self, item_id: int) -> bool:
         return await self._on(item_id, lambda db, item: db.inbox.remove(item))
 
     async def retype(self, item_id: int) -> bool:
         """Make a follow-up a steer, or the reverse. A queued command runs at once."""
-
-        def change(db: Tables, item: InboxItem) -> None:
-            sooner: Lane = "steer" if isinstance(item.body, Message) else "control"
-            db.inbox.change(item, lane=sooner if item.lane == "later" else "later")
-
-        return await self._on(item_id, change)
+        return await self._on(item_id, user_input.retype)
 
     async def move(self, item_id: int, step: int) -> bool:
         """Swap with the item before (-1) or after (1). Passing from follow-ups to steers, or back, retypes it."""
-
-        def change(db: Tables, item: InboxItem) -> None:
-            items = [each for each in db.inbox.pending(item.session_id) if each.from_user and each.lane != "control"]
-            place = items.index(item) + step
-            if 0 <= place < len(items) and _fit(items[place].lane, item.body) == items[place].lane:
-                lane = items[place].lane
-                order = [each.id for each in items if each is not items[place - step]]
-                order.insert(place, item.id)
-                db.inbox.change(item, lane=lane)
-                db.inbox.reorder(item.session_id, order)
-
-        return await self._on(item_id, change)
+        return await self._on(item_id, lambda db, item: user_input.move(db, item, step))
 
     async def _on(self, item_id: int, change: Callable[[Tables, InboxItem], object]) -> bool:
         def if_waiting(db: Tables) -> bool:
@@ -56,8 +40,3 @@ class Queue:
             return True
 
         return await self._address(if_waiting)
-
-
-def _fit(lane: Lane, body: Payload) -> Lane:
-    """Only a message can steer."""
-    return lane if isinstance(body, Message) else "later"

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from prime_tui.agent.prompts import prompt
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
+from prime_tui.api.attachments import compose
 from prime_tui.api.automation import Automation, AutonomyControls, GoalControls, ScheduleControls, read_automation
 from prime_tui.api.branches import BranchControls
 from prime_tui.api.context import ContextReport, report_on
@@ -19,7 +19,7 @@ from prime_tui.api.since_last_visit import Digest, read_digest
 from prime_tui.api.tree import TreeControls
 from prime_tui.core import commands
 from prime_tui.core.config import Limits
-from prime_tui.core.events import ApprovalAsked, Compact, Draft, Event, GateRan, Note, Outcome, RunEnded, UserMessage
+from prime_tui.core.events import ApprovalAsked, Compact, Draft, Event, GateRan, Outcome, RunEnded, UserMessage
 from prime_tui.core.lessons import python_name, skill_asked_for
 from prime_tui.harness.in_force import Viewer
 from prime_tui.providers.catalog import find_endpoint
@@ -29,8 +29,7 @@ from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.goals import continuation, goal_state
 from prime_tui.runtime.jobs import job_logs
 from prime_tui.runtime.ownership.owner import Owner
-from prime_tui.runtime.session.attachments import compose
-from prime_tui.runtime.state import lifecycle
+from prime_tui.runtime.state import attention, lifecycle, user_input
 from prime_tui.store import StoreError, Tables
 from prime_tui.store.agent_list import AgentQuery, AgentRow, read_agent_list
 from prime_tui.store.change_feed import Subscription
@@ -113,7 +112,7 @@ class Session:
         self.harness = Harness(owner.services, info.project, info.id)
         self.goal = GoalControls(owner.services, info.id, self._address, self.setup)
         self.autonomy = AutonomyControls(owner.services, info.root_id, self.setup)
-        self.schedules = ScheduleControls(owner.services, info.id, self._address)
+        self.schedules = ScheduleControls(owner.services, info.id, self._address, self.setup)
         self._owner = owner
         self._store = owner.services.store
         self._followed_to: int | None = None
@@ -124,14 +123,7 @@ class Session:
         return await self._store.read(lambda db: db.sessions.get(self.id))
 
     async def setup(self) -> Setup:
-        settings, root, models = await self._store.read(
-            lambda db: (
-                db.trees.settings(self.root_id),
-                db.sessions.get(self.root_id),
-                db.sessions.models(self.root_id),
-            )
-        )
-        return Setup.load(self._owner.services.home, settings, root.project, models)
+        return await self._store.read(lambda db: self._owner.services.load_setup(db, self.root_id))
 
     async def compose(self, text: str, files: Iterable[str | Path] = ()) -> UserMessage:
         """A message with the given files, and those that the text @mentions."""
@@ -154,10 +146,7 @@ class Session:
     async def command(self, command: commands.Command | Compact, *, queued: bool = False) -> None:
         """Have the owner carry out a command at once, or in its turn among the follow-ups."""
         await self.check(command)
-        if isinstance(command, commands.Stop) and not queued:
-            await self.tree.stop()
-        else:
-            await self._send("later" if queued else "steer" if isinstance(command, Compact) else "control", command)
+        await self._send("later" if queued else "steer" if isinstance(command, Compact) else "control", command)
 
     async def check(self, command: commands.Command | Compact) -> None:
         """Refuse now what could only fail later."""
@@ -180,16 +169,9 @@ class Session:
         """Let a held queue go. With nothing queued, go on with a run that was interrupted or failed."""
 
         def release(db: Tables) -> None:
-            last, info = db.events.last(self.id, RunEnded), db.sessions.get(self.id)
-            is_queued = any(item.from_user for item in db.inbox.pending(self.id))
-            if last and last.outcome != "done" and info.state != "running" and not (is_queued or info.cut_short):
-                db.inbox.put(self.id, "steer", Note("carry_on", prompt("carry_on"), "carrying on", wants_reply=True))
-            goal_state.spoken_to(db, info, self._owner.services.clock.now())
-            goal = db.goals.active([self.id]).get(self.id)
-            if goal and info.state != "running" and not info.cut_short and continuation.is_free_to_go_on(db, info):
-                goal_state.go_on(db, info, goal)
-            db.sessions.update(self.id, queue_held=False)
-            lifecycle.unpause(db, info)
+            info = db.sessions.get(self.id)
+            user_input.carry_on(db, info)
+            continuation.resume(db, info, self._owner.services.clock.now())
 
         await self._address(release)
 
@@ -253,8 +235,8 @@ class Session:
 
     async def remember(self, line: str) -> None:
         """Add a line to the prompt history."""
-        redacted = (await self.setup()).secrets.redact(line).encode(errors="replace").decode()
-        await self._store.write(lambda db: db.history.add(redacted), durable=False)
+        await self.setup()  # The store then knows which keys to redact.
+        await self._store.write(lambda db: db.history.add(line), durable=False)
 
     def changes(self) -> contextlib.AbstractContextManager[Subscription]:
         """Says when `view` has something new."""
@@ -279,7 +261,7 @@ class Session:
                 pause=db.trees.pause(self.root_id),
                 automation=read_automation(db, self.id),
                 place=_place_of(info, db.trees.settings(self.root_id)),
-                approval=lifecycle.awaited_approval(db, info),
+                approval=attention.awaited_approval(db, info),
             )
 
         return await self._store.read(read)
@@ -362,20 +344,9 @@ class Session:
     async def _send(self, lane: Lane, body: Payload, releases_queue: bool = True) -> None:
         def put(db: Tables) -> None:
             info = db.sessions.get(self.id)
-            passes_queue = info.queue_held and not releases_queue and db.inbox.count_from_user(self.id) > 0
-            passes_queue |= info.queue_held and lane == "steer" and isinstance(body, Compact)
-            db.inbox.put(self.id, lane, body, from_user=not passes_queue)
+            user_input.send(db, info, lane, body, releases_queue=releases_queue)
             if isinstance(body, UserMessage):
                 goal_state.spoken_to(db, info, self._owner.services.clock.now())
-                db.sessions.name_after(self.id, body.text)
-                db.sessions.update(self.id, updated=time.time(), queue_held=passes_queue)
-                if lane == "steer" or info.paused == "stopped":
-                    lifecycle.unpause(db, info)
-            elif isinstance(body, commands.RunShell | commands.Btw | commands.Refine):
-                db.sessions.update(self.id, updated=time.time())
-            elif isinstance(body, commands.Interrupt | commands.MoveTo) and lane == "control":
-                # Here rather than in the owner, so that a prompt sent straight afterwards lifts the hold.
-                db.sessions.update(self.id, queue_held=True)
 
         await self._address(put)
 
@@ -388,7 +359,7 @@ class Session:
                 earlier = db.events.branch(self.id) if self._is_new else []
                 self._followed_to = self._sent_after = earlier[0].id - 1 if earlier else db.events.latest_id()
             result = transaction(db)
-            db.inbox.ask_for_attention(self.id, needs_acknowledging=not is_ours)
+            db.inbox.notify_owner(self.id, needs_acknowledging=not is_ours)
             return result, db.sessions.get(self.id)
 
         result, info = await self._store.write(write)

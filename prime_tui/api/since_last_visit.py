@@ -71,7 +71,7 @@ def read_digest(db: Tables, session: SessionInfo) -> Digest:
         failures=[f"{name}: {text}" for name, text in db.visits.failures_since(session, visit)],
         running=[f"{each.name} ({doing(each)})" for each in agents if each.state == "running" or each.cut_short],
         live_jobs=[job.command for each in agents for job in db.jobs.live(each.id)],
-        needs_user=[f"{each.name}: {each.needs_user}" for each in agents if each.needs_user],
+        needs_user=[f"{each.name}: {row.text}" for each in agents for row in each.attention],
         last_words=session.last_words,
     )
 

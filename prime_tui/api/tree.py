@@ -1,14 +1,12 @@
 """Controls that reach an agent's descendants, or its whole tree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS, Address
 from prime_tui.core.config import Approval, Limits
-from prime_tui.core.events import Notice
 from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.model import budget
-from prime_tui.runtime.state import lifecycle
+from prime_tui.runtime.state import lifecycle, settings
 from prime_tui.runtime.workspace import merging, removal, worktrees
 from prime_tui.store import Tables
 from prime_tui.store.ledger import Miss, Spend
@@ -68,23 +66,12 @@ class TreeControls:
 
     async def set_limits(self, limits: Limits) -> None:
         """Also lets a tree that a budget or a quota has paused try again."""
-
-        def change(db: Tables) -> None:
-            if limits != db.trees.limits(self._root_id):
-                db.trees.set_limits(self._root_id, limits)
-                db.events.append(self._root_id, Notice(f"Limits: {limits}."))
-            budget.resume_tree(db, self._root_id)
-
-        await self._address(change)
+        await self._address(lambda db: settings.set_limits(db, self._root_id, limits, notice=f"Limits: {limits}."))
 
     async def set_approval(self, approval: Approval) -> None:
         """Which cells wait for the user, from each agent's next turn. "off" lets those that are waiting run."""
-
-        def change(db: Tables) -> None:
-            db.trees.save_settings(self._root_id, replace(db.trees.settings(self._root_id), approval=approval))
-            db.events.append(self._id, Notice(f"Approval: {approval}."))
-
-        await self._store.write(change)
+        notice = f"Approval: {approval}."
+        await self._store.write(lambda db: settings.set_approval(db, db.sessions.get(self._id), approval, notice))
 
     async def size(self) -> int:
         """This agent and its descendants."""

@@ -7,7 +7,6 @@ from prime_tui.providers.errors import ProviderError as ProviderError
 from prime_tui.providers.types import Endpoint as Endpoint
 from prime_tui.providers.types import ModelSpec as ModelSpec
 from prime_tui.runtime.base.setup import Setup as Setup
-from prime_tui.runtime.state.lifecycle import NEEDS_APPROVAL as NEEDS_APPROVAL
 from prime_tui.store.agent_list import AgentList as AgentList
 from prime_tui.store.agent_list import AgentQuery as AgentQuery
 from prime_tui.store.agent_list import AgentRow as AgentRow

@@ -1,4 +1,4 @@
-"""What keeps an agent at work with nobody there: goals, autonomous runs and schedules. These classes are stored."""
+"""What keeps an agent working unattended: goals, autonomous runs and schedules. These classes are stored."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -31,6 +31,10 @@ class Goal:
     """The last event that was looked at for progress."""
     recent_cells: tuple[int, ...] = ()
     """Checksums of code that it has already run."""
+    files: str | None = None
+    """The workspace's fingerprint at the end of its last run."""
+    files_changed_at: int = 0
+    """The last event of the latest run that changed that."""
 
     @property
     def is_charged(self) -> bool:

@@ -41,6 +41,12 @@ class When:
     def repeats(self) -> bool:
         return bool(self.interval or self.cron)
 
+    def pulled_in(self, due: float, now: float) -> float:
+        """An interval is never due later than its length from now, unless the clock has been set back."""
+        if self.interval and due - now > self.interval:
+            return now + ((due - now) % self.interval or self.interval)
+        return due
+
     def after(self, due: float, now: float) -> tuple[int, float | None]:
         """How many times it has fallen due from `due` until now, and when it next will."""
         if self.interval:

@@ -170,7 +170,7 @@ def _record(db: Tables, viewer: Viewer, entry: int | None, sighting: Sighting, r
     if doubts:
         writes.settle(db, viewer, version, doubts, "all")
     elif suspect:
-        db.inbox.ask_for_attention(suspect.session_id, needs_acknowledging=False)
+        db.inbox.notify_owner(suspect.session_id, needs_acknowledging=False)
     return version.entry
 
 

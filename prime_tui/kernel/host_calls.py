@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 HostCalls = Mapping[str, Callable[..., Awaitable[object]]]
 """By method name. Arguments arrive as keywords; the result goes back as JSON."""
+FUNCTION_PREFIX = "function."
+"""A call under this prefix is also an async function in the kernel, with the rest of its name."""
 
 _STEERED = "The user sent a message, so this cell stopped waiting for {}. That work goes on, and its end will wake you."
 

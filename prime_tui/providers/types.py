@@ -107,6 +107,12 @@ class Reply:
     refusal: str = ""
     """The provider's reason."""
     was_prompt_cut: bool = False
+    model: str = ""
+
+    @property
+    def answer(self) -> str:
+        """Its text, or nothing if it declined."""
+        return "" if self.stop == "refusal" else self.text.strip()
 
     @property
     def text(self) -> str:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import inspect
 import os
 import sys
 from typing import Any, NoReturn
+
+from IPython import get_ipython
 
 from . import (
     bridge,
@@ -96,6 +99,21 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
     ipython.user_ns.update(names)
     ipython.user_ns_hidden.update(names)
     _forgive_slips(ipython, names)
+
+
+def define_function(name: str, method: str, parameters: list[str], doc: str | None) -> None:
+    """For a host call that has no module of its own here."""
+    signature = inspect.Signature(
+        [inspect.Parameter(each, inspect.Parameter.POSITIONAL_OR_KEYWORD) for each in parameters]
+    )
+
+    async def function(*arguments: Any, **keywords: Any) -> Any:
+        return await bridge.call(method, **signature.bind_partial(*arguments, **keywords).arguments)
+
+    vars(function)["__signature__"] = signature
+    function.__name__, function.__qualname__, function.__doc__ = name, name, doc
+    ipython: Any = get_ipython()
+    ipython.user_ns[name] = ipython.user_ns_hidden[name] = function
 
 
 def _forgive_slips(ipython: Any, kernel_calls: dict[str, Any]) -> None:

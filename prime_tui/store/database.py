@@ -17,6 +17,7 @@ from typing import TypeVar
 
 import aiosqlite
 
+from prime_tui.core.credentials import Secrets
 from prime_tui.store import schema
 from prime_tui.store.change_feed import Change, Feed
 from prime_tui.store.locks import TreeLocks
@@ -46,6 +47,7 @@ class Store:
         self.feed = Feed()
         self.locks = TreeLocks(folder / "locks")
         self.wakeups = Wakeups(folder / "doorbells")
+        self._secrets = Secrets()
         self._writer = _Connection(functools.partial(schema.connect, self.path), iter_chunk_size=64)
         self._reader = _Connection(functools.partial(schema.connect, self.path), iter_chunk_size=64)
 
@@ -66,12 +68,17 @@ class Store:
             stack.callback(asyncio.create_task(store._follow_others(start, rung)).cancel)
             yield store
 
+    def withhold(self, secrets: Secrets) -> None:
+        """From now on, these keys too are redacted from whatever this process writes."""
+        values = sorted({*self._secrets.values, *secrets.values}, key=len, reverse=True)
+        self._secrets = Secrets(values=tuple(values))
+
     async def read(self, query: Callable[[Tables], T]) -> T:
         """Run queries against one consistent snapshot."""
 
         def run(connection: sqlite3.Connection) -> T:
             with explained(self.path), _transaction(connection, "begin"):
-                return query(Tables(connection, self.locks))
+                return query(Tables(connection, self.locks, self._secrets))
 
         return await self._reader.call(run)
 
@@ -148,7 +155,7 @@ class Store:
 
     async def _commit(self, transaction: Callable[[Tables], T], durable: bool) -> T:
         def run(connection: sqlite3.Connection) -> tuple[T, set[Change]]:
-            tables = Tables(connection, self.locks)
+            tables = Tables(connection, self.locks, self._secrets)
             with explained(self.path):
                 connection.execute(f"pragma synchronous = {'full' if durable else 'normal'}")
                 with _transaction(connection, "begin immediate"):

@@ -29,7 +29,9 @@ class EventLog(Table):
         event_id = self._insert(
             "events", parent_id=parent_id, session_id=session_id, time=when, type=body.tag, body=stored
         )
-        self._db.execute("insert into search (rowid, text) values (?, search_text(?))", (event_id, stored))
+        self._db.execute(
+            "insert into search (rowid, text) select id, search_text(body) from events where id = ?", (event_id,)
+        )
         return event_id
 
     def stored_size(self, event_id: int) -> int:

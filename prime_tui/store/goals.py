@@ -26,10 +26,8 @@ class Goals(Table):
     def save(self, session_id: str, goal: Goal) -> None:
         if goal.status == "active":
             self.remove(session_id, is_implied=True)
-        self._db.execute(
-            "replace into goals values (?, ?, ?, ?)", (session_id, goal.is_implied, goal.status, to_json(goal))
-        )
-        self._touch(session_id, "session")
+        self.remove(session_id, is_implied=goal.is_implied)
+        self._insert("goals", session_id=session_id, is_implied=goal.is_implied, status=goal.status, body=to_json(goal))
 
     def remove(self, session_id: str, *, is_implied: bool) -> None:
         self._db.execute("delete from goals where session_id = ? and is_implied = ?", (session_id, is_implied))

@@ -69,7 +69,7 @@ class Inbox(Table):
             self._update("inbox", item_id, position=position)
         self._touch(session_id, "inbox")
 
-    def ask_for_attention(self, session_id: str, *, needs_acknowledging: bool) -> None:
+    def notify_owner(self, session_id: str, *, needs_acknowledging: bool) -> None:
         """Have the owner look at this inbox. A writer that is not the owner must then wait to hear that it has."""
         if needs_acknowledging:
             self._db.execute("update inbox set acknowledged = 0 where session_id = ?", (session_id,))

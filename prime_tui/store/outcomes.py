@@ -7,7 +7,9 @@ from prime_tui.support.codec import from_json, to_json
 
 class Outcomes(Table):
     def save(self, outcome: ChildEnded) -> None:
-        self._db.execute("replace into outcomes values (?, ?)", (outcome.child, to_json(outcome)))
+        self._db.execute(
+            "replace into outcomes values (?, ?)", self._redacted({"child": outcome.child, "body": to_json(outcome)})
+        )
 
     def get(self, session_id: str) -> ChildEnded | None:
         row = self._db.execute("select body from outcomes where session_id = ?", (session_id,)).fetchone()

@@ -7,6 +7,7 @@ KEPT = 1000
 
 class PromptHistory(Table):
     def add(self, text: str) -> None:
+        text = self._secrets.redact(text).encode(errors="replace").decode()
         self._db.execute("replace into prompt_history (text) values (?)", (text,))
         self._db.execute(
             "delete from prompt_history where id <= (select id from prompt_history order by id desc limit 1 offset ?)",

@@ -1,5 +1,6 @@
 """One row per agent."""
 
+import json
 import secrets
 import sqlite3
 import time
@@ -7,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypedDict, Unpack
 
+from prime_tui.core.attention import AttentionRow
 from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.store.orphan_events import OrphanEvents
 from prime_tui.store.table import ANCESTRY, Changes, Table
@@ -19,6 +21,12 @@ State = Literal["running", "idle", "inactive"]
 Paused = Literal["paused", "stopped"]
 """A paused agent waits before its next request. A stopped one has had its run ended. Neither wakes for input."""
 MAX_NAME = 80
+_SELECT = """
+    select *, (
+        select json_group_array(json_array(a.id, kind, text, is_announced))
+        from attention a where session_id = sessions.id
+    ) as attention from sessions
+"""
 
 
 class SessionGone(UsageError):
@@ -58,7 +66,10 @@ class SessionInfo:
     """Its owner died during a run, which goes on when the tree is next addressed."""
     queue_held: bool
     """The user's queued input waits until they release it."""
+    attention: tuple[AttentionRow, ...]
+    """Each reason that it needs the user: a cell to approve first, and then the newest."""
     needs_user: str | None
+    """The text of the first."""
     last_words: str
     context_tokens: int
     context_window: int | None
@@ -80,6 +91,10 @@ class SessionInfo:
         return self.lineage.split("/")[:-2]
 
     @property
+    def awaits_approval(self) -> bool:
+        return any(each.kind == "approval" for each in self.attention)
+
+    @property
     def depth(self) -> int:
         return len(self.ancestors)
 
@@ -91,15 +106,10 @@ class SessionChanges(TypedDict, total=False):
     thinking: ThinkingLevel
     created: float
     updated: float
-    state: State
-    queue_held: bool
-    needs_user: str | None
     last_words: str
     context_tokens: int
     context_window: int | None
     task: str
-    paused: Paused | None
-    owes_outcome: bool
     budget_tokens: int | None
     gateway: str | None
     read_only: bool
@@ -142,19 +152,11 @@ class Sessions(Table):
     def update(self, session_id: str, **changes: Unpack[SessionChanges]) -> None:
         self._change(session_id, **changes)
 
-    def hold_for_edit(self, session_id: str, is_editing: bool) -> None:
-        """Stored as 2, so that ending an edit cannot lift the hold of an interrupt that came meanwhile."""
-        before, after = (0, 2) if is_editing else (2, 0)
-        self._db.execute(
-            "update sessions set queue_held = ? where id = ? and queue_held = ?", (after, session_id, before)
-        )
-        self._touch(session_id, "session")
-
     def set_worktree(self, session_id: str, worktree: Worktree) -> None:
         self._change(session_id, worktree=to_json(worktree))
 
     def rename(self, session_id: str, name: str) -> None:
-        name = one_line(name, limit=10 * MAX_NAME)
+        name = one_line(self._secrets.redact(name), limit=10 * MAX_NAME)
         if not 0 < len(name) <= MAX_NAME:
             raise UsageError(f"A name needs 1 to {MAX_NAME} characters.")
         if self._is_taken(name, self.get(session_id)):
@@ -164,6 +166,7 @@ class Sessions(Table):
     def name_after(self, session_id: str, text: str) -> None:
         """Give a nameless session a name that is easy to type, from the first words said to it."""
         if not self.get(session_id).name:
+            text = self._secrets.redact(text)
             self._change(session_id, task=one_line(text, 500))
             self.name_like(session_id, slug(text))
 
@@ -179,7 +182,8 @@ class Sessions(Table):
 
     def delete(self, session: SessionInfo) -> None:
         """One session. What it spent stays in the ledger, and its events until `Store.remove_loose_events`."""
-        self._change(session.id, paused="stopped")
+        self._touch_session(session.id)
+        self._touch(session.id, "schedules")
         self._db.execute("delete from sessions where id = ?", (session.id,))
         # A fork inherits the events that it shares.
         may_share = "fork_point >= (select min(id) from events where session_id = ?)"
@@ -238,7 +242,9 @@ class Sessions(Table):
 
     def active(self) -> list[SessionInfo]:
         """Those that are running or need the user."""
-        return self._select("(state = 'running' or needs_user is not null)")
+        return self._select(
+            "id in (select id from sessions where state = 'running' union select session_id from attention)"
+        )
 
     def search(self, text: str, below: SessionInfo | None, project: str | None, limit: int) -> list[SessionInfo]:
         """Those with that name come first, then those with it in their name."""
@@ -254,15 +260,6 @@ class Sessions(Table):
             *[" ".join(words)] * 2,
             limit,
         )
-
-    def mark_loaded(self, session_id: str, is_loaded: bool) -> None:
-        """A run that is open stays so."""
-        query = "update sessions set state = ? where id = ? and state != 'running'"
-        self._db.execute(query, ("idle" if is_loaded else "inactive", session_id))
-        self._touch(session_id, "session")
-
-    def mark_tree_unloaded(self, root_id: str) -> None:
-        self._db.execute("update sessions set state = 'inactive' where root_id = ? and state = 'idle'", (root_id,))
 
     def with_worktrees(self) -> list[SessionInfo]:
         return self._select("worktree is not null")
@@ -284,19 +281,14 @@ class Sessions(Table):
 
     def _change(self, session_id: str, **values: object) -> None:
         self._update("sessions", session_id, **values)
-        self._touch(session_id, "session")
-        if "paused" in values:
-            self._touch(session_id, "schedules")
-        row = self._db.execute("select parent_id from sessions where id = ?", (session_id,)).fetchone()
-        if row and row[0]:
-            self._touch(row[0], "children")
+        self._touch_session(session_id)
 
     def _is_taken(self, name: str, session: SessionInfo) -> bool:
         where = "name = ? and parent_id is ? and id != ? and updated is not null"
         return bool(self._select(where, name, session.parent_id, session.id))
 
     def _select(self, where: str, *parameters: object) -> list[SessionInfo]:
-        return [self._info(row) for row in self._db.execute(f"select * from sessions where {where}", parameters)]
+        return [self._info(row) for row in self._db.execute(f"{_SELECT} where {where}", parameters)]
 
     def _info(self, row: sqlite3.Row) -> SessionInfo:
         values = dict(row)
@@ -307,6 +299,9 @@ class Sessions(Table):
         values["owes_outcome"] = bool(row["owes_outcome"])
         values["read_only"] = bool(row["read_only"])
         values["worktree"] = row["worktree"] and from_json(Worktree, row["worktree"])
+        rows = (AttentionRow(each[0], each[1], each[2], bool(each[3])) for each in json.loads(row["attention"]))
+        attention = values["attention"] = tuple(sorted(rows, key=lambda each: (each.kind != "approval", -each.id)))
+        values["needs_user"] = attention[0].text if attention else None
         return SessionInfo(**values)
 
 

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+from prime_tui.core.credentials import Secrets
 from prime_tui.store import recovery, schema
 from prime_tui.store.database import explained
 from prime_tui.store.locks import TreeLocks
@@ -32,7 +33,7 @@ _CHECKPOINT_WAIT_MS = 1000
 def peek(path: Path, query: Callable[[Tables], T]) -> T:
     """Read a store as it is, without upgrading it, on a disk that may have no room at all."""
     with explained(path), _connected(path) as connection:
-        return query(Tables(connection, TreeLocks(path.parent / "locks")))
+        return query(Tables(connection, TreeLocks(path.parent / "locks"), Secrets()))
 
 
 def release_free_pages(path: Path) -> None:
@@ -52,7 +53,7 @@ def release_free_pages(path: Path) -> None:
 def make_room_to_delete(path: Path) -> None:
     """Taking events out of the search index needs megabytes of room. Emptying it needs next to none, and frees more."""
     with explained(path), _connected(path) as connection:
-        db = Tables(connection, TreeLocks(path.parent / "locks"))
+        db = Tables(connection, TreeLocks(path.parent / "locks"), Secrets())
         if schema.version_of(connection, path) < len(schema.MIGRATIONS) or not db.orphan_events.any_discarded():
             return
         # Some builds of SQLite would write zeros over every freed page, by way of the log.

@@ -2,7 +2,9 @@
 
 import sqlite3
 
+from prime_tui.core.credentials import Secrets
 from prime_tui.store.change_feed import Change, Topic
+from prime_tui.store.redaction import redact_column
 
 ANCESTRY = """
     with recursive path (id, parent_id) as (
@@ -14,8 +16,9 @@ ANCESTRY = """
 
 
 class Changes:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, secrets: Secrets) -> None:
         self._db = connection
+        self.secrets = secrets
         self._touched: set[Change] = set()
 
     def touch(self, session_id: str, topic: Topic) -> None:
@@ -39,16 +42,27 @@ class Table:
     def __init__(self, connection: sqlite3.Connection, changes: Changes) -> None:
         self._db = connection
         self._touch = changes.touch
+        self._secrets = changes.secrets
 
     def _insert(self, table: str, **values: object) -> int:
         columns, slots = ", ".join(values), ", ".join("?" * len(values))
-        row_id = self._db.execute(f"insert into {table} ({columns}) values ({slots})", tuple(values.values())).lastrowid
+        row_id = self._db.execute(f"insert into {table} ({columns}) values ({slots})", self._redacted(values)).lastrowid
         assert row_id is not None
         return row_id
 
     def _update(self, table: str, row_id: int | str, **values: object) -> None:
         assignments = ", ".join(f"{column} = ?" for column in values)
-        self._db.execute(f"update {table} set {assignments} where id = ?", (*values.values(), row_id))
+        self._db.execute(f"update {table} set {assignments} where id = ?", (*self._redacted(values), row_id))
+
+    def _redacted(self, values: dict[str, object]) -> list[object]:
+        return [redact_column(self._secrets, column, value) for column, value in values.items()]
+
+    def _touch_session(self, session_id: str) -> None:
+        """Its parent's screens show it too."""
+        self._touch(session_id, "session")
+        row = self._db.execute("select parent_id from sessions where id = ?", (session_id,)).fetchone()
+        if row and row[0]:
+            self._touch(row[0], "children")
 
 
 def stored_size(connection: sqlite3.Connection, event_id: int) -> int:

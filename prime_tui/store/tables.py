@@ -1,7 +1,9 @@
 """Every table, as seen from inside one transaction."""
 
 import sqlite3
+from typing import TypeVar
 
+from prime_tui.core.credentials import Secrets
 from prime_tui.store.branches import Branches
 from prime_tui.store.deletions import Deletions
 from prime_tui.store.drafts import Drafts
@@ -23,14 +25,19 @@ from prime_tui.store.remote_kernels import RemoteKernels
 from prime_tui.store.schedules import Schedules
 from prime_tui.store.search import Search
 from prime_tui.store.sessions import Sessions
-from prime_tui.store.table import Changes
+from prime_tui.store.table import Changes, Table
 from prime_tui.store.trees import Trees
 from prime_tui.store.visits import Visits
 
+T = TypeVar("T", bound=Table)
+
 
 class Tables:
-    def __init__(self, connection: sqlite3.Connection, locks: TreeLocks) -> None:
-        self.changes = changes = Changes(connection)
+    def __init__(self, connection: sqlite3.Connection, locks: TreeLocks, secrets: Secrets) -> None:
+        self._connection = connection
+        self.redact = secrets.redact
+        """Tables redact what they are given. This is for text that is first shortened, which could cut a key."""
+        self.changes = changes = Changes(connection, secrets)
         self.trees = Trees(connection, changes, locks)
         self.orphan_events = OrphanEvents(connection, changes, locks)
         self.sessions = Sessions(connection, changes, self.trees, self.orphan_events)
@@ -53,3 +60,7 @@ class Tables:
         self.remote_kernels = RemoteKernels(connection, changes)
         self.file_changes = FileChanges(connection, changes)
         self.deletions = Deletions(connection, changes)
+
+    def open(self, table: type[T]) -> T:
+        """For a table that only its owner may import."""
+        return table(self._connection, self.changes)

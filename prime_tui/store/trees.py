@@ -137,7 +137,7 @@ class Trees(Table):
             """
             select 1 from unfinished cross join sessions s using (id) where root_id = ? and (
                 state = 'running'
-                or (owes_outcome and needs_user is null and paused is null and not exists (
+                or (owes_outcome and s.id not in (select session_id from attention) and paused is null and not exists (
                     select 1 from sessions child where child.parent_id = s.id and child.owes_outcome))
                 or exists (select 1 from inbox where session_id = s.id and lane != 'quiet'
                            and (lane = 'control' or not (s.paused is not null or (from_user and s.queue_held))))

@@ -17,6 +17,7 @@ from prime_tui.api import Client
 from prime_tui.cli.commands.sessions import prune
 from prime_tui.core.commands import MoveTo
 from prime_tui.core.events import UserMessage
+from prime_tui.runtime.workspace.rewind import Rewind
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.paths import Home
 from tests.file_chaos import faults, workspace
@@ -125,7 +126,7 @@ class Sequence:
         await self.session.prompt("go")
         await self.session.result()
         event = [each.id for each in (await self.session.view()).events if isinstance(each.body, UserMessage)][-1]
-        await (await self.runner())._rewinder.marked()
+        await (await self.runner())._features.get(Rewind)._until_marked()
         self.state.prompts[event] = (files, set(self.state.taken))
 
     async def runner(self):
@@ -135,7 +136,7 @@ class Sequence:
     async def spawn(self):
         """As a cell's call to `rlm` does, without the cost of a kernel."""
         spec = dict.fromkeys(["name", "model", "thinking", "budget_tokens"]) | {"task": "work", "worktree": True}
-        calls = (await self.runner())._workbench._host_calls
+        calls = (await self.runner())._features.host_calls
         try:
             made = await calls["child.start"](spec=spec | {"values_file": "", "variables": ""})
         except PrimeError as error:

@@ -8,15 +8,15 @@ import pytest
 
 from prime_tui.agent.briefing import briefing
 from prime_tui.agent.instructions import load_instructions
+from prime_tui.api.attachments import compose
 from prime_tui.core.config import load_config, save_toml_values
 from prime_tui.core.credentials import Credentials, Secrets
 from prime_tui.evals.task_file import read_suite
 from prime_tui.harness.frontmatter import split_frontmatter
 from prime_tui.interop.importing import read_file
 from prime_tui.repl import context
-from prime_tui.runtime.kernels.context_file import check_context, context_note
 from prime_tui.runtime.mcp.project_file import read_servers
-from prime_tui.runtime.session.attachments import compose
+from prime_tui.runtime.variables.context_file import check_context, context_note
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home
 from prime_tui.support.syntax import MAX_DEPTH, parse_json, parse_toml

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from prime_tui.api import Options
+from prime_tui.api import Btw, Lesson, Options, RunShell, SetModel, UserMessage
 from prime_tui.api.doctor import examine
 from prime_tui.core.credentials import Secrets
 from prime_tui.core.events import Notice
@@ -237,3 +237,31 @@ async def test_kernels_start_under_a_temporary_folder_too_long_for_a_socket(
     monkeypatch.setattr("tempfile.tempdir", os.fspath(deep))
     monkeypatch.setenv("TMPDIR", os.fspath(deep))
     assert (await run("1", on=await client.create(project))).output == "1"
+
+
+async def test_a_key_that_the_user_types_anywhere_is_not_stored(client, project, home, model, ask, monkeypatch):
+    monkeypatch.setenv("SCRIPTED_KEY", KEY)
+    model.otherwise = "ok"
+    session = await client.create(project)
+    schedule = await session.schedules.add("every 1d", f"beat {KEY}", label=f"label {KEY}")
+    await session.schedules.change(schedule.id, instruction=f"changed {KEY}")
+    await ask(session, UserMessage(f"prompt {KEY}"))
+    await session.rename(f"name {KEY}")
+    await session.past.label((await session.view()).events[0].id, f"mark {KEY}")
+    await session.harness.add(Lesson("memory", "title", f"lesson {KEY}"), "session")
+    await session.remember(f"history {KEY}")
+    await session.command(Btw(f"question {KEY}"))
+    await session.goal.set(f"goal {KEY}", starts=False)
+    stored = b"".join(path.read_bytes() for path in home.data_dir.glob("store.db-wal"))
+    words = ("beat", "label", "changed", "prompt", "name", "mark", "lesson", "history", "question", "goal")
+    assert [each for each in words if f"{each} [redacted key]".encode() not in stored] == []
+    assert KEY.lower().encode() not in stored.lower()
+
+
+async def test_a_key_that_is_also_a_name_stays_in_names_and_commands(client, project, model, configure, monkeypatch):
+    monkeypatch.setenv("SCRIPTED_KEY", "lm-studio")
+    session = await client.create(project)
+    await session.command(SetModel("chat/lm-studio"))
+    await session.command(RunShell("touch lm-studio"))
+    await until((project / "lm-studio").exists)
+    assert (await session.info()).model == "chat/lm-studio"

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from prime_tui.api.attachments import compose
 from prime_tui.api.slash_changes import changed_limits
 from prime_tui.api.slash_commands import COMMANDS, parse, parse_for_inbox, split
 from prime_tui.core.config import Limits
@@ -13,7 +14,6 @@ from prime_tui.core.credentials import Secrets
 from prime_tui.core.events import UserMessage
 from prime_tui.core.lessons import Reference
 from prime_tui.core.when import parse_when, split_when
-from prime_tui.runtime.session.attachments import compose
 from prime_tui.support.errors import UsageError
 from prime_tui.support.quantities import parse_amount, parse_duration, parse_past
 from prime_tui.ui.widgets.completions import Completer

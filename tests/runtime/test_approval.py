@@ -1,10 +1,10 @@
 import pytest
 
-from prime_tui.api import Client, Options
+from prime_tui.api import Client, Limits, Options
 from prime_tui.core.commands import Approve
 from prime_tui.core.events import ApprovalAsked
-from tests.support import Fail, bodies, cell, until
-from tests.support.agents import cast
+from tests.support import Fail, Gate, Say, bodies, cell, until
+from tests.support.agents import cast, spawn
 
 
 async def waiting(session):
@@ -77,3 +77,30 @@ async def test_print_mode_does_not_wait_for_approval(command, model):
     model.will(cell("1"))
     status, _, error = await command("-p", "go", "--approval", "all")
     assert (status, "needs approval" in error) == (3, True)
+
+
+async def test_an_approval_outlasts_a_budget_that_is_spent_and_raised(client, project, model):
+    session = await client.create(project, Options(approval="all"))
+    gate = Gate()
+    model.otherwise = cast(root=[spawn("helper"), cell("6 * 7")], helper=[Say("", gate=gate)])
+    await session.prompt("go")
+    first, _ = await waiting(session)
+    await session.command(Approve("allow", asked=first))
+
+    async def kinds():
+        return [each.kind for each in (await session.info()).attention]
+
+    async def asks_again():
+        return gate.reached.is_set() and (asked := (await session.view(limit=0)).approval) and asked[0] != first
+
+    async def needs_two_things():
+        return await kinds() == ["approval", "budget"]
+
+    await until(asks_again)
+    await session.tree.set_limits(Limits(budget_tokens=1))
+    gate.open()
+    await until(needs_two_things)
+    await session.tree.set_limits(Limits())
+    assert (await kinds(), (await waiting(session))[1].code) == (["approval"], "6 * 7")
+    await session.command(Approve("allow"))
+    assert ((await session.result()).outcome, await kinds()) == ("done", [])

@@ -12,6 +12,7 @@ from prime_tui.core.commands import MoveTo
 from prime_tui.core.events import UserMessage
 from prime_tui.runtime.workspace import checkpoint_index
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
+from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.support.errors import PrimeError
 from tests.docs.pages import ROOT
 from tests.support import cell
@@ -270,7 +271,7 @@ async def test_a_grandchild_does_not_inherit_the_set_up_and_mixed_files_are_refu
 async def test_a_change_that_was_cut_short_is_taken_back_even_after_git_clean(sh, child, client, monkeypatch):
     a = await child("sed -i 1s/1/child/ a.txt; echo b > b.txt")
     sh("echo mine >> a.txt; chmod 600 a.txt")
-    changes = client._owner.services.file_changes
+    changes = client._owner.services.shared(FileChanges)
     with monkeypatch.context() as patched:  # As if it were killed before its row was stored.
         patched.setattr(changes._store, "write", lambda *_, **__: asyncio.sleep(0))
         patched.setattr(changes, "_settle_pending", lambda: asyncio.sleep(0))

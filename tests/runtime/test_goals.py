@@ -178,9 +178,18 @@ async def test_a_slowed_goal_says_so_once(session, model):
     assert sum("doing little" in each.text for each in await bodies(session, Notice)) == 1
 
 
-async def test_short_turns_that_edit_are_not_slowed(session, model, monkeypatch, project):
+@pytest.mark.parametrize(
+    "code",
+    [
+        "await edit('a.txt', 'end', '{} end')",
+        "open('a.txt', 'w').write('{}')",
+        "await bash('touch {}.txt')",
+        "await bash('echo the same cell each time >> a.txt')",
+    ],
+)
+async def test_short_turns_that_edit_are_not_slowed(session, model, monkeypatch, project, code):
     monkeypatch.setattr("prime_tui.runtime.goals.pacing.UNIT_SECONDS", 1000)
     (project / "a.txt").write_text("end")
-    model.will(*polls(9, "await edit('a.txt', 'end', '{} end')"), COMPLETE, "Met.")
+    model.will(*polls(9, code), COMPLETE, "Met.")
     await session.goal.set("Count.")
     assert (await session.result()).text == "Met."

@@ -158,3 +158,19 @@ async def _has_read_its_beats(client, session):
         )
 
     return await client.transact(read, writes=False)
+
+
+async def test_an_interval_goes_on_when_the_clock_is_set_back(client, session, model, clock, monkeypatch):
+    monkeypatch.setattr("prime_tui.runtime.schedules.scheduler._CLOCK_CHECK_SECONDS", 0.01)
+    model.otherwise = "ok"
+    await session.schedules.add("every 1m", "Check CI.")
+    await session.schedules.add("daily at 9:00", "Report.")
+    before = [each.next_run for each, _, _ in await client.schedules()]
+    clock.advance(20 - HOUR)
+
+    async def is_pulled_in():
+        return [each.next_run for each, _, _ in await client.schedules()] == [before[0] - HOUR, before[1]]
+
+    await until(is_pulled_in)
+    await pass_time(client, clock, 40)
+    assert [(each.instruction, each.count) for each in await until(lambda: bodies(session, Beat))] == [("Check CI.", 1)]

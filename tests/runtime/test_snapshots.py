@@ -220,7 +220,7 @@ async def test_the_least_recently_used_kernel_goes_first_when_there_are_too_many
 
     for each in (first, second, first, third):
         pids.append((await run(code, on=each)).output)
-        await until(lambda each=each: runner_of(each).state.idle_since)  # Its use is dated a moment after its result.
+        await until(lambda each=each: runner_of(each).idle_since)  # Its use is dated a moment after its result.
         if len(pids) == 3:
             runner_of(second).poke()  # As the feed does when it repeats a change. That is no use.
     await until(lambda: is_gone(pids[1]))

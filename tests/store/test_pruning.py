@@ -42,6 +42,8 @@ async def fill(home, tmp_path, release):
         with connect(home.data_dir / "store.db") as db:
             db.executescript(
                 "drop table file_changes; drop table deletions; drop table loose_events;"
+                "drop table attention; drop index sessions_running; create index sessions_active on sessions (root_id) where state = 'running' or needs_user is not null;"
+                "drop view unfinished; create view unfinished (id) as select session_id from inbox;"
                 "drop table model_rules; alter table usage drop miss_cause; alter table usage drop missed_tokens;"
                 "alter table usage drop missed_cost; drop table search_backlog; pragma user_version = 7; pragma auto_vacuum = none; vacuum"
             )

@@ -4,21 +4,22 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from prime_tui.agent.live_draft import DraftWriter
 from prime_tui.kernel.launcher import Launchers
 from prime_tui.providers.catalog import Catalog
 from prime_tui.runtime.base.clock import Clock
-from prime_tui.runtime.learning.skill_watcher import SkillWatcher
-from prime_tui.runtime.mcp.pool import ServerPool
-from prime_tui.runtime.workspace.file_changes import FileChanges
-from prime_tui.store import Store, StoreError
+from prime_tui.runtime.base.setup import Setup
+from prime_tui.store import Store, StoreError, Tables
+from prime_tui.store.trees import TreeSettings
 from prime_tui.support import open_files
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.paths import Home
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _STORE_RETRY_SECONDS = 1.0
 _KERNEL_BOOTS = 4
@@ -31,16 +32,30 @@ class Services:
         self.clock = clock
         self.home = home
         self.store = store
+        with contextlib.suppress(PrimeError):  # A broken config is reported by whatever needs it.
+            store.withhold(Setup.load(home, TreeSettings(), ".").secrets)
         self.catalog = Catalog()
         self.launchers = Launchers(home.cache_dir)
         self.drafts = DraftWriter(store)
-        self.file_changes = FileChanges(home, store)
         self.kernel_boots = asyncio.Semaphore(_KERNEL_BOOTS)
         self._problem_listeners: list[Callable[[PrimeError], None]] = []
         self._tasks: set[asyncio.Task[None]] = set()
-        self.skill_watch = SkillWatcher(store, self.spawn)
-        self.mcp = ServerPool(self.spawn)
+        self._shared: dict[object, Any] = {}
         self.spawn(self.drafts.run())
+
+    def shared(self, kind: Callable[["Services"], T]) -> T:
+        """The one instance of a class that all sessions of this process use, made when it is first needed."""
+        if kind not in self._shared:
+            self._shared[kind] = kind(self)
+        instance: T = self._shared[kind]
+        return instance
+
+    def load_setup(self, db: Tables, root_id: str) -> Setup:
+        """What a tree runs with now. The store learns its keys, so that it can keep them out."""
+        root = db.sessions.get(root_id)
+        setup = Setup.load(self.home, db.trees.settings(root_id), root.project, db.sessions.models(root_id))
+        self.store.withhold(setup.secrets)
+        return setup
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:
         """Run something in the background. Its failure is reported, and stops nothing else."""

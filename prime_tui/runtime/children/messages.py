@@ -1,7 +1,6 @@
 """The host's side of `agent_message` and `agent_observe`."""
 
 import contextlib
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,11 +8,10 @@ from prime_tui.agent.transcript import role_and_text
 from prime_tui.core.events import AgentMessage, Event, Note, Notice, Role
 from prime_tui.kernel.host_calls import HostCalls
 from prime_tui.runtime.base.host_arguments import read_arguments
-from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.children import message_loops
-from prime_tui.runtime.context import SessionContext
+from prime_tui.runtime.feature import Feature
 from prime_tui.runtime.model.budget import LimitReached
-from prime_tui.runtime.state import lifecycle
+from prime_tui.runtime.state import attention, outcomes
 from prime_tui.store import Tables
 from prime_tui.store.inbox import Lane
 from prime_tui.store.sessions import SessionInfo
@@ -34,29 +32,21 @@ class _Outgoing:
     mode: Literal["steer", "follow_up", "quiet"]
 
 
-class Messaging:
-    def __init__(
-        self, services: Services, site: SessionContext, address: Callable[[SessionInfo], Awaitable[None]]
-    ) -> None:
-        self._store = services.store
-        self._site = site
-        self._address = address
-        self._id = site.session.id
-
+class Messages(Feature):
     @property
     def host_calls(self) -> HostCalls:
         return {"message.send": self._send, "message.agents": self._agents, "observe": self._observe}
 
     async def _send(self, message: dict[str, Any]) -> str:
-        outgoing = read_arguments(_Outgoing, message, self._site.secrets)
+        outgoing = read_arguments(_Outgoing, message, self._context.secrets)
         if not 0 < len(outgoing.text.strip()) <= MAX_MESSAGE:
             raise UsageError(f"A message needs 1 to {MAX_MESSAGE:,} characters. Put more in a file, and send its path.")
         receiver, refusal = await self._store.write(lambda db: self._post(db, outgoing))
         if refusal:
             raise LimitReached(refusal)
-        if receiver.root_id != self._site.session.root_id and outgoing.mode != "quiet":
+        if receiver.root_id != self._context.session.root_id and outgoing.mode != "quiet":
             with contextlib.suppress(PrimeError):  # It is stored, and the next owner will deliver it.
-                await self._address(receiver)
+                await self._context.address(receiver)
         return f"Sent to {receiver.name}." + (
             f" It is {receiver.paused}, and will read it later." if receiver.paused else ""
         )
@@ -81,9 +71,9 @@ class Messaging:
         db.inbox.put(
             receiver.id, lane, AgentMessage(sender.id, sender.name, _SEEN_FROM_THE_RECEIVER[role], outgoing.text)
         )
-        db.inbox.ask_for_attention(receiver.id, needs_acknowledging=receiver.root_id != sender.root_id)
+        db.inbox.notify_owner(receiver.id, needs_acknowledging=receiver.root_id != sender.root_id)
         if role == "child" and lane != "quiet":
-            lifecycle.expect_outcome(db, receiver)
+            outcomes.expect_outcome(db, receiver)
         return db.sessions.get(receiver.id), refusal
 
     def _pause_pair(self, db: Tables, sender: SessionInfo, receiver: SessionInfo) -> str:
@@ -96,7 +86,7 @@ class Messaging:
         for agent in (sender, receiver):
             if db.events.last(agent.id, Notice) != notice:
                 db.events.append(agent.id, notice)
-        db.sessions.update(sender.id, needs_user=notice.text)
+        attention.message_loop_stopped(db, sender.id, notice.text)
         return f"{notice.text} Your message was not sent: finish your turn, or do other work."
 
     def _receiver(self, db: Tables, sender: SessionInfo, role: Role, name: str | None) -> SessionInfo:
@@ -120,7 +110,7 @@ class Messaging:
                 {
                     "name": each.name,
                     "role": role,
-                    "status": lifecycle.status_of(db, each),
+                    "status": outcomes.status_of(db, each),
                     "task": each.task[:200],
                     "id": each.id,
                 }

@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,20 +12,19 @@ from typing import Any
 from prime_tui.agent.prompts import prompt
 from prime_tui.core.config import Count
 from prime_tui.core.events import ChildEnded, Task, Usage
-from prime_tui.core.lessons import Kind, Version
 from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.kernel.host_calls import HostCalls, caller_is_listening
 from prime_tui.kernel.sandbox import find_bubblewrap
 from prime_tui.providers import prices
 from prime_tui.runtime.base.host_arguments import read_arguments
-from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.context import SessionContext
+from prime_tui.runtime.feature import Feature, summary_line
 from prime_tui.runtime.kernels.starter import VALUES_FILE
+from prime_tui.runtime.learning.harness_calls import HarnessCalls
 from prime_tui.runtime.model import budget
 from prime_tui.runtime.model.budget import LimitReached
-from prime_tui.runtime.model.client import ModelClient
-from prime_tui.runtime.state import lifecycle
+from prime_tui.runtime.state import lifecycle, outcomes
 from prime_tui.runtime.workspace import merging, removal, worktrees
+from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionGone, SessionInfo, new_id
 from prime_tui.support.async_tasks import shielded
@@ -51,21 +49,7 @@ class ChildSpec:
     read_only: bool = False
 
 
-class Children:
-    def __init__(
-        self,
-        services: Services,
-        site: SessionContext,
-        door: ModelClient,
-        entry: Callable[[Kind, str], Awaitable[Version]],
-    ) -> None:
-        self._services = services
-        self._store = services.store
-        self._site = site
-        self._door = door
-        self._entry = entry
-        self._id = site.session.id
-
+class Children(Feature):
     @property
     def host_calls(self) -> HostCalls:
         return {
@@ -79,26 +63,37 @@ class Children:
             "child.delete": self._delete,
         }
 
+    async def state_for_summary(self) -> list[str]:
+        def read(db: Tables) -> list[str]:
+            children = sorted(db.sessions.children(self._id), key=lambda each: (not each.owes_outcome, -each.created))
+            return [
+                f"{each.name} ({outcomes.status_of(db, each)}: {one_line(each.task, 60)})" for each in children[:50]
+            ]
+
+        return summary_line("Your children", await self._store.read(read))
+
     async def _start(self, spec: dict[str, Any]) -> object:
-        checked = read_arguments(ChildSpec, spec, self._site.secrets)
+        checked = read_arguments(ChildSpec, spec, self._context.secrets)
         parent = await self._store.read(self._check_limits)
-        self._check_place(checked)
-        brief = await self._entry("subagent", checked.spec) if checked.spec else None
+        self._check_location(checked)
+        brief = (
+            await self._context.features.get(HarnessCalls).usable("subagent", checked.spec) if checked.spec else None
+        )
         named = checked.model or (brief.lesson.model if brief else None)
-        model = await self._check_model(named or self._site.setup.config.child_model or parent.model)
+        model = await self._check_model(named or self._context.config.child_model or parent.model)
         # Shielded, or an interrupt could leave a worktree that belongs to nobody.
         return await shielded(self._admit(checked, model, brief.entry if brief else None))
 
-    def _check_place(self, spec: ChildSpec) -> None:
+    def _check_location(self, spec: ChildSpec) -> None:
         """A child can be more confined than its parent, never less."""
-        place = self._site.location
-        if spec.kernel is not None and spec.kernel not in place.setup.config.gateways:
-            hint = suggest(spec.kernel, place.setup.config.gateways) or " The user's config names none."
+        location = self._context.location
+        if spec.kernel is not None and spec.kernel not in location.setup.config.gateways:
+            hint = suggest(spec.kernel, location.setup.config.gateways) or " The user's config names none."
             raise UsageError(f"There is no gateway {spec.kernel!r}.{hint}")
-        is_remote, is_confined = bool(spec.kernel or place.gateway), bool(spec.read_only or place.sandbox)
+        is_remote, is_confined = bool(spec.kernel or location.gateway), bool(spec.read_only or location.sandbox)
         if is_remote and is_confined:
             raise UsageError("The sandbox does not reach other machines, so a child cannot have both.")
-        if spec.worktree and (is_remote or place.sandbox):
+        if spec.worktree and (is_remote or location.sandbox):
             raise UsageError(
                 "A worktree is made by git on this machine and outside any sandbox, so this child cannot have one."
             )
@@ -122,14 +117,14 @@ class Children:
 
     async def _check_model(self, name: str) -> str:
         """A mistake is better raised in the parent's cell than reported as the child's failure."""
-        model = await self._door.describe(name)
-        limits = await self._store.read(lambda db: db.trees.limits(self._site.session.root_id))
-        has_dollar_limit = bool(limits.budget_usd or self._site.setup.config.daily_budget_usd)
+        model = await self._context.model.describe(name)
+        limits = await self._store.read(lambda db: db.trees.limits(self._context.session.root_id))
+        has_dollar_limit = bool(limits.budget_usd or self._context.config.daily_budget_usd)
         budget.require_price(name, prices.cost(model, Usage(1)), has_dollar_limit)
         return name
 
     def _hand_over_values(self, name: str, folder: Path) -> None:
-        source = self._site.folder / "scratch" / os.path.basename(name)
+        source = self._context.folder / "scratch" / os.path.basename(name)
         os.replace(source, private_dir(folder) / VALUES_FILE)
         if not stat.S_ISREG((folder / VALUES_FILE).lstat().st_mode):
             raise UsageError("The child's context is not a plain file.")
@@ -142,9 +137,11 @@ class Children:
                 self._hand_over_values(spec.values_file, folder)
             if spec.worktree:
                 branch = worktrees.branch_name(spec.name or spec.task, child_id)
-                async with self._services.file_changes.exclusive():
+                async with self._services.shared(FileChanges).exclusive():
                     place = self._services.home.worktree_dir(child_id)
-                    made = await worktrees.create(self._site.session.cwd, place, branch, self._site.location.worktree)
+                    made = await worktrees.create(
+                        self._context.session.cwd, place, branch, self._context.location.worktree
+                    )
             return await self._store.write(lambda db: self._create(db, child_id, spec, model, made, brief))
         except Exception:
             shutil.rmtree(folder, ignore_errors=True)
@@ -162,7 +159,7 @@ class Children:
         brief: int | None,
     ) -> object:
         parent, task = self._check_limits(db), spec.task
-        cwd = made.cwd if made else self._site.session.cwd
+        cwd = made.cwd if made else self._context.session.cwd
         db.trees.count_spawn(parent.root_id)
         thinking = spec.thinking or (parent.thinking if model == parent.model else "default")
         db.sessions.create(
@@ -173,12 +170,11 @@ class Children:
             child_id,
             task=one_line(task, 500),
             updated=time.time(),
-            owes_outcome=True,
-            paused=parent.paused,
             budget_tokens=spec.budget_tokens,
             gateway=spec.kernel or parent.gateway,
             read_only=spec.read_only or parent.read_only,
         )
+        outcomes.expect_first_outcome(db, child_id, parent)
         if made:
             db.sessions.set_worktree(child_id, made.worktree)
         child = db.sessions.get(child_id)
@@ -237,7 +233,7 @@ class Children:
             found = self._own_child(db, child)
             if any(each.is_users for agent in db.sessions.subtree(found) for each in db.schedules.of(agent.id)):
                 raise UsageError(f"The user has set a schedule for {found.name}, so only they can delete it.")
-            db.sessions.update(found.id, owes_outcome=False)  # The parent knows how this ended.
+            outcomes.waive(db, found)
             lifecycle.mark_for_removal(db, db.sessions.get(found.id), "")
             return found
 
@@ -265,7 +261,7 @@ class Children:
             "name": child.name,
             "model": child.model,
             "session_dir": folder,
-            "status": lifecycle.status_of(db, child),
+            "status": outcomes.status_of(db, child),
             "path": child.cwd,
             "branch": child.worktree.branch if child.worktree else None,
         }

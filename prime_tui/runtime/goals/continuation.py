@@ -21,8 +21,9 @@ from prime_tui.core.events import (
 )
 from prime_tui.core.goals import Autonomy, Goal
 from prime_tui.runtime.goals import goal_state
-from prime_tui.runtime.state import lifecycle
+from prime_tui.runtime.state import lifecycle, runs
 from prime_tui.store import Tables
+from prime_tui.store.inbox import InboxItem
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.text import plural
 
@@ -53,7 +54,7 @@ def decide(db: Tables, session: SessionInfo, end: RunEnded, gates: list[GateRan]
     """`gates` is None if they were not run. Returns how the run ends, which may not be how the agent ended it."""
     end = _decide(db, session, end, gates, now)
     if end.limit not in (None, "share") or end.outcome == "gate_failed":
-        _put_to_sleep(db, session)
+        lifecycle.stop_at_limit(db, session)
     if (goal := db.goals.stated(session.id)) and goal.status == "completed" and goal.tokens_at_end is None:
         db.goals.save(session.id, replace(goal, tokens_at_end=db.usage.of_tree(session.id).usage.total))
     return end
@@ -83,6 +84,28 @@ def _decide(db: Tables, session: SessionInfo, end: RunEnded, gates: list[GateRan
         return _halt(db, session, goal, verdict)
     _continue(db, session, goal, autonomy, failure)
     return end
+
+
+def begin_run(db: Tables, session: SessionInfo, due: list[InboxItem], now: float) -> None:
+    if any(map(runs.is_from_parent, due)):
+        goal_state.spoken_to(db, session, now)
+    if autonomy := db.trees.autonomy(session.id):  # A run that a heartbeat starts has the limits too.
+        goal_state.ensure_round(db, session, autonomy, now)
+
+
+def resume(db: Tables, session: SessionInfo, now: float) -> None:
+    """The user has asked the agent to go on. Its goal does so at once, unless it is running or waits for something."""
+    goal_state.spoken_to(db, session, now)
+    goal = db.goals.active([session.id]).get(session.id)
+    if goal and session.state != "running" and not session.cut_short and is_free_to_go_on(db, session):
+        goal_state.go_on(db, session, goal)
+
+
+def note_files(db: Tables, session_id: str, fingerprint: str | None) -> None:
+    """Any change to the workspace is progress, however it was made."""
+    if (goal := db.goals.active([session_id]).get(session_id)) and fingerprint != goal.files:
+        changed_at = db.events.latest_id() if goal.files else 0
+        db.goals.save(session_id, replace(goal, files=fingerprint, files_changed_at=changed_at))
 
 
 def time_is_up(db: Tables, root_id: str) -> None:
@@ -136,24 +159,14 @@ def _halt(db: Tables, session: SessionInfo, goal: Goal, end: RunEnded) -> RunEnd
     return end
 
 
-def _put_to_sleep(db: Tables, session: SessionInfo) -> None:
-    """Until it is spoken to. Its children, jobs and heartbeats would otherwise go on, and outside the limit."""
-    for child in db.sessions.children(session.id):
-        if any(
-            each.owes_outcome or each.state == "running" or db.schedules.of(each.id)
-            for each in db.sessions.subtree(child)
-        ):
-            lifecycle.stop(db, child, "It was stopped because its parent met a limit.")
-    db.sessions.update(session.id, paused="stopped")
-    db.inbox.put(session.id, "control", Halt())
-
-
 def _with_progress_judged(db: Tables, session: SessionInfo, goal: Goal) -> Goal:
-    """Progress is code that it had not run before, or news from outside."""
+    """Progress is code that it had not run before, a change to its files, or news from outside."""
     bodies = [event.body for event in db.events.branch(session.id, after=goal.judged_to)]
     calls = (call for body in bodies if isinstance(body, AssistantMessage) for call in body.calls)
     cells = [zlib.crc32(code_in(call.arguments).strip().encode(errors="replace")) for call in calls]
-    has_progressed = any(map(is_news, bodies)) or not set(cells) <= set(goal.recent_cells)
+    has_progressed = (
+        goal.files_changed_at > goal.judged_to or any(map(is_news, bodies)) or not set(cells) <= set(goal.recent_cells)
+    )
     return replace(
         goal,
         idle=0 if has_progressed else goal.idle + any(map(is_continuation, bodies)),

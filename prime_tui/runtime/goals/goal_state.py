@@ -1,10 +1,13 @@
 """Transactions that set and change a goal, and that start and end an autonomous round."""
 
+import time
 from dataclasses import replace
 
 from prime_tui.agent.prompts import prompt
+from prime_tui.core.config import AutonomyConfig
 from prime_tui.core.events import Note, Notice
 from prime_tui.core.goals import Autonomy, Goal, Round
+from prime_tui.runtime.state import attention
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import UsageError
@@ -21,24 +24,26 @@ def set_goal(
     db: Tables, session: SessionInfo, objective: str, token_budget: int, tokens_before: int | None = None
 ) -> Goal:
     goal = Goal(
-        objective=_checked(objective, token_budget),
+        objective=_checked(db.redact(objective), token_budget),
         token_budget=token_budget,
         tokens_before=db.usage.of_tree(session.id).usage.total if tokens_before is None else tokens_before,
         judged_to=db.events.latest_id(),
     )
     _tell(db, session, prompt("goal", objective=goal.objective))
     _record(db, session, goal, f"goal set: {one_line(goal.objective)}")
+    db.sessions.name_after(session.id, objective)
+    db.sessions.update(session.id, updated=time.time())
     return goal
 
 
-def change(db: Tables, session: SessionInfo, objective: str | None, token_budget: int | None) -> Goal:
-    """What it has spent still counts."""
+def change(db: Tables, session: SessionInfo, objective: str | None, token_budget: int | None) -> None:
+    """What it has spent still counts. A new budget lets one that had spent its last go on."""
     goal = current(db, session)
     if goal.status == "completed":
         raise UsageError("That goal is completed. Set a new one.")
     goal = replace(
         goal,
-        objective=_checked(goal.objective if objective is None else objective, token_budget),
+        objective=_checked(goal.objective if objective is None else db.redact(objective), token_budget),
         token_budget=token_budget or goal.token_budget,
         is_claimed=goal.is_claimed and objective is None,
     )
@@ -46,7 +51,8 @@ def change(db: Tables, session: SessionInfo, objective: str | None, token_budget
         _tell(db, session, prompt("goal", objective=goal.objective))
     what = one_line(goal.objective) if objective else f"a budget of {goal.token_budget:,} tokens"
     _record(db, session, goal, f"goal changed: {what}")
-    return goal
+    if goal.status == "limited" and token_budget:
+        resume(db, session)
 
 
 def pause(db: Tables, session: SessionInfo) -> None:
@@ -113,6 +119,34 @@ def spoken_to(db: Tables, session: SessionInfo, now: float) -> None:
         ensure_round(db, session, autonomy, now)
 
 
+def turn_autonomy_on(
+    db: Tables, root: SessionInfo, config: AutonomyConfig, protected: dict[str, dict[str, str]], now: float
+) -> None:
+    """`protected` has the present digests of the files under each of the config's patterns."""
+    old = db.trees.autonomy(root.id)
+    autonomy = old or Autonomy(config=config, gates_from=db.events.latest_id())
+    kept = {pattern: files for pattern, files in autonomy.protected.items() if pattern in config.protect}
+    if autonomy.round or root.state == "running":
+        kept = protected | kept
+    for pattern, files in protected.items():
+        if not files and not (old and pattern in old.config.protect):
+            db.events.append(root.id, Notice(f"No file matches {pattern}, so it only forbids new ones.", "warning"))
+    db.trees.set_autonomy(root.id, replace(autonomy, config=config, failed_in=None, protected=kept))
+    if root.state == "running":
+        spoken_to(db, root, now)
+
+
+def turn_autonomy_off(db: Tables, root_id: str) -> None:
+    goal = db.goals.get(root_id)
+    if goal and goal.is_implied:
+        drop_continuations(db, root_id)
+        db.goals.remove(root_id, is_implied=True)
+        attention.goal_left_behind(db, root_id, goal)
+    elif goal:
+        db.goals.save(root_id, replace(goal, is_claimed=False))
+    db.trees.set_autonomy(root_id, None)
+
+
 def ensure_round(db: Tables, root: SessionInfo, autonomy: Autonomy, now: float) -> Round:
     if autonomy.round:
         return autonomy.round
@@ -140,10 +174,14 @@ def _checked(objective: str, token_budget: int | None) -> str:
 
 
 def _record(db: Tables, session: SessionInfo, goal: Goal | None, line: str) -> None:
-    old = db.goals.stated(session.id)
-    if old and old.why == db.sessions.get(session.id).needs_user and not (goal and goal.status == old.status):
-        db.sessions.update(session.id, needs_user=None)
-    db.goals.save(session.id, goal) if goal else db.goals.remove(session.id, is_implied=False)
+    before = {db.goals.stated(session.id), db.goals.get(session.id)}
+    if goal:
+        db.goals.save(session.id, goal)
+    else:
+        db.goals.remove(session.id, is_implied=False)
+    for each in filter(None, before):
+        if goal is None or goal.status != each.status:
+            attention.goal_left_behind(db, session.id, each)
     db.events.append(session.id, Notice(line))
     if goal is None or goal.status != "active":
         drop_continuations(db, session.id)

@@ -28,9 +28,9 @@ async def rest(store: Store, live: LiveDraft, session_id: str) -> None:
 
     def due(db: Tables) -> float:
         goal = db.goals.active([session_id]).get(session_id)
-        if goal is None or not is_undisturbed(db):
+        if goal is None or goal.files_changed_at > goal.judged_to or not is_undisturbed(db):
             return 0
-        begun = _brief_turns(db.events.branch(session_id, limit=_EVENTS_READ))
+        begun = _brief_turns(db.events.branch(session_id, after=goal.files_changed_at, limit=_EVENTS_READ))
         excess = len(begun) - _BRIEF_TURNS_ALLOWED
         # Counted from the turn's start, so an agent that already waits in its cells is not slowed.
         paced = begun[0] + min(2**excess, _LONGEST_UNITS) * UNIT_SECONDS if excess > 0 else 0

@@ -5,17 +5,15 @@ import contextlib
 from pathlib import Path
 
 from prime_tui.agent.compaction import compaction_size
-from prime_tui.agent.model import Reconsider
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.request import build_request
-from prime_tui.agent.summary import Unseen
 from prime_tui.agent.transcript import role_and_text
+from prime_tui.core import commands
 from prime_tui.core.events import AssistantMessage, CellResult, Compact, Event, Note, SideAnswer
 from prime_tui.kernel.host_calls import HostCalls
-from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.context import SessionContext
-from prime_tui.runtime.model.client import ModelClient
+from prime_tui.runtime.feature import Feature
 from prime_tui.store import Tables
+from prime_tui.store.inbox import InboxItem
 from prime_tui.store.search import Hit, matching_line
 from prime_tui.support.errors import UsageError, suggest
 from prime_tui.support.text import printable
@@ -23,12 +21,7 @@ from prime_tui.support.text import printable
 _MAX_HITS = 500
 
 
-class History:
-    def __init__(self, services: Services, site: SessionContext, door: ModelClient) -> None:
-        self._store = services.store
-        self._site = site
-        self._door = door
-
+class History(Feature):
     @property
     def host_calls(self) -> HostCalls:
         return {
@@ -39,10 +32,14 @@ class History:
             "compact.status": self._status,
         }
 
-    async def answer_aside(self, question: str) -> None:
+    async def carry_out_command(self, item: InboxItem) -> None:
+        if isinstance(item.body, commands.Btw):
+            await self._answer_side_question(item.body.question)
+
+    async def _answer_side_question(self, question: str) -> None:
         """It has the same prefix as the agent's own requests, so it is served from the cache."""
-        await self._site.reload()
-        session = self._site.session
+        await self._context.reload()
+        session = self._context.session
         events = await self._store.read(lambda db: db.events.context(session.id))
         last = next((e for e in reversed(events) if isinstance(e.body, AssistantMessage | CellResult)), None)
         if last and isinstance(last.body, AssistantMessage) and last.body.calls:
@@ -54,18 +51,13 @@ class History:
                 events[-1].id + 1 if events else 1, None, session.id, 0, Note("btw", prompt("btw", question=question))
             )
         )
-        while True:
-            model = await self._door.describe(session.model)
-            with contextlib.suppress(Reconsider):
-                reply = await self._door.complete(
-                    model, build_request(events, model, session.thinking, session.root_id), "btw", Unseen()
-                )
-                break
-        answer = SideAnswer(question, reply.text.strip() or "It could not say without running code.")
-        await self._store.write(lambda db: db.events.append(session.id, answer))
+        reply = await self._context.model.side_call(
+            "btw", None, lambda model: build_request(events, model, session.thinking, session.root_id)
+        )
+        await self._context.record(SideAnswer(question, reply.text.strip() or "It could not say without running code."))
 
     async def _search(self, text: str, limit: int) -> object:
-        session, limit = self._site.session, min(max(limit, 1), _MAX_HITS)
+        session, limit = self._context.session, min(max(limit, 1), _MAX_HITS)
 
         def read(db: Tables) -> tuple[list[Hit], list[Event], dict[str, str]]:
             inherited = db.branches.ancestry(session.fork_point)
@@ -79,7 +71,8 @@ class History:
 
         hits, spilled, names = await self._store.read(read)
         found = {
-            hit.event.id: hit for hit in [*await asyncio.to_thread(_in_spills, spilled, text, self._site.folder), *hits]
+            hit.event.id: hit
+            for hit in [*await asyncio.to_thread(_in_spills, spilled, text, self._context.folder), *hits]
         }
         newest = [hit for _, hit in sorted(found.items(), reverse=True)][:limit]
         return [_brief(hit.event, names) | {"line": hit.line} for hit in newest]
@@ -87,13 +80,13 @@ class History:
     async def _get(self, event_id: int) -> object:
         def read(db: Tables) -> tuple[Event, dict[str, str]]:
             event, names = db.events.get(event_id), self._names(db)
-            if event.session_id not in names and event_id not in db.branches.ancestry(self._site.session.fork_point):
+            if event.session_id not in names and event_id not in db.branches.ancestry(self._context.session.fork_point):
                 raise UsageError(f"Event {event_id} is not yours, nor a descendant's.")
             if role_and_text(event.body) is None:
                 raise UsageError(f"Event {event_id} is not part of the conversation.")
             return event, names
 
-        return await asyncio.to_thread(_whole, *await self._store.read(read), self._site.folder)
+        return await asyncio.to_thread(_whole, *await self._store.read(read), self._context.folder)
 
     async def _events(self, start: int, stop: int | None, agent: str | None) -> object:
         def read(db: Tables) -> tuple[list[Event], dict[str, str]]:
@@ -105,20 +98,20 @@ class History:
 
         events, names = await self._store.read(read)
         wanted = [event for event in events if (stop is None or event.id < stop) and role_and_text(event.body)]
-        return await asyncio.to_thread(lambda: [_whole(event, names, self._site.folder) for event in wanted])
+        return await asyncio.to_thread(lambda: [_whole(event, names, self._context.folder) for event in wanted])
 
     async def _compact(self, instructions: str) -> str:
-        await self._store.write(lambda db: db.inbox.put(self._site.session.id, "quiet", Compact(instructions)))
+        await self._context.journal.tell_later(Compact(instructions))
         return "Your conversation will be compacted before your next turn."
 
     async def _status(self) -> object:
-        session = await self._store.read(lambda db: db.sessions.get(self._site.session.id))
-        size = compaction_size(await self._door.describe(session.model), self._site.setup.config.compaction)
+        session = await self._store.read(lambda db: db.sessions.get(self._context.session.id))
+        size = compaction_size(await self._context.model.describe(session.model), self._context.config.compaction)
         return {"tokens": session.context_tokens, "window": session.context_window, "threshold": size}
 
     def _names(self, db: Tables) -> dict[str, str]:
         """Of this agent, which comes first, and its descendants."""
-        return {each.id: each.name for each in db.sessions.subtree(self._site.session)}
+        return {each.id: each.name for each in db.sessions.subtree(self._context.session)}
 
 
 def _brief(event: Event, names: dict[str, str]) -> dict[str, object]:
@@ -147,7 +140,9 @@ def _spilled_text(event: Event, folder: Path) -> str:
 
 def _in_spills(events: list[Event], query: str, folder: Path) -> list[Hit]:
     words, hits = query.lower().split(), []
-    for event in events if words else ():
+    if not words:
+        return []
+    for event in events:
         text = _spilled_text(event, folder)
         lowered = text.lower()
         if all(word in lowered for word in words):

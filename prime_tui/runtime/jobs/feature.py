@@ -9,18 +9,21 @@ from pathlib import Path
 from typing import Protocol
 
 from prime_tui.agent.prompts import prompt
+from prime_tui.core import commands
 from prime_tui.core.events import JobEnded, Note, ShellRan
 from prime_tui.kernel.detached_jobs import DetachedProcess
 from prime_tui.kernel.host_calls import HostCalls, caller_is_listening
 from prime_tui.repl.command import shell_argv
-from prime_tui.runtime.base.services import Services, cancel_and_wait
-from prime_tui.runtime.context import SessionContext
+from prime_tui.runtime.base.services import cancel_and_wait
+from prime_tui.runtime.feature import Feature, SessionContext, summary_line
 from prime_tui.runtime.jobs import job_logs
 from prime_tui.store import Tables
+from prime_tui.store.inbox import InboxItem
 from prime_tui.store.jobs import Job, JobKind
 from prime_tui.support.async_tasks import shielded
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import private_dir
+from prime_tui.support.text import one_line
 
 SILENT_SECONDS = 30 * 60
 _CHECK_SECONDS = 2.0
@@ -52,12 +55,9 @@ class _Silence:
         return not self.is_reported and now - self.since >= SILENT_SECONDS
 
 
-class JobRunner:
-    def __init__(self, services: Services, site: SessionContext) -> None:
-        self._services = services
-        self._store = services.store
-        self._site = site
-        self._session_id = site.session.id
+class Jobs(Feature):
+    def __init__(self, context: SessionContext) -> None:
+        super().__init__(context)
         self._live: dict[int, _Live] = {}
 
     @property
@@ -71,23 +71,47 @@ class JobRunner:
             "job.wait": self._call_wait,
         }
 
-    def has_live(self, *kinds: JobKind) -> bool:
-        return any(not kinds or live.job.kind in kinds for live in self._live.values())
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._live)
+
+    @property
+    def has_work(self) -> bool:
+        return any(live.job.kind in ("task", "user") for live in self._live.values())
+
+    async def carry_out_command(self, item: InboxItem) -> None:
+        match item.body:
+            case commands.Interrupt():
+                await self._kill_all("user")
+            case commands.Halt():
+                await self._kill_all("task")
+            case commands.Stop():
+                await self._kill_all("user", "task", "service", "detached")
+            case commands.KillJob(job_id):
+                await self.kill(job_id, wakes_agent=True)
+            case commands.RunShell(command):
+                await self._context.reload()
+                job = await self.start(command, "user", self._context.session.cwd, self._context.location.environment)
+                await self.finished(job.id)
+
+    async def state_for_summary(self) -> list[str]:
+        jobs = await self._store.read(lambda db: db.jobs.live(self._id))
+        return summary_line("Running jobs", [f"{job.id} ({one_line(job.command, 60)})" for job in jobs])
 
     async def run_to_end(
         self, command: str, timeout: float, lines: int = 10, max_bytes: int = 2000
     ) -> tuple[int | None, str]:
         """For the harness's own commands. Returns the exit code and the last of the output."""
-        job = await self.start(command, "task", self._site.session.cwd, self._site.location.environment, timeout)
+        job = await self.start(command, "task", self._context.session.cwd, self._context.location.environment, timeout)
         try:
             await self.finished(job.id)
         finally:
             await self._call_kill(job.id)
         return (await self._get(job.id)).exit_code, self._tail(job, lines, max_bytes)
 
-    async def recover(self) -> None:
+    async def on_load(self) -> None:
         """Find the detached jobs that an earlier owner left. Its other jobs ended with it."""
-        for job in await self._store.read(lambda db: db.jobs.live(self._session_id)):
+        for job in await self._store.read(lambda db: db.jobs.live(self._id)):
             if job.kind == "detached" and job.pid and job.pid_started:
                 self._watch(job, DetachedProcess(job.pid, job.pid_started, self._log(job)), None)
             else:
@@ -110,20 +134,22 @@ class JobRunner:
             await live.process.terminate()
             await self.finished(job_id)
 
-    async def kill_all(self, *kinds: JobKind, wakes_agent: bool = False) -> None:
+    async def _kill_all(self, *kinds: JobKind, wakes_agent: bool = False) -> None:
         doomed = [job_id for job_id, live in self._live.items() if live.job.kind in kinds]
         await asyncio.gather(*(self.kill(job_id, wakes_agent=wakes_agent) for job_id in doomed))
 
-    async def close(self) -> None:
-        await self.kill_all("service", "user")
-        await self.kill_all("task", wakes_agent=True)
+    async def close(self, *, for_good: bool) -> None:
+        if for_good:
+            await self._kill_all("detached")
+        await self._kill_all("service", "user")
+        await self._kill_all("task", wakes_agent=True)
         await cancel_and_wait(*(live.watcher for live in self._live.values()))
 
     async def _start(
         self, command: str, kind: JobKind, cwd: str, environment: Mapping[str, str], timeout: float | None
     ) -> Job:
-        recorded = self._site.secrets.redact(command).encode(errors="replace").decode()
-        job = await self._store.write(lambda db: db.jobs.add(self._session_id, recorded, kind))
+        recorded = command.encode(errors="replace").decode()
+        job = await self._store.write(lambda db: db.jobs.add(self._id, recorded, kind))
         argv, log = shell_argv(command), self._log(job)
         try:
             private_dir(log.parent)
@@ -132,7 +158,7 @@ class JobRunner:
                 self._watch(job, detached, timeout)
                 await self._store.write(lambda db: db.jobs.set_process(job, detached.pid, detached.started))
             else:
-                launcher = await self._site.launcher()
+                launcher = await self._context.kernel_starter.launcher()
                 self._watch(job, await launcher.start(argv=argv, cwd=cwd, environment=environment, log=log), timeout)
         except Exception:
             await self._store.write(lambda db: db.jobs.end(job, None))
@@ -164,7 +190,7 @@ class JobRunner:
 
     def _ask_about(self, db: Tables, job: Job, silence: _Silence) -> None:
         """A goal waits for its jobs, and one that hangs would hold it for good."""
-        session = db.sessions.get(self._session_id)
+        session = db.sessions.get(self._id)
         if (
             job.kind in ("task", "detached")
             and session.state != "running"
@@ -193,14 +219,14 @@ class JobRunner:
         """The cell has learnt of this job's end, so no message need follow."""
 
         def take(db: Tables) -> None:
-            for item in db.inbox.pending(self._session_id):
+            for item in db.inbox.pending(self._id):
                 if isinstance(item.body, JobEnded) and item.body.job == job_id:
                     db.inbox.remove(item)
 
         await self._store.write(take)
 
     async def _get(self, job_id: int) -> Job:
-        if job := await self._store.read(lambda db: db.jobs.get(self._session_id, job_id)):
+        if job := await self._store.read(lambda db: db.jobs.get(self._id, job_id)):
             return job
         raise UsageError(f"This session has no job {job_id}.")
 
@@ -208,7 +234,7 @@ class JobRunner:
         return job_logs.log_path(self._services.home, job)
 
     def _tail(self, job: Job, lines: int, max_bytes: int) -> str:
-        return self._site.secrets.redact(job_logs.read_tail(self._log(job), lines, max_bytes))
+        return self._context.secrets.redact(job_logs.read_tail(self._log(job), lines, max_bytes))
 
     def _handle(self, job: Job) -> dict[str, object]:
         return {"id": job.id, "command": job.command, "kind": job.kind, "log": str(self._log(job))}
@@ -216,14 +242,14 @@ class JobRunner:
     async def _call_start(
         self, command: str, kind: JobKind, cwd: str, environment: dict[str, str], timeout: float | None
     ) -> object:
-        if self._site.location.gateway:
+        if self._context.location.gateway:
             raise UsageError("A kernel on another machine cannot start jobs. Await bash(...), or use subprocess.Popen.")
-        if kind not in ("task", "service") and (kind != "detached" or self._site.location.sandbox):
+        if kind not in ("task", "service") and (kind != "detached" or self._context.location.sandbox):
             raise UsageError("Nothing can outlive the sandbox, so a job here cannot be detached.")
         return self._handle(await self.start(command, kind, cwd, environment, timeout))
 
     async def _call_list(self) -> object:
-        jobs = await self._store.read(lambda db: db.jobs.recent(self._session_id))
+        jobs = await self._store.read(lambda db: db.jobs.recent(self._id))
         return [self._handle(job) for job in jobs if job.kind != "user"]
 
     async def _call_status(self, id: int) -> object:

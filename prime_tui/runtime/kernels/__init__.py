@@ -1,1 +1,1 @@
-"""Starting a session's kernel where it belongs, and keeping its memory in check."""
+"""Starting a session's kernel where it belongs: on this machine, in a sandbox or on a gateway."""

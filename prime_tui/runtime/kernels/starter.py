@@ -1,13 +1,17 @@
-"""Starting one session's kernel in its place: on a shared launcher, on a confined one, or on a gateway."""
+"""Starting one session's kernel in its location: on a shared launcher, on a confined one, or on a gateway."""
 
 import asyncio
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 
-from prime_tui.kernel.host_calls import HostCalls
+from prime_tui.core.config import KernelConfig
+from prime_tui.kernel.host_calls import FUNCTION_PREFIX, HostCalls
 from prime_tui.kernel.interpreter import KernelError
 from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launcher
 from prime_tui.kernel.link import Link, LocalLink, LocalSpec
+from prime_tui.kernel.output import Output
 from prime_tui.runtime.base.location import Location
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.kernels import gateways
@@ -18,12 +22,25 @@ _BIND_SECONDS = 600
 
 
 class KernelStarter:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, folder: Path, location: Callable[[], Location]) -> None:
+        self.folder = folder
         self._services = services
+        self._location = location
         self._confined: Launcher | None = None
         self._starting = asyncio.Lock()
 
-    async def start(self, location: Location, host_calls: HostCalls) -> Kernel:
+    @property
+    def kernel_config(self) -> KernelConfig:
+        return self._location().setup.config.kernel
+
+    def new_output(self, window: int | None) -> Output:
+        """In a small window, one cell's output gets about a sixth of it."""
+        location, limit = self._location(), self.kernel_config.output_limit
+        limit = min(limit, window * 2 // 3) if window else limit
+        return Output(limit, self.folder, location.setup.secrets, is_remote=bool(location.gateway))
+
+    async def start_kernel(self, host_calls: HostCalls) -> Kernel:
+        location = self._location()
         location.check()
         spec = KernelSpec(
             location.workspace, location.folder, location.setup.secrets, location.setup.config.kernel.interrupt_grace
@@ -39,13 +56,15 @@ class KernelStarter:
                     kernel = Kernel(await self._link(location), spec, host_calls)
                     await kernel.start()
         try:
+            await _define_functions(kernel, host_calls)
             await _bind_context(kernel, location)
         except BaseException:
             await kernel.close()
             raise
         return kernel
 
-    async def launcher(self, location: Location) -> Launcher:
+    async def launcher(self) -> Launcher:
+        location = self._location()
         launchers, fork = self._services.launchers, location.setup.config.kernel.fork
         if location.sandbox is None:
             return await launchers.get(location.python, location.environment, fork=fork)
@@ -64,13 +83,26 @@ class KernelStarter:
         session = location.session
         if location.gateway:
             return gateways.link_to(self._services.store, location.gateway, location.setup.config, session.root_id)
-        launcher = await self.launcher(location)
+        launcher = await self.launcher()
         # What a confined kernel installs must never be imported by one that is not.
         shared = self._services.launchers.packages_dir(launcher.interpreter, session.project)
         packages = location.folder / "scratch/packages/own" if location.sandbox else shared
         return LocalLink(
             launcher, LocalSpec(session.cwd, location.workspace, location.environment, location.folder, packages)
         )
+
+
+async def _define_functions(kernel: Kernel, host_calls: HostCalls) -> None:
+    for method, handler in host_calls.items():
+        if method.startswith(FUNCTION_PREFIX):
+            await kernel.invoke(
+                "namespace.define_function",
+                _BIND_SECONDS,
+                name=method.removeprefix(FUNCTION_PREFIX),
+                method=method,
+                parameters=list(inspect.signature(handler).parameters),
+                doc=inspect.getdoc(handler),
+            )
 
 
 async def _bind_context(kernel: Kernel, location: Location) -> None:

@@ -1,9 +1,8 @@
-"""At each turn boundary, brings an agent's context and kernel in line with the entries in force."""
+"""At each turn boundary, brings an agent's context and kernel in line with the lessons in force."""
 
 import time
 from dataclasses import dataclass
 
-from prime_tui.agent.journal import Journal
 from prime_tui.agent.withdrawn_lessons import without_withdrawn
 from prime_tui.core.events import CellResult, Compacted, Note, Recalled, Shown, Task, UserMessage, Withdrawn
 from prime_tui.core.lessons import Version, python_name, skill_asked_for
@@ -11,9 +10,8 @@ from prime_tui.harness.context_selection import in_full, is_importable, select
 from prime_tui.harness.in_force import Viewer, in_force
 from prime_tui.harness.skill_files import built_in_skills
 from prime_tui.providers.types import CHARACTERS_PER_TOKEN
-from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.context import SessionContext
-from prime_tui.runtime.model.client import ModelClient
+from prime_tui.runtime.feature import Feature, SessionContext
+from prime_tui.runtime.learning.skill_watcher import SkillWatcher
 from prime_tui.store import Tables
 from prime_tui.store.lesson_exposures import Exposure
 from prime_tui.store.sessions import SessionInfo
@@ -36,23 +34,26 @@ class _State:
     spec: int | None
 
 
-class LessonDelivery:
-    def __init__(self, services: Services, site: SessionContext, journal: Journal, door: ModelClient) -> None:
-        self._services = services
-        self._store = services.store
-        self._site = site
-        self._journal = journal
-        self._door = door
+class LessonDelivery(Feature):
+    def __init__(self, context: SessionContext) -> None:
+        super().__init__(context)
         self._done_for: object = None
         self._looked_at = 0.0
         self._state: _State | None = None
         self._recorded: set[int] | None = None
 
+    async def before_run(self) -> None:
+        await self._services.shared(SkillWatcher).follow(self._context.last_viewer, must_look=True)
+
+    async def after_run(self) -> None:
+        """The agent may have written a skill."""
+        await self.before_run()
+
     async def before_turn(self) -> None:
-        journal = self._journal
+        journal = self._context.journal
         if time.monotonic() - self._looked_at > _LOOK_SECONDS:
             self._looked_at = time.monotonic()
-            if await self._services.skill_watch.follow(self._site.last_viewer):
+            if await self._services.shared(SkillWatcher).follow(self._context.last_viewer):
                 await journal.refresh()
         if self._occasion() == self._done_for:
             return
@@ -69,8 +70,7 @@ class LessonDelivery:
             self._recorded = present
         self._done_for = (state.revision, *self._occasion()[1:])
 
-    async def skills(self) -> dict[str, int]:
-        """For the kernel: the version under each module name, or 0 for one that is not yet approved."""
+    async def importable_skills(self) -> dict[str, int]:
         state = self._state
         if state is None or (
             (state.entries or state.waiting)
@@ -82,12 +82,12 @@ class LessonDelivery:
 
     def _occasion(self) -> tuple[int, int, str, bool]:
         """The choice is made again when any of this changes."""
-        events, viewer = reversed(self._journal.events), self._site.last_viewer
+        events, viewer = reversed(self._context.journal.events), self._context.last_viewer
         latest = next((e.id for e in events if isinstance(e.body, UserMessage | Task | Compacted)), 0)
-        return self._journal.harness_revision, latest, viewer.checkout, viewer.is_trusted
+        return self._context.journal.harness_revision, latest, viewer.checkout, viewer.is_trusted
 
     def _read(self, db: Tables) -> _State:
-        viewer = self._site.viewer(db)
+        viewer = self._context.viewer(db)
         task = db.events.last(viewer.line[-1].id, Task)
         return _State(
             db.refinements.revision(),
@@ -98,21 +98,21 @@ class LessonDelivery:
         )
 
     async def _withdraw(self, withdrawn: Withdrawn) -> None:
-        session_id = self._journal.session.id
+        session_id = self._context.journal.session.id
 
         def write(db: Tables) -> None:
             db.exposures.record(session_id, "withdrawn", db.events.append(session_id, withdrawn), withdrawn.versions)
 
         await self._store.write(write)
-        await self._journal.refresh()
+        await self._context.journal.refresh()
 
     def _record(self, db: Tables, present: set[int]) -> None:
-        session = db.sessions.get(self._journal.session.id)
+        session = db.sessions.get(self._context.journal.session.id)
         db.exposures.set_context(session.id, db.branches.leaf(session) or 0, present)
 
     def _shown(self) -> dict[int, Shown]:
         shown: dict[int, Shown] = {}
-        for event in without_withdrawn(self._journal.events):
+        for event in without_withdrawn(self._context.journal.events):
             if isinstance(event.body, Compacted):
                 shown = {}
             elif isinstance(event.body, Recalled):
@@ -121,7 +121,7 @@ class LessonDelivery:
         return shown
 
     async def _news(self, state: _State, shown: dict[int, Shown]) -> Recalled | None:
-        journal, folded = self._journal, self._journal.last_compaction
+        journal, folded = self._context.journal, self._context.journal.last_compaction
         said = [
             *(each.text for each in (folded.user_words if folded else ())),
             *(event.body.text for event in journal.events if isinstance(event.body, UserMessage | Task)),
@@ -140,8 +140,8 @@ class LessonDelivery:
         shown.pop(_BUILT_IN, None)
         news = None
         if state.entries or shown:
-            window = (await self._door.describe(journal.session.model)).context_window
-            tokens = min(self._site.setup.config.refine.context_tokens, (window or 10**9) * _SHARE_OF_WINDOW)
+            window = (await self._context.model.describe(journal.session.model)).context_window
+            tokens = min(self._context.config.refine.context_tokens, (window or 10**9) * _SHARE_OF_WINDOW)
             news = select(
                 state.entries,
                 shown,
@@ -198,7 +198,7 @@ def _was_printed(db: Tables, listing: Exposure, version: Version) -> bool:
 
 def _name(version: Version) -> str:
     name = f"the {version.lesson.label} {version.lesson.title!r}"
-    reason = f" (their reason: {version.verdict})" * bool(version.verdict)
+    reason = f" (their reason: {version.verdict})" if version.verdict else ""
     return (f"version {version.number} of {name}" if version.base else name) + reason
 
 

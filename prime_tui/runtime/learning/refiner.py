@@ -5,13 +5,14 @@ All its state is in the store, so after a crash the next owner goes on with them
 
 import asyncio
 import functools
+import itertools
 import json
 
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.transcript import clipped, role_and_text
 from prime_tui.agent.withdrawn_lessons import without_withdrawn
 from prime_tui.core.commands import Refine
-from prime_tui.core.events import CellResult, Event, Refined
+from prime_tui.core.events import CellResult, Notice, Refined
 from prime_tui.core.lessons import Finding, Refinement, Version
 from prime_tui.harness import writes
 from prime_tui.harness.guard import model_review
@@ -20,12 +21,12 @@ from prime_tui.harness.guard.secrets import redact
 from prime_tui.harness.in_force import Viewer, in_force
 from prime_tui.harness.proposal import Proposal, read_proposal
 from prime_tui.harness.ranking import ranked, relevance
-from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.context import SessionContext
+from prime_tui.runtime.base.services import cancel_and_wait
+from prime_tui.runtime.feature import Feature, SessionContext
 from prime_tui.runtime.learning import guard_input
-from prime_tui.runtime.model.client import ModelClient
-from prime_tui.runtime.model.side_calls import SideCall
+from prime_tui.runtime.model.aside_model import AsideModel
 from prime_tui.store import StoreError, Tables
+from prime_tui.store.inbox import InboxItem
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import one_line
 
@@ -53,48 +54,59 @@ def ask_to_refine(db: Tables, viewer: Viewer, order: Refine, trigger: str) -> Re
         phase="planning",
     )
     db.events.append(session.id, Refined(refinement.id, "planning", f"refining in the background ({trigger})"))
-    db.inbox.ask_for_attention(session.id, needs_acknowledging=False)
+    db.inbox.notify_owner(session.id, needs_acknowledging=False)
     return refinement
 
 
-class Refiner:
-    def __init__(self, services: Services, site: SessionContext, door: ModelClient) -> None:
-        self._services = services
-        self._store = services.store
-        self._site = site
-        self._door = door
-        self._id = site.session.id
+class Refiner(Feature):
+    def __init__(self, context: SessionContext) -> None:
+        super().__init__(context)
         self._wakes = 0
-        self.tasks: dict[str, asyncio.Task[None]] = {}
+        self._tasks: dict[str, asyncio.Task[None]] = {}
         """One for each phase, since a plan is slow and a cell may be waiting for a review."""
 
     @property
     def is_busy(self) -> bool:
-        return any(not task.done() for task in self.tasks.values())
+        return any(not task.done() for task in self._tasks.values())
 
     def wake(self, phase: str) -> None:
         self._wakes += 1
-        if phase not in self.tasks or self.tasks[phase].done():
-            self.tasks[phase] = self._services.spawn(self._services.retry_store(lambda: self._work(phase)))
+        if phase not in self._tasks or self._tasks[phase].done():
+            self._tasks[phase] = self._services.spawn(self._services.retry_store(lambda: self._work(phase)))
 
     async def finished(self) -> None:
         while self.is_busy:
-            await asyncio.wait(self.tasks.values())
+            await asyncio.wait(self._tasks.values())
 
-    async def refine_unasked(self, trigger: str) -> None:
-        if not self._site.setup.settings.no_harness:
-            await self._store.write(lambda db: ask_to_refine(db, self._site.viewer(db), Refine(), trigger))
+    async def on_inbox_change(self) -> None:
+        for refinement in await self._store.read(lambda db: db.refinements.unfinished(self._id)):
+            self.wake(refinement.phase)
 
-    async def refine_if_failing(self, events: list[Event]) -> None:
-        """Once for each streak."""
-        results = (event.body for event in reversed(events) if isinstance(event.body, CellResult))
-        streak = 0
-        for result in results if (wanted := self._site.setup.config.refine.after_failures) else ():
-            if result.status not in ("error", "timeout", "died") and not any(each.failed for each in result.actions):
-                break
-            streak += 1
-        if streak == wanted:
-            await self.refine_unasked(f"{streak} failures in a row")
+    def accept_command(self, db: Tables, item: InboxItem) -> None:
+        if isinstance(item.body, Refine):
+            try:
+                ask_to_refine(db, self._context.viewer(db), item.body, "/refine")
+            except UsageError as error:
+                db.events.append(self._id, Notice(str(error), "error"))
+
+    async def after_cells(self) -> None:
+        """Refines once for each streak of failures."""
+        if not (wanted := self._context.config.refine.after_failures):
+            return
+        results = (each.body for each in reversed(self._context.journal.events) if isinstance(each.body, CellResult))
+        if sum(1 for _ in itertools.takewhile(_has_failed, results)) == wanted:
+            await self._refine_unasked(f"{wanted} failures in a row")
+
+    async def after_compaction(self) -> None:
+        if self._context.config.refine.before_compaction:  # It reads the whole events, not their summary.
+            await self._refine_unasked("a compaction")
+
+    async def close(self, *, for_good: bool) -> None:
+        await cancel_and_wait(*self._tasks.values())
+
+    async def _refine_unasked(self, trigger: str) -> None:
+        if not self._context.setup.settings.no_harness:
+            await self._store.write(lambda db: ask_to_refine(db, self._context.viewer(db), Refine(), trigger))
 
     async def _work(self, phase: str) -> None:
         while True:
@@ -105,30 +117,30 @@ class Refiner:
             elif wakes == self._wakes:
                 return
 
-    async def _consultant(self, purpose: str) -> SideCall:
-        await self._site.reload()
-        return SideCall(self._door, self._site.setup.config.aside_model or self._site.session.model, purpose)
+    async def _aside_model(self, purpose: str) -> AsideModel:
+        await self._context.reload()
+        return self._context.aside_model(purpose)
 
     async def _statements(self, viewer: Viewer) -> list[Statement]:
-        site = self._site
+        context = self._context
         written = guard_input.project_statements(
-            site.session.cwd, site.secrets, await asyncio.to_thread(site.location.instructions)
+            context.session.cwd, context.secrets, await asyncio.to_thread(context.location.instructions)
         )
         return written + await self._store.read(lambda db: guard_input.user_statements(db, viewer))
 
     async def _plan(self, refinement: Refinement) -> None:
-        consultant, proposal, problem = None, Proposal("", []), ""
+        aside, proposal, problem = None, Proposal("", []), ""
         try:
-            consultant = await self._consultant("refine")
-            proposal = await self._proposal(refinement, consultant)
+            aside = await self._aside_model("refine")
+            proposal = await self._proposal(refinement, aside)
         except StoreError:
             raise
         except Exception as error:
             problem = str(self._services.explain(error))
 
         def record(db: Tables) -> None:
-            if consultant:
-                db.refinements.charge(refinement.id, consultant.tokens, consultant.cost)
+            if aside:
+                db.refinements.charge(refinement.id, aside.tokens, aside.cost)
             for edit in proposal.edits:
                 writes.propose(db, refinement, edit)
             if problem:
@@ -141,8 +153,8 @@ class Refiner:
         await self._store.write(record)
         self.wake("reviewing")
 
-    async def _proposal(self, refinement: Refinement, consultant: SideCall) -> Proposal:
-        viewer = await self._store.read(self._site.viewer)
+    async def _proposal(self, refinement: Refinement, aside: AsideModel) -> Proposal:
+        viewer = await self._store.read(self._context.viewer)
         events, entries, refused, waiting = await self._store.read(
             lambda db: (
                 db.events.branch(self._id, limit=_EVENTS_READ),
@@ -158,7 +170,7 @@ class Refiner:
         ]
         if not lines or refinement.event_id is None:
             return Proposal("Nothing has happened yet.", [])
-        room, statements = await consultant.room(), await self._statements(viewer)
+        room, statements = await aside.room(), await self._statements(viewer)
         by_worth = ranked(entries, relevance(entries, " ".join(lines[-50:])), refinement.time)
         sections = {
             "What the user and the project have said": _last(
@@ -173,8 +185,8 @@ class Refiner:
             "Instructions for you": refinement.instructions,
         }
         question = "\n\n".join(f"# {heading}\n{text}" for heading, text in sections.items() if text)
-        redacted = self._site.secrets.redact
-        return await consultant.ask(
+        redacted = self._context.secrets.redact
+        return await aside.ask(
             prompt("refine", scope=refinement.scope),
             question,
             lambda reply: read_proposal(redacted(reply), viewer, entries, refinement.scope),
@@ -182,46 +194,46 @@ class Refiner:
 
     async def _review(self, refinement: Refinement) -> None:
         for version in (each for each in refinement.edits if each.status == "pending"):
-            consultant, findings, policy = None, list[Finding](), "all"
+            aside, findings, policy = None, list[Finding](), "all"
             try:
-                consultant = await self._consultant("review")
-                policy = self._site.setup.config.refine.review
-                await self._inspect(version, consultant, findings)
-                if (
-                    version.scope != "session"
-                    and not version.is_deletion
-                    and self._site.setup.config.refine.require_trial
-                ):
+                aside = await self._aside_model("review")
+                policy = self._context.config.refine.review
+                await self._inspect(version, aside, findings)
+                if version.scope != "session" and not version.is_deletion and self._context.config.refine.require_trial:
                     findings.append(Finding("untried", "its scope needs a passed trial"))
             except StoreError:
                 raise
             except Exception as error:
                 why = error if isinstance(error, model_review.TooLong) else self._services.explain(error)
                 findings.append(Finding("review", f"the review failed: {why}"))
-            await self._store.write(functools.partial(self._settle, version, findings, policy, consultant))
+            await self._store.write(functools.partial(self._settle, version, findings, policy, aside))
         await self._store.write(lambda db: db.refinements.advance(refinement, "closed"))
 
     def _settle(
-        self, version: Version, findings: list[Finding], policy: str, consultant: SideCall | None, db: Tables
+        self, version: Version, findings: list[Finding], policy: str, aside: AsideModel | None, db: Tables
     ) -> None:
-        if consultant:
-            db.refinements.charge(version.refinement, consultant.tokens, consultant.cost)
-        writes.settle(db, self._site.viewer(db), version, findings, policy)
+        if aside:
+            db.refinements.charge(version.refinement, aside.tokens, aside.cost)
+        writes.settle(db, self._context.viewer(db), version, findings, policy)
 
-    async def _inspect(self, version: Version, consultant: SideCall, findings: list[Finding]) -> None:
+    async def _inspect(self, version: Version, aside: AsideModel, findings: list[Finding]) -> None:
         """Adds to `findings`, which keep what was found if the model then fails."""
-        viewer = await self._store.read(self._site.viewer)
+        viewer = await self._store.read(self._context.viewer)
         findings += await self._store.read(lambda db: _displaced(db, viewer, version))
         if version.is_deletion:
             return
         statements = await self._statements(viewer)
         case: Case = await self._store.read(lambda db: guard_input.case_for(db, viewer, version, statements))
         findings += await asyncio.to_thread(_checks_without_a_model, case)
-        config = self._site.setup.config.refine
+        config = self._context.config.refine
         # What is held already needs no second opinion, and may hold a secret that should not be sent.
         if config.model_review and config.review != "none" and all(each.check == "scope" for each in findings):
-            question = model_review.question(case, await consultant.room())
-            findings += await consultant.ask(prompt("review"), question, model_review.read_findings)
+            question = model_review.question(case, await aside.room())
+            findings += await aside.ask(prompt("review"), question, model_review.read_findings)
+
+
+def _has_failed(result: CellResult) -> bool:
+    return result.status in ("error", "timeout", "died") or any(each.failed for each in result.actions)
 
 
 def _checks_without_a_model(case: Case) -> list[Finding]:

@@ -3,22 +3,20 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from prime_tui.harness.in_force import Viewer
 from prime_tui.harness.skill_sync import sync
-from prime_tui.store import Store
+from prime_tui.runtime.base.services import Services
 
 log = logging.getLogger(__name__)
 
 
 class SkillWatcher:
-    def __init__(self, store: Store, spawn: Callable[[Coroutine[Any, Any, object]], asyncio.Task[None]]) -> None:
-        self._store = store
-        self._spawn = spawn
+    def __init__(self, services: Services) -> None:
+        self._store = services.store
+        self._spawn = services.spawn
         self._roots: dict[Viewer, list[Path]] = {}
         self._watchers: dict[Viewer, asyncio.Task[None]] = {}
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from prime_tui.core.config import Seconds
 from prime_tui.kernel.host_calls import HostCalls
 from prime_tui.runtime.base.host_arguments import read_verbatim
-from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.context import SessionContext
+from prime_tui.runtime.feature import Feature, SessionContext
+from prime_tui.runtime.mcp.pool import ServerPool
+from prime_tui.runtime.mcp.server_list import NO_MCP, ServerList
 
 if TYPE_CHECKING:
     from prime_tui.runtime.mcp.connection import Connection
@@ -23,15 +24,18 @@ class _Call:
     timeout: Seconds | None = None
 
 
-class McpCalls:
-    def __init__(self, services: Services, site: SessionContext) -> None:
-        self._pool = services.mcp
-        self._site = site
+class Mcp(Feature):
+    def __init__(self, context: SessionContext) -> None:
+        super().__init__(context)
         self._under_way = 0
 
     @property
     def is_busy(self) -> bool:
         return self._under_way > 0
+
+    @property
+    def has_work(self) -> bool:
+        return self.is_busy
 
     @property
     def host_calls(self) -> HostCalls:
@@ -44,11 +48,20 @@ class McpCalls:
             "mcp.restart": self._restart,
         }
 
+    async def before_run(self) -> None:
+        note = await asyncio.to_thread(lambda: self._server_list().note())
+        await self._context.journal.tell_if_changed(note, is_empty=note == NO_MCP)
+
+    def _server_list(self) -> ServerList:
+        context = self._context
+        is_sandboxed = context.location.sandbox is not None
+        return ServerList(self._services.home, context.setup, context.last_viewer.checkout, is_sandboxed)
+
     async def _servers(self) -> list[str]:
-        return (await asyncio.to_thread(self._site.mcp_servers)).names
+        return (await asyncio.to_thread(self._server_list)).names
 
     async def _server(self, server: object) -> str:
-        return (await asyncio.to_thread(self._site.mcp_servers)).resolve(str(server))
+        return (await asyncio.to_thread(self._server_list)).resolve(str(server))
 
     async def _tools(self, server: object) -> object:
         return await self._use(server, lambda connection: connection.tools())
@@ -68,9 +81,9 @@ class McpCalls:
     ) -> object:
         self._under_way += 1
         try:
-            launch = await asyncio.to_thread(lambda: self._site.mcp_servers().launch(str(server)))
+            launch = await asyncio.to_thread(lambda: self._server_list().launch(str(server)))
             if afresh:
-                await self._pool.stop(launch)
-            return await self._pool.use(launch, work)
+                await self._services.shared(ServerPool).stop(launch)
+            return await self._services.shared(ServerPool).use(launch, work)
         finally:
             self._under_way -= 1

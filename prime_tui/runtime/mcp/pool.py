@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.mcp.server_list import Launch
 from prime_tui.support.errors import PrimeError
 
@@ -24,9 +25,9 @@ class SessionExpired(McpError):
 
 
 class ServerPool:
-    def __init__(self, spawn: Spawn) -> None:
-        """A connection is a task from `spawn`, and cancelling that task stops its server."""
-        self._spawn = spawn
+    def __init__(self, services: Services) -> None:
+        """A connection is a background task, and cancelling that task stops its server."""
+        self._spawn = services.spawn
         self._connections: dict[tuple[str, str, bool], Connection] = {}
 
     async def use(self, launch: Launch, work: Callable[["Connection"], Awaitable[T]]) -> T:

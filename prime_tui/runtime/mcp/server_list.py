@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from prime_tui.agent.briefing import NO_MCP
 from prime_tui.core.config import VARIABLE, McpConfig, load_config
 from prime_tui.core.events import Note
 from prime_tui.kernel.environment import kernel_environment, path_outside
@@ -15,6 +14,8 @@ from prime_tui.runtime.mcp.project_file import PROJECT_FILE, read_servers
 from prime_tui.support.errors import UsageError, suggest
 from prime_tui.support.paths import Home, absolute, file_in
 from prime_tui.support.text import one_line
+
+NO_MCP = Note("mcp", "No MCP servers can be used now.")
 
 _INHERITED = re.compile(
     r"HOME|LOGNAME|PATH|SHELL|TERM|USER|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSL_CERT_\w+|(?i:(https?|all|no)_proxy)"

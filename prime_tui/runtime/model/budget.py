@@ -9,6 +9,7 @@ from prime_tui.core.config import Config
 from prime_tui.core.events import Notice, Usage
 from prime_tui.providers import prices
 from prime_tui.providers.types import ModelSpec, Request
+from prime_tui.runtime.state.settings import pause_tree
 from prime_tui.store import Tables
 from prime_tui.store.ledger import Reservation
 from prime_tui.store.sessions import SessionInfo
@@ -148,20 +149,6 @@ def warn_if_nearly_spent(db: Tables, session: SessionInfo, config: Config) -> No
         if account.spent >= _WARN_AT * account.limit and not account.is_share and db.trees.warn_once(session.root_id):
             used = f"{account.spent / account.limit:.0%} of {account.name} is used"
             db.events.append(session.root_id, Notice(f"{used}: {account}.", "warning"))
-
-
-def pause_tree(db: Tables, root_id: str, pause: Pause) -> None:
-    if db.trees.pause(root_id) is None:
-        db.trees.set_pause(root_id, pause)
-        db.sessions.update(root_id, needs_user=pause.text)
-        db.events.append(root_id, Notice(pause.text, "warning"))
-
-
-def resume_tree(db: Tables, root_id: str) -> None:
-    if pause := db.trees.pause(root_id):
-        db.trees.set_pause(root_id, None)
-        if db.sessions.get(root_id).needs_user == pause.text:
-            db.sessions.update(root_id, needs_user=None)
 
 
 def _refuse(db: Tables, session: SessionInfo, account: _Account, quote: Quote) -> Pause:

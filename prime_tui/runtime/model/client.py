@@ -1,12 +1,14 @@
-"""The one door to the model. Every request, whatever it is for, passes the same budget, retries and ledger."""
+"""The one model client. Every request, whatever it is for, passes the same budget, retries and ledger."""
 
 import asyncio
+import contextlib
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, Protocol
 
-from prime_tui.agent.model import Progress, Reconsider
+from prime_tui.agent.model import Progress, Reconsider, SideProgress
 from prime_tui.core.events import Notice, Usage
 from prime_tui.providers import prices
 from prime_tui.providers.errors import ProviderError
@@ -14,10 +16,11 @@ from prime_tui.providers.retry import Backoff
 from prime_tui.providers.rules import affordable_reply
 from prime_tui.providers.types import CHARACTERS_PER_TOKEN, Delta, ModelSpec, Reply, Request
 from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.context import SessionContext
+from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.model import budget
 from prime_tui.runtime.model.limits import ModelLimits
 from prime_tui.runtime.model.prompt_cache import PromptCache
+from prime_tui.runtime.state.settings import pause_tree, resume_tree
 from prime_tui.store import StoreError, Tables
 from prime_tui.store.ledger import Miss
 from prime_tui.store.sessions import SessionInfo
@@ -30,9 +33,21 @@ _RECHECK_SECONDS = 5.0
 _MOST_ADJUSTMENTS = 10
 
 
+class Caller(Protocol):
+    """The session that requests are made for."""
+
+    @property
+    def session(self) -> SessionInfo: ...
+
+    @property
+    def setup(self) -> Setup: ...
+
+    async def reload(self) -> None: ...
+
+
 @dataclass
 class TreeRequests:
-    """What the doors of one tree share."""
+    """What the model clients of one tree share."""
 
     line: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Requests ask for room one at a time, in the order they came."""
@@ -71,35 +86,37 @@ class _Bill:
 
 class ModelClient:
     def __init__(
-        self, services: Services, site: SessionContext, tree_requests: TreeRequests, *, parks: bool = True
+        self, services: Services, caller: Caller, tree_requests: TreeRequests, *, waits_for_quota: bool = True
     ) -> None:
-        """Unless it `parks`, a used-up quota is an error like any other."""
-        self._parks = parks
+        """Unless it `waits_for_quota`, a used-up quota is an error like any other."""
+        self._waits_for_quota = waits_for_quota
         self._services = services
         self._catalog = services.catalog
         self._store = services.store
-        self._site = site
+        self._caller = caller
         self._tree_requests = tree_requests
         self._has_warned_of_cutting = False
-        self._callers = self._parked = 0
+        self._callers = self._paused = 0
         self._limits = ModelLimits(services.store)
-        self._cache = PromptCache(services, site.session.id)
+        self._cache = PromptCache(services, caller.session.id)
 
     @property
     def is_in_use(self) -> bool:
         return self._callers > 0
 
     @property
-    def is_parked(self) -> bool:
+    def is_paused(self) -> bool:
         """Whether a request is waiting for the user to lift a pause."""
-        return self._parked > 0
+        return self._paused > 0
 
     @property
     def is_asking(self) -> bool:
-        return self._callers > self._parked
+        return self._callers > self._paused
 
-    async def describe(self, name: str) -> ModelSpec:
-        setup = self._site.setup
+    async def describe(self, name: str | None) -> ModelSpec:
+        """With no name, the model that the session has now."""
+        setup, session_id = self._caller.setup, self._caller.session.id
+        name = name or (await self._store.read(lambda db: db.sessions.get(session_id))).model
         if self._tree_requests.exhausted.get(name, 0) > time.time():
             name = setup.config.backup_model or name
         return await self._limits.applied_to(await self._catalog.describe(name, setup.config, setup.credentials))
@@ -116,16 +133,24 @@ class ModelClient:
             self._callers -= 1
             self._tree_requests.callers -= 1
 
+    async def side_call(
+        self, purpose: str, name: str | None, build: Callable[[ModelSpec], Request], progress: Progress | None = None
+    ) -> Reply:
+        while True:
+            model = await self.describe(name)
+            with contextlib.suppress(Reconsider):
+                return await self.complete(model, build(model), purpose, progress or SideProgress())
+
     def _with_side_thinking(self, request: Request) -> Request:
         if request.tools or request.max_searches:
             return request
-        own = self._site.session.thinking
-        level = self._site.setup.config.aside_thinking or (own if own in ("off", "minimal", "low") else "default")
+        own = self._caller.session.thinking
+        level = self._caller.setup.config.aside_thinking or (own if own in ("off", "minimal", "low") else "default")
         return replace(request, thinking=level)
 
     async def _with_retries(self, model: ModelSpec, request: Request, purpose: str, progress: Progress) -> Reply:
         admitted: list[_Admission] = []
-        backoff = Backoff(self._site.setup.config.retry, self._catalog.has_answered(model))
+        backoff = Backoff(self._caller.setup.config.retry, self._catalog.has_answered(model))
         adjustments = 0
         while True:
             fitted = await self._cache.with_lifetime(model, self._limits.fitted(model, request), purpose)
@@ -153,7 +178,7 @@ class ModelClient:
     ) -> None:
         """Raises the error if it is not worth another attempt."""
         if (delay := backoff.delay_after(error)) is None:
-            await self._park_if_out_of_quota(model, error)
+            await self._pause_if_out_of_quota(model, error)
             if backoff.failures > 1:
                 error.args = (f"{error} Gave up after {plural(backoff.failures, 'attempt')}.",)
             raise error
@@ -164,7 +189,7 @@ class ModelClient:
 
     async def _back_off(self, seconds: float, chosen: str) -> None:
         """A user who changes the model meanwhile should not have to sit this out."""
-        session_id, deadline = self._site.session.id, time.monotonic() + seconds
+        session_id, deadline = self._caller.session.id, time.monotonic() + seconds
         with self._store.feed.subscribe("session", sessions=[session_id]) as changes:
             while (await self._store.read(lambda db: db.sessions.get(session_id))).model == chosen:
                 if time.monotonic() >= deadline:
@@ -192,7 +217,7 @@ class ModelClient:
             bill = _Bill.of(model, request, reply, received)
             if reply.usage and purpose == "turn":
                 bill = replace(bill, miss=self._cache.note_turn(model, request, reply.usage, sent_at))
-            return replace(reply, cost=bill.cost)
+            return replace(reply, cost=bill.cost, model=model.name)
         except Exception as error:
             is_free = received is None and not (isinstance(error, ProviderError) and error.may_be_billed)
             raise
@@ -206,7 +231,7 @@ class ModelClient:
         self, model: ModelSpec, request: Request, purpose: str, progress: Progress, admitted: list[_Admission]
     ) -> None:
         """The admission goes in a list, where the caller finds it even if it is cancelled during the commit."""
-        session, config = self._site.session, self._site.setup.config
+        session, config = self._caller.session, self._caller.setup.config
         quote, guess = (
             budget.Quote.of(model, request, self._limits.usual_cap(model, request)),
             Usage(request.estimated_input),
@@ -236,26 +261,26 @@ class ModelClient:
             raise Reconsider
 
     async def _wait_while_paused(self, progress: Progress) -> None:
-        session = self._site.session
+        session = self._caller.session
         with self._store.feed.subscribe("session", sessions=[session.root_id, session.id]) as changes:
             shown = None
             while pause := await self._store.read(lambda db: _pause_of(db, db.sessions.get(session.id))):
                 if pause.until and pause.until <= time.time():
-                    await self._store.write(lambda db: budget.resume_tree(db, session.root_id))
+                    await self._store.write(lambda db: resume_tree(db, session.root_id))
                     continue
                 if pause != shown:
                     progress.begin(pause.text, pause.until)
                     shown = pause
-                self._parked += pause.until is None
+                self._paused += pause.until is None
                 try:
                     # In short steps, because a sleeping laptop does not count the time.
                     await changes.next(pause.until and min(pause.until - time.time(), 60))
                 finally:
-                    self._parked -= pause.until is None
-        await self._site.reload()
+                    self._paused -= pause.until is None
+        await self._caller.reload()
 
     async def _settle(self, entry: int, bill: _Bill | None) -> None:
-        session, config = self._site.session, self._site.setup.config
+        session, config = self._caller.session, self._caller.setup.config
 
         def settle(db: Tables) -> None:
             if bill is None:
@@ -273,10 +298,10 @@ class ModelClient:
             self._services.spawn(self._services.retry_store(lambda: self._store.write(settle)))
             raise
 
-    async def _park_if_out_of_quota(self, model: ModelSpec, error: ProviderError) -> None:
-        config = self._site.setup.config
+    async def _pause_if_out_of_quota(self, model: ModelSpec, error: ProviderError) -> None:
+        config = self._caller.setup.config
         is_long = error.kind == "throttled" and (error.retry_after or 0) > config.retry.patience
-        if not (self._parks and (error.kind == "quota" or is_long)):
+        if not (self._waits_for_quota and (error.kind == "quota" or is_long)):
             return
         until = time.time() + (error.retry_after or config.retry.quota_delay)
         when = time.strftime("%a %H:%M", time.localtime(until))
@@ -286,7 +311,7 @@ class ModelClient:
                 await self._tell_user(f"{error} Using {config.backup_model} until {when}.")
         else:
             pause = Pause("quota", f"{error} Paused until {when}; /budget resume tries sooner.", until)
-            await self._store.write(lambda db: budget.pause_tree(db, self._site.session.root_id, pause))
+            await self._store.write(lambda db: pause_tree(db, self._caller.session.root_id, pause))
         raise Reconsider from error
 
     async def _checked_for_cut(self, model: ModelSpec, request: Request, reply: Reply) -> Reply:
@@ -299,7 +324,7 @@ class ModelClient:
         return replace(reply, was_prompt_cut=self._limits.has_found_window(model, request, reply))
 
     async def _tell_user(self, text: str, level: Literal["info", "warning"] = "warning") -> None:
-        await self._store.write(lambda db: db.events.append(self._site.session.id, Notice(text, level)))
+        await self._store.write(lambda db: db.events.append(self._caller.session.id, Notice(text, level)))
 
 
 def _pause_of(db: Tables, session: SessionInfo) -> Pause | None:

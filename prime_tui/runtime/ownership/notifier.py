@@ -8,10 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from prime_tui.core.attention import AttentionRow
 from prime_tui.core.events import Beat, Notice, RunEnded, UserMessage
 from prime_tui.kernel.environment import path_outside
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.base.setup import Setup
+from prime_tui.runtime.state import attention
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.async_tasks import shielded
@@ -29,6 +31,7 @@ class _News:
     session: SessionInfo
     outcome: str
     text: str
+    row: AttentionRow | None = None
 
 
 class Notifier:
@@ -47,49 +50,60 @@ class Notifier:
     async def announce(self, root_id: str) -> None:
         """Once for each piece of news, whichever owners the tree has."""
 
-        def read(db: Tables) -> tuple[_News, Setup] | None:
+        def read(db: Tables) -> tuple[list[_News], Setup] | None:
             news = _news_of(db, root_id)
-            if news is None or news.key == db.trees.announced(root_id):
-                return None
-            setup = Setup.load(
-                self._services.home,
-                db.trees.settings(root_id),
-                db.sessions.get(root_id).project,
-                db.sessions.models(root_id),
-            )
-            return news, setup
+            return (news, self._services.load_setup(db, root_id)) if news else None
 
         async with self._turn:
             with contextlib.suppress(PrimeError):
                 if found := await self._store.read(read):
-                    news, setup = found
-                    command, is_sandboxed = setup.config.notify_command, setup.settings.sandbox is not None
-                    await self._store.write(lambda db: db.trees.set_announced(root_id, news.key), durable=False)
-                    if command and (problem := await _run(command, news, is_sandboxed)):
-                        notice = Notice(f"notify_command {problem}", "warning")
-                        await self._store.write(lambda db: db.events.append(root_id, notice))
+                    for news in found[0]:
+                        await self._announce(root_id, news, found[1])
+
+    async def _announce(self, root_id: str, news: _News, setup: Setup) -> None:
+        def mark(db: Tables) -> bool:
+            """False for the same news again, as when each heartbeat fails in the same way."""
+            is_new = news.key != db.trees.announced(root_id)
+            db.trees.set_announced(root_id, news.key)
+            if news.row:
+                attention.mark_announced(db, news.row)
+            return is_new
+
+        command, is_sandboxed = setup.config.notify_command, setup.settings.sandbox is not None
+        is_new = await self._store.write(mark, durable=False)
+        if is_new and command and (problem := await _run(command, news, is_sandboxed)):
+            notice = Notice(f"notify_command {problem}", "warning")
+            await self._store.write(lambda db: db.events.append(root_id, notice))
 
 
-def _news_of(db: Tables, root_id: str) -> _News | None:
+def _news_of(db: Tables, root_id: str) -> list[_News]:
     if db.trees.settings(root_id).lessons is not None:
-        return None  # One run of an evaluation.
-    end, ended_at = db.events.last(root_id, RunEnded), db.events.last_id(root_id, RunEnded)
-    prompted_at = db.events.last_id(root_id, UserMessage)
-    for session in db.sessions.active():
-        if session.root_id == root_id and session.needs_user:
-            outcome = end.outcome if end and end.text == session.needs_user else ""
-            return _News(
-                f"{session.id} {prompted_at} {session.needs_user}", "needs_user", session, outcome, session.needs_user
+        return []  # It is one run of an evaluation.
+    end, prompted_at = db.events.last(root_id, RunEnded), db.events.last_id(root_id, UserMessage)
+    if rows := [(each, row) for each in db.sessions.active() if each.root_id == root_id for row in each.attention]:
+        return [
+            _News(
+                f"{session.id} {prompted_at} {row.text}",
+                "needs_user",
+                session,
+                end.outcome if end and end.text == row.text else "",
+                row.text,
+                row,
             )
+            for session, row in rows
+            if not row.is_announced
+        ]
     if end is None or end.outcome == "interrupted" or not db.trees.is_settled(root_id):
-        return None
-    root, goal = db.sessions.get(root_id), db.goals.get(root_id)
+        return []
+    key, goal = str(db.events.last_id(root_id, RunEnded)), db.goals.get(root_id)
     if db.schedules.armed([root_id]) and db.events.last_id(root_id, Beat) > prompted_at:
-        # The end of a beat is no news, but that of the goal that it served is.
+        # The end of a heartbeat's run is no news, but that of the goal that it served is.
         if goal is None or goal.status != "completed":
-            return None
-        return _News(f"goal {goal.tokens_at_end}", "ended", root, end.outcome, end.text)
-    return _News(str(ended_at), "ended", root, end.outcome, end.text)
+            return []
+        key = f"goal {goal.tokens_at_end}"
+    if key == db.trees.announced(root_id):
+        return []
+    return [_News(key, "ended", db.sessions.get(root_id), end.outcome, end.text)]
 
 
 async def _run(command: str, news: _News, is_sandboxed: bool) -> str | None:

@@ -17,9 +17,10 @@ from prime_tui.runtime.base.services import Services, cancel_and_wait
 from prime_tui.runtime.model.client import TreeRequests
 from prime_tui.runtime.ownership.background_process import ensure_background_owner
 from prime_tui.runtime.ownership.notifier import Notifier
-from prime_tui.runtime.ownership.unloading import choose_to_unload
+from prime_tui.runtime.ownership.unloading import Loaded, choose_to_unload
 from prime_tui.runtime.schedules.scheduler import run_scheduler
-from prime_tui.runtime.state import lifecycle
+from prime_tui.runtime.state import lifecycle, outcomes, pending_work
+from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.runtime.workspace.removal import remove_files
 from prime_tui.store import Store, StoreError, Tables
 from prime_tui.store.change_feed import Subscription
@@ -69,7 +70,7 @@ class Owner:
         async with Store.open(home.data_dir) as store:
             owner = cls(Services(home, store, clock or Clock()), runs_agents)
             try:
-                await owner.services.file_changes.recover()
+                await owner.services.shared(FileChanges).recover()
             except PrimeError as error:  # It is tried again before any run, and sessions can be looked at meanwhile.
                 owner.services.report(error)
             with store.feed.subscribe("inbox") as changes:
@@ -99,8 +100,8 @@ class Owner:
         def has_input_waiting(db: Tables) -> bool:
             sessions = db.sessions.with_work(root_id)
             waits_for_a_job = any(db.jobs.live(each) for each in db.goals.active(each.id for each in sessions))
-            has_input = any(each.state != "running" and lifecycle.has_input(db, each) for each in sessions)
-            return has_input or waits_for_a_job or lifecycle.is_scheduled(db, root_id)
+            has_input = any(each.state != "running" and pending_work.has_input(db, each) for each in sessions)
+            return has_input or waits_for_a_job or pending_work.is_scheduled(db, root_id)
 
         return is_busy() or await self._store.read(has_input_waiting) or is_busy()
 
@@ -137,14 +138,8 @@ class Owner:
         if not self._is_allowed(root_id) or (lock := self._store.locks.take(root_id)) is None:
             return False
         tree = self._trees[root_id] = _Tree(lock)
-
-        def claim(db: Tables) -> None:
-            db.trees.set_owner(root_id, os.getpid())
-            db.usage.settle_abandoned(root_id)
-            db.sessions.mark_tree_unloaded(root_id)
-
         try:
-            await self._store.write(claim, durable=False)
+            await self._store.write(lambda db: lifecycle.claim_tree(db, root_id, os.getpid()), durable=False)
             tree.is_open = True
             for session in await self._store.read(
                 lambda db: [*db.sessions.some([root_id]), *db.sessions.with_work(root_id)]
@@ -178,15 +173,14 @@ class Owner:
             self._trees.pop(root_id).lock.release()
 
     def interrupt_unrecorded(self, root_id: str, session_id: str) -> None:
-        """The one order that must work without the store: a runaway cell may be what has filled the disk."""
+        """The one command that must work without the store: a runaway cell may be what has filled the disk."""
         if (tree := self._trees.get(root_id)) and (runner := tree.runners.get(session_id)):
             runner.interrupt()
 
     def rest(self, runner: Runner) -> None:
-        state = runner.state
-        if state.idle_since and state.kernel_pid is None and runner.id != runner.root_id:
+        if runner.idle_since and runner.kernel_pid is None and runner.id != runner.root_id:
             self._unload(runner)  # It holds nothing that loading would have to rebuild.
-        elif state.idle_since:
+        elif runner.idle_since:
             self._may_be_crowded.set()
 
     def delete(self, session: SessionInfo) -> None:
@@ -202,7 +196,7 @@ class Owner:
         await self.release(root_id)
 
         def is_left_over(db: Tables) -> bool:
-            return not db.trees.pause(root_id) and lifecycle.needs_an_owner(db, root_id)
+            return not db.trees.pause(root_id) and pending_work.needs_an_owner(db, root_id)
 
         with contextlib.suppress(StoreError):
             if self.may_run is not None and await self._store.read(is_left_over):
@@ -221,13 +215,13 @@ class Owner:
                 config = KernelConfig()
             wait = min(_SWEEP_SECONDS, config.unload_after / 2)
             runners = {each.id: each for tree in self._trees.values() for each in tree.runners.values()}
-            states = [runner.state for runner in runners.values()]
+            states = [_as_loaded(runner) for runner in runners.values()]
             if measures := time.monotonic() - measured_at >= wait / 2:
                 measured_at = time.monotonic()
             chosen = await asyncio.to_thread(choose_to_unload, states, config, measures)
             for state in states:
                 runner = runners[state.session_id]
-                if runner.id in chosen and runner.state == state and not runner.has_work:
+                if runner.id in chosen and _as_loaded(runner) == state and not runner.has_work:
                     self._unload(runner)
             for root_id, tree in list(self._trees.items()):
                 if tree.is_open and not tree.runners and not await self.has_work(root_id) and not tree.runners:
@@ -237,7 +231,8 @@ class Owner:
     def _load(self, session: SessionInfo) -> None:
         tree = self._trees.get(session.root_id)
         if tree and tree.is_open and session.id not in tree.runners and session.id not in tree.leaving:
-            from prime_tui.runtime.session.runner import Runner  # Looking needs none of what runs an agent.
+            # Imported late: listing sessions should not load the agent runtime.
+            from prime_tui.runtime.session.runner import Runner
 
             tree.runners[session.id] = Runner(self.services, session, tree.tree_requests, self)
 
@@ -301,9 +296,13 @@ class Owner:
                 self._load(session)
 
 
+def _as_loaded(runner: Runner) -> Loaded:
+    return Loaded(runner.id, runner.idle_since, runner.kernel_pid)
+
+
 def _needs_an_owner(db: Tables, session: SessionInfo) -> bool:
     try:
-        has_news = lifecycle.has_input(db, session) or lifecycle.is_ready_to_report(db, session)
+        has_news = pending_work.has_input(db, session) or outcomes.is_ready_to_report(db, session)
     except ValueError:
         return session.paused != "stopped"  # A damaged row. Its runner will meet that too, and report it.
     return has_news or bool(db.refinements.unfinished(session.id)) or not db.inbox.is_acknowledged(session.id)

@@ -8,9 +8,8 @@ from collections.abc import Coroutine
 from typing import Any
 
 from prime_tui.providers.catalog import find_endpoint
-from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.ownership.owner import Owner
-from prime_tui.runtime.state import lifecycle
+from prime_tui.runtime.state import attention, outcomes, pending_work
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionGone
 from prime_tui.support.errors import UsageError
@@ -38,7 +37,7 @@ async def work_until_done(owner: Owner) -> None:
         for root_id in idle & quiet:
             await owner.release(root_id)
             # A row can be acknowledged just as its owner decides to leave.
-            if await owner.services.store.read(functools.partial(lifecycle.needs_an_owner, root_id=root_id)):
+            if await owner.services.store.read(functools.partial(pending_work.needs_an_owner, root_id=root_id)):
                 await adopt_if_able(owner, root_id)
         quiet = idle - quiet
         if owner.roots:
@@ -64,14 +63,13 @@ async def adopt_if_able(owner: Owner, root_id: str) -> bool | None:
         sessions = db.sessions.with_work(root_id)
         has_order = any(item.lane == "control" for each in sessions for item in db.inbox.pending(each.id))
         try:
-            setup = Setup.load(owner.services.home, db.trees.settings(root_id), db.sessions.get(root_id).project)
+            setup = owner.services.load_setup(db, root_id)
             for model in () if has_order else {each.model for each in sessions if not each.paused}:
                 find_endpoint(setup.config.split_model(model)[0], setup.config, setup.credentials)
         except UsageError as error:
             if has_order or db.trees.owner(root_id):
                 return False
-            if db.sessions.get(root_id).needs_user != (why := f"{lifecycle.NO_BACKGROUND} {error}"):
-                db.sessions.update(root_id, needs_user=why)
+            attention.owner_declined(db, root_id, str(error))
             for each in sessions:
                 db.inbox.acknowledge(each.id)
             return True
@@ -90,9 +88,9 @@ def _abandoned(db: Tables) -> list[str]:
             each.cut_short
             or db.jobs.live(each.id)
             or db.refinements.unfinished(each.id)
-            or lifecycle.is_ready_to_report(db, each)
+            or outcomes.is_ready_to_report(db, each)
             for each in sessions
         )
-        return not (pause and pause.until is None) and (is_open or lifecycle.needs_an_owner(db, root_id))
+        return not (pause and pause.until is None) and (is_open or pending_work.needs_an_owner(db, root_id))
 
     return [each for each in db.sessions.roots_with_work() if db.trees.owner(each) is None and has_work(each)]

@@ -1,10 +1,12 @@
 """Transactions on schedules: making, changing and firing them."""
 
+import time
 from dataclasses import replace
 
-from prime_tui.core.events import Beat, RunEnded
+from prime_tui.core.events import Beat, Note, Notice, RunEnded
 from prime_tui.core.goals import Delivery, Schedule
 from prime_tui.core.when import When
+from prime_tui.runtime.state import lifecycle
 from prime_tui.store import Tables
 from prime_tui.store.inbox import InboxItem, Lane
 from prime_tui.store.sessions import SessionInfo
@@ -18,7 +20,23 @@ MAX_PER_SESSION = 50
 def add(db: Tables, schedule: Schedule) -> Schedule:
     if len(db.schedules.of(schedule.session_id)) >= MAX_PER_SESSION:
         raise UsageError(f"A session can have {MAX_PER_SESSION} schedules. Remove one first.")
-    return db.schedules.add(_checked(schedule))
+    return db.schedules.add(_checked(db, schedule))
+
+
+def add_for_user(db: Tables, wanted: Schedule) -> Schedule:
+    made, session = add(db, wanted), db.sessions.get(wanted.session_id)
+    db.sessions.name_after(session.id, made.instruction)
+    db.sessions.update(session.id, updated=time.time())
+    if session.paused == "stopped":
+        lifecycle.unpause(db, session)
+    db.events.append(session.id, Notice(f"schedule {made.id}, {made.when.text}: {one_line(made.instruction)}"))
+    tell_agent(db, made, f"The user has set heartbeat {made.id} ({made.when.text}). Wait for it.")
+    return made
+
+
+def tell_agent(db: Tables, schedule: Schedule, text: str) -> None:
+    """Being an inbox row, it also has to be acknowledged, and so gets the tree an owner."""
+    db.inbox.put(schedule.session_id, "quiet", Note("schedule", text))
 
 
 def change(
@@ -41,6 +59,7 @@ def change(
         next_run = timing.after(timing.first, now)[1] if timing.repeats and timing.first <= now else timing.first
     return db.schedules.save(
         _checked(
+            db,
             replace(
                 schedule,
                 instruction=schedule.instruction if instruction is None else instruction,
@@ -48,7 +67,7 @@ def change(
                 delivery=delivery or schedule.delivery,
                 when=timing,
                 next_run=next_run,
-            )
+            ),
         )
     )
 
@@ -56,7 +75,7 @@ def change(
 def remove(db: Tables, schedule: Schedule) -> None:
     _take_back(db, schedule)
     db.schedules.remove(schedule)
-    db.inbox.ask_for_attention(schedule.session_id, needs_acknowledging=False)
+    db.inbox.notify_owner(schedule.session_id, needs_acknowledging=False)
 
 
 def fire(db: Tables, schedule: Schedule, now: float) -> None:
@@ -98,7 +117,8 @@ def _take_back(db: Tables, schedule: Schedule) -> None:
         db.inbox.remove(item)
 
 
-def _checked(schedule: Schedule) -> Schedule:
+def _checked(db: Tables, schedule: Schedule) -> Schedule:
     if not 0 < len(schedule.instruction.strip()) <= MAX_INSTRUCTION:
         raise UsageError(f"Say what it is to do, in 1 to {MAX_INSTRUCTION:,} characters.")
-    return replace(schedule, instruction=schedule.instruction.strip(), label=one_line(schedule.label, 60))
+    instruction, label = db.redact(schedule.instruction.strip()), one_line(db.redact(schedule.label), 60)
+    return replace(schedule, instruction=instruction, label=label)

@@ -5,11 +5,8 @@ import contextlib
 from collections.abc import AsyncIterator
 from urllib.parse import unquote
 
-from prime_tui.agent.live_draft import LiveDraft
-from prime_tui.agent.model import Model
 from prime_tui.kernel.host_calls import HostCalls
-from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.context import SessionContext
+from prime_tui.runtime.feature import Feature, SessionContext
 from prime_tui.runtime.web import model_search
 from prime_tui.runtime.web.errors import WebError
 from prime_tui.runtime.web.results import Results
@@ -21,12 +18,9 @@ MAX_AT_ONCE = 4
 _LONGEST_QUERY = 2000
 
 
-class WebCalls:
-    def __init__(self, services: Services, site: SessionContext, client: Model, live: LiveDraft) -> None:
-        self._store = services.store
-        self._site = site
-        self._client = client
-        self._live = live
+class Web(Feature):
+    def __init__(self, context: SessionContext) -> None:
+        super().__init__(context)
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         self._under_way = 0
 
@@ -44,15 +38,15 @@ class WebCalls:
 
         async with self._permitted():
             address = str(url)
-            if any(self._site.secrets.redact(text) != text for text in (address, unquote(address))):
+            if any(self._context.secrets.redact(text) != text for text in (address, unquote(address))):
                 raise WebError("This address has one of the user's keys in it, so it was not fetched.")
-            return await fetch(address, self._site.setup.config.web, await self._environment())
+            return await fetch(address, self._context.config.web, await self._environment())
 
     async def _search(self, query: object) -> Results:
         from prime_tui.runtime.web import engines
 
         async with self._permitted():
-            setup, session_id = self._site.setup, self._site.session.id
+            setup = self._context.setup
             config, words = setup.config.web, one_line(setup.secrets.redact(str(query)), _LONGEST_QUERY)
             if not words:
                 raise UsageError("The query is empty.")
@@ -61,13 +55,14 @@ class WebCalls:
             if config.brave_key_env:
                 key = setup.credentials.brave_key()
                 return await engines.search_brave(words, key, config, await self._environment())
-            session = await self._store.read(lambda db: db.sessions.get(session_id))
-            return await model_search.search(words, self._client, config.search_model or session.model, self._live)
+            return await model_search.search(
+                words, self._context.model, config.search_model, self._context.journal.live
+            )
 
     @contextlib.asynccontextmanager
     async def _permitted(self) -> AsyncIterator[None]:
         """The host is outside the sandbox, so it must apply the sandbox's network rule itself."""
-        sandbox = self._site.location.sandbox
+        sandbox = self._context.location.sandbox
         if sandbox and not sandbox.config.network:
             raise WebError(
                 "This agent is in a sandbox whose network is off, so it cannot use the web. "
@@ -82,5 +77,5 @@ class WebCalls:
 
     async def _environment(self) -> dict[str, str]:
         """The kernel's, not the host's: a sandbox must not get the use of a proxy whose password it is denied."""
-        location = self._site.location
+        location = self._context.location
         return await asyncio.to_thread(lambda: location.environment)

@@ -1,13 +1,11 @@
 """Searching with a provider's own tool, in a model request that passes the budget like any other."""
 
-import contextlib
 from dataclasses import replace
 
-from prime_tui.agent.live_draft import LiveDraft
-from prime_tui.agent.model import Model, Reconsider
+from prime_tui.agent.live_draft import CellWaits, LiveDraft
+from prime_tui.agent.model import Model
 from prime_tui.providers import web_search
-from prime_tui.providers.types import Request
-from prime_tui.runtime.queries.feature import Waits
+from prime_tui.providers.types import ModelSpec, Request
 from prime_tui.runtime.web.errors import WebError
 from prime_tui.runtime.web.results import Results
 from prime_tui.support.text import one_line
@@ -25,24 +23,24 @@ _HOW_TO_SET_UP = (
 )
 
 
-async def search(query: str, client: Model, model_name: str, live: LiveDraft) -> Results:
+async def search(query: str, client: Model, model_name: str | None, live: LiveDraft) -> Results:
     request = Request.single(_SYSTEM, query, _REPLY_TOKENS)
     request = replace(request, max_searches=1, estimated_input=request.estimated_input + _RESULT_TOKENS)
-    while True:
-        model = await client.describe(model_name)
+
+    def if_available(model: ModelSpec) -> Request:
         if not web_search.is_available(model):
             raise WebError(
                 f"Web search is not set up: {model.name} has no search tool. {_HOW_TO_SET_UP} If its server does have "
                 f"one, set web_search = true under [providers.{model.endpoint.name}]. web.fetch needs none of this."
             )
-        with contextlib.suppress(Reconsider):
-            reply = await client.complete(model, request, "search", Waits(live))
-            break
+        return request
+
+    reply = await client.side_call("search", model_name, if_available, CellWaits(live))
     searches = reply.searches
     results = Results.of(searches.hits, searches.summary)
     if searches.error and not results.hits:
-        raise WebError(f"The search tool of {model.name} reported an error: {one_line(searches.error)}.")
+        raise WebError(f"The search tool of {reply.model} reported an error: {one_line(searches.error)}.")
     if not (results.hits or searches.count):
         # An answer from the model's memory must not pass for what the web says.
-        raise WebError(f"{model.name} answered without searching. Try other words. {_HOW_TO_SET_UP}")
+        raise WebError(f"{reply.model} answered without searching. Try other words. {_HOW_TO_SET_UP}")
     return results

@@ -16,14 +16,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from prime_tui.core.events import Notice
+from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.workspace.plan import FilesRefused, Plan, shown
 from prime_tui.runtime.workspace.transaction import Transaction
-from prime_tui.store import Store, Tables
+from prime_tui.store import Tables
 from prime_tui.store.file_changes import ChangeKind, FileChange
 from prime_tui.support.async_tasks import shielded
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.file_lock import FileLock
-from prime_tui.support.paths import Home, private_dir
+from prime_tui.support.paths import private_dir
 from prime_tui.support.text import listed
 
 log = logging.getLogger(__name__)
@@ -35,9 +36,9 @@ _RETRY_SECONDS = 0.05
 
 
 class FileChanges:
-    def __init__(self, home: Home, store: Store) -> None:
-        self._store = store
-        self._folder = home.data_dir / "changes"
+    def __init__(self, services: Services) -> None:
+        self._store = services.store
+        self._folder = services.home.data_dir / "changes"
         self._pending = self._folder / "pending"
         self._kept = self._folder / "kept"
         self._turn = asyncio.Lock()

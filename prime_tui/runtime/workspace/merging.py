@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from prime_tui.core.events import AgentMessage, Note
 from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.state import lifecycle
+from prime_tui.runtime.state import outcomes
 from prime_tui.runtime.workspace import worktrees
+from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.runtime.workspace.merge_plan import prepare_merge
 from prime_tui.runtime.workspace.plan import FilesRefused, parents_of, shown
 from prime_tui.runtime.workspace.repository import DIFF, Difference, Repository
@@ -79,7 +80,7 @@ async def merge_into_parent(
                     text = f"The user has merged the work of {child.name} into your files.\n{report}"
                     db.inbox.put(child.parent_id or "", "quiet", Note("merged", text, f"merged {child.name}"))
 
-            await services.file_changes.apply(
+            await services.shared(FileChanges).apply(
                 prepared.plan,
                 prepared.contents,
                 session_id=child.parent_id or child.id,
@@ -106,12 +107,12 @@ async def send_parents_changes(services: Services, session_id: str) -> bool:
                 if conflicts:
                     task = "Settle the conflicts so that both sides' intent is kept, check your work again, and answer."
                     text += f"\n{_described(conflicts)}\n{task}"
-                    lifecycle.expect_outcome(db, child)
+                    outcomes.expect_outcome(db, child)
                 if conflicts or prepared.summary:
                     message = AgentMessage(parent.id, parent.name, "parent", text)
                     db.inbox.put(child.id, "steer" if conflicts else "quiet", message)
 
-            await services.file_changes.apply(
+            await services.shared(FileChanges).apply(
                 prepared.plan,
                 prepared.contents,
                 session_id=child.id,
@@ -132,7 +133,7 @@ def _worktree(child: SessionInfo) -> Worktree:
 @contextlib.asynccontextmanager
 async def _settled_child(services: Services, session_id: str) -> AsyncIterator[tuple[SessionInfo, Worktree]]:
     try:
-        async with services.file_changes.exclusive():
+        async with services.shared(FileChanges).exclusive():
             child = await services.store.read(lambda db: db.sessions.get(session_id))
             if child.state == "running":
                 raise UsageError(f"{child.name} is still working. Wait for its result, or stop it, before merging.")

@@ -11,6 +11,7 @@ from prime_tui.runtime.base import ssh_agent
 from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.workspace import worktrees
+from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.runtime.workspace.plan import parents_of, shown
 from prime_tui.runtime.workspace.repository import Repository
 from prime_tui.store.sessions import SessionInfo, Worktree
@@ -72,7 +73,7 @@ async def remove_files(services: Services, agents: list[SessionInfo]) -> list[st
         # In a restored backup, a worktree still belongs to the home that it was made in.
         if (worktree := agent.worktree) and Path(worktree.path).is_relative_to(services.home.data_dir.resolve()):
             try:
-                async with services.file_changes.exclusive():
+                async with services.shared(FileChanges).exclusive():
                     kept += describe(services, await remove_worktree(services, agent.name, worktree))
             except PrimeError as error:
                 kept += describe(services, Remains(agent.name, worktree, why_left=str(error)))

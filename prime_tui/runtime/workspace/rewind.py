@@ -7,19 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from prime_tui.agent.journal import Journal
-from prime_tui.agent.session_kernel import SessionKernel
 from prime_tui.agent.summary import summarise
 from prime_tui.core.commands import Interrupt, MoveTo, Stop
 from prime_tui.core.events import AssistantMessage, BranchLeft, ChildEnded, Event, JobEnded, Note, Notice, UserMessage
 from prime_tui.runtime.base.git import GitError
-from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.context import SessionContext
-from prime_tui.runtime.jobs.feature import JobRunner
-from prime_tui.runtime.model.client import ModelClient
-from prime_tui.runtime.state import lifecycle
+from prime_tui.runtime.base.services import Services, cancel_and_wait
+from prime_tui.runtime.feature import Feature, SessionContext
+from prime_tui.runtime.jobs.feature import Jobs
+from prime_tui.runtime.state import attention, lifecycle
 from prime_tui.runtime.workspace.checkpoint_index import Reading
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
+from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.runtime.workspace.plan import FilesRefused, Plan
 from prime_tui.runtime.workspace.repository import scratch_folder
 from prime_tui.runtime.workspace.undoing import bases_before
@@ -64,7 +62,9 @@ class Restoration:
 async def plan_restoration(services: Services, checkpoints: Checkpoints, event_id: int) -> Restoration:
     """Raises FilesRefused or GitError if the files cannot be brought back to an event."""
     undone = await services.store.read(lambda db: db.file_changes.undone_at(event_id))
-    kept = services.file_changes.kept(undone) if undone and undone.root == str(checkpoints.root.resolve()) else None
+    kept = (
+        services.shared(FileChanges).kept(undone) if undone and undone.root == str(checkpoints.root.resolve()) else None
+    )
     has_checkpoint = event_id in await checkpoints.kept()
     if not (has_checkpoint or kept):
         raise FilesRefused("no checkpoint of that moment is kept")
@@ -75,61 +75,56 @@ async def plan_restoration(services: Services, checkpoints: Checkpoints, event_i
     return Restoration(reading, plan, kept.folder if kept else None)
 
 
-class Rewinder:
-    def __init__(
-        self,
-        services: Services,
-        site: SessionContext,
-        journal: Journal,
-        workbench: SessionKernel,
-        jobs: JobRunner,
-        door: ModelClient,
-    ) -> None:
-        self._services = services
-        self._store = services.store
-        self._site = site
-        self._journal = journal
-        self._workbench = workbench
-        self._jobs = jobs
-        self._door = door
-        self._id = site.session.id
+class Rewind(Feature):
+    def __init__(self, context: SessionContext) -> None:
+        super().__init__(context)
         self._marked = 0
-        self.marking: asyncio.Task[None] | None = None
+        self._marking: asyncio.Task[None] | None = None
         self._is_off = False
 
-    def mark_new_prompts(self) -> None:
-        """In the background, while the model is writing."""
+    async def before_turn(self) -> None:
+        """New prompts are marked in the background, while the model is writing."""
         fresh = []
-        for event in reversed(self._journal.events):
+        for event in reversed(self._context.journal.events):
             if event.id <= self._marked or isinstance(event.body, AssistantMessage):
                 break
-            fresh += [event.id] if isinstance(event.body, UserMessage) else []
+            if isinstance(event.body, UserMessage):
+                fresh.append(event.id)
         if fresh:
             self._marked = fresh[0]
-            self.marking = self._services.spawn(self._mark(fresh, self.marking))
+            self._marking = self._services.spawn(self._mark(fresh, self._marking))
 
-    async def marked(self) -> None:
-        """No cell may run before the mark of its prompt is taken."""
-        if self.marking and not self.marking.done():
-            self._journal.live.begin("saving a checkpoint")
-            await asyncio.wait([self.marking])
+    async def before_cell(self, call_id: str, code: str) -> None:
+        await self._until_marked()
 
-    async def move(self, item: InboxItem, move: MoveTo) -> None:
-        await self._site.reload()
-        await self.marked()
+    async def carry_out_command(self, item: InboxItem) -> None:
+        if isinstance(item.body, MoveTo):
+            await self._move(item, item.body)
+
+    async def close(self, *, for_good: bool) -> None:
+        await cancel_and_wait(self._marking)
+
+    async def _until_marked(self) -> None:
+        if self._marking and not self._marking.done():
+            self._context.journal.live.begin("saving a checkpoint")
+            await asyncio.wait([self._marking])
+
+    async def _move(self, item: InboxItem, move: MoveTo) -> None:
+        await self._context.reload()
+        await self._until_marked()
         try:
             left = move.left_at or await self._move_conversation_and_files(item, move)
         except (FilesRefused, GitError) as refusal:
             raise PrimeError(f"Nothing was changed, because {str(refusal).rstrip('.')}.") from refusal
         # The way back is itself a point with files and variables, which is what makes a rewind undoable.
-        if not self._workbench.snapshots.is_pinned(left):
-            await self._workbench.pin(left, sparing=move.event, wait=True)
+        if not self._context.kernel.snapshots.is_pinned(left):
+            await self._context.kernel.pin(left, sparing=move.event, wait=True)
         if move.variables:
-            await self._workbench.go_back_to(move.event, as_of=left)
+            await self._context.kernel.go_back_to(move.event, as_of=left)
 
     async def _move_conversation_and_files(self, item: InboxItem, move: MoveTo) -> int:
         """Both or neither. Returns the event at which the branch was left."""
-        session, checkpoints = self._site.session, self._checkpoints
+        session, checkpoints = self._context.session, self._checkpoints
         target = await self._store.read(lambda db: db.events.get(move.event))
         first = ""
         if move.files:
@@ -137,7 +132,7 @@ class Rewinder:
                 raise UsageError(f"Nothing was changed, because {', '.join(busy)} is at work in that directory.")
             # It refuses now, before any work is stopped, what it would refuse later.
             first = move.plan or (await plan_restoration(self._services, checkpoints, target.id)).plan.digest
-        if move.variables and not self._workbench.snapshots.is_pinned(target.id):
+        if move.variables and not self._context.kernel.snapshots.is_pinned(target.id):
             raise UsageError("Nothing was changed, because the variables of that moment are no longer kept.")
         summary = await self._unless_interrupted(self._summary(session, target)) if move.summarises else ""
         has_stopped_work = await self._stop_later_work(session, target)
@@ -147,8 +142,9 @@ class Rewinder:
             nonlocal left
             left = db.events.append(self._id, BranchLeft(move.files, move.variables))
             db.branches.move(self._id, leaf_for(target))
-            db.sessions.update(self._id, context_tokens=0, needs_user=None)
-            db.events.append(self._id, _arrival(move, summary))
+            db.sessions.update(self._id, context_tokens=0)
+            attention.start_afresh(db, self._id)
+            db.events.append(self._id, _note_after_move(move, summary))
             db.inbox.change(item, body=replace(move, left_at=left))
             return left
 
@@ -165,7 +161,7 @@ class Rewinder:
         self, checkpoints: Checkpoints, event_id: int, expected: str, commit: Callable[[Tables], int]
     ) -> Reading:
         """Returns the files as they were before."""
-        changes = self._services.file_changes
+        changes = self._services.shared(FileChanges)
         async with changes.exclusive():
             restoration = await plan_restoration(self._services, checkpoints, event_id)
             plan, kept = restoration.plan, restoration.kept
@@ -191,23 +187,20 @@ class Rewinder:
 
     @property
     def _checkpoints(self) -> Checkpoints:
-        return Checkpoints(self._services.home, self._site.session.cwd, self._site.setup.config.checkpoints)
+        return Checkpoints(self._services.home, self._context.session.cwd, self._context.config.checkpoints)
 
     async def _mark(self, prompts: list[int], previous: asyncio.Task[None] | None) -> None:
         if previous:
             await asyncio.wait([previous])
         for event_id in prompts:
-            await self._workbench.pin(event_id)
+            await self._context.kernel.pin(event_id)
             try:
                 # A repository can make git run programs, and a sandboxed agent may have written one.
-                if self._site.setup.config.checkpoints.enabled and not (self._is_off or self._site.location.sandbox):
+                if self._context.config.checkpoints.enabled and not (self._is_off or self._context.location.sandbox):
                     await self._checkpoints.take(event_id)
             except GitError as error:
                 self._is_off = True
-                await self._warn(f"File checkpoints are off: {error}")
-
-    async def _warn(self, text: str) -> None:
-        await self._store.write(lambda db: db.events.append(self._id, Notice(text, "warning")))
+                await self._context.record(Notice(f"File checkpoints are off: {error}", "warning"))
 
     async def _stop_later_work(self, session: SessionInfo, target: Event) -> bool:
         """Returns whether any was going."""
@@ -235,7 +228,7 @@ class Rewinder:
         jobs = [
             job.id for job in await self._store.read(lambda db: db.jobs.live(self._id)) if job.started > target.time
         ]
-        await asyncio.gather(*(self._jobs.kill(job, wakes_agent=False) for job in jobs))
+        await asyncio.gather(*(self._context.features.get(Jobs).kill(job, wakes_agent=False) for job in jobs))
         with self._store.feed.subscribe("session", "jobs") as changes, contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_STOP_SECONDS):
                 while await self._store.read(is_going):
@@ -268,17 +261,17 @@ class Rewinder:
             common = next((each for each in db.branches.ancestry(db.branches.leaf(session)) if each in shared), 0)
             return db.events.branch(self._id, after=common)
 
-        name = self._site.setup.config.aside_model or session.model
+        name = self._context.config.aside_model or session.model
         events = await self._store.read(left_behind)
         try:
             return await summarise(
-                self._door, name, events, earlier="", tokens=_SUMMARY_TOKENS, instructions="", progress=None
+                self._context.model, name, events, earlier="", tokens=_SUMMARY_TOKENS, instructions="", progress=None
             )
         except PrimeError as error:
             raise PrimeError(f"Nothing was moved, because the summary failed: {error}") from error
 
 
-def _arrival(move: MoveTo, summary: str) -> Note:
+def _note_after_move(move: MoveTo, summary: str) -> Note:
     facts = [
         "The user has moved this conversation to an earlier or different point.",
         "The files are as they were then." if move.files else "Files may have changed since.",

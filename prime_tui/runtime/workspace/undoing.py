@@ -7,6 +7,7 @@ from pathlib import Path
 
 from prime_tui.core.events import BranchLeft, Note
 from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.runtime.workspace.plan import FilesRefused, Plan, make_plan, shown
 from prime_tui.store import Tables
 from prime_tui.store.file_changes import FileChange
@@ -45,7 +46,7 @@ def bases_before(changes: Iterable[FileChange]) -> dict[str, str]:
 
 
 async def preview(services: Services, session_id: str) -> UndoPreview:
-    async with services.file_changes.exclusive():
+    async with services.shared(FileChanges).exclusive():
         change = await services.store.read(lambda db: _last_change(db, session_id))
         plan, _, edited = await _plan(services, change)
     title = (
@@ -64,7 +65,7 @@ async def undo(services: Services, session_id: str, digest: str | None = None) -
         return change, bases_before([change, *(each for each in since[since.index(change) :] if each.kind == "merge")])
 
     try:
-        async with services.file_changes.exclusive():
+        async with services.shared(FileChanges).exclusive():
             change, bases = await services.store.read(read)
             plan, contents, _ = await _plan(services, change)
             if digest not in (None, plan.digest):
@@ -78,7 +79,7 @@ async def undo(services: Services, session_id: str, digest: str | None = None) -
                 db.inbox.put(session_id, "quiet", note)
 
             label = subject if is_redo else _UNDOING + subject
-            await services.file_changes.apply(
+            await services.shared(FileChanges).apply(
                 plan, contents, session_id=session_id, kind="undo", label=label, bases=bases, commit=tell_agent
             )
     except FilesRefused as refusal:
@@ -86,7 +87,7 @@ async def undo(services: Services, session_id: str, digest: str | None = None) -
 
 
 async def _plan(services: Services, change: FileChange) -> tuple[Plan, Path, list[str]]:
-    if (kept := services.file_changes.kept(change)) is None:
+    if (kept := services.shared(FileChanges).kept(change)) is None:
         raise UsageError(f"The files from before {change.label} are no longer kept.")
     done = {step.path: step for step in kept.plan.steps}
     wanted = {path: step.before for path, step in done.items()}

@@ -12,7 +12,7 @@ from textual.widgets import Input
 
 from prime_tui.api import SessionGone, Unanswered, View
 from prime_tui.api.slash_commands import send_line
-from prime_tui.api.types import NEEDS_APPROVAL, AgentList, AgentQuery
+from prime_tui.api.types import AgentList, AgentQuery
 from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.screens.agent_actions import AgentActions
 from prime_tui.ui.screens.list_screen import ListScreen
@@ -249,7 +249,7 @@ class AgentsScreen(ListScreen):
         row, has_children = self.rows.selected, any(each.children for each in self.rows.rows)
         return [
             ("enter", "open") if row else None,
-            ("y", "review cell") if row and (row.info.needs_user or "").startswith(NEEDS_APPROVAL) else None,
+            ("y", "review cell") if row and row.info.awaits_approval else None,
             ("space", "reply") if row else None,
             ("→", "children") if row and row.children else None,
             ("←", "up") if self._parent_view else None,

@@ -15,8 +15,7 @@ from prime_tui.harness.ranking import relevance
 from prime_tui.harness.skill_files import package_of
 from prime_tui.kernel.host_calls import HostCalls
 from prime_tui.runtime.base.host_arguments import read_arguments
-from prime_tui.runtime.base.services import Services
-from prime_tui.runtime.context import SessionContext
+from prime_tui.runtime.feature import Feature
 from prime_tui.runtime.learning.refiner import NO_HARNESS, Refiner, ask_to_refine
 from prime_tui.store import Tables
 from prime_tui.store.lesson_exposures import How
@@ -25,13 +24,7 @@ from prime_tui.support.errors import UsageError, suggest
 _STATUSES_LISTED = 10
 
 
-class HarnessCalls:
-    def __init__(self, services: Services, site: SessionContext, learner: Refiner) -> None:
-        self._store = services.store
-        self._site = site
-        self._learner = learner
-        self._id = site.session.id
-
+class HarnessCalls(Feature):
     @property
     def host_calls(self) -> HostCalls:
         return {
@@ -47,7 +40,7 @@ class HarnessCalls:
         }
 
     async def usable(self, kind: Kind, reference: str) -> Version:
-        """An entry that is about to be put to work. One that this agent has only just written is waited for."""
+        """A lesson that is about to be put to work. One that this agent has only just written is waited for."""
         with self._store.feed.subscribe("harness") as changes:
             while await self._store.read(lambda db: any(each.status == "pending" for each in self._own_open(db, kind))):
                 await changes.next()
@@ -56,10 +49,10 @@ class HarnessCalls:
         )
 
     async def _write(self, change: dict[str, Any]) -> object:
-        asked = read_arguments(Change, change, self._site.secrets)
+        asked = read_arguments(Change, change, self._context.secrets)
 
         def write(db: Tables) -> object:
-            viewer, cell = self._site.viewer(db), db.events.last_id(self._id, AssistantMessage)
+            viewer, cell = self._context.viewer(db), db.events.last_id(self._id, AssistantMessage)
             if not viewer.uses_learned:
                 raise UsageError(NO_HARNESS)
             entries = list({each.entry: each for each in [*in_force(db, viewer), *self._own_open(db)]}.values())
@@ -72,7 +65,7 @@ class HarnessCalls:
             return _record(version)
 
         written = await self._store.write(write)
-        self._learner.wake("reviewing")
+        self._context.features.get(Refiner).wake("reviewing")
         return written
 
     async def _list(self, kind: str | None) -> object:
@@ -102,7 +95,7 @@ class HarnessCalls:
 
     async def _overview(self) -> str:
         def read(db: Tables) -> str:
-            entries = in_force(db, self._site.viewer(db))
+            entries = in_force(db, self._context.viewer(db))
             lines = [f"{each.entry_id} {each.lesson.label} ({each.scope}): {each.lesson.title}" for each in entries]
             lines += [f"{each.entry_id} is {each.status}: {each.lesson.title}" for each in self._own_open(db)]
             return "\n".join(lines) or "There are no entries."
@@ -110,14 +103,16 @@ class HarnessCalls:
         return await self._store.read(read)
 
     async def _refine(self, instructions: str, scope: str) -> object:
-        order = read_arguments(Refine, {"instructions": instructions, "scope": scope}, self._site.secrets)
-        refinement = await self._store.write(lambda db: ask_to_refine(db, self._site.viewer(db), order, "refine.run()"))
-        self._learner.wake("planning")
+        order = read_arguments(Refine, {"instructions": instructions, "scope": scope}, self._context.secrets)
+        refinement = await self._store.write(
+            lambda db: ask_to_refine(db, self._context.viewer(db), order, "refine.run()")
+        )
+        self._context.features.get(Refiner).wake("planning")
         return _status_of(refinement)
 
     async def _status(self, waits: bool) -> object:
         if waits:
-            await self._learner.finished()
+            await self._context.features.get(Refiner).finished()
         recent = await self._store.read(lambda db: db.refinements.of_session(self._id, _STATUSES_LISTED))
         return [_status_of(each) for each in recent]
 
@@ -145,7 +140,7 @@ class HarnessCalls:
 
     async def _reading(self, choose: Callable[[list[Version]], list[Version]]) -> object:
         chosen = await self._store.write(
-            lambda db: self._met(db, "listed", choose(in_force(db, self._site.viewer(db)))), durable=False
+            lambda db: self._met(db, "listed", choose(in_force(db, self._context.viewer(db)))), durable=False
         )
         return [_record(each) for each in chosen]
 
@@ -154,11 +149,11 @@ class HarnessCalls:
         return versions
 
     def _own_open(self, db: Tables, kind: Kind | None = None) -> list[Version]:
-        versions = db.refinements.open_versions(self._site.last_viewer.project)
+        versions = db.refinements.open_versions(self._context.last_viewer.project)
         return [each for each in versions if each.session_id == self._id and kind in (None, each.lesson.kind)]
 
     def _find(self, db: Tables, kind: Kind | None, reference: str) -> Version:
-        viewer: Viewer = self._site.viewer(db)
+        viewer: Viewer = self._context.viewer(db)
         try:
             return find(in_force(db, viewer), reference, kind)
         except UsageError as missing:

@@ -1,0 +1,40 @@
+-- Each reason that a session needs the user is a row of its own.
+create table attention (
+    id integer primary key autoincrement,
+    session_id text not null references sessions on delete cascade,
+    kind text not null,
+    text text not null,
+    is_announced integer not null default 0, -- notify_command has been run for it
+    unique (session_id, kind)
+);
+
+insert into attention (session_id, kind, text)
+select root_id, 'budget', json_extract(pause, '$.text') from trees where pause is not null;
+
+-- A pause was also copied to any child that began a run, and left there. Only its root shows it now.
+insert into attention (session_id, kind, text)
+select id, case
+        when needs_user glob 'approve: *' then 'approval'
+        when needs_user glob 'It cannot run in the background.*' then 'no_owner'
+        when needs_user glob 'Interrupted, and its parent is waiting.*' then 'interrupted'
+        when needs_user glob '* messages with no other work, so no more are delivered.*' then 'message_loop'
+        when needs_user in (select json_extract(body, '$.why') from goals where session_id = s.id and status = 'blocked')
+            then 'blocked'
+        when id in (select session_id from goals where status = 'limited') then 'limit'
+        else 'failed'
+    end, needs_user
+from sessions s
+where needs_user not glob '* used. Paused*' and needs_user not glob '*; /budget resume tries sooner.';
+
+-- The column is emptied and not dropped, which SQLite could not do before 3.35.
+drop view unfinished;
+drop index sessions_active;
+update sessions set needs_user = null where needs_user is not null;
+create index sessions_running on sessions (root_id) where state = 'running';
+create view unfinished (id) as
+    select id from sessions indexed by sessions_running where state = 'running'
+    union select id from sessions indexed by sessions_owing where owes_outcome
+    union select session_id from inbox
+    union select session_id from jobs where ended is null
+    union select session_id from refinements where phase != 'closed'
+    union select session_id from schedules where next_run is not null;
