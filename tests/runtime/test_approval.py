@@ -82,7 +82,7 @@ async def test_print_mode_does_not_wait_for_approval(command, model):
 async def test_an_approval_outlasts_a_budget_that_is_spent_and_raised(client, project, model):
     session = await client.create(project, Options(approval="all"))
     gate = Gate()
-    model.otherwise = cast(root=[spawn("helper"), cell("6 * 7")], helper=[Say("", gate=gate)])
+    model.otherwise = cast(root=[spawn("helper"), cell("6 * 7")], helper=[Say("Half a", stop="length", gate=gate)])
     await session.prompt("go")
     first, _ = await waiting(session)
     await session.command(Approve("allow", asked=first))
