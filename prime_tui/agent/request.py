@@ -101,8 +101,8 @@ def wording(message: Spoken) -> str:
         case ChildEnded():
             return from_harness(_child_report(message))
         case Beat():
-            name = f" {message.label!r}" * bool(message.label)
-            missed = f" It fell due {message.count:,} times while you were busy or asleep." * (message.count > 1)
+            name = f" {message.label!r}" if message.label else ""
+            missed = f" It fell due {message.count:,} times while you were busy or asleep." if message.count > 1 else ""
             return from_harness(f"Heartbeat {message.schedule}{name}.{missed}\n{message.instruction}")
         case Note():
             return from_harness(message.text)
@@ -214,7 +214,7 @@ class _Builder:
         """Told by the harness, since a model imitates calls that it seems to have written as text."""
         if isinstance(body, CellResult):
             return f"The cell's output:\n{self._with_images(event_id, body.output or '(none)', body.images)[0]}"
-        said = [f"You said:\n{body.text}"] * bool(body.text.strip())
+        said = [f"You said:\n{body.text}"] if body.text.strip() else []
         return "\n\n".join([*said, *(f"You ran a cell:\n{code_in(call.arguments)}" for call in body.calls)])
 
     def _add_reply(self, event_id: int, message: AssistantMessage) -> None:

@@ -54,20 +54,21 @@ def _gates(automation: Automation) -> str:
         else f"✗ {name} ({results[name].summary})"
         for name in dict.fromkeys([*results, *automation.autonomy.gates])
     ]
-    parts += [f"protects {', '.join(automation.autonomy.protect)}"] * bool(automation.autonomy.protect)
+    if automation.autonomy.protect:
+        parts.append(f"protects {', '.join(automation.autonomy.protect)}")
     return "  ".join(parts)
 
 
 def _left(automation: Automation) -> str:
     left, config = automation.left, automation.autonomy
     if left is None or config is None:
-        return "autonomous from the next prompt" * bool(config)
+        return "autonomous from the next prompt" if config else ""
     parts = [
         plural(left.turns, "turn"),
         f"{tokens(left.tokens)} tokens",
         duration(left.deadline - time.time()),
         plural(left.continuations, "continuation"),
-        plural(left.retries, "retry", "retries") * bool(config.gates or config.protect),
+        plural(left.retries, "retry", "retries") if config.gates or config.protect else "",
     ]
     return " · ".join(filter(None, parts))
 
@@ -77,8 +78,5 @@ def _beats(automation: Automation) -> str:
         return ""
     first, others = automation.schedules[0], len(automation.schedules) - 1
     due = time.strftime("next %a %H:%M", time.localtime(first.next_run)) if first.next_run else "paused"
-    return (
-        f"{first.when.text} · {due} · "
-        + f"{others} more · " * bool(others)
-        + one_line(first.label or first.instruction)
-    )
+    more = f"{others} more · " if others else ""
+    return f"{first.when.text} · {due} · {more}{one_line(first.label or first.instruction)}"

@@ -149,13 +149,11 @@ async def _leftovers(home: Home, fix: bool) -> tuple[Status, str]:
     strays += filter(is_old, [*home.cache_dir.glob("*/.building-*"), *home.data_dir.glob(".restore-*")])
     work = [path for path in strays if path.parent.name == "worktrees"]
     litter = [*(path for path in strays if path not in work), *_dead_socket_folders()]
-    for path in litter if fix else ():
-        path.unlink() if path.is_symlink() else shutil.rmtree(path, ignore_errors=True)
-    words = [
-        f"removed {plural(len(litter), 'leftover')}"
-        if fix
-        else f"{plural(len(litter), 'leftover')}; --fix removes them"
-    ] * bool(litter)
+    if fix:
+        for path in litter:
+            path.unlink() if path.is_symlink() else shutil.rmtree(path, ignore_errors=True)
+    count = plural(len(litter), "leftover")
+    words = [f"removed {count}" if fix else f"{count}; --fix removes them"] if litter else []
     words += [f"{path} belongs to no session but may hold work, so remove it yourself" for path in work]
     return "warn" if work or (litter and not fix) else "ok", "; ".join(words) or "none"
 

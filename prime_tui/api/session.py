@@ -222,8 +222,10 @@ class Session:
         """If this process runs the tree, stop its agents and end their kernels. Another owner goes on."""
 
         def stop(db: Tables) -> None:
-            lifecycle.stop_suspended(db, self.root_id)
-            for agent in db.sessions.subtree(db.sessions.get(self.root_id)) if not db.trees.owner(self.root_id) else ():
+            if db.trees.owner(self.root_id):
+                return
+            for agent in db.sessions.subtree(db.sessions.get(self.root_id)):
+                lifecycle.stop_suspended(db, agent)
                 continuation.decide(db, agent, RunEnded("interrupted"), None, self._owner.services.clock.now())
 
         if self._owner.owns(self.root_id):

@@ -34,12 +34,12 @@ class Digest:
     def lines(self) -> list[tuple[str, str]]:
         """Each with its label."""
         counts = (
-            plural(self.cells, "cell") * bool(self.cells),
-            f"{plural(self.runs_ended, 'run')} ended" * bool(self.runs_ended),
-            f"{plural(self.children_started, 'child', 'children')} started" * bool(self.children_started),
-            f"{plural(self.jobs_ended, 'job')} ended" * bool(self.jobs_ended),
+            plural(self.cells, "cell") if self.cells else "",
+            f"{plural(self.runs_ended, 'run')} ended" if self.runs_ended else "",
+            f"{plural(self.children_started, 'child', 'children')} started" if self.children_started else "",
+            f"{plural(self.jobs_ended, 'job')} ended" if self.jobs_ended else "",
         )
-        spent = f"{self.spend.usage.total:,} tokens, cost {self.spend.cost_label}" * bool(self.spend.requests)
+        spent = f"{self.spend.usage.total:,} tokens, cost {self.spend.cost_label}" if self.spend.requests else ""
         lines = [
             (f"last {duration(time.time() - self.since)}", ", ".join(filter(None, counts)) or "nothing new"),
             ("spent", spent),
@@ -47,7 +47,7 @@ class Digest:
             *(("failed", each) for each in _some(self.failures)),
             ("running", "; ".join(_some(self.running))),
             ("jobs", "; ".join(_some(self.live_jobs))),
-            ("last said", self.last_words * bool(self.runs_ended)),
+            ("last said", self.last_words if self.runs_ended else ""),
         ]
         return [(label, one_line(text, 300)) for label, text in lines if text]
 

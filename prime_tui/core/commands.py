@@ -113,7 +113,9 @@ class Refine:
     scope: Scope = "session"
 
     def __str__(self) -> str:
-        return " ".join(filter(None, ["/refine", f"--{self.scope}" * (self.scope != "session"), self.instructions]))
+        return " ".join(
+            filter(None, ["/refine", "" if self.scope == "session" else f"--{self.scope}", self.instructions])
+        )
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ def _time_of(found: re.Match[str]) -> datetime.time:
     hour = int(found["hour"])
     if not (found["minute"] or found["half"]) or (found["half"] and not 1 <= hour <= 12):
         raise ValueError("a bare number could be an hour or an interval")
-    hour = hour % 12 + 12 * (found["half"] == "pm") if found["half"] else hour
+    hour = hour % 12 + (12 if found["half"] == "pm" else 0) if found["half"] else hour
     return datetime.time(hour, int(found["minute"] or 0), int(found["second"] or 0))
 
 

@@ -1,4 +1,4 @@
-"""The one door to the harness: every write is a refinement, and takes effect only through `_apply`."""
+"""Every change to a lesson is a refinement, and takes effect only through `_apply`."""
 
 import keyword
 import sys

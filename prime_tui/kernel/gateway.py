@@ -84,7 +84,8 @@ class Gateway:
                 )
                 raise UsageError(f"The gateway {self.name} refused us. {advice}") from None
             said = response.body.decode(errors="replace") if (response := getattr(error, "response", None)) else ""
-            problem = f"The gateway {self.name} failed: {error} {one_line(said, 300) * said.startswith('{')}".strip()
+            reason = one_line(said, 300) if said.startswith("{") else ""
+            problem = f"The gateway {self.name} failed: {error} {reason}".strip()
             kind = KernelGone if code == 404 and path else _ServerError if code == 500 else KernelError
             raise kind(problem) from None
 

@@ -71,8 +71,8 @@ class CallServer:
     def set_steered(self, is_steered: bool) -> None:
         """While a steer from the user is waiting, no call may wait on other work."""
         self._is_steered = is_steered
-        for call_id, call in list(self._calls.items()) if is_steered else ():
-            if call.waits_for:
+        for call_id, call in list(self._calls.items()):
+            if is_steered and call.waits_for:
                 self.cancel(call_id)
                 self._send_reply({"id": call_id, "kind": "Steered", "error": _STEERED.format(call.waits_for)})
 

@@ -49,7 +49,7 @@ class Output:
 
     def write_line(self, text: str) -> None:
         is_mid_line = (self._held_back or self._open_line or self._tail or "\n")[-1] != "\n"
-        self.write("\n" * is_mid_line + text + "\n")
+        self.write(f"\n{text}\n" if is_mid_line else f"{text}\n")
 
     @property
     def spill(self) -> str | None:

@@ -160,7 +160,7 @@ class Sandbox:
     def _protections(self, workspace: Path) -> list[tuple[Path, str]]:
         """What would later run outside. Only what exists can be a mount point, so the folders are made."""
         git = workspace / ".git"
-        for folder in (workspace / ".prime-tui", *[git / "hooks"] * git.is_dir()):
+        for folder in [workspace / ".prime-tui"] + ([git / "hooks"] if git.is_dir() else []):
             folder.mkdir(exist_ok=True)
         mounts = [(git, "--bind" if git.is_dir() else "--ro-bind")] * git.exists()  # So that it cannot be moved aside.
         hidden = self._hidden_in(workspace)

@@ -96,7 +96,7 @@ def _body(model: ModelSpec, request: Request) -> dict[str, Any]:
     ]
     if request.max_searches:
         tools.append({"type": "web_search_20250305", "name": "web_search", "max_uses": request.max_searches})
-    system: list[dict[str, Any]] = [{"type": "text", "text": request.system}] * bool(request.system)
+    system: list[dict[str, Any]] = [{"type": "text", "text": request.system}] if request.system else []
     messages = _messages(request.turns, refused)
     body: dict[str, Any] = {"model": model.id, "max_tokens": max_tokens, "messages": messages, "stream": True}
     if marker := caching.marker(model, request):

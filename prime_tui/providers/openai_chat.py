@@ -112,7 +112,8 @@ def _assistant_message(model: ModelSpec, blocks: list[Block]) -> dict[str, Any]:
             calls.append(call | {"id": _call_id(model, block.id), "type": "function", "function": function})
     text = "\n\n".join(block.text for block in blocks if isinstance(block, Text))
     thinking_parts = message.pop("content", None)
-    content = thinking_parts + [{"type": "text", "text": text}] * bool(text) if thinking_parts else text
+    text_parts = [{"type": "text", "text": text}] if text else []
+    content = thinking_parts + text_parts if thinking_parts else text
     return {"role": "assistant", "content": content} | message | ({"tool_calls": calls} if calls else {})
 
 

@@ -230,7 +230,7 @@ class Rlm:
         shared = shared if shared + len(system or "") >= _WORTH_CACHING else 0
 
         def tally() -> str:
-            return f"{done} of {len(results)} prompts" + f", {failed} failed" * bool(failed)
+            return f"{done} of {len(results)} prompts" + (f", {failed} failed" if failed else "")
 
         async def work(queue: Iterable[tuple[int, str]]) -> None:
             nonlocal done, failed, shown_at

@@ -21,7 +21,10 @@ _MAX_PARSED = 5_000_000
 def warnings_for(file: TextFile, text: str) -> Iterator[str]:
     known = set(file.text.split("\n"))
     added = Counter(_CONTROL.findall(text)) - Counter(_CONTROL.findall(file.text))
-    for character in added if "\n" in file.text or "\r" not in file.text else ():
+    ends_lines_with_cr = "\r" in file.text and "\n" not in file.text
+    if ends_lines_with_cr:
+        added.clear()
+    for character in added:
         lines = enumerate(text.split("\n"), 1)
         number = next((n for n, line in lines if character in line.removesuffix("\r") and line not in known), 1)
         escape = _ESCAPES.get(character, rf"\x{ord(character):02x}")

@@ -82,7 +82,7 @@ def offer(versions: dict[str, int]) -> None:
         was_imported, names = name in sys.modules, _unload(name)
         if was_imported:
             fate = "has changed: import it again" if versions.get(name) else "is no longer in force"
-            print(f"The skill {name} {fate}." + f" These names were removed: {', '.join(names)}." * bool(names))
+            print(f"The skill {name} {fate}." + (f" These names were removed: {', '.join(names)}." if names else ""))
 
 
 def expect(name: str) -> None:

@@ -142,7 +142,9 @@ class _Cell:
         """Without those that come after the same block has given the name another value."""
         statement = self.parents[name]
         block = getattr(self.parents.get(statement), "body", [])
-        for later in block[block.index(statement) + 1 :] if isinstance(block, list) and statement in block else ():
+        if not isinstance(block, list) or statement not in block:
+            return self._reads[name.id]
+        for later in block[block.index(statement) + 1 :]:
             if isinstance(later, ast.Assign) and any(getattr(each, "id", None) == name.id for each in later.targets):
                 return [read for read in self._reads[name.id] if name.lineno <= read.lineno <= (later.end_lineno or 0)]
         return self._reads[name.id]

@@ -219,8 +219,10 @@ class Refinements(Table):
 
     def _refinements(self, where: str, *parameters: object) -> list[Refinement]:
         rows = self._db.execute(f"select * from refinements where {where}", parameters).fetchall()
+        if not rows:
+            return []
         edits: dict[int, list[Version]] = {row["id"]: [] for row in rows}
-        for version in self._versions(f"refinement {_IN} order by id", to_json(list(edits))) if rows else ():
+        for version in self._versions(f"refinement {_IN} order by id", to_json(list(edits))):
             edits[version.refinement].append(version)
         return [_refinement(row, edits[row["id"]]) for row in rows]
 

@@ -227,7 +227,7 @@ class Sessions(Table):
         return self._select("parent_id = ? order by rowid limit ?", parent_id, limit)
 
     def count_children(self, parent_id: str, *, owing: bool = False) -> int:
-        query = "select count(*) from sessions where parent_id = ?" + " and owes_outcome" * owing
+        query = "select count(*) from sessions where parent_id = ?" + (" and owes_outcome" if owing else "")
         return int(self._db.execute(query, (parent_id,)).fetchone()[0])
 
     def subtree(self, session: SessionInfo) -> list[SessionInfo]:

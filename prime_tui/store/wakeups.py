@@ -52,7 +52,7 @@ class Wakeups:
     def mark_watching(self, is_watching: bool) -> None:
         """Tell owners that a screen is open, so that they flush drafts often."""
         with contextlib.suppress(OSError):
-            self._path = self._path.rename(self._folder / (self._name + _WATCHING * is_watching))
+            self._path = self._path.rename(self._folder / (self._name + _WATCHING if is_watching else self._name))
 
     def anyone_watching(self) -> bool:
         return any(name.endswith(_WATCHING) for name in self._names())

@@ -13,11 +13,12 @@ def import_roots(worktree: Worktree, project: str, python: str | None, python_pa
     An editable install points at the original checkout, so a child would otherwise test its parent's files.
     """
     places = [*filter(None, python_path.split(os.pathsep))]
-    for site in Path(python).parent.parent.glob("lib/python*/site-packages") if python else ():
+    sites = list(Path(python).parent.parent.glob("lib/python*/site-packages")) if python else []
+    for site in sites:
         for listing in site.glob("*.pth"):
             places += listing.read_text(errors="replace").splitlines()
         for finder in (*site.glob("__editable__*.py"), *site.glob("_editable_impl_*.py")):
             places += map(os.path.dirname, re.findall(r"""['"](/[^'"]+)['"]""", finder.read_text(errors="replace")))
-    own = (Path(location).resolve() for location in places if location.startswith("/"))
-    twins = (Path(worktree.path, location.relative_to(project)) for location in own if location.is_relative_to(project))
+    own = (Path(place).resolve() for place in places if place.startswith("/"))
+    twins = (Path(worktree.path, place.relative_to(project)) for place in own if place.is_relative_to(project))
     return list(dict.fromkeys(str(twin) for twin in twins if twin.is_dir()))

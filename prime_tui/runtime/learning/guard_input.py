@@ -53,7 +53,7 @@ def case_for(db: Tables, viewer: Viewer, version: Version, statements: list[Stat
         lesson.description,
         lesson.content,
         lesson.reference,
-        f"It installs: {', '.join(lesson.dependencies)}" * bool(lesson.dependencies),
+        f"It installs: {', '.join(lesson.dependencies)}" if lesson.dependencies else "",
         *(
             f"{path}:\n{texts.get(path, '(not text)')}"
             for path in changed

@@ -122,21 +122,18 @@ class LessonDelivery(Feature):
 
     async def _news(self, state: _State, shown: dict[int, Shown]) -> Recalled | None:
         journal, folded = self._context.journal, self._context.journal.last_compaction
-        said = [
-            *(each.text for each in (folded.user_words if folded else ())),
-            *(event.body.text for event in journal.events if isinstance(event.body, UserMessage | Task)),
-        ]
+        said = [each.text for each in folded.user_words] if folded else []
+        said += [event.body.text for event in journal.events if isinstance(event.body, UserMessage | Task)]
         names = {python_name(name) for text in said[-3:] if (name := skill_asked_for(text))}
         asked = {
             each.lesson.name: each.entry
             for each in state.entries
             if each.lesson.kind == "skill" and each.lesson.name in names
         }
-        built_in = [
-            Shown(_BUILT_IN, _BUILT_IN, f"The skill {lesson.title!r}: {in_full(lesson)}")
-            for lesson in (built_in_skills() if names - asked.keys() else ())
-            if lesson.name in names - asked.keys() and _BUILT_IN not in shown
-        ]
+        built_in: list[Shown] = []
+        if (missing := names - asked.keys()) and _BUILT_IN not in shown:
+            skills = (each for each in built_in_skills() if each.name in missing)
+            built_in = [Shown(_BUILT_IN, _BUILT_IN, f"The skill {each.title!r}: {in_full(each)}") for each in skills]
         shown.pop(_BUILT_IN, None)
         news = None
         if state.entries or shown:

@@ -54,7 +54,7 @@ class Quote:
                 model,
                 Usage(tokens, reply, cache_write=tokens),
                 request.max_searches,
-                tokens * request.caches_for_an_hour,
+                tokens if request.caches_for_an_hour else 0,
             )
             for reply in (0, 1000)
         )
@@ -144,8 +144,9 @@ def require_price(model: str, cost: float | None, has_dollar_limit: bool) -> Non
 
 def warn_if_nearly_spent(db: Tables, session: SessionInfo, config: Config) -> None:
     limits = db.trees.limits(session.root_id)
-    has_budget = limits.budget_tokens or limits.budget_usd or config.daily_budget_tokens or config.daily_budget_usd
-    for account in _accounts(db, session, config, []) if has_budget else ():
+    if not (limits.budget_tokens or limits.budget_usd or config.daily_budget_tokens or config.daily_budget_usd):
+        return
+    for account in _accounts(db, session, config, []):
         if account.spent >= _WARN_AT * account.limit and not account.is_share and db.trees.warn_once(session.root_id):
             used = f"{account.spent / account.limit:.0%} of {account.name} is used"
             db.events.append(session.root_id, Notice(f"{used}: {account}.", "warning"))

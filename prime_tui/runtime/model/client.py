@@ -79,7 +79,7 @@ class _Bill:
             return cls(usage, reply.cost, counted is None)
         for_an_hour = reply.written_for_an_hour if reply else None
         if for_an_hour is None:
-            for_an_hour = usage.cache_write * request.caches_for_an_hour
+            for_an_hour = usage.cache_write if request.caches_for_an_hour else 0
         searches = reply.searches.count if reply else request.max_searches
         return cls(usage, prices.cost(model, usage, searches, for_an_hour), counted is None)
 

@@ -65,7 +65,7 @@ class PromptCache:
             return None
         hit = replace(usage, cache_read=cached, cache_write=max(0, usage.cache_write - missed))
         paid, least = (
-            prices.cost(model, each, written_for_an_hour=each.cache_write * request.caches_for_an_hour)
+            prices.cost(model, each, written_for_an_hour=each.cache_write if request.caches_for_an_hour else 0)
             for each in (usage, hit)
         )
         return Miss(_cause(last, turn), missed, None if paid is None or least is None else paid - least)

@@ -33,5 +33,6 @@ def background_owners(home: Home) -> list[psutil.Process]:
     for process in psutil.process_iter(["cmdline"]):
         match process.info["cmdline"]:
             case [_, "-P", "-m", module, _, data_dir, _, _] if module == _MODULE:
-                found += [process] * (os.path.realpath(data_dir) == os.path.realpath(home.data_dir))
+                if os.path.realpath(data_dir) == os.path.realpath(home.data_dir):
+                    found.append(process)
     return found

@@ -265,8 +265,9 @@ class Owner:
             def remove(db: Tables) -> None:
                 lifecycle.remove(db, session)
                 db.deletions.record(session.id, kept)
-                for sentence in kept if session.parent_id else ():
-                    db.events.append(session.parent_id or "", Notice(sentence, "warning"))
+                if session.parent_id:
+                    for sentence in kept:
+                        db.events.append(session.parent_id, Notice(sentence, "warning"))
 
             await self._store.write(remove)
             with contextlib.suppress(StoreError):  # The next deletion, import or prune goes on with it.

@@ -61,13 +61,14 @@ async def adopt_if_able(owner: Owner, root_id: str) -> bool | None:
 
     def decline(db: Tables) -> bool:
         sessions = db.sessions.with_work(root_id)
-        has_order = any(item.lane == "control" for each in sessions for item in db.inbox.pending(each.id))
+        if any(item.lane == "control" for each in sessions for item in db.inbox.pending(each.id)):
+            return False  # A stop, for one, needs no key.
         try:
             setup = owner.services.load_setup(db, root_id)
-            for model in () if has_order else {each.model for each in sessions if not each.paused}:
+            for model in {each.model for each in sessions if not each.paused}:
                 find_endpoint(setup.config.split_model(model)[0], setup.config, setup.credentials)
         except UsageError as error:
-            if has_order or db.trees.owner(root_id):
+            if db.trees.owner(root_id):
                 return False
             attention.owner_declined(db, root_id, str(error))
             for each in sessions:

@@ -65,14 +65,13 @@ def stop(db: Tables, session: SessionInfo, why: str = "It was stopped by the use
         report(db, agent, "interrupted", why if agent.id == session.id else "It was stopped with its parent.")
 
 
-def stop_suspended(db: Tables, root_id: str) -> None:
-    """For an owner that has just let go: close the runs that it left open, so that none starts again unasked."""
-    for agent in db.sessions.subtree(db.sessions.get(root_id)) if db.trees.owner(root_id) is None else ():
-        db.open(SessionState).set(agent.id, paused="stopped", queue_held=True, state="inactive")
-        if agent.cut_short:
-            db.events.append(agent.id, RunEnded("interrupted", "Stopped."))
-            attention.stop_asking(db, agent.id)
-        report(db, agent, "interrupted", "It was stopped with its parent.")
+def stop_suspended(db: Tables, agent: SessionInfo) -> None:
+    """For an owner that has just let go: close the run that it left open, so that it does not start again unasked."""
+    db.open(SessionState).set(agent.id, paused="stopped", queue_held=True, state="inactive")
+    if agent.cut_short:
+        db.events.append(agent.id, RunEnded("interrupted", "Stopped."))
+        attention.stop_asking(db, agent.id)
+    report(db, agent, "interrupted", "It was stopped with its parent.")
 
 
 def stop_at_limit(db: Tables, session: SessionInfo) -> None:
@@ -98,7 +97,9 @@ def pause(db: Tables, session: SessionInfo) -> None:
 
 def unpause(db: Tables, session: SessionInfo) -> None:
     """Descendants that were paused go on too. Those that were stopped wait to be spoken to."""
-    for agent in db.sessions.subtree(session) if session.paused else ():
+    if not session.paused:
+        return
+    for agent in db.sessions.subtree(session):
         if agent.paused == "paused" or agent.id == session.id:
             db.open(SessionState).set(agent.id, paused=None)
             db.inbox.notify_owner(agent.id, needs_acknowledging=False)

@@ -72,10 +72,12 @@ def _walk(root: Path, skipped: frozenset[str], follows_links: bool = False) -> I
     visited = set()
     for folder, folders, files in os.walk(root, followlinks=follows_links):
         links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
-        is_new = (real := os.path.realpath(folder) if follows_links else folder) not in visited
+        if (real := os.path.realpath(folder) if follows_links else folder) in visited:
+            folders.clear()
+            continue
         visited.add(real)
-        folders[:] = sorted(set(folders) - skipped) if is_new else []
-        for name in sorted([*files, *links]) if is_new else ():
+        folders[:] = sorted(set(folders) - skipped)
+        for name in sorted([*files, *links]):
             yield os.path.relpath(os.path.join(folder, name), root)
 
 
@@ -85,6 +87,6 @@ def _digest(path: Path) -> str:
         if not path.is_file():  # Opening a pipe would never return.
             return ascii(target)
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32] + ascii(target) * bool(target)
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32] + (ascii(target) if target else "")
     except OSError as error:
         return str(error.strerror)

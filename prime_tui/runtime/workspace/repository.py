@@ -79,8 +79,9 @@ class Repository:
             tracked = [row.split("\t", 1) for row in rows]
             # People tell git to overlook a file that they have edited for their own machine.
             overlooked = [path for facts, path in tracked if facts[0] in "hsS" and self._has(path)]
-            for flag in ("--no-assume-unchanged", "--no-skip-worktree") if overlooked else ():
-                await self.update_index(index, [flag], overlooked)
+            if overlooked:
+                await self.update_index(index, ["--no-assume-unchanged"], overlooked)
+                await self.update_index(index, ["--no-skip-worktree"], overlooked)
             if tracked:
                 await self.run(*_NOT_SPARSE, "add", "--update", index=index)
             others = await self.names("ls-files", "-z", "--others", "--exclude-standard", index=index)
