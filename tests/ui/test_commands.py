@@ -16,7 +16,7 @@ async def test_model_lists_what_the_servers_have_and_changes_it(user, model):
     await user.type("/model", "enter")
     await user.sees("resp/other")
     await user.type("resp oth", "enter")
-    await user.sees("model resp/other")
+    await user.sees("Model resp/other")
     model.will("ok")
     await user.type("go", "enter")
     await until(lambda: model.requests)
@@ -200,7 +200,7 @@ async def test_model_shows_window_and_price_and_connects_a_preset(user, home, mo
     model.will("OK")
     await user.press("end", "ctrl+u")
     await user.type(model.url, "enter")
-    await user.sees("model vllm/main")
+    await user.sees("Model vllm/main")
     assert tomllib.loads(home.config_file.read_text())["providers"]["vllm"] == {"base_url": f"{model.url}/v1"}
 
 
