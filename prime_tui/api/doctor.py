@@ -24,7 +24,7 @@ from prime_tui.kernel.cell import Cell
 from prime_tui.kernel.environment import describe_python, kernel_environment
 from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launchers
-from prime_tui.kernel.link import LocalLink, LocalSpec
+from prime_tui.kernel.local_link import LocalLink, LocalSpec
 from prime_tui.kernel.output import Output
 from prime_tui.providers.catalog import Catalog, find_endpoint
 from prime_tui.providers.errors import ProviderError

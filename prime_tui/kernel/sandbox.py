@@ -110,7 +110,7 @@ class Sandbox:
         mounts += [(own, "--ro-bind"), *((private_dir(own / name), "--bind") for name in KERNEL_FOLDERS)]
         mounts.append((private_dir(own / "snapshots/pinned"), "--ro-bind"))
         mounts += [(sockets.resolve(), "--bind")] if sockets else []
-        words = [program, *_ISOLATION, *["--share-net"] * self.config.network, *_SYSTEM]
+        words = [program, *_ISOLATION, *(["--share-net"] if self.config.network else []), *_SYSTEM]
         for path, how in sorted(mounts, key=lambda mount: len(mount[0].parts)):  # What is deeper overrides.
             if how != "hide":
                 words += [how, str(path), str(path)]
@@ -162,7 +162,7 @@ class Sandbox:
         git = workspace / ".git"
         for folder in [workspace / ".prime-tui"] + ([git / "hooks"] if git.is_dir() else []):
             folder.mkdir(exist_ok=True)
-        mounts = [(git, "--bind" if git.is_dir() else "--ro-bind")] * git.exists()  # So that it cannot be moved aside.
+        mounts = [(git, "--bind" if git.is_dir() else "--ro-bind")] if git.exists() else []  # It then cannot be moved.
         hidden = self._hidden_in(workspace)
         around = {folder for path in hidden for folder in path.parents if workspace in folder.parents}
         fixed = [*hidden, *(workspace / name for name in _PROTECTED)]

@@ -10,7 +10,8 @@ from prime_tui.kernel.host_calls import FUNCTION_PREFIX, HostCalls
 from prime_tui.kernel.interpreter import KernelError
 from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launcher
-from prime_tui.kernel.link import Link, LocalLink, LocalSpec
+from prime_tui.kernel.link import Link
+from prime_tui.kernel.local_link import LocalLink, LocalSpec
 from prime_tui.kernel.output import Output
 from prime_tui.runtime.base.location import Location
 from prime_tui.runtime.base.services import Services

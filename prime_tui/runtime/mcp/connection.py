@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from prime_tui import repl
 from prime_tui.repl.mcp_tools import identifier
-from prime_tui.runtime.mcp.pool import McpError, SessionExpired, Spawn
+from prime_tui.runtime.mcp.errors import McpError, SessionExpired
 from prime_tui.runtime.mcp.results import MAX_ERROR_CHARACTERS, MAX_RESULT_BYTES, Result, read_result
 from prime_tui.runtime.mcp.server_list import Launch
 from prime_tui.runtime.mcp.stderr_tail import StderrTail
@@ -42,7 +42,7 @@ class Tool:
 
 
 class Connection:
-    def __init__(self, launch: Launch, spawn: Spawn) -> None:
+    def __init__(self, launch: Launch, spawn: Callable[[Coroutine[Any, Any, object]], asyncio.Task[None]]) -> None:
         self.launch = launch
         self.is_retired = False
         self._title = f"The MCP server {launch.name}"

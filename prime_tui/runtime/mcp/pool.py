@@ -2,26 +2,17 @@
 
 import asyncio
 import importlib
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.mcp.errors import McpError, SessionExpired
 from prime_tui.runtime.mcp.server_list import Launch
-from prime_tui.support.errors import PrimeError
 
 if TYPE_CHECKING:
     from prime_tui.runtime.mcp.connection import Connection
 
 T = TypeVar("T")
-Spawn = Callable[[Coroutine[Any, Any, object]], asyncio.Task[None]]
-
-
-class McpError(PrimeError):
-    """The kernel raises its class of the same name."""
-
-
-class SessionExpired(McpError):
-    """The server turned a request away unread, so it is safe to send again."""
 
 
 class ServerPool:

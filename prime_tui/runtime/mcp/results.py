@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from prime_tui.runtime.mcp.pool import McpError
+from prime_tui.runtime.mcp.errors import McpError
 from prime_tui.support.codec import to_json
 from prime_tui.support.text import printable, size
 
