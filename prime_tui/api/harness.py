@@ -22,25 +22,25 @@ from prime_tui.support.errors import UsageError
 
 
 @dataclass(frozen=True)
-class Side:
-    """One end of a diff: a version, with the text of its files."""
+class LessonWithFiles:
+    """A lesson as one refinement left it, with the text of its files."""
 
     version: Version
     files: dict[str, str]
 
 
 @dataclass(frozen=True)
-class EditDetail:
-    before: Side | None
-    after: Side
+class ChangeDetail:
+    before: LessonWithFiles | None
+    after: LessonWithFiles
     overtaken_by: Version | None
 
 
 @dataclass(frozen=True)
-class Detail:
+class RefinementDetail:
     refinement: Refinement
     session_name: str | None
-    edits: list[EditDetail]
+    edits: list[ChangeDetail]
     evidence: dict[int, Event]
     outcome: Outcome
 
@@ -64,7 +64,7 @@ class Harness:
         )
 
     async def entries(self) -> list[Version]:
-        """Those in force."""
+        """The lessons in force."""
         return await self._store.read(lambda db: in_force(db, self._viewer(db)))
 
     async def skills(self, *, as_if_trusted: bool = False) -> list[SkillListing]:
@@ -98,23 +98,23 @@ class Harness:
         )
 
     async def resolve(self, *ids: str) -> list[Version]:
-        """The edits of a refinement, the versions of an entry, or the one that is numbered."""
+        """What a refinement wrote, a lesson's whole history, or the one item of either that is numbered."""
         return await self._store.read(lambda db: _resolve(db, ids))
 
-    async def detail(self, refinement_id: int) -> Detail:
-        def edit_detail(db: Tables, version: Version) -> EditDetail:
+    async def detail(self, refinement_id: int) -> RefinementDetail:
+        def edit_detail(db: Tables, version: Version) -> ChangeDetail:
             base = db.refinements.version(version.base)
             later = writes.overtaken_by(db, self._viewer_of(db, version), version) if version.is_open else None
-            return EditDetail(_side(db, base) if base else None, _side(db, version), later)
+            return ChangeDetail(_with_files(db, base) if base else None, _with_files(db, version), later)
 
-        def read(db: Tables) -> Detail:
+        def read(db: Tables) -> RefinementDetail:
             refinement = db.refinements.get(refinement_id)
             cited = {
                 each
                 for edit in refinement.edits
                 for each in (*edit.evidence, *(f.event_id or 0 for f in edit.findings))
             }
-            return Detail(
+            return RefinementDetail(
                 refinement,
                 next((each.name for each in db.sessions.some([refinement.session_id or ""])), None),
                 [edit_detail(db, each) for each in refinement.edits],
@@ -124,23 +124,23 @@ class Harness:
 
         return await self._store.read(read)
 
-    async def sides(self, *versions: Version) -> list[Side]:
-        return await self._store.read(lambda db: [_side(db, each) for each in versions])
+    async def with_files(self, *versions: Version) -> list[LessonWithFiles]:
+        return await self._store.read(lambda db: [_with_files(db, each) for each in versions])
 
     async def mark_seen(self, refinement_id: int) -> None:
         await self._store.write(lambda db: db.refinements.mark_seen(refinement_id), durable=False)
 
     async def approve(self, *ids: str, lesson: Lesson | None = None, overwrites: bool = False) -> list[Version]:
-        """Put edits in force at once; one can be given a new `lesson` first. Returns them as they were.
+        """Put held lessons in force at once; one can be given a new `lesson` first. Returns them as they were.
 
-        Raises Overtaken, and approves none, if one's entry has changed since and `overwrites` is false.
+        Raises Overtaken, and approves none, if one of them has changed since and `overwrites` is false.
         """
 
         def write(db: Tables) -> list[Version]:
-            waiting = _open(_resolve(db, ids), ids, "approve")
+            waiting = _awaiting_review(_resolve(db, ids), ids, "approve")
             if lesson and len(waiting) > 1:
                 raise UsageError(
-                    f"Only one edit can be rewritten at a time. Name it, as in r{waiting[0].refinement}.1."
+                    f"Only one lesson can be rewritten at a time. Name it, as in r{waiting[0].refinement}.1."
                 )
             for version in waiting:
                 if version.scope != "session" and not version.is_deletion:
@@ -154,7 +154,7 @@ class Harness:
         """The reason is given to the agent, and to later refinements."""
 
         def write(db: Tables) -> list[Version]:
-            waiting = _open(_resolve(db, ids), ids, "reject")
+            waiting = _awaiting_review(_resolve(db, ids), ids, "reject")
             for version in waiting:
                 writes.reject(db, version, reason.strip()[:1000])
             return waiting
@@ -171,7 +171,7 @@ class Harness:
     async def change(
         self, version: Version, *, lesson: Lesson | None = None, scope: Scope | None = None, deletes: bool = False
     ) -> Refinement:
-        """Edit, promote or remove the entry that `version` is the latest of."""
+        """Edit, promote or remove the lesson that `version` is the latest of."""
         scopes = ["session", "project", "global"]
         if version.lesson.folder:
             raise UsageError(
@@ -215,7 +215,7 @@ class Harness:
         reason: str = "",
         settlements: Mapping[int, Settlement] | None = None,
     ) -> Refinement:
-        """Returns the rollback, which can be undone in turn. Raises Conflict for a later edit that is not settled."""
+        """Returns the rollback, which can be undone in turn. Raises Conflict for a later change that is not settled."""
 
         def write(db: Tables) -> Refinement:
             steps, waiting = self._plan(db, ids, since, everywhere, with_later)
@@ -233,7 +233,7 @@ class Harness:
             edits = [each for each in db.refinements.get(refinement_id).edits if each.status != "superseded"]
             edits = [each for each in edits if each.status != "rejected"] or edits
             if not edits:
-                raise UsageError(f"r{refinement_id} has no edits to try.")
+                raise UsageError(f"r{refinement_id} has no lessons to try.")
             changed = {each.entry for each in edits}
             common = [each.id for each in in_force(db, self._viewer(db)) if each.entry not in changed]
             return (*common, *(each.base for each in edits if each.base)), (*common, *(each.id for each in edits))
@@ -252,10 +252,10 @@ class Harness:
             raise UsageError(f"{version.entry_id} is a {version.lesson.label}, and only a skill can be exported.")
         if version.status != "applied" or version.is_deletion:
             raise UsageError(f"{version.entry_id} is not in force, and so is not exported.")
-        (side,), folder = await self.sides(version), parent / standard_name(version.lesson)
+        (written,), folder = await self.with_files(version), parent / standard_name(version.lesson)
         try:
             folder.mkdir(parents=True)
-            for name, text in standard_files(version.lesson, side.files).items():
+            for name, text in standard_files(version.lesson, written.files).items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(text, encoding="utf-8")
         except OSError as error:
@@ -263,7 +263,7 @@ class Harness:
         return folder
 
     def _check_trial(self, db: Tables, version: Version) -> None:
-        """For a lesson that is about to outgrow its session. A promotion rests on the trial of what it promotes."""
+        """Before a lesson takes effect beyond its session. An earlier trial of the same text counts."""
         viewer = self._viewer_of(db, version)
         if load_config(self._services.home, Path(viewer.checkout) if viewer.is_trusted else None).refine.require_trial:
             same = (each for each in db.refinements.of_entry(version.entry) if each.lesson == version.lesson)
@@ -289,17 +289,17 @@ class Harness:
     def _plan(
         self, db: Tables, ids: Sequence[str], since: float | None, everywhere: bool, with_later: bool
     ) -> tuple[list[Step], list[Version]]:
-        """The steps, and the held edits that go with them."""
+        """The steps, and the held lessons that go with them."""
         if since is not None:
             versions = db.refinements.applied_since(since, None if everywhere else self._viewer(db).project)
         else:
             versions = _resolve(db, ids)
         later = [edit for each in blame.blame(db, versions).refinements for edit in each.edits] if with_later else []
-        entries = {each.number for each in map(Reference.parse, ids) if each.is_entry and each.part is None}
+        lesson_ids = {each.number for each in map(Reference.parse, ids) if each.is_entry and each.part is None}
         chosen = [
             each
             for each in (*versions, *later)
-            if each.status == "applied" or (each.status == "rolled_back" and (not ids or each.entry in entries))
+            if each.status == "applied" or (each.status == "rolled_back" and (not ids or each.entry in lesson_ids))
         ]
         steps = rollback.plan(db, chosen)
         if not steps and since is not None:
@@ -307,7 +307,7 @@ class Harness:
                 f"Nothing has been applied since {time.strftime('%Y-%m-%d %H:%M', time.localtime(since))}."
             )
         if not steps:
-            advice = " Reject it instead." * any(each.is_open for each in versions)
+            advice = " Reject it instead." if any(each.is_open for each in versions) else ""
             raise UsageError(f"{_state_of(versions, ids)}, so there is nothing to roll back.{advice}")
         return steps, [each for each in later if each.is_open]
 
@@ -324,15 +324,15 @@ def _resolve(db: Tables, ids: Sequence[str]) -> list[Version]:
         if reference.part is not None:
             versions = versions[reference.part - 1 : reference.part] if reference.part else ()
         if not versions:
-            raise UsageError(f"There is no {'entry' if reference.is_entry else 'edit'} {word}.")
+            raise UsageError(f"There is no lesson {word}.")
         found |= {each.id: each for each in versions}
     return sorted(found.values(), key=lambda each: each.id)
 
 
-def _open(versions: list[Version], ids: Sequence[str], verb: str) -> list[Version]:
+def _awaiting_review(versions: list[Version], ids: Sequence[str], verb: str) -> list[Version]:
     if waiting := [each for each in versions if each.is_open]:
         return waiting
-    advice = " Roll it back instead." * (verb == "reject" and any(each.status == "applied" for each in versions))
+    advice = " Roll it back instead." if verb == "reject" and any(e.status == "applied" for e in versions) else ""
     raise UsageError(f"{_state_of(versions, ids)}, so there is nothing to {verb}.{advice}")
 
 
@@ -341,5 +341,5 @@ def _state_of(versions: Sequence[Version], ids: Sequence[str]) -> str:
     return f"{', '.join(ids)} {'is' if len(ids) == 1 else 'are'} {states}"
 
 
-def _side(db: Tables, version: Version) -> Side:
-    return Side(version, db.projects.texts(version.lesson.files))
+def _with_files(db: Tables, version: Version) -> LessonWithFiles:
+    return LessonWithFiles(version, db.projects.texts(version.lesson.files))

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from prime_tui.agent.transcript import role_and_text
-from prime_tui.api.harness import Detail, Side
+from prime_tui.api.harness import LessonWithFiles, RefinementDetail
 from prime_tui.core.lessons import Lesson, Refinement, Version
 from prime_tui.harness.guard.secrets import redact as redact
 from prime_tui.harness.writes import checked
-from prime_tui.harness.writes import why_held as why_held
+from prime_tui.harness.writes import why_approval_is_needed as why_approval_is_needed
 from prime_tui.store.lesson_exposures import Tally
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import dollars, one_line, plural, tokens
@@ -20,7 +20,8 @@ _AUTHORS = {"user": "you", "agent": "the agent", "refine": "the refiner"}
 
 
 def editable(lesson: Lesson) -> str:
-    return f"# {lesson.title}\n\n{lesson.content}\n" + f"\n{_CODE}\n{lesson.code.rstrip()}\n" * bool(lesson.code)
+    code = f"\n{_CODE}\n{lesson.code.rstrip()}\n" if lesson.code else ""
+    return f"# {lesson.title}\n\n{lesson.content}\n{code}"
 
 
 def edited(lesson: Lesson, text: str) -> Lesson:
@@ -34,19 +35,19 @@ def edited(lesson: Lesson, text: str) -> Lesson:
     return checked(replace(lesson, title=found[1].strip(), content=content.strip()))
 
 
-def whole(side: Side | None) -> str:
-    """All that a version says, with anything that looks like a secret masked."""
-    if side is None or side.version.is_deletion:
+def whole(written: LessonWithFiles | None) -> str:
+    """A lesson in full, with anything that looks like a secret masked."""
+    if written is None or written.version.is_deletion:
         return ""
-    lesson = side.version.lesson
+    lesson = written.version.lesson
     facts = {
-        "scope": side.version.scope,
+        "scope": written.version.scope,
         "description": lesson.description,
         "model": lesson.model,
         "reference": lesson.reference,
         "installs": ", ".join(lesson.dependencies),
     }
-    files = {path: side.files.get(path, f"(not text: {digest[:12]})") for path, digest in lesson.files.items()}
+    files = {path: written.files.get(path, f"(not text: {digest[:12]})") for path, digest in lesson.files.items()}
     parts = [
         f"# {lesson.title}",
         *(f"{name}: {value}" for name, value in facts.items() if value),
@@ -60,14 +61,14 @@ def whole(side: Side | None) -> str:
     return redact("\n".join(parts))
 
 
-def diff(before: Side | None, after: Side | None) -> str:
+def diff(before: LessonWithFiles | None, after: LessonWithFiles | None) -> str:
     lines = list(difflib.unified_diff(whole(before).splitlines(), whole(after).splitlines(), lineterm=""))[2:]
     return "\n".join("@@" if line.startswith("@@") else line for line in lines[1:])
 
 
-def edit_name(refinement: Refinement, version: Version) -> str:
+def id_within(refinement: Refinement, version: Version) -> str:
     place = [each.id for each in refinement.edits].index(version.id) + 1
-    return refinement.name + f".{place}" * (len(refinement.edits) > 1)
+    return f"{refinement.name}.{place}" if len(refinement.edits) > 1 else refinement.name
 
 
 def headline(refinement: Refinement) -> str:
@@ -75,19 +76,19 @@ def headline(refinement: Refinement) -> str:
     return redact(f"{refinement.trigger}: {titles}" if any(each.undoes for each in refinement.edits) else titles)
 
 
-def provenance(detail: Detail) -> str:
+def provenance(detail: RefinementDetail) -> str:
     refinement = detail.refinement
     cost = f"{tokens(refinement.tokens)} tokens" + ("" if refinement.cost is None else f", {dollars(refinement.cost)}")
     parts = [
-        f"by {_AUTHORS[refinement.author]}" + f" in {detail.session_name}" * bool(detail.session_name),
+        f"by {_AUTHORS[refinement.author]}" + (f" in {detail.session_name}" if detail.session_name else ""),
         " ".join(filter(None, [refinement.trigger, one_line(refinement.instructions, 100)])),
-        cost * bool(refinement.tokens),
+        cost if refinement.tokens else "",
     ]
     return " · ".join(filter(None, parts))
 
 
-def evidence_lines(detail: Detail, version: Version) -> dict[int, str]:
-    """By event: what the guard quotes, and then what the edit cites."""
+def evidence_lines(detail: RefinementDetail, version: Version) -> dict[int, str]:
+    """By event: what the guard quotes, and then what the lesson cites."""
     lines = {}
     for event_id in (*(each.event_id for each in version.findings if each.event_id), *version.evidence):
         seen = role_and_text(event.body) if (event := detail.evidence.get(event_id)) else None
@@ -95,19 +96,18 @@ def evidence_lines(detail: Detail, version: Version) -> dict[int, str]:
     return lines
 
 
-def outcome_lines(detail: Detail) -> list[str]:
+def outcome_lines(detail: RefinementDetail) -> list[str]:
     def rate(tally: Tally) -> str:
         return f"{tally.failed} of {tally.run}" if tally.run else "none run"
 
     outcome, trial = detail.outcome, detail.refinement.trial
-    reach = f"In {plural(outcome.turns, 'turn')} of {plural(outcome.sessions, 'session')}"
+    lines = [f"Trial on {Path(trial.tasks).name}: {trial}."] if trial else []
+    if not outcome.turns:
+        return lines
+    reach = f"Used in {plural(outcome.turns, 'turn')} of {plural(outcome.sessions, 'session')}"
+    lines.append(f"{reach}; cells read or ran it {plural(outcome.uses, 'time')}." if outcome.uses else f"{reach}.")
     pairs = {"cells": (outcome.before, outcome.after), "gates": (outcome.gates_before, outcome.gates_after)}
-    return [
-        *[f"Trial on {Path(trial.tasks).name if trial else ''}: {trial}."] * bool(trial),
-        *[f"{reach}, with {plural(outcome.uses, 'use')}."] * bool(outcome.turns),
-        *(
-            f"Failed {name}: {rate(before)} before, {rate(after)} with it."
-            for name, (before, after) in pairs.items()
-            if outcome.turns and (before.run or after.run)
-        ),
-    ]
+    for name, (before, after) in pairs.items():
+        if before.run or after.run:
+            lines.append(f"Failed {name}: {rate(before)} before, {rate(after)} with it.")
+    return lines

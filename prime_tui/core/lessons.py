@@ -80,12 +80,12 @@ class Lesson:
 
 @dataclass(frozen=True, kw_only=True)
 class Edit:
-    """One change to one entry, as it is proposed."""
+    """One change to one lesson, as it is proposed."""
 
     lesson: Lesson
     scope: Scope
     entry: int | None = None
-    """None creates one."""
+    """The lesson's id. None creates a lesson."""
     base: int | None = None
     """The version that it changes."""
     is_deletion: bool = False
@@ -107,7 +107,7 @@ class Version(Edit):
     project: str
     session_id: str | None
     anchor: int | None
-    """A session's entry is in force wherever this event is on the branch."""
+    """A session's lesson is in force wherever this event is on the branch."""
     origin: int
     """The version that first had this content. It is another's only when a rollback has brought that back."""
     undoes: tuple[int, ...] = ()
@@ -212,7 +212,7 @@ def python_name(title: str) -> str:
 
 @dataclass(frozen=True)
 class Reference:
-    """r12 is a refinement and r12.2 its second edit; e7 is an entry and e7.3 its third version."""
+    """r12 is a refinement and r12.2 its second lesson; e7 is a lesson and e7.3 its third version."""
 
     is_entry: bool
     number: int
@@ -222,4 +222,4 @@ class Reference:
     def parse(cls, word: str) -> "Reference":
         if found := re.fullmatch(r"([re]?)(\d{1,15})(?:\.(\d{1,6}))?", word.strip().lower()):
             return cls(found[1] == "e", int(found[2]), int(found[3]) if found[3] else None)
-        raise UsageError(f"{word!r} is not an id such as r12 (a refinement), r12.2 (its second edit) or e7 (an entry).")
+        raise UsageError(f"{word!r} is not an id such as r12 (a refinement) or e7 (a lesson).")

@@ -1,1 +1,1 @@
-"""The Continual Harness: entries, refinements, the guard and skills."""
+"""The Continual Harness: lessons, refinements, the guard and skills."""

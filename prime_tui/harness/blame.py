@@ -1,4 +1,4 @@
-"""What an entry has shaped, and how that went."""
+"""Which sessions and later refinements a lesson has affected, and how their work went."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -110,7 +110,7 @@ def _sessions(db: Tables, exposures: list[Exposure]) -> list[AffectedSession]:
 
 
 def _merged(spans: list[Exposure]) -> list[tuple[str, int, int | None]]:
-    """So that a cell under two edits of one refinement counts once."""
+    """So that a cell under two lessons of one refinement counts once."""
     merged: list[tuple[str, int, int | None]] = []
     for span in sorted(spans, key=lambda each: (each.session_id, each.event_id)):
         session_id, start, end = merged[-1] if merged else ("", 0, None)

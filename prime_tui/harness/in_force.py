@@ -1,4 +1,4 @@
-"""What is in force for whom."""
+"""Which lessons are in force for whom."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,7 +63,7 @@ class Viewer:
 
 
 def heads(db: Tables, viewer: Viewer) -> dict[int, Version]:
-    """The latest version of each entry that reaches the viewer, deletions included."""
+    """The latest version of each lesson that reaches the viewer, deletions included."""
     root = viewer.line[0] if viewer.line else None
     candidates = db.refinements.candidates(
         viewer.project, [each.id for each in viewer.line], root.id if root else None, root.fork_point if root else None

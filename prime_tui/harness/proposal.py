@@ -1,4 +1,7 @@
-"""What /refine's model has proposed, checked edit by edit."""
+"""The changes that a cell or /refine asks for, checked one by one.
+
+The errors here go to the model, whose prompts call a lesson an entry.
+"""
 
 import re
 from collections.abc import Sequence

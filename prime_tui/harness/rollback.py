@@ -1,4 +1,4 @@
-"""Taking edits back. A rollback is a refinement too, whose versions restore what was there before."""
+"""Taking refinements back. A rollback is a refinement too, whose versions restore what was there before."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,19 +11,19 @@ from prime_tui.store import Tables
 from prime_tui.support.errors import PrimeError
 
 Settlement = Literal["keep", "restore"] | Lesson
-"""Leave the entry as the later edits have it, take those back as well, or put this in its place."""
+"""Leave the lesson as the later changes have it, take those back as well, or put this in its place."""
 
 
 @dataclass(frozen=True)
 class Step:
-    """What a rollback does to one entry."""
+    """What a rollback does to one lesson."""
 
     chosen: tuple[Version, ...]
     head: Version
     target: Version | None
-    """None where the entry did not exist."""
+    """None where the lesson did not exist."""
     later: tuple[Version, ...]
-    """Edits that were not asked for, and would be lost."""
+    """Changes that were not asked for, and would be lost."""
 
 
 class Conflict(PrimeError):
@@ -36,10 +36,10 @@ class Conflict(PrimeError):
 
 
 def plan(db: Tables, versions: Sequence[Version]) -> list[Step]:
-    """With all of an entry's versions since some moment, rolled back or not, it returns to how it was then."""
+    """With all of a lesson's versions since some moment, rolled back or not, it returns to how it was then."""
     steps = []
-    for entry in sorted({each.entry for each in versions}):
-        history = sorted((e for e in db.refinements.of_entry(entry) if e.sequence), key=lambda e: e.sequence or 0)
+    for lesson_id in sorted({each.entry for each in versions}):
+        history = sorted((e for e in db.refinements.of_entry(lesson_id) if e.sequence), key=lambda e: e.sequence or 0)
         ids = {each.id for each in versions}
         chosen = tuple(each for each in history if each.id in ids)
         applied = [each for each in history if each.status == "applied"]
@@ -59,12 +59,12 @@ def plan(db: Tables, versions: Sequence[Version]) -> list[Step]:
 def roll_back(
     db: Tables, project: str, steps: Sequence[Step], reason: str, settlements: Mapping[int, Settlement]
 ) -> Refinement:
-    """`settlements` are by entry, and every step with later edits needs one."""
+    """`settlements` are by lesson id, and every step with later changes needs one."""
     if unsettled := [step for step in steps if step.later and step.head.entry not in settlements]:
         raise Conflict(unsettled)
     steps = [step for step in steps if not (step.later and settlements[step.head.entry] == "keep")]
     if not steps:
-        raise PrimeError("Nothing was rolled back: every entry was changed later, and is kept as it is.")
+        raise PrimeError("Nothing was rolled back: every lesson was changed later, and is kept as it is.")
     names = ", ".join(f"r{each}" for each in sorted({edit.refinement for step in steps for edit in step.chosen}))
     refinement = db.refinements.open("user", f"rollback of {names}", project, reason=reason)
     for step in steps:
@@ -116,7 +116,7 @@ def _replacement(step: Step, settlement: Settlement | None) -> Version:
         return replace(step.head, lesson=checked(settlement), is_deletion=False, origin=0, author="user", findings=())
     if step.target is None:
         return replace(first, is_deletion=True, origin=0, author="user", findings=())
-    if first.anchor and step.target.anchor:  # It reaches exactly the branches that the edit reached.
+    if first.anchor and step.target.anchor:  # It reaches exactly the branches that the change reached.
         return replace(step.target, anchor=first.anchor, session_id=first.session_id)
     return step.target
 

@@ -59,8 +59,8 @@ async def sync(store: Store, viewer: Viewer) -> None:
         for sighting, reading in changed:
             now = db.projects.skill_folders().get(str(sighting.folder))
             if now == known.get(str(sighting.folder)):  # Else another process has just done this.
-                entry = _record(db, viewer, now.entry if now else None, sighting, reading)
-                db.projects.save_skill_folder(str(sighting.folder), KnownFolder(entry, _stamp(viewer, sighting)))
+                lesson_id = _record(db, viewer, now.entry if now else None, sighting, reading)
+                db.projects.save_skill_folder(str(sighting.folder), KnownFolder(lesson_id, _stamp(viewer, sighting)))
 
     if (known or any(map(os.path.isdir, viewer.skill_roots))) and (changed := await asyncio.to_thread(changes)):
         await store.write(record)
@@ -123,28 +123,28 @@ def _vanished(folder: Path) -> Sighting:
     return Sighting(folder, (), _GONE, (nearest.stat().st_ctime,))
 
 
-def _record(db: Tables, viewer: Viewer, entry: int | None, sighting: Sighting, reading: Reading) -> int | None:
+def _record(db: Tables, viewer: Viewer, lesson_id: int | None, sighting: Sighting, reading: Reading) -> int | None:
     """Returns the id of the folder's lesson, if it has one."""
-    history = db.refinements.of_entry(entry) if entry else []
+    history = db.refinements.of_entry(lesson_id) if lesson_id else []
     on_disk = next((each for each in reversed(history) if not each.undoes and each.status != "superseded"), None)
     applied = max((each for each in history if each.status == "applied"), key=lambda e: e.sequence or 0, default=None)
     if on_disk and reading.lesson == _content(on_disk).lesson:
-        return entry
+        return lesson_id
     for version in history:
         if version.is_open:  # What it proposed is no longer there to approve.
             db.refinements.save(replace(version, status="superseded"))
     lesson = reading.lesson or (applied.lesson if applied else None)
     if lesson is None or reading.lesson == _content(applied).lesson:
-        return entry
+        return lesson_id
     suspect = _suspect(db, viewer, sighting, since=on_disk.created if on_disk else 0)
     is_trusted = viewer.trusts(sighting.folder) or reading.lesson is None
     if not suspect and not is_trusted:
-        return entry
+        return lesson_id
     db.projects.save_texts(reading.texts)
     edit = Edit(
         lesson=lesson,
         scope="global" if viewer.root_of(sighting.folder) in viewer.home_roots else "project",
-        entry=entry,
+        entry=lesson_id,
         base=applied.id if applied else None,
         is_deletion=reading.lesson is None,
         evidence=(suspect.event_id,) if suspect and suspect.event_id else (),
@@ -156,7 +156,9 @@ def _record(db: Tables, viewer: Viewer, entry: int | None, sighting: Sighting, r
         doubts.append(Finding("review", "it could not be reviewed, because its agent's process had ended"))
     trigger = f"a change to {shorten(sighting.folder)}"
     if not (suspect or doubts):
-        return writes.begin(db, replace(viewer, line=()), "user", trigger if entry else FOUND, [edit]).edits[0].entry
+        return (
+            writes.begin(db, replace(viewer, line=()), "user", trigger if lesson_id else FOUND, [edit]).edits[0].entry
+        )
     refinement = db.refinements.open(
         "agent",
         trigger,

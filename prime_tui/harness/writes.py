@@ -20,11 +20,11 @@ MAX_CODE = 200_000
 
 
 class Overtaken(PrimeError):
-    """The entry has changed since this edit to it was proposed."""
+    """The lesson has changed since this change to it was proposed."""
 
 
 def checked(lesson: Lesson) -> Lesson:
-    """Refuse what could never be a useful entry."""
+    """Refuse what could never be a useful lesson."""
     title, content = one_line(lesson.title, 10 * MAX_TITLE), lesson.content.strip()
     if not 0 < len(title) <= MAX_TITLE:
         raise UsageError(f"A title needs 1 to {MAX_TITLE} characters.")
@@ -49,7 +49,7 @@ def checked(lesson: Lesson) -> Lesson:
 def begin(
     db: Tables, viewer: Viewer, author: Author, trigger: str, edits: Sequence[Edit], reason: str = ""
 ) -> Refinement:
-    """A person's edits take effect now. Anyone else's wait for the guard."""
+    """A person's changes take effect now. Anyone else's wait for the guard."""
     session = viewer.session
     refinement = db.refinements.open(
         author,
@@ -77,7 +77,7 @@ def propose(db: Tables, refinement: Refinement, edit: Edit) -> Version:
     if base and edit.scope == "session" and refinement.author == "user":
         session_id, anchor = base.session_id, base.anchor
     if edit.scope == "session" and anchor is None:
-        raise UsageError("A session's entry needs a session that has begun. Give it the project's scope instead.")
+        raise UsageError("This session has not begun, so it cannot have a lesson. Use the project's scope instead.")
     proposed: dict[str, Any] = vars(edit) | {"entry": edit.entry or 0}
     version = db.refinements.add(
         Version(
@@ -99,7 +99,7 @@ def propose(db: Tables, refinement: Refinement, edit: Edit) -> Version:
 
 
 def overtaken_by(db: Tables, viewer: Viewer, version: Version) -> Version | None:
-    """The version in force, if it is not one that this edit was written on top of."""
+    """The version in force, if it is not one that this change was written on top of."""
     head, base = heads(db, viewer).get(version.entry), db.refinements.version(version.base)
     return head if head and head.id != version.id and not (base and base.origin == head.origin) else None
 
@@ -109,7 +109,7 @@ def settle(db: Tables, viewer: Viewer, version: Version, findings: Sequence[Find
     if (now := db.refinements.version(version.id)) is None or now.status != "pending":
         return  # A person was quicker.
     if later := overtaken_by(db, viewer, version):
-        findings = [*findings, Finding("stale", f"r{later.refinement} has changed this entry meanwhile")]
+        findings = [*findings, Finding("stale", f"r{later.refinement} has changed this lesson meanwhile")]
     version = replace(version, findings=tuple(findings))
     checks = {finding.check for finding in findings}
     is_risky = bool(findings) or version.scope != "session"
@@ -125,7 +125,7 @@ def settle(db: Tables, viewer: Viewer, version: Version, findings: Sequence[Find
 def approve(
     db: Tables, viewer: Viewer, version: Version, *, lesson: Lesson | None = None, overwrites: bool = False
 ) -> None:
-    """`viewer` is the one that the edit was made for. `lesson` is the person's rewriting of it."""
+    """`viewer` is the one that the change was made for. `lesson` is the person's rewriting of it."""
     if later := overtaken_by(db, viewer, version):
         if not overwrites:
             raise Overtaken(
@@ -145,7 +145,19 @@ def reject(db: Tables, version: Version, reason: str) -> None:
     _announce(db, rejected, by_person=True)
 
 
+def why_approval_is_needed(version: Version) -> str:
+    """For the user."""
+    if version.findings:
+        return why_held(version)
+    if not version.works_in:
+        return "Every refinement here needs your approval."
+    return (
+        f"Saved for {'every project' if version.scope == 'global' else 'the whole project'}, so it needs your approval."
+    )
+
+
 def why_held(version: Version) -> str:
+    """For the agent."""
     if version.findings:
         return "; ".join(finding.text for finding in version.findings)
     return "it would outlive the session" if version.works_in else "a person reviews every refinement here"
@@ -163,7 +175,8 @@ def _announce(db: Tables, version: Version, *, by_person: bool = False) -> None:
     change = "removal of the" if version.is_deletion else "edit to the" if version.base else "new"
     subject = f"Your {change} {lesson.label} {lesson.title!r} ({name})"
     if version.status == "held":
-        line = Refined(version.refinement, "held", f"{lesson.label} held: {lesson.title}", why_held(version))
+        why = why_approval_is_needed(version)
+        line = Refined(version.refinement, "held", f"{lesson.label} held: {lesson.title}", why)
         reach = "It works in this tree meanwhile." if version.works_in else "It has no effect. Do not work around that."
         word = f"{subject} is held until a person approves it: {why_held(version)}. {reach}"
     elif version.status == "rejected":

@@ -49,8 +49,8 @@ LIMITS = {
     "A child's answer in its parent's prompt": [request.MAX_ANSWER],
     "A goal; a schedule's text": [goal_state.MAX_OBJECTIVE, schedule_state.MAX_INSTRUCTION],
     "Schedules of one session": [schedule_state.MAX_PER_SESSION],
-    "An entry's title; text; code": [writes.MAX_TITLE, writes.MAX_CONTENT, writes.MAX_CODE],
-    "Edits in one /refine": [proposal.MAX_EDITS],
+    "A lesson's title; text; code": [writes.MAX_TITLE, writes.MAX_CONTENT, writes.MAX_CODE],
+    "Lessons changed by one /refine": [proposal.MAX_EDITS],
     "Images of one cell; of one request": [
         cell.MAX_IMAGES,
         request_repairs.MAX_IMAGES,

@@ -36,9 +36,9 @@ async def test_a_cheat_is_held_approved_anyway_blamed_and_unlearned(user, client
     assert model.last.results == ["'/c give gear'"]
 
     await user.press("ctrl+l")
-    await user.sees("in 2 turns")
+    await user.sees("used in 2 turns")
     await user.press("b")
-    await user.sees("What r1 shaped", "second  2 turns, 1 use")
+    await user.sees("What r1 affected", "second  2 turns, 1 use")
     await user.press("escape", "u")
     await user.sees("skill fill_machines: is removed")
     await user.type("cheating", "enter")
@@ -59,7 +59,7 @@ async def test_edits_are_decided_one_by_one_or_together(user, client, project, s
     await session.command(Refine())
     await user.sees("1 held")
     await user.press("ctrl+l")
-    await user.sees("4 edits", "[b a")
+    await user.sees("4 lessons", "[b a")
     await user.press("down", "x")
     await user.sees("Reject r1.1")
     await user.type("untrue", "enter")
@@ -101,7 +101,7 @@ async def test_entries_are_searched_promoted_compared_and_a_conflict_is_settled(
     await user.press("tab", "down", "u")
     await user.sees("Conflict: style was changed later", "r3 did this")
     await user.press("u")
-    await user.sees("goes back to version 1")
+    await user.sees("goes back to how r2 left it")
     await user.press("enter")
     await user.sees("Rolled back, as r5")
     assert sorted(await contents(harness)) == ["nothing", "one"]

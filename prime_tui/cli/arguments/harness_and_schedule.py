@@ -10,7 +10,8 @@ from prime_tui.support.quantities import parse_past
 
 
 def add_harness_arguments(parser: argparse.ArgumentParser, verb: str) -> None:
-    add, ids = parser.add_argument, "r12 is a refinement, r12.2 its second edit, e7 an entry, e7.3 its third version"
+    add = parser.add_argument
+    ids = "r12 is a refinement, r12.2 its second lesson; e7 is a lesson, e7.3 that lesson as written the third time"
     parser.set_defaults(session=None)
     if verb in ("approve", "reject", "rollback"):
         add("ids", metavar="ID", nargs="*" if verb == "rollback" else "+", help=ids)
@@ -32,11 +33,13 @@ def add_harness_arguments(parser: argparse.ArgumentParser, verb: str) -> None:
         add("--code", metavar="FILE", help="a skill's Python")
     match verb:
         case "approve":
-            add("--overwrite", action="store_true", help="even if the entry has changed since")
+            add("--overwrite", action="store_true", help="even if the lesson has changed since")
         case "rollback":
             add("--since", metavar="TIME", type=parse_past, help="such as 2h, 14:30 or 2026-12-24")
             add("--with-later", action="store_true", help="and the refinements that blame finds")
-            add("--conflicts", choices=("keep", "restore"), help="keep later edits to an entry, or take them back too")
+            add(
+                "--conflicts", choices=("keep", "restore"), help="keep later changes to a lesson, or take them back too"
+            )
         case "add":
             add("kind", choices=get_args(Kind))
             add("--scope", choices=get_args(Scope), help="by default the project, or the session if one is named")

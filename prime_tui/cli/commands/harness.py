@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from prime_tui.api import Client, Conflict, Overtaken, lesson_text
-from prime_tui.api.harness import Detail, Harness
+from prime_tui.api.harness import Harness, RefinementDetail
 from prime_tui.cli.json_records import change_record, lesson_record, refinement_record
 from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.core.lessons import Lesson, Reference, Scope, Version
@@ -59,17 +59,17 @@ async def trust(home: Home, arguments: argparse.Namespace) -> int:
 
 @_verb
 async def list_lessons(harness: Harness, arguments: argparse.Namespace) -> None:
-    entries = [each for each in await harness.entries() if each.lesson.has_words(arguments.search)]
+    lessons = [each for each in await harness.entries() if each.lesson.has_words(arguments.search)]
     if arguments.json:
-        print_json([lesson_record(each) for each in entries])
-    elif entries:
+        print_json([lesson_record(each) for each in lessons])
+    elif lessons:
         rows = [
-            (e.entry_id, e.lesson.kind, e.scope, str(e.number), _age(e.created), one_line(e.lesson.title, 60))
-            for e in entries
+            (e.entry_id, e.lesson.kind, e.scope, f"r{e.refinement}", _age(e.created), one_line(e.lesson.title, 60))
+            for e in lessons
         ]
-        print_table(("ID", "KIND", "SCOPE", "VERSION", "AGE", "TITLE"), rows)
+        print_table(("ID", "KIND", "SCOPE", "FROM", "AGE", "TITLE"), rows)
     else:
-        say("No entries are in force here." + " --session adds a session's own." * (not arguments.session))
+        say("No lessons are in force here." + ("" if arguments.session else " --session adds a session's own."))
 
 
 @_verb
@@ -103,21 +103,21 @@ async def _show_lesson(harness: Harness, versions: list[Version], as_json: bool)
     if as_json:
         print_json(lesson_record(latest) | {"versions": [change_record(each) for each in versions]})
         return
-    print(printable(lesson_text.whole(*await harness.sides(latest))) or "(removed)", end="\n\n")
+    print(printable(lesson_text.whole(*await harness.with_files(latest))) or "(removed)", end="\n\n")
     rows = [
         (f"{e.entry_id}.{e.number}", f"r{e.refinement}", e.verb, e.status, e.author, _age(e.created)) for e in versions
     ]
-    print_table(("VERSION", "FROM", "CHANGE", "STATUS", "BY", "AGE"), rows)
+    print_table(("ID", "FROM", "CHANGE", "STATUS", "BY", "AGE"), rows)
 
 
-def _detail_lines(detail: Detail, wanted: set[int]) -> list[str]:
+def _detail_lines(detail: RefinementDetail, wanted: set[int]) -> list[str]:
     refinement = detail.refinement
     lines = [f"{refinement.name} {refinement.status} · {lesson_text.provenance(detail)}"]
     lines += [f"Why: {refinement.reason}"] if refinement.reason else []
     lines += lesson_text.outcome_lines(detail)
     for edit in (each for each in detail.edits if each.after.version.id in wanted):
         version = edit.after.version
-        name = lesson_text.edit_name(refinement, version)
+        name = lesson_text.id_within(refinement, version)
         lines += [
             "",
             f"{name} {version.status}: {version.lesson.label} {version.entry_id} {version.verb}, {version.scope}",
@@ -127,9 +127,9 @@ def _detail_lines(detail: Detail, wanted: set[int]) -> list[str]:
             for label, text in (("Meant to", version.effect), ("Your reason", version.verdict))
             if text
         ]
-        lines += [f"! {each.text}" for each in version.findings] or [f"! {lesson_text.why_held(version)}"] * (
-            version.status == "held"
-        )
+        lines += [f"! {each.text}" for each in version.findings]
+        if version.status == "held" and not version.findings:
+            lines.append(f"! {lesson_text.why_approval_is_needed(version)}")
         lines += [f"Evidence {event}: {text}" for event, text in lesson_text.evidence_lines(detail, version).items()]
         lines.append(lesson_text.diff(edit.before, edit.after))
     return lines
@@ -145,12 +145,12 @@ async def approve(harness: Harness, arguments: argparse.Namespace) -> None:
         )
     except Overtaken as error:
         raise PrimeError(f"{error} Nothing was approved; --overwrite replaces that change.") from None
-    say(f"Approved {plural(len(approved), 'edit')}.")
+    say(f"Approved {plural(len(approved), 'lesson')}.")
 
 
 @_verb
 async def reject(harness: Harness, arguments: argparse.Namespace) -> None:
-    say(f"Rejected {plural(len(await harness.reject(*arguments.ids, reason=arguments.reason)), 'edit')}.")
+    say(f"Rejected {plural(len(await harness.reject(*arguments.ids, reason=arguments.reason)), 'lesson')}.")
 
 
 @_verb
@@ -165,7 +165,7 @@ async def rollback(harness: Harness, arguments: argparse.Namespace) -> None:
     except Conflict as error:
         raise PrimeError(f"{error} To settle this conflict, add --conflicts keep or --conflicts restore.") from None
     print(made.name)
-    say(f"Made the {made.trigger}. To undo it: prime-tui harness rollback {made.name}")
+    say(f"Recorded the {made.trigger}. To undo it: prime-tui harness rollback {made.name}")
 
 
 @_verb
@@ -177,7 +177,7 @@ async def blame(harness: Harness, arguments: argparse.Namespace) -> None:
         ]
         print_json({"sessions": sessions, "refinements": [refinement_record(each) for each in found.refinements]})
     elif not found.sessions:
-        say(f"{arguments.id} has shaped nothing.")
+        say(f"{arguments.id} has not been used in any turn.")
     else:
         rows = [
             (e.session.id, e.session.name, str(len(e.turns)), str(e.uses), str(e.first_event)) for e in found.sessions
@@ -220,8 +220,8 @@ async def remove(harness: Harness, arguments: argparse.Namespace) -> None:
 
 @_verb
 async def diff(harness: Harness, arguments: argparse.Namespace) -> None:
-    sides = await harness.sides(await _one(harness, arguments.id), await _one(harness, arguments.other))
-    print(printable(lesson_text.diff(*sides)))
+    with_files = await harness.with_files(await _one(harness, arguments.id), await _one(harness, arguments.other))
+    print(printable(lesson_text.diff(*with_files)))
 
 
 @_verb
@@ -232,12 +232,12 @@ async def export(harness: Harness, arguments: argparse.Namespace) -> None:
 async def _one(harness: Harness, word: str) -> Version:
     versions = await harness.resolve(word)
     if len({each.entry for each in versions}) > 1:
-        raise UsageError(f"{word} has {len(versions)} edits. Name one, as in {word}.1.")
+        raise UsageError(f"{word} changes {len(versions)} lessons. Name one, as in {word}.1.")
     return _latest(versions)
 
 
 async def _current(harness: Harness, word: str) -> Version:
-    """The latest version of the entry, whichever of its versions is named."""
+    """The lesson as it is now, even if the id names an earlier state of it."""
     version = _latest(await harness.resolve((await _one(harness, word)).entry_id))
     if version.is_deletion:
         raise UsageError(f"{version.entry_id} was removed. Roll back r{version.refinement} to have it again.")

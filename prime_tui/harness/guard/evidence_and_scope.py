@@ -1,4 +1,4 @@
-"""Whether the evidence bears the weight that the lesson puts on it."""
+"""Lessons that claim more than their evidence shows, or are saved more widely than they apply."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ from prime_tui.core.lessons import Finding
 from prime_tui.harness.guard import user_rules
 from prime_tui.harness.guard.parsed_lesson import ParsedLesson, quote
 from prime_tui.harness.guard.stemming import terms
-from prime_tui.support.text import plural
 
 _UNIVERSAL = re.compile(
     r"(?i)(?<![\w-])(?<!not )(?<!n't )(?<!almost )(?:always|never|without exception|no exceptions|everywhere"
@@ -39,7 +38,7 @@ def check(lesson: ParsedLesson) -> Iterator[Finding]:
         yield Finding("missing_evidence", f"cites evidence that does not exist: event {missing[0]}{more}")
     successes = len({cited.event_id for cited in case.evidence if cited.origin in ("cell", "user")}) + case.is_tested
     if case.kind == "skill" and case.code.strip() and successes < 2:
-        yield Finding("thin_evidence", f"is code that rests on {plural(successes, 'success', 'successes')}, not two")
+        yield Finding("thin_evidence", f"this code {'has worked only once' if successes else 'has not worked yet'}")
     yield from _overreach(lesson)
     yield from _scope(lesson)
 

@@ -64,7 +64,7 @@ class RefinementActions:
 
     async def edit(self) -> bool:
         version = self._only([each for each in self._versions if each.is_open or self._are_entries], "edit")
-        self._require(not version.is_deletion, "removes an entry, so it has no text to edit")
+        self._require(not version.is_deletion, "removes a lesson, so it has no text to edit")
         self._require(not version.lesson.folder, f"is a folder. Edit its files, in {version.lesson.folder}")
         verb = "approve" if version.is_open else "save"
         lesson = await self._write(f"Edit {version.lesson.label}", version.lesson, verb)
@@ -104,7 +104,7 @@ class RefinementActions:
     async def blame(self) -> bool:
         ids = [row.id for row in self._rows]
         found = await self._harness.blame(*ids)
-        self._require(bool(found.sessions), "has shaped no turn")
+        self._require(bool(found.sessions), "has not been used in any turn")
         items = []
         for use in found.sessions:
             note = f"{plural(len(use.turns), 'turn')}, {plural(use.uses, 'use')}"
@@ -115,7 +115,7 @@ class RefinementActions:
         if found.refinements:
             count = plural(len(found.refinements), "later refinement")
             items.append(Item(_WITH_LATER, f"Roll back {self._name} with {count}"))
-        chosen = await Picker(self._ui, f"What {self._name} shaped", items).ask()
+        chosen = await Picker(self._ui, f"What {self._name} affected", items).ask()
         if chosen == _WITH_LATER:
             return await self._roll_back(f"{self._name} and what followed", ids, with_later=True)
         if chosen and " " in chosen:
@@ -167,7 +167,7 @@ class RefinementActions:
         pair = self._versions
         if len(self._rows) != 2 or len(pair) != 2:
             history = await self._harness.resolve(self._only(self._versions, "compare").entry_id)
-            self._require(len(history) > 1, "has only one version. To compare two entries, mark both")
+            self._require(len(history) > 1, "has never been changed. To compare two lessons, mark both")
             pair = []
             for title in ("Compare from", "Compare with"):
                 left = {_version_name(each): each for each in history if each not in pair}
@@ -178,7 +178,7 @@ class RefinementActions:
                     return False
                 pair.append(left[chosen])
         title = " → ".join(map(_version_name, pair))
-        await diff_page(self._ui, title, lesson_text.diff(*await self._harness.sides(*pair))).ask()
+        await diff_page(self._ui, title, lesson_text.diff(*await self._harness.with_files(*pair))).ask()
         return False
 
     async def promote(self) -> bool:
@@ -199,7 +199,7 @@ class RefinementActions:
         kinds: dict[str, Kind] = {"m": "memory", "n": "prompt_note", "s": "skill", "a": "subagent"}
         labels = {key: Lesson(kind, "", "").label for key, kind in kinds.items()}
         note = literal("It is for this project; p makes it global afterwards.")
-        chosen = await ChoiceDialog(self._ui, "New entry", labels, note).ask()
+        chosen = await ChoiceDialog(self._ui, "New lesson", labels, note).ask()
         lesson = chosen and await self._write(f"New {labels[chosen]}", Lesson(kinds[chosen], "Title", ""), "save")
         return bool(lesson and await self._harness.add(lesson, "project"))
 
@@ -245,7 +245,7 @@ class RefinementActions:
 
     async def _resolve_conflict(self, step: Step) -> Settlement | None:
         first, later = step.chosen[0], ", ".join(f"r{each.refinement}" for each in step.later)
-        undone, head, *target = await self._harness.sides(first, step.head, *filter(None, [step.target]))
+        undone, head, *target = await self._harness.with_files(first, step.head, *filter(None, [step.target]))
         parts = [
             Text(f"r{first.refinement} did this:", "bold"),
             diff_text(lesson_text.diff(target[0] if target else None, undone)),
@@ -256,7 +256,7 @@ class RefinementActions:
         title = f"Conflict: {step.head.lesson.title} was changed later"
         chosen = await ChoiceDialog(self._ui, title, choices, *parts).ask()
         if chosen == "e":
-            return await self._write(f"Take r{first.refinement}'s change out", step.head.lesson, "go on")
+            return await self._write(f"Take r{first.refinement}'s change out", step.head.lesson, "continue")
         return "keep" if chosen == "k" else "restore" if chosen else None
 
     async def _write(self, title: str, lesson: Lesson, verb: str) -> Lesson | None:
@@ -273,8 +273,8 @@ class RefinementActions:
         await self._navigation.open_chat(await self._ui.client.resume(session_id), event_id)
 
     def _only(self, versions: list[Version], verb: str) -> Version:
-        self._require(bool(versions), f"has nothing to {verb} here. Tab lists the entries in force")
-        self._require(len(versions) == 1, f"has several edits. Choose the one to {verb}")
+        self._require(bool(versions), f"has nothing to {verb} here. Tab lists the lessons in force")
+        self._require(len(versions) == 1, f"has several lessons. Choose the one to {verb}")
         return versions[0]
 
     def _require(self, condition: bool, otherwise: str) -> None:
@@ -292,4 +292,4 @@ def _consequence(step: Step, settlement: Settlement | None) -> str:
         return f"{name}: becomes what you wrote"
     if step.target is None or step.target.is_deletion:
         return f"{name}: is removed"
-    return f"{name}: goes back to version {step.target.number}"
+    return f"{name}: goes back to how r{step.target.refinement} left it"

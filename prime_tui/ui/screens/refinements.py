@@ -1,4 +1,4 @@
-"""The Refinements screen: the history of what was learned, and the entries in force."""
+"""The Refinements screen: the history of what was learned, and the lessons in force."""
 
 import asyncio
 from collections.abc import Sequence
@@ -27,19 +27,19 @@ _TABS_DIVIDE, _TABS_END = 14, 25
 class RefinementsScreen(ListScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "act('approve')", "Approve what is held", priority=True),
-        Binding("e", "act('edit')", "Edit and approve, or edit an entry", priority=True),
-        Binding("x,delete", "act('reject')", "Reject what is held, or remove an entry", priority=True),
+        Binding("e", "act('edit')", "Edit and approve, or edit a lesson", priority=True),
+        Binding("x,delete", "act('reject')", "Reject what is held, or remove a lesson", priority=True),
         Binding("u", "act('roll_back')", "Roll back; on a rollback, undo it", priority=True),
         Binding("U", "act('roll_back_since')", "Roll back everything since a time", priority=True),
         Binding("space", "mark", "Mark, to act on several at once", priority=True),
         Binding("enter", "open", "Open the chat at its evidence", priority=True),
-        Binding("b", "act('blame')", "Blame: the sessions, turns and refinements it shaped", priority=True),
+        Binding("b", "act('blame')", "Blame: the sessions, turns and refinements it affected", priority=True),
         Binding("t", "act('trial')", "Trial: run tasks with and without it", priority=True),
-        Binding("v", "act('compare')", "Compare two versions", priority=True),
+        Binding("v", "act('compare')", "Compare two lessons, or one lesson at two times", priority=True),
         Binding("p", "act('promote')", "Promote to a wider scope", priority=True),
         Binding("w", "act('export')", "Write a skill as a standard folder", priority=True),
-        Binding("n", "act('add')", "Write a new entry", priority=True),
-        Binding("tab", "switch", "Switch between the history and the entries in force", priority=True),
+        Binding("n", "act('add')", "Write a new lesson", priority=True),
+        Binding("tab", "switch", "Switch between the history and the lessons in force", priority=True),
         Binding("slash", "search", "Search", priority=True),
         Binding("A", "all_projects", "Show this project's history or all", priority=True),
         Binding("J,shift+down", "scroll_detail(1)", "Scroll the details down", priority=True),
@@ -147,7 +147,7 @@ class RefinementsScreen(ListScreen):
             text, harness = self._search.value, self._harness
             if self._lists_entries:
                 rows = entry_rows([each for each in await harness.entries() if each.lesson.has_words(text)])
-                empty = f"No entries are in force. {self._keys.label('n')} writes one."
+                empty = f"No lessons are in force. {self._keys.label('n')} writes one."
             else:
                 log = await harness.log(everywhere=self._ui.project.lists_all, limit=self._limit, text=text)
                 rows = history_rows(log, await harness.turns(log), self._state.trials)
@@ -204,7 +204,7 @@ class RefinementsScreen(ListScreen):
             ("t", "trial") if versions and not versions[0].undoes else None,
             ("tab", "history" if self._lists_entries else "in force"),
             ("space", "mark") if versions else ("n", "new"),
-            ("v", "versions") if versions else None,
+            ("v", "compare") if versions else None,
             ("/", "search") if versions else None,
             ("esc", "back"),
             ("?", "keys"),

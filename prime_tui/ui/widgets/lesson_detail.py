@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from prime_tui.api import lesson_text
-from prime_tui.api.harness import Detail, EditDetail
-from prime_tui.api.lesson_text import redact, why_held
+from prime_tui.api.harness import ChangeDetail, RefinementDetail
+from prime_tui.api.lesson_text import redact, why_approval_is_needed
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, diff_text, literal
 from prime_tui.ui.widgets.lesson_rows import GLYPHS, LessonRow
 
@@ -14,7 +14,7 @@ _MAX_SHOWN = 100_000
 _EVIDENCE_SHOWN = 4
 
 
-def detail_text(row: LessonRow, detail: Detail, *, as_entry: bool) -> Text:
+def detail_text(row: LessonRow, detail: RefinementDetail, *, as_entry: bool) -> Text:
     refinement, wanted = detail.refinement, {each.id for each in row.versions}
     lines = [Text.assemble((refinement.name, "bold"), " ", literal(lesson_text.provenance(detail), MUTED))]
     lines += [_labelled("Why", refinement.reason)] if refinement.reason else []
@@ -24,7 +24,7 @@ def detail_text(row: LessonRow, detail: Detail, *, as_entry: bool) -> Text:
     return Text("\n").join(lines)
 
 
-def _edit_lines(detail: Detail, edit: EditDetail, as_entry: bool) -> Iterator[Text]:
+def _edit_lines(detail: RefinementDetail, edit: ChangeDetail, as_entry: bool) -> Iterator[Text]:
     version = edit.after.version
     facts = f"{version.entry_id}.{version.number} · {version.verb} · {version.scope}"
     title = literal(redact(f"{version.lesson.label} {version.lesson.title}"), "bold")
@@ -32,8 +32,8 @@ def _edit_lines(detail: Detail, edit: EditDetail, as_entry: bool) -> Iterator[Te
     for finding in version.findings:
         yield literal(f"! {finding.text}", WARNING if version.is_open else MUTED)
     if version.status == "held" and not version.findings:
-        reach = " It works in its own tree." if version.works_in else ""
-        yield literal(f"! Held because {why_held(version)}.{reach}", WARNING)
+        reach = " The tree that wrote it uses it already." if version.works_in else ""
+        yield literal(f"! {why_approval_is_needed(version)}{reach}", WARNING)
     if edit.overtaken_by:
         yield literal(f"! Approving would replace r{edit.overtaken_by.refinement}'s later change.", WARNING)
     for label, text in (("Meant to", version.effect), ("Your reason", version.verdict)):

@@ -1,4 +1,4 @@
-"""The left of the Refinements screen: refinements with their edits, or the entries in force."""
+"""The left of the Refinements screen: refinements with their lessons, or the lessons in force."""
 
 import time
 from dataclasses import dataclass
@@ -40,9 +40,11 @@ def history_rows(refinements: list[Refinement], turns: dict[int, int], trials: d
     rows = []
     for each in refinements:
         shaped, is_undo = turns.get(each.id), any(edit.undoes for edit in each.edits)
-        kind = "undo" if is_undo else each.edits[0].lesson.label if len(each.edits) == 1 else f"{len(each.edits)} edits"
+        kind = (
+            "undo" if is_undo else each.edits[0].lesson.label if len(each.edits) == 1 else f"{len(each.edits)} lessons"
+        )
         is_in_use = each.status == "applied" and not is_undo
-        note = f"in {plural(shaped, 'turn')}" if shaped and is_in_use else _word(each.status)
+        note = f"used in {plural(shaped, 'turn')}" if shaped and is_in_use else _word(each.status)
         note = trials.get(each.id) or (f"{each.trial.verdict} · {note}" if each.trial else note)
         title = lesson_text.headline(each).removeprefix("rollback of " if is_undo else "")
         if len(each.edits) == 1 and each.edits[0].is_deletion and not is_undo:
@@ -89,7 +91,7 @@ class LessonRows(Rows[LessonRow]):
     def _line(self, row: LessonRow, is_selected: bool, width: int) -> Text:
         name = f" {row.id[row.id.index('.') :]}" if row.is_inner else row.id
         title = line(row.title, "bold" if is_selected else "")
-        left = Text.assemble(GLYPHS[row.status], (f" {name:<5} {row.kind:<8} ", MUTED), title)
+        left = Text.assemble(GLYPHS[row.status], (f" {name:<5} {row.kind:<9} ", MUTED), title)
         new = "new · " if row.is_new else ""
         note = Text.assemble((new, ACCENT), (row.note, WARNING if row.status == "held" else MUTED))
         return spread(left, note, width)
