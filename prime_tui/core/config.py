@@ -333,9 +333,10 @@ class Config:
 def load_config(home: Home, trusted_project: Path | None = None) -> Config:
     """A project can tighten the user's sandbox and approval, and never loosen them."""
     values: dict[str, Any] = {}
-    own: Config = from_plain(Config, _with_presets(values))
     if os.path.lexists(path := home.config_file):  # A broken link must not quietly turn the sandbox off.
         own, values = read_over(Config, path, values, _with_presets)
+    else:
+        own = from_plain(Config, _with_presets(values))
     if not (trusted_project and os.path.lexists(path := project_config(trusted_project))):
         return own
     both = read_over(Config, path, values, _with_presets)[0]

@@ -57,6 +57,7 @@ async def until_handled(path: Iterable[MessagePump]) -> None:
     """Follow a message from the focused widget up to the app, until each has dealt with what it has been sent."""
     for node in path:
         handled = asyncio.Future[None]()
-        if node.call_later(handled.set_result, None):
+        # A lambda, because Textual inspects each callback, and parses the signature of a built-in one from text.
+        if node.call_later(lambda future: future.set_result(None), handled):
             while node.is_running and not handled.done():  # A widget that is removed drops its messages.
                 await asyncio.wait([handled], timeout=_CHECK_SECONDS)

@@ -196,7 +196,8 @@ class Transcript(ScrollView, can_focus=False):
         if (selection := self.text_selection) and (span := selection.get_span(row)):
             shade = self.screen.get_component_rich_style("screen--selection").bgcolor
             strip = _highlight(strip, span, Style(reverse=True) if self.app.no_color else Style(bgcolor=shade))
-        return strip.apply_style(self.rich_style).adjust_cell_length(width, self.rich_style).apply_offsets(0, row)
+        base = self.visual_style.rich_style  # This one is cached, and `self.rich_style` is not.
+        return strip.apply_style(base).adjust_cell_length(width, base).apply_offsets(0, row)
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         """Without the margins, so that code pastes as it was written."""
