@@ -3,21 +3,27 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
 
-.PHONY: run test lint format live chaos bench soak
+.PHONY: run test quick lint pytest format live chaos bench soak
 
 run: $(READY)
 	@$(BIN)/prime-tui $(ARGS)
 
+# The linters run beside the tests, since mypy takes half a minute when its cache is cold.
+test quick: $(READY)
+	@$(MAKE) --no-print-directory -j2 lint pytest SELECT='$(SELECT)'
+
+quick: SELECT = -m "not slow" -n 2
+
 # Many tests start the command, which would compile it each time where Python is told to write no bytecode.
-test: lint
+pytest: $(READY)
 	$(BIN)/python -m compileall -q prime_tui
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto $(SELECT) $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 format: $(READY)
 	$(BIN)/ruff format .

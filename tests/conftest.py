@@ -1,7 +1,10 @@
 import asyncio
 import gc
+import inspect
 import logging
 import os
+import shutil
+import subprocess
 import sys
 
 import pytest
@@ -11,12 +14,17 @@ from prime_tui.core.config import save_toml_values
 from prime_tui.core.dialects import PRESETS
 from prime_tui.core.events import CellResult
 from prime_tui.kernel.launcher import Launchers
+from prime_tui.store import Store
 from prime_tui.support.paths import Home
 from tests.support import bodies, cell
 from tests.support.server import ScriptedModel
 
+# Textual reads this as it is imported. Painting frames that no test looks at took a fifth of the screens' tests.
+os.environ.setdefault("TEXTUAL_FPS", "15")
+
 UV_CACHE = os.environ.get("UV_CACHE_DIR", os.path.expanduser("~/.cache/uv"))
 _MOST_SHARED_LAUNCHERS = 10
+_SLOW_FIXTURES = {"ask", "session", "command", "launch", "terminal"}
 CONFIG = """\
 model = "chat/main"
 
@@ -47,12 +55,46 @@ first_delay = 0.01
 
 
 def pytest_configure():
+    sys.dont_write_bytecode = False  # Every worker of every run would otherwise rewrite each test's assertions.
     # Most of what a worker holds is code, which the collector would scan again and again.
     gc.set_threshold(50_000, 10, 10)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """Tests often wait for a kernel or a timer, so one worker for each core would leave the cores idle."""
+    return (yield) + 2
+
+
+def pytest_itemcollected(item):
+    """A test that scripts the model, or has a session, the command or the screen, is left out of `make quick`."""
+    if _SLOW_FIXTURES.intersection(item.fixturenames) or "model" in inspect.signature(item.function).parameters:
+        item.add_marker("slow")
+
+
 def pytest_collection_finish():
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _stays_quick(request, monkeypatch):
+    """Any other test fails if it starts a kernel or another Python, so the choice cannot go stale."""
+    started = []
+
+    def watch(owner, name, is_slow):
+        def watched(self, first, *arguments, **options):
+            if is_slow(first):
+                started.append(f"{owner.__name__}.{name}({first})")
+            return original(self, first, *arguments, **options)
+
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, watched)
+
+    if not request.node.get_closest_marker("slow"):
+        watch(Launchers, "get", lambda python: True)
+        watch(subprocess.Popen, "__init__", lambda words: "bin/python" in str(words))
+    yield
+    assert not started, "This test starts a kernel or another Python. Give it @pytest.mark.slow."
 
 
 @pytest.fixture(autouse=True)
@@ -132,8 +174,16 @@ def clock():
     """The real one, unless a test module says otherwise."""
 
 
+@pytest.fixture(scope="session")
+async def _empty_store(tmp_path_factory):
+    async with Store.open(tmp_path_factory.mktemp("store")) as store:
+        return store.path
+
+
 @pytest.fixture
-async def client(home, clock, caplog):
+async def client(home, clock, caplog, _empty_store):
+    if not (path := home.data_dir / _empty_store.name).exists():
+        shutil.copy(_empty_store, path)  # Running the migrations takes longer than many a test.
     async with Client.open(home, clock=clock) as client:
         yield client
     records = [record for phase in ("setup", "call", "teardown") for record in caplog.get_records(phase)]

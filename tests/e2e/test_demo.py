@@ -40,6 +40,7 @@ async def test_a_hang_up_as_the_tour_is_chosen_leaves_no_process_and_no_files(te
     assert list(scratch.glob("prime-tui-demo-*")) == []
 
 
+@pytest.mark.slow
 async def test_the_tour_does_its_work_and_hears_a_steer(home):
     with set_up_demo(home, Config()) as (throwaway, arguments):
         arguments.model = "demo/scripted-fast"

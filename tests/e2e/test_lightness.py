@@ -54,6 +54,7 @@ async def loaded_by(code, *words, cwd=None):
         ),
     ],
 )
+@pytest.mark.slow
 async def test_the_first_paint_and_the_first_chat_load_nothing_slow(module, unwanted):
     assert (await loaded_by(f"import prime_tui.cli.dispatch, prime_tui.{module}")).intersection(unwanted) == set()
 

@@ -53,6 +53,7 @@ async def test_pythonpath_does_not_break_a_background_owner(visitor, model, proj
     assert (await until(lambda: bodies(session, CellResult)))[0].output == "42"
 
 
+@pytest.mark.slow
 async def test_pythonpath_does_not_break_the_page_converter(shadowing):
     title, text = await _convert("<title>Zebras</title><p>They have stripes.</p>", "http://127.0.0.1/")
     assert (title, "They have stripes." in text) == ("Zebras", True)

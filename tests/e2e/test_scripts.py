@@ -95,6 +95,7 @@ async def test_serve_adopts_a_killed_tree_and_shutdown_leaves_it_to_go_on(comman
     assert (await session.view()).limits.max_agents == 7
 
 
+@pytest.mark.slow
 async def test_shutdown_ends_a_background_owner_that_is_still_starting(home, tmp_path, capsys):
     ensure_background_owner(home, "any")
     await shutdown(Home.at(tmp_path / "another"), None)
@@ -193,6 +194,7 @@ def test_doctor_reads_whether_a_logout_kills_background_processes(tmp_path, monk
     assert doctor._logout()[0] == "warn"
 
 
+@pytest.mark.slow
 async def test_a_short_run_of_chaos_loses_nothing(tmp_path):
     chaos = Chaos(tmp_path.resolve(), seed=7)
     await chaos.run(kills=5)

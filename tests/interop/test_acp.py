@@ -242,6 +242,7 @@ async def test_commands_options_and_stop_reasons(start, model):
         assert (await editor.ask("three"), "budget" in editor.text()) == ("max_tokens", True)
 
 
+@pytest.mark.slow
 async def test_listing_pages_and_bad_requests_say_what_is_wrong(start, home, project, visitor, configure):
     def fill(db):
         for number in range(PAGE + 3):

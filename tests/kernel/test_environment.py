@@ -53,6 +53,7 @@ async def test_the_kernel_runs_the_projects_python_and_installs_nothing_in_it(ru
     assert label == f".venv {sys.version_info.major}.{sys.version_info.minor}"
 
 
+@pytest.mark.slow
 async def test_an_environment_that_came_with_the_clone_needs_trust(client, project, monkeypatch):
     def git(*words):
         subprocess.run(["git", *words], cwd=project, check=True, capture_output=True)

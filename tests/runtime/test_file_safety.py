@@ -47,6 +47,7 @@ async def prompt_id(session, index):
     return [event.id for event in (await session.view()).events if isinstance(event.body, UserMessage)][index]
 
 
+@pytest.mark.slow
 def test_a_short_run_of_random_sequences_loses_nothing():
     command = [sys.executable, "-m", "tests.file_chaos", "--sequences", "12", "--seed", "100"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)

@@ -29,6 +29,7 @@ def count(home, table="events"):
         return db.execute(f"select count(*) from {table}").fetchone()[0]
 
 
+@pytest.mark.slow
 async def test_others_go_on_during_an_import_and_a_killed_one_shows_nothing(client, home, tmp_path):
     big, small = (write_export(tmp_path / name, agent(name, size)) for name, size in (("big", 1000), ("small", 1)))
     process = await asyncio.create_subprocess_exec(sys.executable, "-c", HALTING_IMPORT, big, stdout=-1)

@@ -82,6 +82,7 @@ async def test_an_old_store_gives_room_back_while_another_process_has_it_open(co
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "now"])
+@pytest.mark.slow
 async def test_it_works_on_a_full_disk(home, tmp_path, release):
     (disk := tmp_path / "disk").mkdir()
     trial = ["unshare", "-rm", "mount", "-t", "tmpfs", "none", disk]

@@ -1,5 +1,6 @@
 """What a test can have the scripted model do, and what it sees of each request."""
 
+import functools
 import json
 import threading
 from collections.abc import Callable
@@ -71,8 +72,7 @@ def cell(*codes, timeout=None, **options):
     return Say(calls=[("ipython", json.dumps({"code": code, **extra})) for code in codes], **options)
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     role: str
     kind: str
     """text, thinking, call, result or image"""
@@ -118,7 +118,7 @@ class Seen:
         last = self.parts[-1]
         return "You keep the working notes" in self.system or (last.kind == "text" and "working notes" in last.text)
 
-    @property
+    @functools.cached_property
     def tokens(self):
         return count_tokens(self.system, self.parts)
 
