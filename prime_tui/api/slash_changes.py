@@ -59,7 +59,7 @@ async def apply(session: Session, change: Change) -> None:
             await session.goal.clear()
         case "add heartbeat":
             line = argument.removeprefix("--follow-up").strip()
-            when, text = split_when((await session.setup()).secrets.redact(line), session.schedules.now())
+            when, text = split_when(line, session.schedules.now())
             await session.schedules.add(when, text, delivery="steer" if line == argument else "follow_up")
         case "pause heartbeats" | "resume heartbeats":
             pauses = change.action == "pause heartbeats"

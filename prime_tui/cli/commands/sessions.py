@@ -76,5 +76,5 @@ async def require_owner(session: Session) -> None:
     """A background owner that lacks the model's key marks the tree as needing the user, and ends."""
     view = await session.view(limit=0)
     root = [*view.ancestors, view.info][0]
-    if root.needs_user and await session.owner_pid() is None:
-        raise PrimeError(f"That is saved, but nothing is running it. {root.needs_user}")
+    if declined := next((each for each in root.attention if each.kind == "no_owner"), None):
+        raise PrimeError(f"That is saved, but nothing is running it. {declined.text}")
