@@ -138,7 +138,7 @@ class Session:
         """Returns once the prompt is stored and an owner has seen it.
 
         A steer reaches a working agent when its running cell ends; a follow-up, when its run does.
-        A queue that was held goes too, unless `releases_queue` is false.
+        A steer lets a held queue go, unless `releases_queue` is false. A follow-up joins it, and is held too.
         """
         message = await self.compose(text) if isinstance(text, str) else text
         await self._send("steer" if mode == "steer" else "later", message, releases_queue)
@@ -164,6 +164,21 @@ class Session:
         except StoreError:
             self._owner.interrupt_unrecorded(self.root_id, self.id)
             raise
+
+    async def interrupt_and_send(self, text: str | UserMessage = "") -> None:
+        """End the run and send this at once, with any steers that wait. Follow-ups are not held: they come after.
+
+        With no text, the next run begins with what is queued.
+        """
+        message = (await self.compose(text) if text else None) if isinstance(text, str) else text
+
+        def send(db: Tables) -> None:
+            info = db.sessions.get(self.id)
+            user_input.interrupt_and_send(db, info, message)
+            if message:
+                goal_state.spoken_to(db, info, self._owner.services.clock.now())
+
+        await self._address(send)
 
     async def carry_on(self) -> None:
         """Let a held queue go. With nothing queued, go on with a run that was interrupted or failed."""
@@ -347,7 +362,8 @@ class Session:
         def put(db: Tables) -> None:
             info = db.sessions.get(self.id)
             user_input.send(db, info, lane, body, releases_queue=releases_queue)
-            if isinstance(body, UserMessage):
+            is_held = lane == "later" and releases_queue and db.sessions.get(self.id).queue_held
+            if isinstance(body, UserMessage) and not is_held:
                 goal_state.spoken_to(db, info, self._owner.services.clock.now())
 
         await self._address(put)

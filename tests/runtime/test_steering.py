@@ -152,3 +152,44 @@ async def test_a_model_that_repeats_one_cell_is_told_and_then_stopped(session, m
     model.otherwise = lambda _: cell("1")
     assert "same cell 8 times" in (await ask(session)).text
     assert ["same as before" in seen.news for seen in model.requests[:3]] == [False, False, True]
+
+
+async def test_interrupt_and_send_goes_at_once_and_follow_ups_come_after(session, model, busy):
+    await session.prompt("afterwards", "follow_up")
+    await session.prompt("steered")
+    await session.interrupt_and_send("now")
+    assert (await session.result()).text == "re afterwards"
+    assert [end.outcome for end in await bodies(session, RunEnded)] == ["interrupted", "done", "done"]
+    assert model.requests[1].news.endswith("steered\n\nnow")
+
+
+async def test_interrupt_and_send_to_an_idle_agent_only_sends(session, model):
+    model.will("hello")
+    await session.interrupt_and_send("now")
+    await session.result()
+    assert await bodies(session, RunEnded) == [RunEnded("done", "hello")]
+
+
+async def test_a_goal_goes_on_after_interrupt_and_send(session, model):
+    model.will(Say("first", gate=(first := Gate())), Say("second", gate=(second := Gate())))
+    await session.goal.set("ship it")
+    await until(first.reached.is_set)
+    await session.interrupt_and_send("use the other branch")
+    await until(second.reached.is_set)
+    assert (await session.view()).automation.goal.status == "active"
+
+
+@pytest.mark.parametrize("hold", ["interrupt", "stop", "failure"])
+async def test_a_follow_up_joins_a_held_queue_and_is_held_too(session, model, busy, hold):
+    await session.prompt("first", "follow_up")
+    if hold == "failure":
+        model.will(Fail(401, "Refused"))
+        await session.interrupt_and_send("fail")
+    else:
+        await (session.interrupt() if hold == "interrupt" else session.tree.stop())
+    await session.result()
+    await session.prompt("second", "follow_up")
+    await session.result()
+    assert await queue_of(session) == [("later", "first"), ("later", "second")]
+    await session.carry_on()
+    assert (await session.result()).text == "re second"

@@ -148,3 +148,26 @@ async def test_one_row_gives_a_feature_its_slash_command_everywhere(launch, sess
     await user.sees("later   /shout hello there")
     assert [item.body for item in (await session.view()).queue] == [FeatureCommand("shout", "hello there")]
     assert "shout" in {each.name for each in (await advertised(session)).available_commands}
+
+
+async def test_ctrl_s_interrupts_and_sends_the_prompt_or_else_the_queue(user, model, gate):
+    model.will(Say("second reply", gate=Gate()))
+    await user.type("afterwards", "tab")
+    await user.type("right now")
+    await user.sees("ctrl+s send now")
+    await user.press("ctrl+s")
+    await user.sees("■ Interrupted", "› right now", "second", "later   afterwards")
+    await user.press("ctrl+s")
+    await user.sees("answer to", "› afterwards", "enter send")
+    await user.press("ctrl+s")
+    await user.sees("There is nothing to send")
+
+
+async def test_tab_after_an_interrupt_adds_to_the_held_queue(user, model, gate):
+    await user.type("one", "tab", "escape")
+    await user.sees("■ Interrupted")
+    await user.type("two", "tab")
+    await user.sees("held until you press enter", "later   one", "later   two")
+    assert len(model.requests) == 1
+    await user.press("enter")
+    await user.sees("answer to two")

@@ -87,7 +87,10 @@ def _decide(db: Tables, session: SessionInfo, end: RunEnded, gates: list[GateRan
 
 
 def begin_run(db: Tables, session: SessionInfo, due: list[InboxItem], now: float) -> None:
-    if any(map(runs.is_from_parent, due)):
+    goal = db.goals.get(session.id)
+    # A prompt that is sent with an interrupt is stored before the interrupt has halted the goal.
+    follows_interrupt = goal and goal.status == "interrupted" and any(isinstance(e.body, UserMessage) for e in due)
+    if follows_interrupt or any(map(runs.is_from_parent, due)):
         goal_state.spoken_to(db, session, now)
     if autonomy := db.trees.autonomy(session.id):  # A run that a heartbeat starts has the limits too.
         goal_state.ensure_round(db, session, autonomy, now)

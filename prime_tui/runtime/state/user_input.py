@@ -14,13 +14,14 @@ from prime_tui.store.sessions import SessionInfo
 
 def send(db: Tables, session: SessionInfo, lane: Lane, body: Payload, *, releases_queue: bool = True) -> None:
     passes_queue = session.queue_held and (
-        (not releases_queue and db.inbox.count_from_user(session.id) > 0)
-        or (lane == "steer" and isinstance(body, Compact))
+        (not releases_queue and _has_queue(db, session)) or (lane == "steer" and isinstance(body, Compact))
     )
+    joins_held_queue = lane == "later" and session.queue_held and not passes_queue and _has_queue(db, session)
     if not (lane == "control" and isinstance(body, commands.Stop)):  # Stopping sends each agent a row of its own.
         db.inbox.put(session.id, lane, body, from_user=not passes_queue)
     if isinstance(body, UserMessage):
         db.sessions.name_after(session.id, body.text)
+    if isinstance(body, UserMessage) and not joins_held_queue:
         db.open(SessionState).set(session.id, queue_held=passes_queue)
         if lane == "steer" or session.paused == "stopped":
             lifecycle.unpause(db, session)
@@ -28,6 +29,15 @@ def send(db: Tables, session: SessionInfo, lane: Lane, body: Payload, *, release
         db.sessions.update(session.id, updated=time.time())
     if lane == "control":
         _take_effect(db, session, body)
+
+
+def interrupt_and_send(db: Tables, session: SessionInfo, message: UserMessage | None) -> None:
+    """End the run, and start the next with the message and any steers that wait. Follow-ups come after that run."""
+    send(db, session, "control", commands.Interrupt())
+    if message:
+        send(db, db.sessions.get(session.id), "steer", message)
+    elif _has_queue(db, session):
+        carry_on(db, session)
 
 
 def consume_command(db: Tables, item: InboxItem) -> bool:
@@ -91,6 +101,16 @@ def move(db: Tables, item: InboxItem, step: int) -> None:
         order.insert(place, item.id)
         db.inbox.change(item, lane=items[place].lane)
         db.inbox.reorder(item.session_id, order)
+
+
+def transfer(db: Tables, item: InboxItem, receiver: SessionInfo) -> None:
+    """It goes to the end of the receiver's queue, as if the user had sent it there."""
+    db.inbox.remove(item)
+    send(db, receiver, "later" if receiver.queue_held and _has_queue(db, receiver) else item.lane, item.body)
+
+
+def _has_queue(db: Tables, session: SessionInfo) -> bool:
+    return db.inbox.count_from_user(session.id) > 0
 
 
 def _lane_for(body: Payload, wanted: Lane) -> Lane:

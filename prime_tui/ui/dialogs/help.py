@@ -21,6 +21,7 @@ _CHAT_KEYS: _Sections = {
     "Prompt": [
         ("enter", "send; while the agent works, steer it when its cell ends"),
         ("tab", "complete; else, while it works, queue for afterwards"),
+        ("ctrl+s", "interrupt and send now; if empty, send the queue now"),
         ("ctrl+j, \\ enter", "new line (shift+enter too, where the terminal tells)"),
         ("esc", "close what is open; else interrupt, and hold the queue"),
         ("ctrl+c", "copy a selection, clear, or interrupt; twice to leave"),

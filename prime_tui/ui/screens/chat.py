@@ -16,7 +16,7 @@ from textual.screen import Screen
 from prime_tui.api import Session, SessionGone, Unanswered, View
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
 from prime_tui.api.since_last_visit import Digest
-from prime_tui.api.slash_commands import COMMANDS
+from prime_tui.api.slash_commands import COMMANDS, parse
 from prime_tui.api.types import Setup
 from prime_tui.support.errors import PrimeError
 from prime_tui.ui.context import ChatContext, Navigation, UiContext
@@ -155,7 +155,9 @@ class ChatScreen(Screen[None]):
         self._ui.notices.clear_errors()
         self._digest.display = False
         if event.text:
-            self._ui.tasks.in_order(self._submit(event.text, event.queued))
+            self._ui.tasks.in_order(self._submit(event))
+        elif event.interrupts:
+            self._ui.tasks.in_order(self._send_queue_now())
         elif self.view.approval:
             self._ui.tasks.in_order(decide_on_cell(self._ui, self.session))
         elif self.view.info.queue_held or self.view.info.cut_short or self.view.info.paused or self.view.queue:
@@ -240,10 +242,19 @@ class ChatScreen(Screen[None]):
     def _is_busy(self) -> bool:
         return self.view.info.state == "running" or any(job.kind == "user" for job in self.view.jobs)
 
-    async def _submit(self, text: str, queued: bool) -> None:
+    async def _send_queue_now(self) -> None:
+        if not (await self.session.view(limit=0)).queue:
+            raise PrimeError("There is nothing to send. Type a prompt first.")
+        await self.session.interrupt_and_send()
+
+    async def _submit(self, event: Prompt.Submitted) -> None:
+        text = event.text
         chat = self._current_chat() or self  # What is typed straight after /new is meant for the new session.
         try:
-            await chat.send(text, queued)
+            if event.interrupts and parse(text) is None:
+                await chat.session.interrupt_and_send(text)
+            else:
+                await chat.send(text, event.queued)
         except Exception as error:
             if not isinstance(error, Unanswered):
                 chat.composer.restore_text(text)
@@ -343,6 +354,7 @@ class ChatScreen(Screen[None]):
         return [
             ("enter", "review the cell" if is_empty and self.view.approval else verb),
             ("tab", "queue") if self.prompt.can_queue else None,
+            ("ctrl+s", "send now") if is_running and not is_empty else None,
             ("↑", "edit queue") if is_empty and self.view.queue else None,
             ("esc", "interrupt") if self._is_busy else None,
             ("←", "agents") if is_empty else None,

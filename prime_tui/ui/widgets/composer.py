@@ -96,7 +96,7 @@ class Composer(VerticalGroup):
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         if self.queue.editing:
             event.stop()
-            self._tasks.in_order(self._finish_edit(self._stop_editing(), event.text))
+            self._tasks.in_order(self._finish_edit(self._stop_editing(), event.text, event.interrupts))
 
     def on_queue_list_asked(self, event: QueueList.Asked) -> None:
         queue, item = self.session.queue, event.item
@@ -137,7 +137,7 @@ class Composer(VerticalGroup):
         self.queue.refresh()
         return item
 
-    async def _finish_edit(self, item: InboxItem, text: str | None) -> None:
+    async def _finish_edit(self, item: InboxItem, text: str | None, interrupts: bool = False) -> None:
         queue = self.session.queue
         try:
             body = await self._rewritten(item, text) if text else None
@@ -150,6 +150,8 @@ class Composer(VerticalGroup):
         if not is_saved:
             self.restore_text(text or "")
             raise PrimeError("That was delivered before you began. Your new text is in the prompt.")
+        if interrupts and body:
+            await self.session.interrupt_and_send()
 
     async def _rewritten(self, item: InboxItem, text: str) -> Payload:
         """Files that were attached without a mention, as on the command line, stay attached."""

@@ -33,6 +33,7 @@ class Prompt(TextArea):
         Binding("enter", "submit", "send"),
         Binding("tab", "complete_or_queue", "queue"),
         Binding("alt+enter", "submit(True)", "queue"),
+        Binding("ctrl+s", "send_now", "interrupt and send"),
         Binding("ctrl+j,shift+enter", "new_line", "new line"),
         Binding("up", "vertical(-1)"),
         Binding("down", "vertical(1)"),
@@ -47,6 +48,7 @@ class Prompt(TextArea):
     class Submitted(Message):
         text: str
         queued: bool
+        interrupts: bool = False
 
     @dataclass
     class UnusedKey(Message):
@@ -129,13 +131,19 @@ class Prompt(TextArea):
             self.action_delete_left()
             self.action_new_line()
             return
+        self.post_message(self.Submitted(self._take_text(), queued))
+
+    def action_send_now(self) -> None:
+        self.post_message(self.Submitted(self._take_text(), queued=False, interrupts=True))
+
+    def _take_text(self) -> str:
         text = self.full_text.strip()
         self.fill("")
         self._recalled = -1
         if text:
             self.can_queue |= not text.startswith("/")  # Tab can queue at once, before the screen shows the run.
             self.past = [text, *(each for each in self.past if each != text)]
-        self.post_message(self.Submitted(text, queued))
+        return text
 
     def action_complete_or_queue(self) -> None:
         if not self._completions.offer:
