@@ -20,6 +20,7 @@ from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.ownership import serving
 from prime_tui.runtime.ownership.owner import Owner
 from prime_tui.runtime.state import creation
+from prime_tui.runtime.workspace import work_summary
 from prime_tui.store import Store, Tables
 from prime_tui.store.agent_list import AgentList, AgentQuery, read_agent_list
 from prime_tui.store.change_feed import Subscription, Topic
@@ -168,6 +169,11 @@ class Client:
     async def agent_list(self, query: AgentQuery, including: str | None = None) -> AgentList:
         """`including` stays in the list even when it has moved past the limit."""
         return await self._store.read(lambda db: read_agent_list(db, query, including))
+
+    async def count_work(self) -> None:
+        """Fill in `SessionInfo.work` where a crash or an upgrade has left it out of date. Only then does git run."""
+        with contextlib.suppress(PrimeError):
+            await work_summary.recount_outdated(self._store)
 
     def changes(self, *topics: Topic) -> contextlib.AbstractContextManager[Subscription]:
         """Says when any session has changed."""

@@ -13,6 +13,7 @@ from prime_tui.api.client import Client
 from prime_tui.core.config import Limits
 from prime_tui.core.events import Body, CellResult, Compacted, Event, Note, Quote, ShellRan, Withdrawn
 from prime_tui.core.thinking import ThinkingLevel
+from prime_tui.runtime.state import outcomes
 from prime_tui.store import Store, StoreError, Tables
 from prime_tui.store.ledger import Entry
 from prime_tui.store.sessions import SessionInfo
@@ -177,6 +178,7 @@ class _BundleWriter:
             for event_id, text in agent.labels.items():
                 db.branches.label(self._ids[session.id, event_id], text)
             db.usage.add_missing(session, agent.usage)
+            outcomes.restore_outcome(db, session.id)
         return db.sessions.get(self._agents[0].header.id)
 
     def _renumbered(self, event: Event) -> Body:

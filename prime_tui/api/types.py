@@ -17,5 +17,6 @@ from prime_tui.store.ledger import Entry
 from prime_tui.store.ledger import Miss as Miss
 from prime_tui.store.ledger import MissCause as MissCause
 from prime_tui.store.refinements import Attention as Attention
+from prime_tui.store.sessions import WorkSummary as WorkSummary
 
 LedgerEntry = Entry

@@ -17,6 +17,8 @@ def session_record(session: SessionInfo, waiting_on: dict[str, str]) -> dict[str
         "state": session.state,
         "needs_user": session.needs_user is not None,
         "waiting_on": session.needs_user or waiting_on.get(session.id),
+        "outcome": session.outcome,
+        "unmerged": session.has_unmerged_work,
         "cwd": session.cwd,
         "model": session.model,
         "created": session.created,

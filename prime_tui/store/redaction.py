@@ -5,7 +5,7 @@ from typing import Any
 
 from prime_tui.core.credentials import Secrets
 
-_TEXT_COLUMNS = frozenset({"text", "task", "last_words", "command", "instructions", "reason", "verdict"})
+_TEXT_COLUMNS = frozenset({"text", "task", "last_words", "summary", "command", "instructions", "reason", "verdict"})
 _JSON_COLUMNS = frozenset({"body", "lesson"})
 # A local server's key can be an ordinary word such as "lm-studio", which must stay in the names of models and files.
 # A provider checks that the blocks of its own replies come back unchanged.

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TypedDict, Unpack
 
 from prime_tui.core.attention import AttentionKind
+from prime_tui.core.events import Outcome
 from prime_tui.store.sessions import Paused, State
 from prime_tui.store.table import Table
 
@@ -13,6 +14,9 @@ class StateChanges(TypedDict, total=False):
     paused: Paused | None
     queue_held: bool
     owes_outcome: bool
+    outcome: Outcome | None
+    summary: str
+    state_since: float
 
 
 class SessionState(Table):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, TypedDict, Unpack
 
 from prime_tui.core.attention import AttentionRow
+from prime_tui.core.events import Outcome
 from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.store.orphan_events import OrphanEvents
 from prime_tui.store.table import ANCESTRY, Changes, Table
@@ -49,6 +50,18 @@ class Worktree:
 
 
 @dataclass(frozen=True)
+class WorkSummary:
+    """What a child has changed in its worktree. Once all is merged, the counts are those of what was merged."""
+
+    state: Literal["unmerged", "merged", "conflict"]
+    files: int
+    added: int
+    removed: int
+    mark: str
+    """It changes whenever the work does."""
+
+
+@dataclass(frozen=True)
 class SessionInfo:
     id: str
     root_id: str
@@ -84,6 +97,21 @@ class SessionInfo:
     fork_point: int | None
     gateway: str | None
     read_only: bool
+    outcome: Outcome | None
+    """How its last run ended."""
+    summary: str
+    """What its last run came to, as one plain sentence. Empty for a run that an earlier version stored."""
+    state_since: float | None
+    """When its last run began or, once that is over, ended."""
+    work: WorkSummary | None
+    is_unread: bool
+    """A run has ended since the user last saw its chat."""
+    is_pinned: bool
+    is_archived: bool
+
+    @property
+    def has_unmerged_work(self) -> bool:
+        return self.work is not None and self.work.state != "merged"
 
     @property
     def ancestors(self) -> list[str]:
@@ -113,6 +141,9 @@ class SessionChanges(TypedDict, total=False):
     budget_tokens: int | None
     gateway: str | None
     read_only: bool
+    is_unread: bool
+    is_pinned: bool
+    is_archived: bool
 
 
 class Sessions(Table):
@@ -154,6 +185,13 @@ class Sessions(Table):
 
     def set_worktree(self, session_id: str, worktree: Worktree) -> None:
         self._change(session_id, worktree=to_json(worktree))
+
+    def set_work(self, session_id: str, work: WorkSummary | None) -> None:
+        self._change(session_id, work=work and to_json(work), is_work_counted=True)
+
+    def outdate_work(self, session_id: str) -> None:
+        """Its files or its base are about to change, so its summary must be counted again."""
+        self._update("sessions", session_id, is_work_counted=False)
 
     def rename(self, session_id: str, name: str) -> None:
         name = one_line(self._secrets.redact(name), limit=10 * MAX_NAME)
@@ -264,6 +302,13 @@ class Sessions(Table):
     def with_worktrees(self) -> list[SessionInfo]:
         return self._select("worktree is not null")
 
+    def with_unmerged_work(self) -> list[SessionInfo]:
+        """Those in conflict too, and those that are running again."""
+        return self._select("json_extract(work, '$.state') != 'merged'")
+
+    def with_uncounted_work(self) -> list[SessionInfo]:
+        return self._select("worktree is not null and not is_work_counted")
+
     def roots_with_work(self) -> list[str]:
         return [row[0] for row in self._db.execute("select distinct root_id from sessions where id in unfinished")]
 
@@ -295,9 +340,10 @@ class Sessions(Table):
         is_abandoned = row["state"] != "inactive" and self._trees.owner(row["root_id"]) is None
         values["state"] = "inactive" if is_abandoned else row["state"]
         values["cut_short"] = is_abandoned and row["state"] == "running"
-        values["queue_held"] = bool(row["queue_held"])
-        values["owes_outcome"] = bool(row["owes_outcome"])
-        values["read_only"] = bool(row["read_only"])
+        for flag in ("queue_held", "owes_outcome", "read_only", "is_unread", "is_pinned", "is_archived"):
+            values[flag] = bool(row[flag])
+        del values["is_work_counted"]
+        values["work"] = row["work"] and from_json(WorkSummary, row["work"])
         values["worktree"] = row["worktree"] and from_json(Worktree, row["worktree"])
         rows = (AttentionRow(each[0], each[1], each[2], bool(each[3])) for each in json.loads(row["attention"]))
         attention = values["attention"] = tuple(sorted(rows, key=lambda each: (each.kind != "approval", -each.id)))

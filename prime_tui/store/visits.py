@@ -25,6 +25,8 @@ class Visits(Table):
     def record(self, session_id: str, event_id: int, spend: Spend) -> None:
         query = "replace into visits select id, ?, ?, ? from sessions where id = ?"
         self._db.execute(query, (time.time(), event_id, to_json(spend), session_id))
+        if self._db.execute("update sessions set is_unread = 0 where id = ? and is_unread", (session_id,)).rowcount:
+            self._touch_session(session_id)
 
     def last(self, session: SessionInfo) -> Visit:
         row = self._db.execute(

@@ -139,6 +139,7 @@ class PrimeApp(App[ExitReason]):
         self.ui.client.watch()
         self.ui.tasks.start(announce(self.ui, self.navigator))
         self.ui.tasks.start(self.ui.project.keep_counting())
+        self.ui.tasks.start(self.ui.client.count_work())
         for problem in self.themes.problems:
             self._report(problem)
         try:

@@ -13,6 +13,7 @@ from prime_tui.support.text import duration, one_line
 
 async def sessions(home: Home, arguments: argparse.Namespace) -> int:
     async with Client.open(home) as client:
+        await client.count_work()
         found = await client.sessions(None if arguments.all else ".")
         if arguments.all:
             found = await client.descendants(found)
@@ -54,6 +55,7 @@ async def status(home: Home, arguments: argparse.Namespace) -> int:
     if arguments.session is None:
         return await _overview(home, arguments)
     async with Client.open(home, runs_agents=False) as client:
+        await client.count_work()
         session = await client.resume(arguments.session)
         info, digest, owner = await session.info(), await session.digest(), await session.owner_pid()
         automation = (await session.view(limit=0)).automation

@@ -5,7 +5,7 @@ import time
 from prime_tui.core import commands
 from prime_tui.core.events import AgentMessage, Note, RunEnded
 from prime_tui.runtime.state import attention
-from prime_tui.runtime.state.outcomes import report
+from prime_tui.runtime.state.outcomes import record_end, report
 from prime_tui.store import Tables
 from prime_tui.store.session_state import SessionState
 from prime_tui.store.sessions import SessionInfo
@@ -49,7 +49,7 @@ def give_up(db: Tables, session_id: str, problem: str) -> None:
     for session in db.sessions.some([session_id]):
         if session.paused != "stopped" or session.state == "running":
             report(db, session, "failed", problem)
-            db.events.append(session_id, RunEnded("failed", problem))
+            record_end(db, session_id, RunEnded("failed", problem))
             db.open(SessionState).set(session_id, state="idle", paused="stopped")
             attention.run_ended(db, session_id, RunEnded("failed", problem), is_parent_waiting=False)
         if not db.inbox.is_acknowledged(session_id):
@@ -69,7 +69,7 @@ def stop_suspended(db: Tables, agent: SessionInfo) -> None:
     """For an owner that has just let go: close the run that it left open, so that it does not start again unasked."""
     db.open(SessionState).set(agent.id, paused="stopped", queue_held=True, state="inactive")
     if agent.cut_short:
-        db.events.append(agent.id, RunEnded("interrupted", "Stopped."))
+        record_end(db, agent.id, RunEnded("interrupted", "Stopped."))
         attention.stop_asking(db, agent.id)
     report(db, agent, "interrupted", "It was stopped with its parent.")
 

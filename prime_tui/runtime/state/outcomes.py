@@ -9,6 +9,28 @@ from prime_tui.store import Tables
 from prime_tui.store.inbox import Lane
 from prime_tui.store.session_state import SessionState
 from prime_tui.store.sessions import SessionInfo
+from prime_tui.support.summaries import plain_sentence
+from prime_tui.support.text import one_line
+
+
+def record_end(db: Tables, session_id: str, ended: RunEnded) -> None:
+    """Store the end of a run, with what its row is to say. An interrupt is the user's own doing, and so no news."""
+    db.events.append(session_id, ended)
+    db.open(SessionState).set(session_id, outcome=ended.outcome, summary=_summary(db, ended), state_since=time.time())
+    if ended.outcome != "interrupted":
+        db.sessions.update(session_id, is_unread=True)
+
+
+def restore_outcome(db: Tables, session_id: str) -> None:
+    """For a session whose events were imported."""
+    if ended := db.events.last(session_id, RunEnded):
+        db.open(SessionState).set(session_id, outcome=ended.outcome, summary=_summary(db, ended))
+
+
+def _summary(db: Tables, ended: RunEnded) -> str:
+    """Only an answer is Markdown."""
+    text = db.redact(ended.text)
+    return plain_sentence(text) if ended.outcome == "done" else one_line(text)
 
 
 def status_of(db: Tables, session: SessionInfo) -> str:

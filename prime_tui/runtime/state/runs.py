@@ -30,7 +30,7 @@ def begin(db: Tables, session_id: str, on_begin: OnBegin) -> InboxItem | bool:
         outcomes.start_next_task(db, session)
     on_begin(db, session, due)
     db.inbox.change(due[0], lane="steer")  # A follow-up's time has come.
-    db.open(SessionState).set(session_id, state="running")
+    db.open(SessionState).set(session_id, state="running", state_since=time.time())
     attention.start_afresh(db, session_id)
     return True
 
@@ -52,7 +52,7 @@ def end(db: Tables, session_id: str, ended: RunEnded, on_end: OnEnd, *, even_if_
         lifecycle.fail(db, session, ended)
     attention.run_ended(db, session_id, ended, is_parent_waiting=session.owes_outcome)
     db.drafts.clear(session_id)
-    db.events.append(session_id, ended)
+    outcomes.record_end(db, session_id, ended)
     db.open(SessionState).set(session_id, state="idle")
     db.sessions.update(session_id, updated=time.time(), last_words=one_line(db.redact(ended.text)))
     outcomes.report_if_settled(db, session_id)

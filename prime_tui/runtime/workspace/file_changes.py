@@ -17,6 +17,7 @@ from pathlib import Path
 
 from prime_tui.core.events import Notice
 from prime_tui.runtime.base.services import Services
+from prime_tui.runtime.workspace import work_summary
 from prime_tui.runtime.workspace.plan import FilesRefused, Plan, shown
 from prime_tui.runtime.workspace.transaction import Transaction
 from prime_tui.store import Tables
@@ -90,6 +91,10 @@ class FileChanges:
                 if child.worktree and child.worktree.base != bases[child.id]:
                     before[child.id] = child.worktree.base
                     db.sessions.set_worktree(child.id, replace(child.worktree, base=bases[child.id]))
+                    db.sessions.outdate_work(child.id)
+            for child in db.sessions.with_worktrees():
+                if child.worktree and plan.root.is_relative_to(child.worktree.path):
+                    db.sessions.outdate_work(child.id)
             event_id = commit(db)
             change_id, root = transaction.folder.name, str(plan.root)
             db.file_changes.add(
@@ -112,6 +117,8 @@ class FileChanges:
             await asyncio.wait([work])  # The lock must outlast it.
             raise
         await self.drop_old_copies()
+        with contextlib.suppress(PrimeError):  # The change has been made, and must not be reported as failed.
+            await work_summary.recount_outdated(self._store)
 
     def kept(self, change: FileChange) -> Transaction | None:
         """Its plan, and the folder with what it replaced. None once that has been dropped."""

@@ -9,7 +9,7 @@ from prime_tui.core.events import AgentMessage, Note
 from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.state import outcomes
-from prime_tui.runtime.workspace import worktrees
+from prime_tui.runtime.workspace import work_summary, worktrees
 from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.runtime.workspace.merge_plan import prepare_merge
 from prime_tui.runtime.workspace.plan import FilesRefused, parents_of, shown
@@ -48,6 +48,7 @@ async def preview(services: Services, session_id: str) -> MergePreview:
         theirs = await _unmerged(child, worktree, None)
         async with prepare_merge(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=True) as prepared:
             plan = prepared.plan
+            await work_summary.recount(services.store, child, conflicts=bool(prepared.merged.conflicts))
             return MergePreview(plan.describe("add", "change"), prepared.merged.conflicts, plan.digest, bool(theirs))
 
 
@@ -63,22 +64,25 @@ async def merge_into_parent(
     """As uncommitted changes. `paths` are files or folders. With `markers`, conflicts in text are marked."""
     async with _settled_child(services, session_id) as (child, worktree):
         if not (theirs := await _unmerged(child, worktree, paths)):
+            await work_summary.recount(services.store, child)
             return NOTHING_TO_MERGE
         async with prepare_merge(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=markers) as prepared:
             merged, source = prepared.merged, Repository(worktree.source)
             if merged.conflicts and not markers:
+                await work_summary.recount(services.store, child, conflicts=True)
                 raise MergeConflict(_conflict_report(child, merged.conflicts))
             if digest not in (None, prepared.plan.digest):
                 raise FilesRefused("the files have changed since the preview")
             taken = {each.old_path: None for each in merged.taken} | {each.path: each.new for each in merged.taken}
             tree = await source.tree_with(worktree.base, taken)
-            base = await worktrees.keep(worktree, tree, "Merged by prime-tui", worktree.base)
+            base = await worktrees.keep(worktree, tree, work_summary.MERGE_MESSAGE, worktree.base)
             report = "\n".join(filter(None, [prepared.summary, _unsettled(merged.conflicts)]))
 
             def tell_parent(db: Tables) -> None:
                 if by_user:
                     text = f"The user has merged the work of {child.name} into your files.\n{report}"
                     db.inbox.put(child.parent_id or "", "quiet", Note("merged", text, f"merged {child.name}"))
+                    db.sessions.update(child.id, is_unread=False)
 
             await services.shared(FileChanges).apply(
                 prepared.plan,

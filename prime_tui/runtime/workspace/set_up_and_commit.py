@@ -4,7 +4,7 @@ from prime_tui.core.events import CellResult, Notice
 from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.feature import Feature
 from prime_tui.runtime.jobs.feature import Jobs
-from prime_tui.runtime.workspace import worktrees
+from prime_tui.runtime.workspace import work_summary, worktrees
 from prime_tui.runtime.workspace.file_changes import FileChanges
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.text import one_line
@@ -14,6 +14,8 @@ class Workspace(Feature):
     async def before_run(self) -> None:
         await self._services.shared(FileChanges).recover()
         worktree, config = self._context.session.worktree, self._context.config.worktree
+        if worktree:
+            await self._store.write(lambda db: db.sessions.outdate_work(self._id), durable=False)
         if worktree is None or worktree.is_set_up:
             return
         # Once a child has worked, what a set-up command makes could no longer be told from its work.
@@ -37,3 +39,4 @@ class Workspace(Feature):
             except GitError as error:
                 text = f"Its work is in its worktree, but could not be committed: {error}"
                 await self._context.record(Notice(text, "warning"))
+            await work_summary.recount(self._store, session)

@@ -1,0 +1,63 @@
+"""One plain sentence from an answer or a task that is written in Markdown."""
+
+import functools
+import re
+from typing import TYPE_CHECKING
+
+from prime_tui.support.text import one_line, printable
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_READ_CHARACTERS = 3000
+_LONG_ENOUGH = 24
+"""A shorter sentence, such as "Done.", says too little alone."""
+_MARKUP = re.compile(r"[\n*_`#>|\[<&~\\]|^\s*(?:[-+]|\d+[.)])\s")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?=[^a-z])|(?<=[。！？])")
+
+
+def plain_sentence(markdown: str) -> str:
+    """The first sentence of its prose. Headings, tables and code serve only where there is no prose."""
+    return _summarise(printable(markdown[:_READ_CHARACTERS]).strip())
+
+
+@functools.lru_cache(maxsize=2048)
+def _summarise(text: str) -> str:
+    summary = ""
+    for block in _blocks(text) if _MARKUP.search(text) else [text]:
+        for sentence in filter(None, _SENTENCE_END.split(block)):
+            joint = " " if not summary or summary[-1] in ".!?:;," else "; "
+            summary = f"{summary}{joint}{sentence}".strip()
+            if len(summary) >= _LONG_ENOUGH and not summary.endswith(":"):
+                return one_line(summary)
+    return one_line(summary.removesuffix(":"))
+
+
+def _blocks(text: str) -> list[str]:
+    prose: list[str] = []
+    others: list[str] = []
+    tokens = _parser().parse(text)
+    for before, token in zip([None, *tokens], tokens, strict=False):
+        if token.type in ("fence", "code_block"):
+            others.append(token.content.strip().partition("\n")[0])
+        elif token.type == "inline" and (words := _words(token)):
+            is_prose = before is not None and before.type == "paragraph_open" and not _is_title(token, words)
+            (prose if is_prose else others).append(words)
+    return prose or others
+
+
+def _words(inline: "Token") -> str:
+    return "".join(" " if each.type.endswith("break") else each.content for each in inline.children or ()).strip()
+
+
+def _is_title(inline: "Token", words: str) -> bool:
+    """A few words in bold, on a line of their own, are a heading in all but name."""
+    return inline.content.removesuffix(":") == f"**{words}**" and len(words) < _LONG_ENOUGH and words[-1] not in ".!?"
+
+
+@functools.cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # Imported late: a run whose answer has no markup never needs it.
+
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
