@@ -26,7 +26,7 @@ class Configuration:
 
     @property
     def fingerprint(self) -> str:
-        """Ids differ between stores, so entries count by their content alone."""
+        """Ids differ between stores, so lessons count by their content alone."""
         return _digest(json.dumps(to_plain(self) | {"harness": sorted(self.harness.values())}, sort_keys=True))
 
 

@@ -19,21 +19,16 @@ _LEFT_OUT = {
 
 
 @dataclass(frozen=True)
-class Prompt:
-    """What the agent was asked to do, by the user or else by `parent`."""
+class Said:
+    """Someone's words to the agent."""
 
     text: str
-    parent: str = ""
+    sender: str = ""
+    """Empty for the user."""
     files: tuple[ev.Attachment, ...] = ()
     images: tuple[ev.Image, ...] = ()
-
-
-@dataclass(frozen=True)
-class Message:
-    """What another agent wrote to this one."""
-
-    sender: str
-    text: str
+    is_prompt: bool = True
+    """It says what to do, as a child's task does and other messages between agents do not."""
 
 
 @dataclass(frozen=True)
@@ -76,18 +71,18 @@ class Remark:
         return self.detail_kind in ("open", "answer")
 
 
-Description = Prompt | Message | Reply | ev.CellResult | Remark | None
+Description = Said | Reply | ev.CellResult | Remark | None
 """None for bookkeeping that tells a person nothing."""
 
 
 def describe(body: ev.Body) -> Description:
     match body:
         case ev.UserMessage():
-            return Prompt(body.text, files=body.files, images=body.images)
+            return Said(body.text, files=body.files, images=body.images)
         case ev.Task():
-            return Prompt(body.text, body.parent)
+            return Said(body.text, body.parent)
         case ev.AgentMessage():
-            return Message(f"{body.role} {body.sender_name}", body.text)
+            return Said(body.text, f"{body.role} {body.sender_name}", is_prompt=False)
         case ev.AssistantMessage():
             return Reply(tuple(_code(each) if isinstance(each, ev.ToolCall) else each for each in body.blocks))
         case ev.CellResult():

@@ -9,8 +9,7 @@ from prime_tui.agent.transcript import role_and_text
 from prime_tui.api.harness import LessonWithFiles, RefinementDetail
 from prime_tui.core.lessons import Lesson, Refinement, Version
 from prime_tui.harness.guard.secrets import redact as redact
-from prime_tui.harness.writes import checked
-from prime_tui.harness.writes import why_approval_is_needed as why_approval_is_needed
+from prime_tui.harness.writes import checked, why_approval_is_needed
 from prime_tui.store.lesson_exposures import Tally
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import dollars, one_line, plural, tokens
@@ -85,6 +84,13 @@ def provenance(detail: RefinementDetail) -> str:
         cost if refinement.tokens else "",
     ]
     return " · ".join(filter(None, parts))
+
+
+def warnings(version: Version) -> list[str]:
+    """What the guard found, or else why the lesson is held."""
+    if version.findings or version.status != "held":
+        return [each.text for each in version.findings]
+    return [why_approval_is_needed(version) + (" The tree that wrote it uses it already." if version.works_in else "")]
 
 
 def evidence_lines(detail: RefinementDetail, version: Version) -> dict[int, str]:

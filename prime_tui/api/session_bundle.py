@@ -82,19 +82,8 @@ def read_bundle(db: Tables, top: SessionInfo) -> list[Agent]:
     agents = []
     for info in sorted(db.sessions.subtree(top), key=lambda each: (each.depth, each.created, each.id)):
         tree, parent = db.branches.tree(info, None), None if info.id == top.id else info.parent_id
-        times = (info.created, info.updated or info.created)
-        header = Header(
-            info.id,
-            parent,
-            info.name,
-            info.cwd,
-            info.model,
-            info.thinking,
-            *times,
-            tree.leaf_id,
-            info.task,
-            info.last_words,
-        )
+        identity = (info.id, parent, info.name, info.cwd, info.model, info.thinking)
+        header = Header(*identity, info.created, info.updated or info.created, tree.leaf_id, info.task, info.last_words)
         events = [replace(event, session_id=info.id) for event in tree.events.values()]
         agents.append(Agent(header, events, tree.labels, db.usage.entries(info.id)))
     return agents

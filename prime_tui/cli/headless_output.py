@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING, assert_never
 
 from prime_tui.api import Result
-from prime_tui.api.descriptions import Description, Message, Prompt, Remark, Reply, describe
+from prime_tui.api.descriptions import Description, Remark, Reply, Said, describe
 from prime_tui.api.tree import UsageReport
 from prime_tui.cli.json_records import gate_record
 from prime_tui.cli.output import say
@@ -103,10 +103,9 @@ def _print_line(value: object) -> None:
 
 def _progress(shown: Description) -> list[str]:
     match shown:
-        case Prompt():
-            return [f"started: {one_line(shown.text, 100)}"] if shown.parent else []
-        case Message():
-            return [f"From {shown.sender}: {one_line(shown.text, 100)}"]
+        case Said():
+            heading = "started" if shown.is_prompt else f"From {shown.sender}"
+            return [f"{heading}: {one_line(shown.text, 100)}"] if shown.sender else []
         case Reply():
             return [f"> {one_line(code.text, 100)}" for code in shown.cells]
         case CellResult():

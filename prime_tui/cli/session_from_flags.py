@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from dataclasses import fields, replace
 from pathlib import Path
 
 from prime_tui.api import Client, Options, Session
@@ -11,34 +12,18 @@ from prime_tui.support.paths import absolute
 
 
 def options_from(arguments: argparse.Namespace) -> Options:
-    return Options(
-        name=arguments.name,
-        model=arguments.model,
-        thinking=arguments.thinking,
-        python=str(absolute(arguments.python)) if "/" in (arguments.python or "") else arguments.python,
-        trust_project=arguments.trust_project,
-        no_harness=arguments.no_harness,
-        approval=arguments.approval,
-        sandbox=arguments.sandbox,
-        gateway=arguments.gateway,
-        context=arguments.context,
-        max_depth=arguments.max_depth,
-        max_agents=arguments.max_agents,
-        max_requests=arguments.max_requests,
-        budget_tokens=arguments.budget_tokens,
-        budget_usd=arguments.budget_usd,
-    )
+    """An option and its flag have the same name. Those that the command does not take keep their defaults."""
+    given = {each.name: getattr(arguments, each.name) for each in fields(Options) if each.name in arguments}
+    python = str(absolute(arguments.python)) if "/" in (arguments.python or "") else arguments.python
+    return replace(Options(**given), python=python)
 
 
 async def open_session(client: Client, arguments: argparse.Namespace) -> Session:
     options, cwd = options_from(arguments), arguments.cwd or "."
     if arguments.latest and arguments.resume is not None:
         raise UsageError("Use -c or -r, not both.")
-    if (
-        arguments.goal_token_budget is not None
-        and arguments.goal is None
-        and not (arguments.latest or arguments.resume)
-    ):
+    is_new = not (arguments.latest or arguments.resume)
+    if is_new and arguments.goal_token_budget is not None and arguments.goal is None:
         raise UsageError("--goal-token-budget needs --goal, or a session that has one.")
     if arguments.resume is not None:
         return await client.resume(arguments.resume, options, arguments.cwd)
@@ -49,11 +34,8 @@ async def open_session(client: Client, arguments: argparse.Namespace) -> Session
 
 async def set_automation(session: Session, arguments: argparse.Namespace, *, has_prompt: bool) -> None:
     """The --autonomous and --goal flags. Without a prompt, a goal starts the work."""
-    given = {
-        name: value
-        for name in ("gates", "protect", *AUTONOMY_LIMITS)
-        if (value := getattr(arguments, name)) is not None
-    }
+    names = ("gates", "protect", *AUTONOMY_LIMITS)
+    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if given or arguments.autonomous:
         await session.autonomy.turn_on(**given)
     if arguments.goal is not None:

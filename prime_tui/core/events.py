@@ -154,7 +154,7 @@ class Task:
     surroundings: str = ""
     """What else the child is told: the variables it was given, its worktree, its limits."""
     spec: int | None = None
-    """The subagent entry that it follows."""
+    """The subagent lesson that it follows."""
 
 
 @dataclass(frozen=True)
@@ -249,12 +249,12 @@ class Shown:
 
 @dataclass(frozen=True)
 class Recalled:
-    """The harness entries that join the context here. After a compaction they are chosen anew."""
+    """The lessons that join the context here. After a compaction they are chosen anew."""
 
     tag: ClassVar[str] = "recalled"
     entries: tuple[Shown, ...]
     retired: tuple[int, ...] = ()
-    """Entries shown earlier that are no longer in force."""
+    """Lessons shown earlier that are no longer in force."""
     hidden: int = 0
 
 

@@ -8,7 +8,7 @@ from typing import Literal, assert_never
 
 from markdown_it import MarkdownIt
 
-from prime_tui.api.descriptions import Code, Description, Message, Prompt, Remark, Reply, describe
+from prime_tui.api.descriptions import Code, Description, Remark, Reply, Said, describe
 from prime_tui.api.session_bundle import Agent
 from prime_tui.core import events as ev
 from prime_tui.interop.markdown_quoting import escaped, fenced
@@ -89,11 +89,9 @@ def _parts(agent: Agent) -> Iterator[_Part]:
 
 def _parts_of(shown: Description, codes: dict[str, str]) -> Iterator[_Part]:
     match shown:
-        case Prompt():
-            yield _Part("said", shown.parent or "User", (shown.text,), shown.images)
+        case Said():
+            yield _Part("said", shown.sender or "User", (shown.text,), shown.images)
             yield from (_Part("folded", f"attached {file.path}", (file.text,)) for file in shown.files)
-        case Message():
-            yield _Part("said", shown.sender, (shown.text,))
         case Reply():
             for part in shown.parts:
                 if isinstance(part, Code):

@@ -1,6 +1,7 @@
 """Parsing the command line, and telling a prompt from a command."""
 
 import argparse
+import functools
 import itertools
 from typing import Any, NoReturn
 
@@ -138,28 +139,12 @@ def _main_parser() -> _Parser:
     add("--goal", metavar="TEXT", help="go on until the agent has met this")
     add("--goal-token-budget", type=whole_number, metavar="N", help="for it and its descendants (20m)")
     add("--autonomous", action="store_true", help="go on unprompted, within limits; implied by the flags below")
-    add(
-        "--autonomous-gate",
-        dest="gates",
-        action="append",
-        metavar="CMD",
-        help="must pass before it may finish; repeatable",
-    )
-    add(
-        "--autonomous-protect",
-        dest="protect",
-        action="append",
-        metavar="GLOB",
-        help="files that must not change; repeatable",
-    )
+    repeatable = functools.partial(add, action="append")
+    repeatable("--autonomous-gate", dest="gates", metavar="CMD", help="must pass before it may finish; repeatable")
+    repeatable("--autonomous-protect", dest="protect", metavar="GLOB", help="files that must not change; repeatable")
     for name in AUTONOMY_LIMITS:
-        add(
-            f"--autonomous-{name.replace('_', '-')}",
-            dest=name,
-            type=whole_number,
-            metavar="N",
-            help=f"({getattr(AutonomyConfig, name):,})",
-        )
+        flag, default = f"--autonomous-{name.replace('_', '-')}", getattr(AutonomyConfig, name)
+        add(flag, dest=name, type=whole_number, metavar="N", help=f"({default:,})")
     add("--wait-for-quota", action="store_true", help="with -p: wait for a used-up quota to reset")
     add("--version", action="store_true", help="print the version")
     return parser

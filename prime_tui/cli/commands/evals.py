@@ -7,8 +7,9 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
-from prime_tui.api import Client, Options
+from prime_tui.api import Client
 from prime_tui.cli.output import print_json, print_table, say
+from prime_tui.cli.session_from_flags import options_from
 from prime_tui.cli.signals import until_signalled
 from prime_tui.core.lessons import Reference
 from prime_tui.evals import html_report
@@ -34,7 +35,7 @@ async def evaluate(home: Home, arguments: argparse.Namespace) -> int:
         harness = client.harness()
         await harness.sync()
         lessons = () if arguments.no_harness else tuple(each.id for each in await harness.entries())
-        async with Batch.open(client, suite, _options(arguments), plan, folder) as batch:
+        async with Batch.open(client, suite, options_from(arguments), plan, folder) as batch:
             with _Bar() as bar:
                 halt = await _unless_halted(run_evaluation(batch, lessons, bar.show)) or batch.halt
             summary = summarise(batch)
@@ -56,7 +57,8 @@ async def trial(home: Home, arguments: argparse.Namespace) -> int:
         raise UsageError(f"A trial is of a whole refinement, such as r12, not of {arguments.id}. See `harness log`.")
 
     async def work(client: Client) -> None:
-        harness, tasks, options, plan = client.harness(), Path(arguments.tasks), _options(arguments), _plan(arguments)
+        harness, tasks = client.harness(), Path(arguments.tasks)
+        options, plan = options_from(arguments), _plan(arguments)
         with bar:
             verdict = await run_trial(
                 client, harness, reference.number, tasks, options=options, plan=plan, on_progress=bar.show
@@ -76,12 +78,6 @@ async def trial(home: Home, arguments: argparse.Namespace) -> int:
     if halt:
         say(f"prime-tui: {one_line(halt.text, 2000)}")
     return halt.exit_code if halt else 0
-
-
-def _options(arguments: argparse.Namespace) -> Options:
-    names = ("model", "thinking", "no_harness", "max_depth", "max_agents", "budget_tokens", "budget_usd")
-    python = str(absolute(arguments.python)) if "/" in (arguments.python or "") else arguments.python
-    return Options(python=python, **{name: getattr(arguments, name) for name in names})
 
 
 def _plan(arguments: argparse.Namespace) -> Plan:

@@ -42,10 +42,8 @@ async def skills(home: Home, arguments: argparse.Namespace) -> int:
     for skill in found:
         state = "" if skill.is_in_force else "; not in force"
         print(one_line(f"{skill.name} ({shorten(skill.source)}{state})", 500))
-        print(
-            *(f"  {one_line(each, 300)}" for each in (skill.description, *(f"! {p}" for p in skill.problems)) if each),
-            sep="\n",
-        )
+        for line in filter(None, [skill.description, *(f"! {each}" for each in skill.problems)]):
+            print(f"  {one_line(line, 300)}")
     return 0
 
 
@@ -127,9 +125,7 @@ def _detail_lines(detail: RefinementDetail, wanted: set[int]) -> list[str]:
             for label, text in (("Meant to", version.effect), ("Your reason", version.verdict))
             if text
         ]
-        lines += [f"! {each.text}" for each in version.findings]
-        if version.status == "held" and not version.findings:
-            lines.append(f"! {lesson_text.why_approval_is_needed(version)}")
+        lines += [f"! {each}" for each in lesson_text.warnings(version)]
         lines += [f"Evidence {event}: {text}" for event, text in lesson_text.evidence_lines(detail, version).items()]
         lines.append(lesson_text.diff(edit.before, edit.after))
     return lines

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from acp import schema
 
-from prime_tui.api.descriptions import Message, Prompt, Remark, Reply, describe
+from prime_tui.api.descriptions import Remark, Reply, Said, describe
 from prime_tui.core import events as ev
 from prime_tui.interop.acp.cells import Cell, image_block
 from prime_tui.interop.markdown_quoting import escaped, fenced
@@ -42,9 +42,9 @@ class Transcript:
             case ev.RunEnded():
                 self._thought = self._said = ""
         match shown := describe(event.body):
-            case Prompt():
+            case Said(is_prompt=True):
                 yield from self._prompt(shown)
-            case Message():
+            case Said():
                 yield self.remark(f"From {escaped(shown.sender)}:\n{fenced(shown.text)}")
             case Reply():
                 yield from self._reply(shown.joined(ev.Thinking), shown.joined(ev.Text))
@@ -78,7 +78,7 @@ class Transcript:
     def begin_turn(self) -> None:
         self._follows_prose = False
 
-    def _prompt(self, message: Prompt) -> Iterator[Update]:
+    def _prompt(self, message: Said) -> Iterator[Update]:
         self._follows_prose = False
         if message.text:
             yield schema.UserMessageChunk(content=schema.TextContentBlock(text=message.text))

@@ -71,7 +71,7 @@ def carry_on(db: Tables, session: SessionInfo) -> None:
     last = db.events.last(session.id, RunEnded)
     is_queued = any(item.from_user for item in db.inbox.pending(session.id))
     if last and last.outcome != "done" and session.state != "running" and not (is_queued or session.cut_short):
-        db.inbox.put(session.id, "steer", Note("carry_on", prompt("carry_on"), "carrying on", wants_reply=True))
+        db.inbox.put(session.id, "steer", Note("carry_on", prompt("carry_on"), "Continuing the run", wants_reply=True))
     db.open(SessionState).set(session.id, queue_held=False)
     lifecycle.unpause(db, session)
 

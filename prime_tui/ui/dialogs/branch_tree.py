@@ -12,7 +12,7 @@ from textual.widgets import Input, Static
 
 from prime_tui.api import Session
 from prime_tui.api.branches import MovePreview
-from prime_tui.api.descriptions import Message, Prompt, Remark, Reply, describe
+from prime_tui.api.descriptions import Remark, Reply, Said, describe
 from prime_tui.api.types import EventTree
 from prime_tui.core import events as ev
 from prime_tui.core.commands import MoveTo
@@ -38,9 +38,9 @@ class Chosen:
 def glyph_and_text(body: ev.Body) -> tuple[str, str]:
     """The text is empty for what is not worth a row."""
     match shown := describe(body):
-        case Prompt():
+        case Said(is_prompt=True):
             return "›", shown.text or "(attachments)"
-        case Message():
+        case Said():
             return "»", f"{shown.sender}: {shown.text}"
         case Reply():
             return "·", "\n".join(filter(None, [shown.joined(ev.Text), *(code.text for code in shown.cells)]))

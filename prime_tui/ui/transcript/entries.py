@@ -5,20 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import assert_never
 
-from prime_tui.api.descriptions import Code, Message, Prompt, Remark, Reply, code_being_written, describe
+from prime_tui.api.descriptions import Code, Remark, Reply, Said, code_being_written, describe
 from prime_tui.core import events as ev
 
 _PIECE_CHARACTERS = 1500
 _FENCE_LINES = 80
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
-
-
-@dataclass(frozen=True)
-class Said:
-    text: str
-    attached: tuple[str, ...]
-    sender: str = ""
-    """Empty for the user."""
 
 
 @dataclass(frozen=True)
@@ -68,11 +60,8 @@ def entries_of(events: Sequence[ev.Event], later: Sequence[ev.Event], draft: ev.
 
 def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draft | None) -> Iterator[Entry]:
     match shown := describe(body):
-        case Prompt():
-            attached = (*(file.path for file in shown.files), *(image.name for image in shown.images))
-            yield Said(shown.text, attached, shown.parent)
-        case Message():
-            yield Said(shown.text, (), shown.sender)
+        case Said():
+            yield shown
         case Reply():
             for part in shown.parts:
                 if isinstance(part, Code):

@@ -10,10 +10,10 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from prime_tui.api.descriptions import Remark, Tone
+from prime_tui.api.descriptions import Remark, Said, Tone
 from prime_tui.support.text import plural, printable
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING, diff_text, line, literal, spread
-from prime_tui.ui.transcript.entries import Cell, Entry, Prose, Said, Thought
+from prime_tui.ui.transcript.entries import Cell, Entry, Prose, Thought
 
 _LIVE_LINES = 4
 _SAID_LINES = 20
@@ -76,8 +76,8 @@ def _said(said: Said, width: int, is_expanded: bool) -> Iterator[Strip]:
     yield from _render(Text.assemble(sender, words), width, "  ", first=mark)
     if is_cut:
         yield from _render(line(f"… {plural(len(said.text) - len(text), 'more character')}", MUTED), width, "  ")
-    if said.attached:
-        yield from _render(line("attached " + ", ".join(said.attached), MUTED), width, "  ")
+    if attached := [*(file.path for file in said.files), *(image.name for image in said.images)]:
+        yield from _render(line("attached " + ", ".join(attached), MUTED), width, "  ")
 
 
 def _prose(prose: Prose, width: int) -> Iterator[Strip]:

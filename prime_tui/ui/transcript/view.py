@@ -17,10 +17,10 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from prime_tui.api.descriptions import Remark
+from prime_tui.api.descriptions import Remark, Said
 from prime_tui.core.events import Draft, Event
 from prime_tui.ui.style import ACCENT
-from prime_tui.ui.transcript.entries import Cell, Entry, Key, Said, entries_of
+from prime_tui.ui.transcript.entries import Cell, Entry, Key, entries_of
 from prime_tui.ui.transcript.lines import can_expand, lines_of
 
 PAGE = 60

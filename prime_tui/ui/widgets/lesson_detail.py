@@ -6,7 +6,7 @@ from rich.text import Text
 
 from prime_tui.api import lesson_text
 from prime_tui.api.harness import ChangeDetail, RefinementDetail
-from prime_tui.api.lesson_text import redact, why_approval_is_needed
+from prime_tui.api.lesson_text import redact
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, diff_text, literal
 from prime_tui.ui.widgets.lesson_rows import GLYPHS, LessonRow
 
@@ -29,11 +29,8 @@ def _edit_lines(detail: RefinementDetail, edit: ChangeDetail, as_entry: bool) ->
     facts = f"{version.entry_id}.{version.number} · {version.verb} · {version.scope}"
     title = literal(redact(f"{version.lesson.label} {version.lesson.title}"), "bold")
     yield Text.assemble(GLYPHS[version.status], " ", title, (f"  {facts}", MUTED))
-    for finding in version.findings:
-        yield literal(f"! {finding.text}", WARNING if version.is_open else MUTED)
-    if version.status == "held" and not version.findings:
-        reach = " The tree that wrote it uses it already." if version.works_in else ""
-        yield literal(f"! {why_approval_is_needed(version)}{reach}", WARNING)
+    for warning in lesson_text.warnings(version):
+        yield literal(f"! {warning}", WARNING if version.is_open else MUTED)
     if edit.overtaken_by:
         yield literal(f"! Approving would replace r{edit.overtaken_by.refinement}'s later change.", WARNING)
     for label, text in (("Meant to", version.effect), ("Your reason", version.verdict)):
