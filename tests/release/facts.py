@@ -15,7 +15,7 @@ from tests.support.agents import cast
 PYTHON_MEMBERS = {
     "Client": "open",
     "client": "create resume sessions latest harness",
-    "session": "id prompt compose command interrupt carry_on follow result view info rename spend",
+    "session": "id prompt compose command interrupt interrupt_and_send carry_on follow result view info rename spend",
     "session.queue": "edit drop",
     "session.tree": "stop pause unpause delete set_limits set_approval",
     "session.past": "fork",
