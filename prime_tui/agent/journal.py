@@ -148,11 +148,12 @@ class Journal:
         """The model reads it at its next turn, but it starts none."""
         await self._store.write(lambda db: db.inbox.put(self.session.id, "quiet", message))
 
-    async def tell_if_changed(self, note: Note, *, is_empty: bool = False) -> None:
+    async def tell_if_changed(self, note: Note, *, is_empty: bool = False) -> bool:
         """For a standing note. One that `is_empty` is only worth saying to withdraw an earlier one."""
         told = self.last_note(note.topic)
-        if note != told and (told or not is_empty):
+        if is_news := note != told and (told is not None or not is_empty):
             await self.append(note)
+        return is_news
 
     async def deliver(self) -> None:
         """Move the inbox's due messages to the branch, each exactly once, and bring `events` up to date."""

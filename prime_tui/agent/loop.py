@@ -182,7 +182,7 @@ class Agent:
                 cell = read_call(call)
                 if objection := await self._hooks.before_cell(call.id, cell.code):
                     await self._journal.append(CellResult(call.id, "skipped", objection))
-                    await self.answer_open_calls("skipped", "Not run: the user denied the cell before it.")
+                    await self.answer_open_calls("skipped", "Not run: the cell before it was refused.")
                     return
                 await self._kernel.run(call.id, cell)
             except BadCall as error:

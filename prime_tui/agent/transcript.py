@@ -25,4 +25,4 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}\n[...]\n{text[-(limit // 2) :]}"
 
 
-STANDING_TOPICS = ("instructions", "environment", "mcp", "context", "goal")
+STANDING_TOPICS = ("instructions", "environment", "mcp", "context", "goal", "plan")

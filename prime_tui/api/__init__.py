@@ -11,7 +11,8 @@ The other members and modules here serve the screens and the command line, and m
 
 from prime_tui.api.client import Client, NoModel
 from prime_tui.api.options import Options
-from prime_tui.api.session import Result, Session, View
+from prime_tui.api.results import Result
+from prime_tui.api.session import Session, View
 from prime_tui.core.commands import Approve, Btw, KillJob, Refine, RestartKernel, RunShell, SetModel, SetThinking
 from prime_tui.core.config import Approval, Limits
 from prime_tui.core.events import (
@@ -52,6 +53,7 @@ from prime_tui.core.events import (
 )
 from prime_tui.core.goals import Schedule
 from prime_tui.core.lessons import Lesson, Refinement, Version
+from prime_tui.core.questions import PlanProposed, PlanReviewed, QuestionAnswered, QuestionAsked
 from prime_tui.harness.rollback import Conflict
 from prime_tui.harness.writes import Overtaken
 from prime_tui.runtime.ownership.owner import Unanswered
@@ -98,7 +100,11 @@ __all__ = [
     "Notice",
     "Options",
     "Overtaken",
+    "PlanProposed",
+    "PlanReviewed",
     "PrimeError",
+    "QuestionAnswered",
+    "QuestionAsked",
     "Recalled",
     "Refine",
     "Refined",

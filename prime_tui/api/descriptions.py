@@ -6,6 +6,7 @@ from typing import Literal, assert_never
 from prime_tui.agent.tool import code_in
 from prime_tui.agent.transcript import STANDING_TOPICS
 from prime_tui.core import events as ev
+from prime_tui.core.questions import PlanProposed, PlanReviewed, QuestionAnswered, QuestionAsked
 from prime_tui.support.text import one_line, plural, tokens
 
 Tone = Literal["muted", "plain", "accent", "success", "warning", "error"]
@@ -112,6 +113,20 @@ def describe(body: ev.Body) -> Description:
         case ev.ApprovalAsked():
             text = f"Asked for approval: {body.why}" if body.why else "Asked for approval"
             return Remark("?", text, "warning", body.code, "open")
+        case QuestionAsked():
+            options = [f"{number}. {option}" for number, option in enumerate(body.options, 1)]
+            first, _, rest = body.text.strip().partition("\n")
+            return Remark("?", f"Asks: {first}", "warning", "\n".join(filter(None, [rest, *options])), "open")
+        case QuestionAnswered(how="declined"):
+            return Remark("◇", "You left it to the agent")
+        case QuestionAnswered():
+            who = "Nobody could answer, so the default was taken" if body.how == "default" else "You answered"
+            return Remark("◇", f"{who}: {'; '.join(body.choices)}", "accent")
+        case PlanProposed():
+            return Remark("?", "Proposes a plan", "warning", body.text, "answer")
+        case PlanReviewed():
+            words = {"approved": "Plan approved", "edited": "Plan edited and approved", "sent_back": "Plan sent back"}
+            return Remark("◇", words[body.verdict], "accent", body.text, "answer")
         case ev.SideAnswer():
             return Remark("?", f"btw: {body.question}", "accent", body.text, "answer")
         case ev.Compacted():

@@ -8,9 +8,10 @@ from prime_tui.core.config import Approval, Config, Limits
 from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.kernel.environment import find_python, storable_environment
 from prime_tui.kernel.sandbox import check_workspace, find_bubblewrap
+from prime_tui.runtime.base.location import best_plan_mode
 from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.kernels import gateways
-from prime_tui.runtime.state.settings import set_limits, set_model
+from prime_tui.runtime.state.settings import set_limits, set_model, set_plan_mode
 from prime_tui.runtime.variables.context_file import check_context
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
@@ -34,6 +35,7 @@ class Options:
     """For an evaluation: the ids of the only versions that it is given. What it learns stays in its own tree."""
     approval: Approval | None = None
     sandbox: bool = False
+    plan: bool = False
     gateway: str | None = None
     context: str | None = None
     max_depth: int | None = None
@@ -62,6 +64,7 @@ def setup_for_new(home: Home, folder: Path, options: Options) -> Setup:
         environment=storable_environment(os.environ, setup.secrets),
         approval=options.approval or setup.config.approval,
         context=options.context and check_context(options.context),
+        plan_mode=best_plan_mode(home, project, options.gateway) if options.plan else None,
     )
     return replace(setup, settings=_placed(settings, options, setup.config, project, home, is_new=True))
 
@@ -98,6 +101,8 @@ def change_session(db: Tables, home: Home, session: SessionInfo, options: Option
     db.trees.save_settings(session.root_id, _placed(settings, options, config, project, home, is_new=False))
     if (limits := options.applied_to(db.trees.limits(session.root_id))) != db.trees.limits(session.root_id):
         set_limits(db, session.root_id, limits)
+    if options.plan:
+        set_plan_mode(db, session, best_plan_mode(home, project, db.trees.settings(session.root_id).gateway))
     if options.name is not None:
         db.sessions.rename(session.id, options.name)
     model, thinking = options.model or session.model, options.thinking or session.thinking

@@ -2,25 +2,27 @@
 
 import asyncio
 import contextlib
-import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from prime_tui.api.addressing import OWNER_CHECK_SECONDS
 from prime_tui.api.attachments import compose
 from prime_tui.api.automation import Automation, AutonomyControls, GoalControls, ScheduleControls, read_automation
 from prime_tui.api.branches import BranchControls
 from prime_tui.api.context import ContextReport, report_on
 from prime_tui.api.harness import Harness
+from prime_tui.api.questions import QuestionControls
 from prime_tui.api.queue import Queue
+from prime_tui.api.results import Follower, Result
 from prime_tui.api.since_last_visit import Digest, read_digest
 from prime_tui.api.tree import TreeControls
 from prime_tui.core import commands
 from prime_tui.core.config import Limits
-from prime_tui.core.events import ApprovalAsked, Compact, Draft, Event, GateRan, Outcome, RunEnded, UserMessage
+from prime_tui.core.events import ApprovalAsked, Compact, Draft, Event, RunEnded, UserMessage
 from prime_tui.core.lessons import python_name, skill_asked_for
+from prime_tui.core.plans import Checklist
+from prime_tui.core.questions import Asked
 from prime_tui.harness.in_force import Viewer
 from prime_tui.providers.catalog import find_endpoint
 from prime_tui.runtime.base import ssh_agent
@@ -29,7 +31,7 @@ from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.goals import continuation, goal_state
 from prime_tui.runtime.jobs import job_logs
 from prime_tui.runtime.ownership.owner import Owner
-from prime_tui.runtime.state import attention, lifecycle, user_input
+from prime_tui.runtime.state import attention, lifecycle, questions, user_input
 from prime_tui.store import StoreError, Tables
 from prime_tui.store.agent_list import AgentQuery, AgentRow, read_agent_list
 from prime_tui.store.change_feed import Subscription
@@ -38,7 +40,7 @@ from prime_tui.store.jobs import Job
 from prime_tui.store.ledger import Spend
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause, TreeSettings
-from prime_tui.support.errors import PrimeError, UsageError, suggest
+from prime_tui.support.errors import UsageError, suggest
 
 if TYPE_CHECKING:
     from prime_tui.api.configuration import Configuration
@@ -46,35 +48,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Mode = Literal["steer", "follow_up"]
 
-EXIT_CODES: dict[Outcome, int] = {
-    "done": 0,
-    "failed": 1,
-    "misconfigured": 2,
-    "limit": 3,
-    "blocked": 3,
-    "gate_failed": 4,
-    "interrupted": 130,
-}
-# Reading after each commit of a quick agent would slow the agent down.
-_GATHER_SECONDS = 0.05
 _CHILDREN_IN_VIEW = 8
-
-
-@dataclass(frozen=True)
-class Result:
-    outcome: Outcome
-    text: str
-    """The answer, or what went wrong."""
-    spend: Spend = Spend()
-    """Of the whole tree, over its whole life."""
-    limit: str | None = None
-    """The one that ended it."""
-    gates: tuple[GateRan, ...] = ()
-    """From the last time that they ran."""
-
-    @property
-    def exit_code(self) -> int:
-        return EXIT_CODES[self.outcome]
 
 
 @dataclass(frozen=True)
@@ -100,6 +74,10 @@ class View:
     """In a word or two: whether its kernel is sandboxed, or where else it runs."""
     approval: tuple[int, ApprovalAsked] | None
     """The cell that waits for the user, with its event's id."""
+    question: tuple[int, Asked] | None
+    """The question or the plan that waits for the user, with its event's id."""
+    checklist: Checklist | None
+    is_planning: bool
 
 
 class Session:
@@ -107,6 +85,7 @@ class Session:
         self.id = info.id
         self.root_id = info.root_id
         self.queue = Queue(info.id, self._address)
+        self.questions = QuestionControls(owner.services, info, self._address)
         self.tree = TreeControls(owner.services, info, self._address)
         self.past = BranchControls(owner.services, info, self.command, self.setup)
         self.harness = Harness(owner.services, info.project, info.id)
@@ -115,9 +94,7 @@ class Session:
         self.schedules = ScheduleControls(owner.services, info.id, self._address, self.setup)
         self._owner = owner
         self._store = owner.services.store
-        self._followed_to: int | None = None
-        self._sent_after = 0
-        self._is_new = info.updated is None
+        self._follower = Follower(owner, info, lambda agent: Session(owner, agent).questions)
 
     async def info(self) -> SessionInfo:
         return await self._store.read(lambda db: db.sessions.get(self.id))
@@ -156,6 +133,10 @@ class Session:
 
     async def require_directory(self) -> None:
         require_directory(await self.info())
+
+    async def answer(self, answer: str | Sequence[str]) -> None:
+        """Answer its open question, with options or any words. A plan takes "approve", or what to change."""
+        await self.questions.answer(answer)
 
     async def interrupt(self) -> None:
         """End the run. Jobs go on, and what the user has queued waits until the next prompt or `carry_on`."""
@@ -264,6 +245,7 @@ class Session:
 
         def read(db: Tables) -> View:
             info, child_count = db.sessions.get(self.id), db.sessions.count_children(self.id)
+            settings = db.trees.settings(self.root_id)
             return View(
                 info=info,
                 events=db.events.branch(self.id, after=after, limit=limit),
@@ -277,8 +259,11 @@ class Session:
                 limits=db.trees.limits(self.root_id),
                 pause=db.trees.pause(self.root_id),
                 automation=read_automation(db, self.id),
-                place=_place_of(info, db.trees.settings(self.root_id)),
+                place=_place_of(info, settings),
                 approval=attention.awaited_approval(db, info),
+                question=questions.open_question(db, info),
+                checklist=db.checklists.get(self.id),
+                is_planning=settings.plan_mode is not None,
             )
 
         return await self._store.read(read)
@@ -293,45 +278,19 @@ class Session:
     def job_output(self, job: Job, lines: int, setup: Setup) -> str:
         return setup.secrets.redact(job_logs.read_tail(job_logs.log_path(self._owner.services.home, job), lines))
 
-    async def follow(self, *, waits_for_quota: bool = False) -> AsyncIterator[Event]:
-        """The tree's events since this object first sent something, until it has settled or met a limit."""
-        problems: list[PrimeError] = []
-        feed = self._store.feed
-        with (
-            feed.subscribe("events", "session", "inbox", "jobs", "usage") as changes,
-            self._owner.services.listening(problems.append),
-        ):
-            while not problems:
-                events, is_settled, is_limited = await self._store.read(lambda db: self._progress(db, waits_for_quota))
-                for event in events:
-                    self._followed_to = event.id
-                    yield event
-                if is_settled or (is_limited and not self._owner.is_running_cells(self.root_id)):
-                    return
-                if events and not isinstance(events[-1].body, RunEnded):
-                    await asyncio.sleep(_GATHER_SECONDS)
-                if not await changes.next(OWNER_CHECK_SECONDS):
-                    await self._owner.find_an_owner(self.root_id)
-        raise problems[0]
+    def follow(self, *, waits_for_quota: bool = False, waits_for_user: bool = False) -> AsyncIterator[Event]:
+        """The tree's events since this object first sent something, until it has settled, met a limit or asked.
 
-    async def result(self, *, waits_for_quota: bool = False) -> Result:
+        Unless it `waits_for_user`, a question that is still open once its event has been given takes its default.
+        One without a default ends this, when nothing else is going on.
+        """
+        return self._follower.events(waits_for_quota, waits_for_user)
+
+    async def result(self, *, waits_for_quota: bool = False, waits_for_user: bool = False) -> Result:
         """Wait until the tree has settled, and give the outcome of this session's last run."""
-        async for _ in self.follow(waits_for_quota=waits_for_quota):
+        async for _ in self.follow(waits_for_quota=waits_for_quota, waits_for_user=waits_for_user):
             pass
-
-        def read(db: Tables) -> Result:
-            spend, pause = db.usage.of_tree(self.root_id), db.trees.pause(self.root_id)
-            if pause and not db.trees.is_settled(self.root_id):
-                return Result("limit", pause.text, spend, pause.cause)
-            end = db.events.last(self.id, RunEnded, after=self._sent_after)
-            below = db.sessions.subtree(db.sessions.get(self.id))[1:]
-            if end and end.outcome == "done" and (held := [each.name for each in below if each.owes_outcome]):
-                return Result("limit", f"Unfinished, because the user interrupted or paused: {', '.join(held)}.", spend)
-            if end is None:
-                return Result("interrupted", "No run took place.", spend)
-            return Result(end.outcome, end.text, spend, end.limit, read_automation(db, self.id).gates)
-
-        return await self._store.read(read)
+        return await self._store.read(self._follower.result)
 
     async def configuration(self) -> "Configuration":
         from prime_tui.api.configuration import read_configuration
@@ -345,18 +304,6 @@ class Session:
 
     async def spend(self) -> Spend:
         return await self._store.read(lambda db: db.usage.of_tree(self.root_id))
-
-    def _progress(self, db: Tables, waits_for_quota: bool) -> tuple[list[Event], bool, bool]:
-        if self._followed_to is None:
-            self._followed_to = db.events.latest_id()
-        pause = db.trees.pause(self.root_id)
-        is_limited = (
-            pause is not None
-            and not (pause.cause == "quota" and waits_for_quota)
-            and (pause.until is None or pause.until > time.time())
-            and not any(each.lineage.startswith(self.root_id) for each in db.usage.in_flight())
-        )
-        return db.events.in_tree(self.root_id, after=self._followed_to), db.trees.is_settled(self.root_id), is_limited
 
     async def _send(self, lane: Lane, body: Payload, releases_queue: bool = True) -> None:
         def put(db: Tables) -> None:
@@ -372,10 +319,7 @@ class Session:
         is_ours = self._owner.owns(self.root_id)
 
         def write(db: Tables) -> tuple[T, SessionInfo]:
-            if self._followed_to is None:
-                # A new session's first events, such as a warning, were written before anyone could follow.
-                earlier = db.events.branch(self.id) if self._is_new else []
-                self._followed_to = self._sent_after = earlier[0].id - 1 if earlier else db.events.latest_id()
+            self._follower.start(db)
             result = transaction(db)
             db.inbox.notify_owner(self.id, needs_acknowledging=not is_ours)
             return result, db.sessions.get(self.id)
@@ -387,6 +331,8 @@ class Session:
 
 
 def _place_of(info: SessionInfo, settings: TreeSettings) -> str:
+    if settings.plan_mode:
+        return "plan" if settings.plan_mode == "enforced" and not info.gateway else "plan (advisory)"
     if gateway := info.gateway or settings.gateway:
         return f"on {gateway.rpartition('://')[2]}"
     if info.read_only:

@@ -14,7 +14,7 @@ from prime_tui.support.quantities import parse_amount, parse_duration
 
 Action = Literal[
     "set goal", "edit goal", "goal budget", "pause goal", "resume goal", "clear goal", "add heartbeat",
-    "pause heartbeats", "resume heartbeats", "autonomy", "limits", "approval", "rename", "pause",
+    "pause heartbeats", "resume heartbeats", "autonomy", "limits", "approval", "rename", "pause", "plan",
 ]  # fmt: skip
 _LISTS = {"gate": "gates", "protect": "protect"}
 _COUNTS = {
@@ -80,6 +80,10 @@ async def apply(session: Session, change: Change) -> None:
             await session.rename(argument)
         case "pause":
             await session.tree.pause()
+        case "plan":
+            await session.questions.set_plan_mode(argument != "off")
+            if argument not in ("", "on", "off"):
+                await session.prompt(argument)
         case _:
             assert_never(change.action)
 

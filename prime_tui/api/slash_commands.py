@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, get_args
 
+from prime_tui.api.questions import is_an_answer
 from prime_tui.api.session import Session
 from prime_tui.api.slash_changes import AUTONOMY_SETTINGS, LIMITS, Change
 from prime_tui.core import commands
@@ -108,6 +109,8 @@ def parse_for_inbox(line: str) -> InboxCommand | None:
 async def send_line(session: Session, line: str, *, queued: bool) -> None:
     if command := parse_for_inbox(line):
         await session.command(command, queued=queued)
+    elif not queued and (asked := (await session.view(limit=0)).question) and is_an_answer(asked[1], line):
+        await session.questions.answer(line, asked[0])
     else:
         await session.prompt(line, "follow_up" if queued else "steer")
 
@@ -225,6 +228,9 @@ _ROWS = [
     SlashCommand("/name NAME", "rename this session", partial(Change, "rename")),
     SlashCommand("/new [NAME]", "start another session here", "new"),
     SlashCommand("/pause", "hold this agent and its descendants; enter goes on", partial(Change, "pause")),
+    SlashCommand(
+        "/plan [TASK]", "only read, until you approve a plan; or off", partial(Change, "plan"), ["off"], in_editors=True
+    ),
     SlashCommand("/quit", "leave; running work goes on", "quit"),
     SlashCommand(
         "/refine [INSTRUCTIONS]",

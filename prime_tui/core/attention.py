@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-AttentionKind = Literal["approval", "budget", "failed", "blocked", "limit", "interrupted", "message_loop", "no_owner"]
+AttentionKind = Literal[
+    "approval", "question", "plan", "budget", "failed", "blocked", "limit", "interrupted", "message_loop", "no_owner"
+]
 """A "budget" has paused the whole tree, as a used-up quota also does. A "limit" has ended one agent's run."""
 
 
@@ -15,3 +17,4 @@ class AttentionRow:
     kind: AttentionKind
     text: str
     is_announced: bool
+    since: float

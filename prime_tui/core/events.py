@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
+from prime_tui.core.questions import Answer, Asked
 from prime_tui.core.thinking import ThinkingLevel
 
 RUNNING_A_CELL = "running a cell"
@@ -393,6 +394,8 @@ Body = (
     | GateRan
     | ApprovalAsked
     | FeatureEvent
+    | Asked
+    | Answer
 )
 
 

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from IPython import get_ipython
 
 from . import (
+    asking,
     bridge,
     children,
     event_loops,
@@ -82,6 +83,8 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
         "compact": history.Compact(),
         "goal": pursuits.Goal(),
         "rlm_heartbeat": pursuits.Heartbeats(),
+        "ask_user": asking.ask_user,
+        "plan": asking.Plan(),
         "refine": harness.Refine(),
         "mcp": mcp.Mcp(),
         "web": web.Web(),

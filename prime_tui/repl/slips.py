@@ -13,7 +13,7 @@ _USUAL_MODULES = frozenset(
     {"asyncio", "collections", "itertools", "json", "math", "os", "pathlib", "re", "shutil", "subprocess", "sys"}
     | {"textwrap", "time"}
 )
-NO_INPUT = "Nobody can type into a cell. To ask the user something, end your turn with the question."
+NO_INPUT = "Nobody can type into a cell. To ask the user something: await ask_user(question, options)"
 _GUESSES = {
     "grep|rg|ripgrep|search|search_files|search_code|grep_search": "To search files: !grep -rn PATTERN PATH",
     "ls|find|find_files|list_dir|list_files|list_directory|tree": "To list files: !ls PATH, or !git ls-files",
@@ -29,7 +29,7 @@ _GUESSES = {
     "task|agent|spawn|spawn_agent|subagent|delegate": "To start a child agent: await rlm(task)",
     "llm|llm_query|llm_query_batched|llm_batch": "To ask a model: await rlm.query(prompt), or rlm.map(prompts)",
     "final|final_var|final_answer|finish|submit": "To finish, reply with your answer and call no tool.",
-    "ask|ask_user|ask_question": NO_INPUT,
+    "ask|ask_question": NO_INPUT,
 }
 _STRING = re.compile(
     r"""\#[^\n]*|(?P<long>"{3}|'{3})(?:\\.|[^\\])*?(?P=long)|(?P<short>["'])(?:\\.|[^\\\n])*?(?P=short)""", re.DOTALL

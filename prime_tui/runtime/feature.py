@@ -56,6 +56,11 @@ class Feature:
         """Whether something will happen without the user, so that the tree must keep its owner."""
         return self.is_busy and not self._context.model.is_paused
 
+    @property
+    def waits_for_user(self) -> bool:
+        """Whether the agent can only go on with an answer. Its tree keeps its owner, and so the waiting cell."""
+        return False
+
     async def on_load(self) -> None:
         """Account for whatever ended with the last owner."""
 

@@ -1,5 +1,6 @@
 """Writing a session's state and its attention rows. An import contract keeps this to `runtime.state`."""
 
+import time
 from collections.abc import Iterable
 from typing import TypedDict, Unpack
 
@@ -46,9 +47,8 @@ class SessionState(Table):
         """It replaces any other of its kind. The same words again are no news, and keep their row."""
         values = (session_id, kind, self._secrets.redact(text))
         self._db.execute("delete from attention where session_id = ? and kind = ? and text != ?", values)
-        if self._db.execute(
-            "insert or ignore into attention (session_id, kind, text) values (?, ?, ?)", values
-        ).rowcount:
+        insert = "insert or ignore into attention (session_id, kind, text, since) values (?, ?, ?, ?)"
+        if self._db.execute(insert, (*values, time.time())).rowcount:
             self._touch_session(session_id)
 
     def clear_attention(self, session_id: str, kinds: Iterable[AttentionKind]) -> None:

@@ -24,7 +24,7 @@ Paused = Literal["paused", "stopped"]
 MAX_NAME = 80
 _SELECT = """
     select *, (
-        select json_group_array(json_array(a.id, kind, text, is_announced))
+        select json_group_array(json_array(a.id, kind, text, is_announced, since))
         from attention a where session_id = sessions.id
     ) as attention from sessions
 """
@@ -80,7 +80,7 @@ class SessionInfo:
     queue_held: bool
     """The user's queued input waits until they release it."""
     attention: tuple[AttentionRow, ...]
-    """Each reason that it needs the user: a cell to approve first, and then the newest."""
+    """Each reason that it needs the user: first what a cell waits for, and then the newest."""
     needs_user: str | None
     """The text of the first."""
     last_words: str
@@ -345,8 +345,12 @@ class Sessions(Table):
         del values["is_work_counted"]
         values["work"] = row["work"] and from_json(WorkSummary, row["work"])
         values["worktree"] = row["worktree"] and from_json(Worktree, row["worktree"])
-        rows = (AttentionRow(each[0], each[1], each[2], bool(each[3])) for each in json.loads(row["attention"]))
-        attention = values["attention"] = tuple(sorted(rows, key=lambda each: (each.kind != "approval", -each.id)))
+        rows = (
+            AttentionRow(each[0], each[1], each[2], bool(each[3]), each[4]) for each in json.loads(row["attention"])
+        )
+        attention = values["attention"] = tuple(
+            sorted(rows, key=lambda each: (each.kind not in ("approval", "question", "plan"), -each.id))
+        )
         values["needs_user"] = attention[0].text if attention else None
         return SessionInfo(**values)
 

@@ -36,7 +36,7 @@ def peek(path: Path, query: Callable[[Tables], T]) -> T:
         if not connection.execute("pragma table_info(attention)").fetchall():
             # Reading a session joins this table, which an older store lacks.
             connection.execute("pragma temp_store = memory")
-            connection.execute("create temp table attention (id, session_id, kind, text, is_announced)")
+            connection.execute("create temp table attention (id, session_id, kind, text, is_announced, since)")
         return query(Tables(connection, TreeLocks(path.parent / "locks"), Secrets()))
 
 

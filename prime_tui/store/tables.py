@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from prime_tui.core.credentials import Secrets
 from prime_tui.store.branches import Branches
+from prime_tui.store.checklists import Checklists
 from prime_tui.store.deletions import Deletions
 from prime_tui.store.drafts import Drafts
 from prime_tui.store.event_log import EventLog
@@ -55,6 +56,7 @@ class Tables:
         self.refinements = Refinements(connection, changes)
         self.exposures = Exposures(connection, changes)
         self.projects = Projects(connection, changes)
+        self.checklists = Checklists(connection, changes)
         self.goals = Goals(connection, changes)
         self.schedules = Schedules(connection, changes)
         self.remote_kernels = RemoteKernels(connection, changes)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from prime_tui.core.config import Approval, Limits, SandboxConfig
 from prime_tui.core.goals import Autonomy
+from prime_tui.core.plans import PlanMode
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.table import Changes, Table
 from prime_tui.support.codec import from_json, to_json
@@ -29,6 +30,8 @@ class TreeSettings:
     """Stored whole, so that no later edit of a config can widen it."""
     gateway: str | None = None
     """Where its kernels run: a name from the config, or an address."""
+    plan_mode: PlanMode | None = None
+    """Set until the user approves a plan. It is apart from `sandbox`, so that ending it lifts nothing else."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,11 @@ class Trees(Table):
             "select json_extract(settings, '$.approval') from trees where root_id = ?", (root_id,)
         ).fetchone()
         return row[0] if row and row[0] else "off"
+
+    def plan_mode(self, root_id: str) -> PlanMode | None:
+        query = "select json_extract(settings, '$.plan_mode') from trees where root_id = ?"
+        row = self._db.execute(query, (root_id,)).fetchone()
+        return row[0] if row else None
 
     def limits(self, root_id: str) -> Limits:
         return from_json(Limits, self._column(root_id, "limits") or "{}")

@@ -110,4 +110,4 @@ class World:
         user_input.consume_command(self.db, item)
         if isinstance(item.body, commands.Approve) and agent in self.asking:
             self.asking.remove(agent)
-            attention.stop_asking(self.db, agent)
+            attention.approval_settled(self.db, agent)

@@ -1,6 +1,7 @@
 """`prune` gives room back: from new stores and those of 0.1.0, beside other processes, and on a full disk."""
 
 import asyncio
+import contextlib
 import os
 import shutil
 import subprocess
@@ -16,7 +17,8 @@ from prime_tui.core.config import CheckpointConfig
 from prime_tui.core.events import Notice
 from prime_tui.interop.importing import import_file
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
-from tests.release.stored import connect
+from prime_tui.store import schema
+from tests.release.stored import connect, tables
 from tests.support.exports import agent, write_export
 
 # The mount is private to these processes, and the filler is only written once it is there.
@@ -33,20 +35,27 @@ cp -a "$2/home" "$1"
 """
 
 
+def downgrade(path, version):
+    """Put the store's rows in one that only the first migrations have made."""
+    newer = path.rename(path.with_name("newer.db"))
+    with contextlib.closing(schema.connect(path)) as db:
+        db.executescript("".join(each.read_text() for each in schema.MIGRATIONS[:version]))
+        db.executescript(f"pragma user_version = {version}; pragma foreign_keys = off; pragma journal_mode = wal")
+        db.execute("attach ? as newer", (str(newer),))
+        for table in tables(db):
+            columns = ", ".join(f'"{row[1]}"' for row in db.execute(f"pragma main.table_info({table})"))
+            db.execute(f"replace into main.{table} ({columns}) select {columns} from newer.{table}")
+        db.execute("insert into main.search (rowid, text) select id, search_text(body) from main.events")
+    newer.unlink()
+
+
 async def fill(home, tmp_path, release):
     """An old session of about 5 MB, and a recent one of half that."""
     async with Client.open(home) as client:
         await import_file(client, write_export(tmp_path / "old", agent("old", 1400)))
         await import_file(client, write_export(tmp_path / "new", agent("new", 700, when=time.time())))
     if release == "0.1.0":
-        with connect(home.data_dir / "store.db") as db:
-            db.executescript(
-                "drop table file_changes; drop table deletions; drop table loose_events;"
-                "drop table attention; drop index sessions_running; create index sessions_active on sessions (root_id) where state = 'running' or needs_user is not null;"
-                "drop view unfinished; create view unfinished (id) as select session_id from inbox;"
-                "drop table model_rules; alter table usage drop miss_cause; alter table usage drop missed_tokens;"
-                "alter table usage drop missed_cost; drop table search_backlog; pragma user_version = 7; pragma auto_vacuum = none; vacuum"
-            )
+        downgrade(home.data_dir / "store.db", 7)
         (home.data_dir / "reserve").unlink()
 
 

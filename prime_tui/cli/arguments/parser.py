@@ -131,6 +131,7 @@ def _main_parser() -> _Parser:
     add("--no-harness", action="store_true", help="use nothing that was learned, and learn nothing")
     add("--approval", choices=("off", "risky", "all"), help="which cells wait for you")
     add("--sandbox", action="store_true", help="confine kernels and all that they start, with bubblewrap")
+    add("--plan", action="store_true", help="only read, until you have approved a plan")
     add("--gateway", metavar="URL", help="run kernels on a Jupyter Server, by address or by its name in the config")
     add("--context", metavar="FILE", help="bind a file or folder to the kernel variable `context`")
     add("--max-requests", type=whole_number, metavar="N", help="how many requests may be in flight (8)")

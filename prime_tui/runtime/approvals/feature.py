@@ -63,7 +63,7 @@ class Approvals(Feature):
             return decided.result() if decided.done() else Approve("allow")
         finally:
             self._waiting = None
-            await self._store.write(lambda db: attention.stop_asking(db, self._id))
+            await self._store.write(lambda db: attention.approval_settled(db, self._id))
 
     async def _risk_of(self, code: str) -> str | None:
         def read(reply: str) -> str | None:

@@ -1,10 +1,12 @@
 """Where one session's code runs: its machine or sandbox, its interpreter and the environment of its commands."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prime_tui.agent.instructions import Instructions, load_instructions
+from prime_tui.core.config import SandboxConfig
+from prime_tui.core.plans import PlanMode
 from prime_tui.kernel.environment import find_python, kernel_environment
 from prime_tui.kernel.sandbox import Sandbox, check_workspace, find_bubblewrap
 from prime_tui.runtime.base import ssh_agent
@@ -41,13 +43,19 @@ class Location:
         return self.session.gateway or self.setup.settings.gateway
 
     @property
-    def sandbox(self) -> Sandbox | None:
-        """A read-only child has one even where its tree has none."""
+    def own_sandbox(self) -> Sandbox | None:
+        """Apart from plan mode. A read-only child has one even where its tree has none."""
         if self.setup.settings.sandbox is None and not self.session.read_only:
             return None
-        config = self.setup.sandbox_config
-        context = Path(self.context) if self.context else None
-        return Sandbox(config, self.home, Path(self.workspace), self.folder, self.session.read_only, context)
+        return self._sandbox(self.setup.sandbox_config, self.session.read_only)
+
+    @property
+    def sandbox(self) -> Sandbox | None:
+        """What confines its code now. Plan mode only takes away writing, so by itself it leaves the network on."""
+        own = self.own_sandbox
+        if self.setup.settings.plan_mode != "enforced" or self.gateway:
+            return own
+        return self._sandbox(own.config if own else replace(self.setup.sandbox_config, network=True), read_only=True)
 
     @property
     def python(self) -> str | None:
@@ -75,7 +83,7 @@ class Location:
     @property
     def description(self) -> str:
         """For the model. Empty for an ordinary local kernel."""
-        if sandbox := self.sandbox:
+        if sandbox := self.own_sandbox:
             writes = "write only in /tmp" if sandbox.read_only else "write only in the project and /tmp"
             network = "on" if sandbox.config.network else "off"
             return f"You are in a sandbox: you can {writes}, and the network is {network}."
@@ -96,12 +104,25 @@ class Location:
         cwd, is_trusted = Path(self.session.cwd), self.setup.settings.trust_project
         # A sandboxed agent can write an import, which must not bring in what the sandbox hides.
         return list(
-            load_instructions(cwd, Path(self.workspace), self.read_text, is_trusted=is_trusted and not self.sandbox)
+            load_instructions(cwd, Path(self.workspace), self.read_text, is_trusted=is_trusted and not self.own_sandbox)
         )
 
     def read_text(self, path: Path, limit: int) -> str:
         """For a file that a kernel may have replaced with a link."""
-        return sandbox.read_text(path, limit) if (sandbox := self.sandbox) else read_text(path, limit)
+        return sandbox.read_text(path, limit) if (sandbox := self.own_sandbox) else read_text(path, limit)
+
+    def _sandbox(self, config: SandboxConfig, read_only: bool) -> Sandbox:
+        context = Path(self.context) if self.context else None
+        return Sandbox(config, self.home, Path(self.workspace), self.folder, read_only, context)
+
+
+def best_plan_mode(home: Home, project: str | Path, gateway: str | None) -> PlanMode:
+    try:
+        find_bubblewrap()
+        check_workspace(Path(project), home)
+    except UsageError:
+        return "advisory"
+    return "advisory" if gateway else "enforced"
 
 
 def require_directory(session: SessionInfo) -> None:

@@ -90,6 +90,8 @@ class Children(Feature):
         if spec.kernel is not None and spec.kernel not in location.setup.config.gateways:
             hint = suggest(spec.kernel, location.setup.config.gateways) or " The user's config names none."
             raise UsageError(f"There is no gateway {spec.kernel!r}.{hint}")
+        if location.setup.settings.plan_mode and (spec.worktree or spec.kernel):
+            raise UsageError("In plan mode a child only reads, so it gets no worktree and no other machine.")
         is_remote, is_confined = bool(spec.kernel or location.gateway), bool(spec.read_only or location.sandbox)
         if is_remote and is_confined:
             raise UsageError("The sandbox does not reach other machines, so a child cannot have both.")
@@ -222,10 +224,12 @@ class Children(Feature):
 
     async def _merge(self, child: str, paths: list[str] | None = None, markers: bool = False) -> str:
         found = await self._store.read(lambda db: self._own_child(db, child))
+        await self._refuse_while_planning()
         return await shielded(merging.merge_into_parent(self._services, found.id, paths, markers=markers))
 
     async def _resolve(self, child: str) -> bool:
         found = await self._store.read(lambda db: self._own_child(db, child))
+        await self._refuse_while_planning()
         return await shielded(merging.send_parents_changes(self._services, found.id))
 
     async def _delete(self, child: str) -> str:
@@ -242,6 +246,11 @@ class Children(Feature):
         await self._store.until_gone(found.id)
         kept = await self._store.read(lambda db: db.deletions.kept_of(found.id))
         return " ".join([f"Deleted {found.name}.", *kept])
+
+    async def _refuse_while_planning(self) -> None:
+        """The host would write these files, and no sandbox stops it."""
+        if await self._store.read(lambda db: db.trees.settings(self._context.session.root_id).plan_mode):
+            raise UsageError("In plan mode no file may change. Do this once the user has approved a plan.")
 
     def _own_child(self, db: Tables, reference: str) -> SessionInfo:
         with contextlib.suppress(SessionGone):

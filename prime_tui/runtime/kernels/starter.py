@@ -27,7 +27,8 @@ class KernelStarter:
         self.folder = folder
         self._services = services
         self._location = location
-        self._confined: Launcher | None = None
+        self._confined: dict[bool, Launcher] = {}
+        """By whether it is read-only. Plan mode changes that, and jobs that were started before go on."""
         self._starting = asyncio.Lock()
 
     @property
@@ -70,15 +71,16 @@ class KernelStarter:
         if location.sandbox is None:
             return await launchers.get(location.python, location.environment, fork=fork)
         async with self._starting:
-            if self._confined is None or not self._confined.is_alive:
-                self._confined = await launchers.start_one(
+            launcher = self._confined.get(location.sandbox.read_only)
+            if launcher is None or not launcher.is_alive:
+                launcher = self._confined[location.sandbox.read_only] = await launchers.start_one(
                     location.python, location.environment, fork=fork, sandbox=location.sandbox
                 )
-            return self._confined
+            return launcher
 
     async def close(self) -> None:
-        if self._confined:
-            await self._confined.close()
+        for launcher in self._confined.values():
+            await launcher.close()
 
     async def _link(self, location: Location) -> Link:
         session = location.session

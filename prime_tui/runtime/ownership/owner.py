@@ -105,6 +105,11 @@ class Owner:
 
         return is_busy() or await self._store.read(has_input_waiting) or is_busy()
 
+    def is_moving(self, root_id: str) -> bool:
+        """Whether an agent that this process has loaded is getting anywhere without the user."""
+        tree = self._trees.get(root_id)
+        return tree is not None and bool(tree.leaving or any(each.is_moving for each in tree.runners.values()))
+
     def is_running_cells(self, root_id: str) -> bool:
         return root_id in self._trees and any(each.is_running_a_cell for each in self._trees[root_id].runners.values())
 

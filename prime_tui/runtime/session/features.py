@@ -11,7 +11,9 @@ from prime_tui.runtime.learning.harness_calls import HarnessCalls
 from prime_tui.runtime.learning.lesson_delivery import LessonDelivery
 from prime_tui.runtime.learning.refiner import Refiner
 from prime_tui.runtime.mcp.feature import Mcp
+from prime_tui.runtime.plans.feature import Plans
 from prime_tui.runtime.queries.feature import Queries
+from prime_tui.runtime.questions.feature import Questions
 from prime_tui.runtime.schedules.feature import Heartbeats
 from prime_tui.runtime.session.briefing import Briefing
 from prime_tui.runtime.session.kernel_control import KernelControl
@@ -24,6 +26,8 @@ FEATURES: tuple[type[Feature], ...] = (
     Workspace,  # It is first, since the others read the files that it readies.
     KernelControl,
     Rewind,  # A prompt's checkpoint is saved before the user is asked to approve a cell.
+    Questions,
+    Plans,  # A cell that plan mode refuses needs no approval.
     Approvals,
     Briefing,  # What agents of one project share comes first in a request, where it is cached for all.
     Mcp,

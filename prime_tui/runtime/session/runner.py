@@ -71,10 +71,15 @@ class Runner:
 
     @property
     def has_work(self) -> bool:
+        return self.is_moving or any(each.waits_for_user for each in self._features)
+
+    @property
+    def is_moving(self) -> bool:
         """Whether anything will happen without the user. A waiting cell counts only through what it waits for."""
-        model = self._context.model
-        is_moving = self._is_working and not (model.is_paused or self._context.kernel.is_waiting)
-        return is_moving or self._has_mail or model.is_asking or any(each.has_work for each in self._features)
+        model, features = self._context.model, self._features
+        is_waiting = model.is_paused or self._context.kernel.is_waiting or any(each.waits_for_user for each in features)
+        is_active = (self._is_working and not is_waiting) or self._has_mail or model.is_asking
+        return is_active or any(each.has_work for each in features)
 
     @property
     def is_running_a_cell(self) -> bool:

@@ -34,8 +34,13 @@ def awaited_approval(db: Tables, session: SessionInfo) -> tuple[int, ApprovalAsk
     return None
 
 
-def stop_asking(db: Tables, session_id: str) -> None:
+def approval_settled(db: Tables, session_id: str) -> None:
     db.open(SessionState).clear_attention(session_id, ["approval"])
+
+
+def stop_asking(db: Tables, session_id: str) -> None:
+    """Its run has ended, so nothing is left that waits for the user's word."""
+    db.open(SessionState).clear_attention(session_id, ["approval", "question", "plan"])
 
 
 def message_loop_stopped(db: Tables, sender_id: str, text: str) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from prime_tui.core.config import Limits
 from prime_tui.core.events import Notice
 from prime_tui.core.thinking import ThinkingLevel
+from prime_tui.runtime.state.settings import PLAN_MODE_NOTICES
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import TreeSettings
@@ -30,6 +31,8 @@ def create_root(
         db.sessions.rename(session_id, name)
     if warning:
         db.events.append(session_id, Notice(warning, "warning"))
+    if settings.plan_mode:
+        db.events.append(session_id, PLAN_MODE_NOTICES[settings.plan_mode])
     return db.sessions.get(session_id)
 
 

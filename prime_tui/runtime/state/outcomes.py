@@ -98,10 +98,15 @@ def expect_outcome(db: Tables, child: SessionInfo) -> None:
 
 def start_next_task(db: Tables, child: SessionInfo) -> None:
     """A parent's follow-up is a task of its own, so the one before it gets its outcome first."""
-    last = db.events.last(child.id, RunEnded)
+    report_last_task(db, child)
+    db.open(SessionState).set(child.id, owes_outcome=True)
+
+
+def report_last_task(db: Tables, child: SessionInfo) -> None:
+    """If it is done, although more input waits."""
+    last = db.events.last(child.id, RunEnded) if child.owes_outcome else None
     if last and last.outcome == "done" and not _is_waiting(db, child):
         report(db, child, "done", last.text)
-    db.open(SessionState).set(child.id, owes_outcome=True)
 
 
 def report_if_settled(db: Tables, session_id: str) -> None:

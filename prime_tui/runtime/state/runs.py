@@ -28,6 +28,8 @@ def begin(db: Tables, session_id: str, on_begin: OnBegin) -> InboxItem | bool:
         return due[0]
     if due[0].lane == "later" and is_from_parent(due[0]):
         outcomes.start_next_task(db, session)
+    elif due[0].lane == "later" and due[0].from_user and not db.goals.active([session_id]):
+        outcomes.report_last_task(db, session)  # The user's follow-up is theirs, and its answer is not the parent's.
     on_begin(db, session, due)
     db.inbox.change(due[0], lane="steer")  # A follow-up's time has come.
     db.open(SessionState).set(session_id, state="running", state_since=time.time())

@@ -4,11 +4,22 @@ from dataclasses import replace
 
 from prime_tui.core.config import Approval, Limits
 from prime_tui.core.events import ModelChanged, Notice
+from prime_tui.core.plans import PlanMode
 from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.store import Tables
 from prime_tui.store.session_state import SessionState
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause
+
+PLAN_MODE_NOTICES: dict[PlanMode | None, Notice] = {
+    "enforced": Notice("Plan mode: the project is read-only until you approve a plan. /plan off ends it."),
+    "advisory": Notice(
+        "Plan mode is only advisory here, since bubblewrap cannot confine this session: "
+        "the agent is told to change nothing until you approve a plan, but nothing stops it. /plan off ends it.",
+        "warning",
+    ),
+    None: Notice("Plan mode has ended."),
+}
 
 
 def set_model(db: Tables, session: SessionInfo, model: str, thinking: ThinkingLevel) -> None:
@@ -20,6 +31,16 @@ def set_model(db: Tables, session: SessionInfo, model: str, thinking: ThinkingLe
 def set_approval(db: Tables, session: SessionInfo, approval: Approval, notice: str) -> None:
     db.trees.save_settings(session.root_id, replace(db.trees.settings(session.root_id), approval=approval))
     db.events.append(session.id, Notice(notice))
+
+
+def set_plan_mode(db: Tables, session: SessionInfo, mode: PlanMode | None) -> None:
+    """For its whole tree. Each agent that is at work hears of it before its next cell."""
+    stored = db.trees.settings(session.root_id)
+    if stored.plan_mode != mode:
+        db.trees.save_settings(session.root_id, replace(stored, plan_mode=mode))
+        db.events.append(session.id, PLAN_MODE_NOTICES[mode])
+        for each in db.sessions.with_work(session.root_id):
+            db.inbox.notify_owner(each.id, needs_acknowledging=False)
 
 
 def set_limits(db: Tables, root_id: str, limits: Limits, *, notice: str = "") -> None:

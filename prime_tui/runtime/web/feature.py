@@ -62,7 +62,7 @@ class Web(Feature):
     @contextlib.asynccontextmanager
     async def _permitted(self) -> AsyncIterator[None]:
         """The host is outside the sandbox, so it must apply the sandbox's network rule itself."""
-        sandbox = self._context.location.sandbox
+        sandbox = self._context.location.own_sandbox
         if sandbox and not sandbox.config.network:
             raise WebError(
                 "This agent is in a sandbox whose network is off, so it cannot use the web. "

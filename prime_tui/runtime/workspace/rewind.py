@@ -143,6 +143,7 @@ class Rewind(Feature):
             left = db.events.append(self._id, BranchLeft(move.files, move.variables))
             db.branches.move(self._id, leaf_for(target))
             db.sessions.update(self._id, context_tokens=0)
+            attention.stop_asking(db, self._id)
             attention.start_afresh(db, self._id)
             db.events.append(self._id, _note_after_move(move, summary))
             db.inbox.change(item, body=replace(move, left_at=left))
@@ -196,7 +197,9 @@ class Rewind(Feature):
             await self._context.kernel.pin(event_id)
             try:
                 # A repository can make git run programs, and a sandboxed agent may have written one.
-                if self._context.config.checkpoints.enabled and not (self._is_off or self._context.location.sandbox):
+                if self._context.config.checkpoints.enabled and not (
+                    self._is_off or self._context.location.own_sandbox
+                ):
                     await self._checkpoints.take(event_id)
             except GitError as error:
                 self._is_off = True

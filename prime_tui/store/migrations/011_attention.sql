@@ -4,15 +4,17 @@ create table attention (
     session_id text not null references sessions on delete cascade,
     kind text not null,
     text text not null,
+    since real not null,
     is_announced integer not null default 0, -- notify_command has been run for it
     unique (session_id, kind)
 );
 
-insert into attention (session_id, kind, text)
-select root_id, 'budget', json_extract(pause, '$.text') from trees where pause is not null;
+insert into attention (session_id, kind, text, since)
+select s.id, 'budget', json_extract(pause, '$.text'), coalesce(updated, created)
+from trees join sessions s on s.id = trees.root_id where pause is not null;
 
 -- A pause was also copied to any child that began a run, and left there. Only its root shows it now.
-insert into attention (session_id, kind, text)
+insert into attention (session_id, kind, text, since)
 select id, case
         when needs_user glob 'approve: *' then 'approval'
         when needs_user glob 'It cannot run in the background.*' then 'no_owner'
@@ -22,7 +24,7 @@ select id, case
             then 'blocked'
         when id in (select session_id from goals where status = 'limited') then 'limit'
         else 'failed'
-    end, needs_user
+    end, needs_user, coalesce(updated, created)
 from sessions s
 where needs_user not glob '* used. Paused*' and needs_user not glob '*; /budget resume tries sooner.';
 

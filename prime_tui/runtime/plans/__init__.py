@@ -1,0 +1,1 @@
+"""An agent's checklist, and plan mode."""

@@ -1,0 +1,1 @@
+"""Questions that an agent asks the user, and plans that it proposes."""
