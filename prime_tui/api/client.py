@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from prime_tui.api.agents import Agents
 from prime_tui.api.alerts import Alert, follow_alerts
 from prime_tui.api.harness import Harness
 from prime_tui.api.models import Models
@@ -43,6 +44,7 @@ class NoModel(UsageError):
 class Client:
     def __init__(self, owner: Owner) -> None:
         self.home = owner.services.home
+        self.agents = Agents(owner)
         self.models = Models(owner.services)
         self._owner = owner
         self._store = owner.services.store

@@ -1,15 +1,22 @@
 """The rows of the Agents View. Its cost follows the rows shown and the agents at work, not the store's size."""
 
-from collections import Counter
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from prime_tui.core.agent_states import AgentFilter, AgentOrder, AgentState, Need
+from prime_tui.core.plans import Checklist
+from prime_tui.store.agent_needs import Needs
 from prime_tui.store.ledger import Spend
 from prime_tui.store.search import Hit
 from prime_tui.store.sessions import SessionInfo
 
 if TYPE_CHECKING:
     from prime_tui.store.tables import Tables
+
+_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -20,22 +27,50 @@ class AgentQuery:
     search: str = ""
     unfolded: bool = False
     limit: int = 100
+    filter: AgentFilter = "all"
+    order: AgentOrder = "attention"
+
+    @property
+    def is_flat(self) -> bool:
+        """A search or a filter lists the agents that it finds at every depth."""
+        return bool(self.search) or self.filter != "all"
+
+
+@dataclass(frozen=True)
+class NeedBelow:
+    """The worst need among an agent's descendants."""
+
+    need: Need
+    info: SessionInfo
+    count: int
+    """Of all the descendants that need the user."""
 
 
 @dataclass(frozen=True)
 class AgentRow:
     info: SessionInfo
     indent: int
+    state: AgentState
+    needs_user: bool
+    is_cut_short: bool
+    """Its process ended during its run or, for a root, during any run in its tree."""
+    below: NeedBelow | None
+    """Only where its descendants have no rows of their own."""
     activity: str
+    steers: int
+    """The user's steers that have not been delivered."""
     queued: int
+    """The user's follow-ups."""
     children: int
     running_below: int
-    needing_below: int
     spend: Spend
     """Its own and its descendants'."""
-    has_goal: bool = False
-    next_beat: float | None = None
-    hit: Hit | None = None
+    checklist: Checklist | None
+    has_goal: bool
+    next_beat: float | None
+    parent_name: str
+    """In a flat list, for an agent from a lower level."""
+    hit: Hit | None
     """In a search: the latest place in its conversation that matches."""
 
 
@@ -48,80 +83,107 @@ class AgentList:
 
 
 def read_agent_list(db: "Tables", query: AgentQuery, including: str | None = None) -> AgentList:
-    """What needs the user comes first, then what is running; an agent ranks as high as any descendant."""
-    active = [
-        each
-        for each in db.sessions.active()
-        if (query.parent_id in each.ancestors if query.parent_id else query.project in (None, each.project))
-    ]
-    needing = Counter(name for each in active if each.needs_user for name in (*each.ancestors, each.id))
-    running = Counter(name for each in active if each.state == "running" for name in (*each.ancestors, each.id))
+    listing = _Listing(db, query)
+    placed = list(itertools.islice(listing.placed(), query.limit + 1))
+    kept, has_more = placed[: query.limit], len(placed) > query.limit
+    if including and has_more and not query.is_flat and all(each.id != including for each, _ in kept):
+        left_out = db.sessions.some([including])
+        kept += [(e, 0) for e in left_out if e.parent_id == query.parent_id and e.updated and not e.is_archived]
+    running = sum(each.state == "running" for each in listing.needs.notable)
+    return AgentList([listing.row(*each) for each in kept], has_more, running, len(listing.needs.needy))
 
-    def level(parent_id: str | None, depth: int) -> list[SessionInfo]:
-        on_paths = {path[depth] for each in active if (path := [*each.ancestors, each.id])[depth:]}
-        first = [each for each in db.sessions.some(on_paths) if each.parent_id == parent_id]
-        rest = (
-            db.sessions.children(parent_id, query.limit + 1)
-            if parent_id
-            else db.sessions.roots(query.project, query.limit + 1)
-        )
-        found = {each.id: each for each in (*first, *rest)}.values()
-        # Children keep the order they were started in. Roots come newest first.
-        return sorted(
-            found,
-            key=lambda s: (
-                not needing[s.id],
-                not running[s.id],
-                s.created if parent_id or running[s.id] else -(s.updated or 0),
-            ),
-        )
 
-    shown: list[tuple[SessionInfo, int]] = []
+def read_listed(db: "Tables", query: AgentQuery) -> list[SessionInfo]:
+    """The agents that `read_agent_list` would give rows for."""
+    return [each for each, _ in itertools.islice(_Listing(db, query).placed(), query.limit)]
 
-    def add(parent_id: str | None, depth: int, indent: int) -> None:
-        for session in level(parent_id, depth):
-            if len(shown) > query.limit:
-                return
-            shown.append((session, indent))
-            if query.unfolded and db.sessions.count_children(session.id):
-                add(session.id, depth + 1, indent + 1)
 
-    hits: dict[str, Hit] = {}
-    parent = db.sessions.get(query.parent_id) if query.parent_id else None
-    if query.search:
-        below, project = (parent.lineage, None) if parent else ("", query.project)
-        for hit in db.search.find(query.search, limit=query.limit * 10, below=below, project=project):
-            hits.setdefault(hit.event.session_id, hit)
-        named = db.sessions.search(query.search, parent, query.project, query.limit + 1)
-        by_id = {each.id: each for each in db.sessions.some(hits)}
-        shown = [(each, 0) for each in {each.id: each for each in [*named, *map(by_id.__getitem__, hits)]}.values()]
-    else:
-        add(query.parent_id, parent.depth + 1 if parent else 0, 0)
+class _Listing:
+    def __init__(self, db: "Tables", query: AgentQuery) -> None:
+        self._db = db
+        self._query = query
+        self._top = db.sessions.get(query.parent_id) if query.parent_id else None
+        self._hits: dict[str, Hit] = {}
+        self.needs = Needs(db, self._top, query.project)
+        # By parent: those that are listed however far down they would come, and even if they are archived.
+        self._always_listed: defaultdict[str | None, set[str]] = defaultdict(set)
+        for each in self.needs.notable:
+            if each.state == "running" or each.id in self.needs.of:
+                for parent_id, child_id in itertools.pairwise([None, *each.ancestors, each.id]):
+                    self._always_listed[parent_id].add(child_id or "")
+            elif each.is_pinned and not each.is_archived:
+                self._always_listed[each.parent_id].add(each.id)
 
-    def row(session: SessionInfo, indent: int) -> AgentRow:
-        is_running = session.state == "running"
-        draft = db.drafts.get(session.id) if is_running else None
+    def placed(self) -> Iterator[tuple[SessionInfo, int]]:
+        """Each with its indent."""
+        query = self._query
+        if not query.is_flat:
+            return self._level(query.parent_id, 0)
+        found = self._found() if query.search else self._filtered()
+        return ((each, 0) for each in found if query.filter == "all" or self.needs.passes(each, query.filter))
+
+    def row(self, info: SessionInfo, indent: int) -> AgentRow:
+        db, needs, query = self._db, self.needs, self._query
+        draft = db.drafts.get(info.id) if info.state == "running" else None
+        lanes = db.inbox.lanes_from_user(info.id)
+        worst = None if query.is_flat or query.unfolded else needs.worst_below.get(info.id)
+        is_lower = query.is_flat and info.parent_id != query.parent_id
         return AgentRow(
-            session,
+            info,
             indent,
+            needs.state(info),
+            needs_user=info.id in needs.of,
+            is_cut_short=info.cut_short or info.id in needs.cut_short_roots,
+            below=NeedBelow(needs.of[worst.id], worst, needs.count_below[info.id]) if worst else None,
             activity=draft.headline if draft else "",
-            queued=db.inbox.count_from_user(session.id),
-            children=db.sessions.count_children(session.id),
-            running_below=running[session.id] - is_running,
-            needing_below=needing[session.id] - bool(session.needs_user),
-            spend=db.usage.of_tree(session.id),
-            has_goal=bool(db.goals.active([session.id])),
-            next_beat=next((each.next_run for each in db.schedules.of(session.id)), None),
-            hit=hits.get(session.id),
+            steers=lanes.count("steer"),
+            queued=lanes.count("later"),
+            children=db.sessions.count_children(info.id),
+            running_below=needs.running_below(info),
+            spend=db.usage.of_tree(info.id),
+            checklist=db.checklists.get(info.id),
+            has_goal=bool(db.goals.active([info.id])),
+            next_beat=next((each.next_run for each in db.schedules.of(info.id)), None),
+            parent_name=db.sessions.get(info.parent_id).name if is_lower and info.parent_id else "",
+            hit=self._hits.get(info.id),
         )
 
-    kept = shown[: query.limit]
-    if len(shown) > query.limit and not query.search and all(each.id != including for each, _ in kept):
-        is_listed = db.sessions.some(filter(None, [including]))
-        kept += [(each, 0) for each in is_listed if each.parent_id == query.parent_id and each.updated]
-    return AgentList(
-        [row(*each) for each in kept],
-        has_more=len(shown) > query.limit,
-        running=sum(each.state == "running" for each in active),
-        needing=sum(bool(each.needs_user) for each in active),
-    )
+    def _level(self, parent_id: str | None, indent: int) -> Iterator[tuple[SessionInfo, int]]:
+        query = self._query
+        ids = self._db.agents.level(parent_id, query.project, query.order, query.limit + 1)
+        for info in sorted(self._read([*ids, *sorted(self._always_listed[parent_id])]), key=self._rank):
+            yield info, indent
+            if query.unfolded:
+                yield from self._level(info.id, indent + 1)
+
+    def _filtered(self) -> list[SessionInfo]:
+        query, needs = self._query, self.needs
+        candidates = self._read(self._db.agents.candidates(query.filter, self._top, query.project, query.order))
+        page = itertools.islice((each for each in candidates if needs.passes(each, query.filter)), query.limit + 1)
+        return sorted({each.id: each for each in (*page, *needs.notable)}.values(), key=self._rank)
+
+    def _found(self) -> Iterator[SessionInfo]:
+        """Those whose name, task or last words match come before those that only mention it."""
+        db, query, top = self._db, self._query, self._top
+        below, project = (top.lineage, None) if top else ("", query.project)
+        for hit in db.search.find(query.search, limit=query.limit * 10, below=below, project=project):
+            self._hits.setdefault(hit.event.session_id, hit)
+        named = db.sessions.search(query.search, top, query.project, query.limit + 1)
+        return self._read([*(each.id for each in named), *self._hits])
+
+    def _read(self, ids: list[str]) -> Iterator[SessionInfo]:
+        """In that order, each once, and only as many as are asked for."""
+        ids = list(dict.fromkeys(ids))
+        for start in range(0, len(ids), _BATCH):
+            batch = ids[start : start + _BATCH]
+            found = {each.id: each for each in self._db.sessions.some(batch)}
+            yield from (found[each] for each in batch if each in found)
+
+    def _rank(self, info: SessionInfo) -> tuple[bool, int, float]:
+        """Agents that rank alike keep the store's order."""
+        if self._query.order != "attention":
+            return not info.is_pinned, 0, 0
+        # Rows that are at work must not trade places each time that one of them is updated.
+        is_steady = info.parent_id is not None or self.needs.running_in[info.id]
+        urgency = self.needs.urgency(info, with_descendants=not self._query.is_flat)
+        return not info.is_pinned, urgency, info.created if is_steady else -(info.updated or 0)

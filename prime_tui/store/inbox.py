@@ -49,6 +49,10 @@ class Inbox(Table):
         query = "select count(*) from inbox where session_id = ? and from_user and lane != 'control'"
         return int(self._db.execute(query, (session_id,)).fetchone()[0])
 
+    def lanes_from_user(self, session_id: str) -> list[Lane]:
+        query = "select lane from inbox where session_id = ? and from_user"
+        return [row[0] for row in self._db.execute(query, (session_id,))]
+
     def get(self, item_id: int) -> InboxItem | None:
         row = self._db.execute("select * from inbox where id = ?", (item_id,)).fetchone()
         return _item(row) if row else None

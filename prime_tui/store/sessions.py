@@ -186,6 +186,14 @@ class Sessions(Table):
     def set_worktree(self, session_id: str, worktree: Worktree) -> None:
         self._change(session_id, worktree=to_json(worktree))
 
+    def bring_into_view(self, session: SessionInfo) -> None:
+        """The user has spoken to it, so it is no longer unread, and neither it nor any above it is archived."""
+        if session.is_unread:
+            self._change(session.id, is_unread=False)
+        for each in self.some([*session.ancestors, session.id]):
+            if each.is_archived:
+                self._change(each.id, is_archived=False)
+
     def set_work(self, session_id: str, work: WorkSummary | None) -> None:
         self._change(session_id, work=work and to_json(work), is_work_counted=True)
 

@@ -4,6 +4,7 @@ import sqlite3
 from typing import TypeVar
 
 from prime_tui.core.credentials import Secrets
+from prime_tui.store.agent_index import AgentIndex
 from prime_tui.store.branches import Branches
 from prime_tui.store.checklists import Checklists
 from prime_tui.store.deletions import Deletions
@@ -19,6 +20,7 @@ from prime_tui.store.locks import TreeLocks
 from prime_tui.store.model_limits import ModelLimitTable
 from prime_tui.store.orphan_events import OrphanEvents
 from prime_tui.store.outcomes import Outcomes
+from prime_tui.store.preferences import Preferences
 from prime_tui.store.projects import Projects
 from prime_tui.store.prompt_history import PromptHistory
 from prime_tui.store.refinements import Refinements
@@ -42,6 +44,8 @@ class Tables:
         self.trees = Trees(connection, changes, locks)
         self.orphan_events = OrphanEvents(connection, changes, locks)
         self.sessions = Sessions(connection, changes, self.trees, self.orphan_events)
+        self.agents = AgentIndex(connection, changes)
+        self.preferences = Preferences(connection, changes)
         self.events = EventLog(connection, changes)
         self.inbox = Inbox(connection, changes)
         self.usage = Ledger(connection, changes)

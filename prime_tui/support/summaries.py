@@ -22,6 +22,13 @@ def plain_sentence(markdown: str) -> str:
     return _summarise(printable(markdown[:_READ_CHARACTERS]).strip())
 
 
+@functools.lru_cache(maxsize=256)
+def plain_text(markdown: str) -> str:
+    """All of a short text, on one line and without its markup. A question is often in its last sentence."""
+    text = printable(markdown[:_READ_CHARACTERS])
+    return one_line(" ".join(_blocks(text)) if _MARKUP.search(text) else text, 400)
+
+
 @functools.lru_cache(maxsize=2048)
 def _summarise(text: str) -> str:
     summary = ""

@@ -7,6 +7,7 @@ import time
 
 from rich.text import Text
 
+from prime_tui.core.agent_states import STATES, AgentState
 from prime_tui.support.text import one_line, printable
 
 ACCENT = "blue"
@@ -14,6 +15,20 @@ MUTED = "bright_black"
 SUCCESS = "green"
 WARNING = "yellow"
 ERROR = "red"
+
+STATE_COLORS: dict[AgentState, str] = {
+    "asking": WARNING,
+    "failed": ERROR,
+    "blocked": WARNING,
+    "conflict": ERROR,
+    "unmerged": WARNING,
+    "running": ACCENT,
+    "waiting": ACCENT,
+    "paused": MUTED,
+    "stopped": MUTED,
+    "done": SUCCESS,
+    "idle": MUTED,
+}
 
 SPINNER_SECONDS = 0.1
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -34,6 +49,10 @@ def spread(left: Text, right: Text, width: int) -> Text:
     room = max(1, width - right.cell_len - (2 if right else 0))
     left.truncate(room, overflow="ellipsis")
     return Text.assemble(left, " " * (width - left.cell_len - right.cell_len), right, end="", no_wrap=True)
+
+
+def state_glyph(state: AgentState) -> Text:
+    return Text.assemble((STATES[state].glyph, STATE_COLORS[state]), end="")
 
 
 def diff_text(diff: str) -> Text:

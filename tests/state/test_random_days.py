@@ -95,8 +95,9 @@ def check_what_is_shown(world):
         waits_for_children = db.sessions.count_children(agent, owing=True)
         if info.owes_outcome and not (info.paused or waits_for_children or outcomes.is_ready_to_report(db, info)):
             assert kinds, "Its parent waits for it, and it will not go on by itself."
-    needing = sum(bool(world.kinds(agent)) for agent in agents)
-    assert read_agent_list(db, AgentQuery()).needing == needing
+    listed = {row.info.id for row in read_agent_list(db, AgentQuery(filter="needs you")).rows}
+    assert listed >= {agent for agent in agents if world.kinds(agent) and db.sessions.get(agent).updated}
+    assert all(info.attention or info.is_unread or info.id == world.root for info in db.sessions.some(listed))
 
 
 def settle_what_is_shown(world):

@@ -89,8 +89,8 @@ async def test_what_needs_the_user_sorts_first_and_the_selection_stays(user, thr
     await select(user, "beta")
     model.will(Fail(403, "refused"))
     await ask(three["alpha"])
-    await user.sees("! alpha", "1 needs you")
-    assert user.screen.index("! alpha") < user.screen.index("gamma")
+    await user.sees("✗ alpha", "1 needs you")
+    assert user.screen.index("✗ alpha") < user.screen.index("gamma")
     assert selected(user) == "beta"
 
 
@@ -114,7 +114,7 @@ async def test_search_rename_reply_and_all_projects(user, three, client, tmp_pat
     await user.press("r")
     await user.sees("Rename")
     await user.type("second", "enter")
-    await user.sees("○ second")
+    await user.sees("✓ second")
     await user.press("space")
     await user.type("/model chat/other", "enter")
     await user.sees("on    chat/other", "space reply")

@@ -80,6 +80,11 @@ def dismiss(db: Tables, session_id: str) -> None:
     db.open(SessionState).clear_attention(session_id, get_args(AttentionKind))
 
 
+def dismiss_failure(db: Tables, session_id: str) -> None:
+    """What still waits for the user, such as a cell to approve or a paused tree, stays."""
+    db.open(SessionState).clear_attention(session_id, set(_KIND_OF_OUTCOME.values()))
+
+
 def mark_announced(db: Tables, row: AttentionRow) -> None:
     db.open(SessionState).set_announced(row.id)
 

@@ -21,6 +21,7 @@ def send(db: Tables, session: SessionInfo, lane: Lane, body: Payload, *, release
         db.inbox.put(session.id, lane, body, from_user=not passes_queue)
     if isinstance(body, UserMessage):
         db.sessions.name_after(session.id, body.text)
+        db.sessions.bring_into_view(session)
     if isinstance(body, UserMessage) and not joins_held_queue:
         db.open(SessionState).set(session.id, queue_held=passes_queue)
         if lane == "steer" or session.paused == "stopped":

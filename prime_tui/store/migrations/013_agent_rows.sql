@@ -17,6 +17,7 @@ create index sessions_unmerged on sessions (id) where json_extract(work, '$.stat
 create index sessions_uncounted on sessions (id) where worktree is not null and not is_work_counted;
 create index sessions_unread_failures on sessions (id) where is_unread and outcome not in ('done', 'interrupted');
 create index sessions_pinned on sessions (id) where is_pinned;
+create index sessions_archived on sessions (root_id) where is_archived;
 
 create table preferences (
     name text primary key,

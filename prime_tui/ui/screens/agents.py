@@ -55,7 +55,7 @@ class AgentsScreen(ListScreen):
     ]
 
     def __init__(self, ui: UiContext, navigation: Navigation, parent_id: str | None, selected: str | None) -> None:
-        self.rows = AgentRows(selected)
+        self.rows = AgentRows(selected, ())
         self.preview = Preview()
         super().__init__(ui, navigation, "agents", self.rows, self.preview, "names and conversations")
         self._query = AgentQuery(parent_id, limit=PAGE)

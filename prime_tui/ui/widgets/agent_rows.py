@@ -1,64 +1,133 @@
-"""A list of agents."""
+"""A list of agents. A row says how the work stands, and what is waiting to be taken."""
 
 import time
+from collections.abc import Container
 
 from rich.cells import cell_len
 from rich.text import Text
 
+from prime_tui.api import SessionInfo
 from prime_tui.api.types import AgentRow
+from prime_tui.core.agent_states import STATES, AgentState
+from prime_tui.support.summaries import plain_sentence, plain_text
 from prime_tui.support.text import dollars, duration, plural, tokens
-from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
+from prime_tui.ui.style import ACCENT, ERROR, MUTED, STATE_COLORS, SUCCESS, WARNING, line, spread
 from prime_tui.ui.widgets.rows import Rows
+
+UNREAD, PINNED, MARKED = "•", "★", "▌"
+_SHORTEST_SUMMARY = 20
+_ROWS_MEASURED = 300
 
 
 def glyph_of(row: AgentRow) -> tuple[str, str]:
-    info = row.info
-    if info.needs_user or row.needing_below:
-        return "!", WARNING
-    if info.paused or info.cut_short:
-        return "‖" if info.paused == "paused" else "■", MUTED if info.paused == "stopped" else WARNING
-    if info.state == "running":
-        return "●", ACCENT
-    if row.running_below or info.owes_outcome:
-        return "◐", ACCENT
-    return "○" if info.state == "idle" else "·", MUTED
+    state = _shown_state(row)
+    return STATES[state].glyph, STATE_COLORS[state]
 
 
 def activity_of(row: AgentRow) -> str:
     info = row.info
     if row.hit:
         return row.hit.line
-    if info.needs_user or info.paused:
-        return info.needs_user or info.paused or ""
-    if row.needing_below:
-        return f"{row.needing_below} below {'needs' if row.needing_below == 1 else 'need'} you"
-    if info.state == "running":
-        return row.activity or "working"
-    if info.cut_short:
+    if row.below and not (row.needs_user and _shown_state(row) == row.state):
+        return f"↓ {row.below.info.name}: {_outcome(row.below.info)}"
+    if info.attention:
+        return _outcome(info)
+    if row.is_cut_short and not info.paused:
         return "cut short: open it to resume"
-    return f"{row.running_below} running below" if row.running_below else info.last_words or info.task
+    if row.state in ("paused", "stopped"):
+        return info.paused or "interrupted"
+    if row.state == "running":
+        return row.activity or "working"
+    return f"{row.running_below} running below" if row.running_below else _outcome(info)
+
+
+def _shown_state(row: AgentRow) -> AgentState:
+    """Its own, unless a descendant needs the user more."""
+    if row.below is None:
+        return row.state
+    return min(row.state, row.below.need, key=list(STATES).index) if row.needs_user else row.below.need
+
+
+def _outcome(info: SessionInfo) -> str:
+    if info.needs_user:
+        is_prose = info.attention[0].kind in ("blocked", "question", "plan")
+        return plain_text(info.needs_user) if is_prose else info.needs_user
+    return info.summary or plain_sentence(info.last_words or info.task)
 
 
 class AgentRows(Rows[AgentRow]):
+    def __init__(self, selected: str | None, marked: Container[str]) -> None:
+        super().__init__(selected)
+        self._marked = marked
+        self._longest_name = self._cost_width = 0
+
+    def show(self, rows: list[AgentRow]) -> None:
+        self._longest_name = max((_name(each, "").cell_len for each in rows[:_ROWS_MEASURED]), default=0)
+        self._cost_width = max((cell_len(_cost(each)) for each in rows), default=0)
+        super().show(rows)
+
     def _key(self, row: AgentRow) -> str:
         return row.info.id
 
+    def _mark(self, row: AgentRow) -> str:
+        return MARKED if row.info.id in self._marked else " "
+
     def _line(self, row: AgentRow, is_selected: bool, width: int) -> Text:
-        info, spend = row.info, row.spend
-        longest = max(cell_len(each.info.name) + 2 * each.indent for each in self.rows[:300])
-        name_width = min(longest + 1, max(12, width // 3))
-        name = line(info.name or info.id, "bold" if is_selected else "")
-        name.truncate(max(4, name_width - 2 * row.indent), overflow="ellipsis", pad=True)
-        activity = line(activity_of(row), WARNING if info.needs_user or row.needing_below else MUTED)
-        left = Text.assemble("  " * row.indent, glyph_of(row), " ", name, " ", activity)
-        extras = [
-            "goal" if row.has_goal else "",
-            f"♥ {duration(row.next_beat - time.time())}" if row.next_beat and info.paused != "stopped" else "",
-            f"queue {row.queued}" if row.queued else "",
-            plural(row.children, "child", "children") if row.children else "",
-        ]
-        # Without a price, tokens say more than the word "unknown" would.
-        spent = f"{tokens(spend.usage.total)} tok" if spend.cost is None else dollars(spend.cost)
-        cost = spent if spend.requests else ""
-        age = duration(time.time() - (info.updated or info.created))
-        return spread(left, Text(f"{'  '.join(filter(None, extras))} {age:>4} {cost:>9}", MUTED), width)
+        # A name that is longer than the column takes room from its own summary, and not from the other rows'.
+        left = _name(row, "bold" if is_selected else "")
+        left.pad_right(max(0, min(self._longest_name, width // 3) - left.cell_len))
+        needs_user = row.needs_user or row.below is not None
+        summary = line(activity_of(row), STATE_COLORS[_shown_state(row)] if needs_user else MUTED)
+        since = row.info.attention[0].since if row.info.attention else row.info.state_since
+        age = duration(time.time() - (since or row.info.updated or row.info.created))
+        figures = Text(f"{age:>4}  {_cost(row):>{self._cost_width}}" if self._cost_width else f"{age:>4}", MUTED)
+        room = width - left.cell_len - min(summary.cell_len, _SHORTEST_SUMMARY) - figures.cell_len - 4
+        facts = _facts(row)
+        while len(facts) > 1 and sum(each.cell_len + 2 for each in facts) > room:
+            facts.pop()
+        return spread(Text.assemble(left, "  ", summary), Text("  ").join([*facts, figures]), width)
+
+
+def _name(row: AgentRow, style: str) -> Text:
+    info = row.info
+    signs = (PINNED if info.is_pinned else "") + (UNREAD if info.is_unread and row.state != "running" else "")
+    parent = Text.assemble(line(row.parent_name, MUTED), (" ▸ ", MUTED)) if row.parent_name else ""
+    name = line(info.name or info.id, style)
+    return Text.assemble("  " * row.indent, glyph_of(row), " ", parent, name, (f" {signs}" if signs else "", ACCENT))
+
+
+def _facts(row: AgentRow) -> list[Text]:
+    """The most important first: a narrow row drops the last."""
+    info, checklist = row.info, row.checklist
+    more_below = row.below.count if row.below and (row.below.count > 1 or row.needs_user) else 0
+    has_beat = row.next_beat is not None and info.paused != "stopped"
+    facts = [
+        Text(f"steer {row.steers}" if row.steers else "", ACCENT),
+        _work(info),
+        Text(f"{more_below} below" if more_below else "", WARNING),
+        Text(f"queue {row.queued}{' held' if info.queue_held else ''}" if row.queued else "", MUTED),
+        Text(checklist.progress if checklist and checklist.current else "", MUTED),
+        Text("archived" if info.is_archived else "", MUTED),
+        Text("goal" if row.has_goal else "", MUTED),
+        Text(f"♥ {duration((row.next_beat or 0) - time.time())}" if has_beat else "", MUTED),
+        Text(plural(row.children, "child", "children") if row.children else "", MUTED),
+    ]
+    return list(filter(None, facts))
+
+
+def _work(info: SessionInfo) -> Text:
+    if (work := info.work) is None:
+        return Text()
+    counts = [(f"+{work.added:,} ", SUCCESS), (f"−{work.removed:,} ", ERROR)]
+    if not (work.added or work.removed):
+        counts = [(f"{plural(work.files, 'file')} ", MUTED)]
+    if work.state == "merged":
+        return Text("".join(text for text, _ in counts) + "merged", MUTED)
+    return Text.assemble(*counts, (work.state, STATE_COLORS[work.state]))
+
+
+def _cost(row: AgentRow) -> str:
+    """Without a price, tokens say more than the word "unknown" would."""
+    if not row.spend.requests:
+        return ""
+    return f"{tokens(row.spend.usage.total)} tok" if row.spend.cost is None else dollars(row.spend.cost)
