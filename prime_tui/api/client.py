@@ -15,6 +15,7 @@ from prime_tui.api.models import Models
 from prime_tui.api.options import Options, change_session, setup_for_new
 from prime_tui.api.session import Session
 from prime_tui.api.trust import needing_trust, set_trust
+from prime_tui.api.user_inbox import UserInbox
 from prime_tui.core.goals import Schedule
 from prime_tui.runtime.base.clock import Clock
 from prime_tui.runtime.base.setup import Setup
@@ -45,6 +46,7 @@ class Client:
     def __init__(self, owner: Owner) -> None:
         self.home = owner.services.home
         self.agents = Agents(owner)
+        self.inbox = UserInbox(owner)
         self.models = Models(owner.services)
         self._owner = owner
         self._store = owner.services.store

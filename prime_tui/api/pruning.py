@@ -14,7 +14,7 @@ from prime_tui.runtime.base.services import Services, cancel_and_wait
 from prime_tui.runtime.ownership.owner import Owner
 from prime_tui.runtime.workspace.checkpoint_cleanup import remove_unused_checkpoints
 from prime_tui.runtime.workspace.file_changes import FileChanges
-from prime_tui.store import StoreError, Tables, recovery, shrinking
+from prime_tui.store import StoreError, recovery, shrinking
 from prime_tui.store.disk_reserve import RESERVE_BYTES, is_short_of_room, keep_reserve, release_reserve
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.sessions import SessionInfo
@@ -82,18 +82,13 @@ class Pruning:
     def _make_room(self) -> None:
         """Free what can be freed without writing to the store, which is what a full disk does not allow."""
         path, locks = self.home.data_dir / "store.db", TreeLocks(self.home.data_dir / "locks")
-
-        def doomed(db: Tables) -> list[list[SessionInfo]]:
-            trees = map(db.sessions.subtree, db.sessions.roots_unused_since(self.unused_since))
-            # A tree with a worktree may have work, which only git can tell, and git needs room.
-            return [agents for agents in trees if not any(each.worktree for each in agents)]
-
         if recovery.is_blank(path):
             return
-        for agents in shrinking.peek(path, doomed):
-            if lock := locks.take(agents[0].id):
-                for agent in agents:
-                    shutil.rmtree(self.home.session_dir(agent.id), ignore_errors=True)
+        # A tree with a worktree may have work, which only git can tell, and git needs room.
+        for root_id, ids in shrinking.peek(path, lambda db: db.sessions.trees_unused_since(self.unused_since)).items():
+            if lock := locks.take(root_id):
+                for session_id in ids:
+                    shutil.rmtree(self.home.session_dir(session_id), ignore_errors=True)
                 lock.release()
         with contextlib.suppress(StoreError):  # Opening the store says what is wrong.
             shrinking.release_free_pages(path)

@@ -8,6 +8,7 @@ import logging
 import sys
 
 from prime_tui.cli.arguments import parser as grammar
+from prime_tui.cli.arguments.subcommands import SUBCOMMANDS
 from prime_tui.cli.detaching import Terminal
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.logs import start_log
@@ -25,6 +26,8 @@ def run(words: list[str]) -> int:
     try:
         arguments = grammar.parse(words)
         start_log(home)
+        if _is_prompt_after_all(home, arguments):
+            arguments = grammar.parse_prompt(words)
         return _dispatch(home, arguments)
     except BrokenPipeError:
         raise
@@ -40,6 +43,17 @@ def run(words: list[str]) -> int:
 
         print_failure("misconfigured" if is_usage else "failed", str(problem))
     return 2 if is_usage else 1
+
+
+def _is_prompt_after_all(home: Home, arguments: argparse.Namespace) -> bool:
+    """`answer the question` has the shape of a command, so only the store can tell."""
+    if not (
+        arguments.command in SUBCOMMANDS and SUBCOMMANDS[arguments.command].may_be_prompt and "session" in arguments
+    ):
+        return False
+    from prime_tui.cli.commands.inbox import is_a_session
+
+    return not asyncio.run(is_a_session(home, arguments.session))
 
 
 def _dispatch(home: Home, arguments: argparse.Namespace) -> int:

@@ -4,8 +4,10 @@ from prime_tui.api import SessionInfo
 from prime_tui.api.automation import Automation
 from prime_tui.api.lesson_text import redact
 from prime_tui.api.since_last_visit import Digest
-from prime_tui.core.events import GateRan
+from prime_tui.api.user_inbox import Entry, describe_held
+from prime_tui.core.events import ApprovalAsked, GateRan
 from prime_tui.core.lessons import Refinement, Version
+from prime_tui.core.questions import PlanProposed, QuestionAsked
 from prime_tui.support.codec import to_plain
 
 
@@ -23,6 +25,36 @@ def session_record(session: SessionInfo, waiting_on: dict[str, str]) -> dict[str
         "model": session.model,
         "created": session.created,
         "updated": session.updated,
+    }
+
+
+def inbox_record(entry: Entry) -> dict[str, object]:
+    record: dict[str, object] = {
+        "id": entry.id,
+        "session": entry.agent.id,
+        "name": entry.agent.name,
+        "kind": entry.kind,
+        "text": entry.text,
+        "since": entry.since,
+        "actions": entry.actions,
+    }
+    match entry.asked and entry.asked[1]:
+        case QuestionAsked() as asked:
+            record |= {"text": asked.text, "options": asked.options, "multiple": asked.multiple}
+        case PlanProposed(text) | ApprovalAsked(code=text):
+            record["text"] = text
+    return record
+
+
+def held_record(refinement: Refinement) -> dict[str, object]:
+    return {
+        "id": refinement.name,
+        "session": refinement.session_id,
+        "name": None,
+        "kind": "lesson",
+        "text": describe_held(refinement),
+        "since": refinement.time,
+        "actions": ["review"],
     }
 
 

@@ -138,6 +138,10 @@ class Refinements(Table):
         by_id = {each.id: each for each in self._refinements(f"id {_IN}", to_json(ids))}
         return [by_id[each] for each in ids]
 
+    def held(self, project: str | None) -> list[Refinement]:
+        ids = f"select r.id from versions v cross join refinements r where v.refinement = r.id and {_REACHES}"
+        return self._refinements(f"id in ({ids} and v.status = 'held') order by id", project)
+
     def of_session(self, session_id: str, limit: int = -1) -> list[Refinement]:
         """Newest first."""
         return self._refinements("session_id = ? order by id desc limit ?", session_id, limit)

@@ -28,6 +28,14 @@ _SELECT = """
         from attention a where session_id = sessions.id
     ) as attention from sessions
 """
+_ROOTS_IN_USE = """
+    select root_id from sessions where coalesce(updated, created) >= ?
+    or id in (select session_id from schedules where next_run is not null)
+    or id in (select session_id from jobs where ended is null and kind = 'detached')
+"""
+_IN_VIEW = """not exists (
+    select 1 from sessions a where a.is_archived and a.root_id = sessions.root_id and instr(sessions.lineage, a.lineage)
+)"""
 
 
 class SessionGone(UsageError):
@@ -197,6 +205,10 @@ class Sessions(Table):
     def set_work(self, session_id: str, work: WorkSummary | None) -> None:
         self._change(session_id, work=work and to_json(work), is_work_counted=True)
 
+    def dismiss_work(self, session_id: str, work: WorkSummary) -> None:
+        self._db.execute("replace into dismissed_work values (?, ?)", (session_id, work.mark))
+        self._touch_session(session_id)
+
     def outdate_work(self, session_id: str) -> None:
         """Its files or its base are about to change, so its summary must be counted again."""
         self._update("sessions", session_id, is_work_counted=False)
@@ -314,6 +326,14 @@ class Sessions(Table):
         """Those in conflict too, and those that are running again."""
         return self._select("json_extract(work, '$.state') != 'merged'")
 
+    def with_work_to_review(self) -> list[SessionInfo]:
+        """Unmerged work that the user has neither dismissed nor archived."""
+        dismissed = "select 1 from dismissed_work where session_id = id and mark = json_extract(work, '$.mark')"
+        return self._select(f"json_extract(work, '$.state') != 'merged' and not exists ({dismissed}) and {_IN_VIEW}")
+
+    def with_unread_failure(self) -> list[SessionInfo]:
+        return self._select(f"is_unread and outcome not in ('done', 'interrupted') and {_IN_VIEW}")
+
     def with_uncounted_work(self) -> list[SessionInfo]:
         return self._select("worktree is not null and not is_work_counted")
 
@@ -321,12 +341,13 @@ class Sessions(Table):
         return [row[0] for row in self._db.execute("select distinct root_id from sessions where id in unfinished")]
 
     def roots_unused_since(self, moment: float) -> list[SessionInfo]:
-        return self._select(
-            "parent_id is null and root_id not in (select root_id from sessions where coalesce(updated, created) >= ?"
-            " or id in (select session_id from schedules where next_run is not null)"
-            " or id in (select session_id from jobs where ended is null and kind = 'detached'))",
-            moment,
-        )
+        return self._select(f"parent_id is null and root_id not in ({_ROOTS_IN_USE})", moment)
+
+    def trees_unused_since(self, moment: float) -> dict[str, list[str]]:
+        """The ids in each, by its root. Those with a worktree are left out. It works on a store of any version."""
+        kept = f"{_ROOTS_IN_USE} or worktree is not null"
+        query = f"select root_id, json_group_array(id) from sessions where root_id not in ({kept}) group by root_id"
+        return {root_id: json.loads(ids) for root_id, ids in self._db.execute(query, (moment,))}
 
     def with_work(self, root_id: str) -> list[SessionInfo]:
         """Those that a new owner must look at."""

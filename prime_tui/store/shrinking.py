@@ -31,12 +31,11 @@ _CHECKPOINT_WAIT_MS = 1000
 
 
 def peek(path: Path, query: Callable[[Tables], T]) -> T:
-    """Read a store as it is, without upgrading it, on a disk that may have no room at all."""
+    """Read a store as it is, without upgrading it, on a disk that may have no room at all.
+
+    The query may use only the columns that the first release had.
+    """
     with explained(path), _connected(path) as connection:
-        if not connection.execute("pragma table_info(attention)").fetchall():
-            # Reading a session joins this table, which an older store lacks.
-            connection.execute("pragma temp_store = memory")
-            connection.execute("create temp table attention (id, session_id, kind, text, is_announced, since)")
         return query(Tables(connection, TreeLocks(path.parent / "locks"), Secrets()))
 
 

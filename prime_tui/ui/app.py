@@ -42,6 +42,7 @@ class PrimeApp(App[ExitReason]):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+p", "palette", priority=True),
+        Binding("ctrl+n", "inbox", priority=True),
         Binding("ctrl+c", "copy_selection", priority=True),
     ]
 
@@ -113,6 +114,10 @@ class PrimeApp(App[ExitReason]):
 
         if not self.screen.is_modal:
             open_palette(self.ui)
+
+    async def action_inbox(self) -> None:
+        if not self.screen.is_modal:
+            await self.navigator.open_inbox()
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [NoColorFilter(self.ansi_theme.ansi_colors[8])] if self.no_color else super().get_line_filters()

@@ -17,6 +17,8 @@ def open_palette(ui: UiContext) -> None:
     for each in described_bindings(screen):
         items.append(Item(f"{_KEY}{each.action}", keys.label(key_label(each.key)), each.description))
 
+    items.append(Item(f"{_KEY}app.inbox", keys.label("ctrl+n"), "Open the Inbox: all that needs you"))
+
     async def run(chosen: str | None) -> None:
         if chat and chosen in COMMANDS:
             if COMMANDS[chosen].needs_argument:

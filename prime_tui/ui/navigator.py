@@ -10,6 +10,7 @@ from prime_tui.ui.context import UiContext
 from prime_tui.ui.dialogs.schedules import SchedulesDialog
 from prime_tui.ui.screens.agents import AgentsScreen
 from prime_tui.ui.screens.chat import ChatPosition, ChatScreen
+from prime_tui.ui.screens.inbox import InboxScreen
 from prime_tui.ui.screens.loading import LoadingScreen
 from prime_tui.ui.screens.refinement_actions import ReviewState
 from prime_tui.ui.screens.refinements import RefinementsScreen
@@ -63,6 +64,13 @@ class Navigator:
     async def open_agents(self, parent_id: str | None, selected: str | None = None) -> None:
         """The roots, or one agent's children."""
         await self._switch(AgentsScreen(self._ui, self, parent_id, selected))
+
+    async def open_inbox(self) -> None:
+        app = self._ui.app
+        while any(isinstance(each, InboxScreen) for each in app.screen_stack[:-1]):
+            await app.pop_screen()
+        if not isinstance(app.screen, InboxScreen):
+            await app.push_screen(InboxScreen(self._ui, self))
 
     async def open_refinements(self) -> None:
         await self._ui.app.push_screen(RefinementsScreen(self._ui, self, self._review))

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from prime_tui.api import Options, Session
+from prime_tui.api import Options, Session, SessionInfo
 from prime_tui.api.since_last_visit import Digest
 from prime_tui.api.trust import needing_trust
 from prime_tui.support.errors import UsageError
@@ -68,6 +68,14 @@ class Startup:
             await chat.session.prompt(await chat.session.compose(start.text, start.files))
         elif start.text:
             await chat.send(start.text)
+        elif self._digest and start.at is None and not self._loading_screen.typed_at:
+            await self._show_what_waits(chat.view.info)
+
+    async def _show_what_waits(self, info: SessionInfo) -> None:
+        """Unless the only entry is about the open chat, which shows it."""
+        entries = (await self._ui.client.inbox.read(info.project)).entries
+        if any(each.agent.id != info.id for each in entries):
+            await self._navigator.open_inbox()
 
     async def _find_directory(self, session: Session) -> None:
         """If the user gives no new directory, the chat still opens, to be read."""

@@ -34,6 +34,8 @@ async def test_a_checklist_is_kept_and_outlives_a_compaction(session, model, run
     assert (await run("await plan.set(['Read', 'Ask', 'Fix'])")).output == "step 2 of 3: Ask"
     assert "numbered from 1 to 3" in (await run("plan.done(0)")).output
     assert (await session.view()).checklist == Checklist(("Read", "Ask", "Fix"), (1,))
+    await run("print('y' * 9000)")
+    await run("print('z' * 9000)")
     model.otherwise = "Notes."
     await session.command(Compact())
     (compacted,) = await until(lambda: bodies(session, Compacted))

@@ -1,6 +1,7 @@
 """Parsing the command line, and telling a prompt from a command."""
 
 import argparse
+import contextlib
 import functools
 import itertools
 from typing import Any, NoReturn
@@ -14,6 +15,7 @@ from prime_tui.support.quantities import parse_amount, parse_duration
 
 AUTONOMY_LIMITS = ("gate_retries", "gate_timeout_ms", "max_continuations", "max_turns", "max_tokens", "timeout_ms")
 MODES = ("text", "json", "acp")
+_RESERVED = [name for name, each in SUBCOMMANDS.items() if not each.may_be_prompt]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,8 +40,18 @@ class _Parser(argparse.ArgumentParser):
 def parse(words: list[str]) -> argparse.Namespace:
     if words and words[0] in VERBS:
         return _parse_verb(words[0], words[1:])
-    if words and words[0] in SUBCOMMANDS:
+    if not words or words[0] not in SUBCOMMANDS:
+        return parse_prompt(words)
+    try:
         return _subcommand_parser(words[0]).read(words[1:])
+    except UsageError:
+        if SUBCOMMANDS[words[0]].may_be_prompt:
+            with contextlib.suppress(UsageError):
+                return parse_prompt(words)
+        raise
+
+
+def parse_prompt(words: list[str]) -> argparse.Namespace:
     parser = _main_parser()
     _refuse_misplaced_subcommand(parser, words)
     arguments = parser.read(words)
@@ -75,7 +87,7 @@ def _refuse_misplaced_subcommand(parser: _Parser, words: list[str]) -> None:
     arguments, unknown = parser.parse_known_intermixed_args(flags)
     rest = [*arguments.words, *unknown]
     name = next((word for word in rest if not word.startswith("-")), "")
-    if name not in SUBCOMMANDS or arguments.print or arguments.mode:
+    if name not in _RESERVED or arguments.print or arguments.mode:
         return
     # Options may also stand among the command's words, and be its own or the main command's.
     if _is_command(words[words.index(name) :]) or _is_command([*rest[rest.index(name) :], *words[len(flags) :]]):
@@ -95,7 +107,7 @@ def _is_command(words: list[str]) -> bool:
 
 def _refuse_mistyped_subcommand(words: list[str]) -> None:
     first = words[0]
-    if len(words) <= 3 and first.isalpha() and (meant := nearest(first, [*SUBCOMMANDS, "help"], cutoff=0.74)):
+    if len(words) <= 3 and first.isalpha() and (meant := nearest(first, [*_RESERVED, "help"], cutoff=0.74)):
         meant = "--help" if meant == "help" else meant
         raise UsageError(f"Did you mean `prime-tui {meant}`? To send {first!r} as a prompt, put -- before it.")
 
@@ -155,13 +167,25 @@ def _subcommand_parser(name: str) -> _Parser:
     parser = _Parser(prog=f"prime-tui {name}", description=SUBCOMMANDS[name].summary)
     parser.set_defaults(command=name, handler=SUBCOMMANDS[name].handler)
     add = parser.add_argument
-    if name in ("attach", "send", "stop", "rename", "delete", "status", "export"):
+    if name in ("attach", "answer", "send", "stop", "rename", "delete", "status", "export"):
         add("session", metavar="SESSION", nargs="?" if name == "status" else None, help="a name, an id or its start")
-    if name in ("list", "models", "status", "doctor", "search", "skills"):
+    if name in ("list", "inbox", "models", "status", "doctor", "search", "skills"):
         add("--json", action="store_true", help="print JSON")
     match name:
         case "list":
             add("--all", action="store_true", help="every project's sessions, and their children")
+        case "inbox":
+            add("--all", action="store_true", help="every project's entries")
+            settle = functools.partial(parser.add_mutually_exclusive_group().add_argument, metavar="ENTRY")
+            settle("--allow", help="run the cell that waits; ENTRY is an id from the list, or a session")
+            settle("--deny", help="refuse that cell")
+            settle("--retry", help="have an agent that failed or is blocked go on")
+            settle("--raise", nargs=2, metavar=("ENTRY", "AMOUNT"), help="set a spent budget to AMOUNT, and go on")
+            settle("--dismiss", help="take it off the list")
+        case "answer":
+            add("words", metavar="TEXT", nargs="*", help="an option, its number, or any words; for a plan, `approve`")
+        case "demo":
+            add("--swarm", action="store_true", help="supervise fifty agents instead")
         case "send":
             add("words", metavar="TEXT", nargs="*")
             add("--follow-up", action="store_true", help="deliver it when the run ends, rather than as a steer")

@@ -7,6 +7,8 @@ class Subcommand(NamedTuple):
     handler: str | None
     """MODULE.FUNCTION in cli/commands, imported only when it runs. None for a screen, or for a group of verbs."""
     summary: str
+    may_be_prompt: bool = False
+    """An earlier release took this word for the start of a prompt. So it still is, unless the arguments fit."""
 
 
 SUBCOMMANDS = {
@@ -14,6 +16,8 @@ SUBCOMMANDS = {
     "attach": Subcommand(None, "open a session, and say what has happened since your last visit"),
     "list": Subcommand("listings.sessions", "list this project's sessions"),
     "status": Subcommand("listings.status", "say what is running, or what has happened in one session"),
+    "inbox": Subcommand("inbox.inbox", "list what needs you, or settle one entry", may_be_prompt=True),
+    "answer": Subcommand("inbox.answer", "answer a session's question or plan", may_be_prompt=True),
     "send": Subcommand("sessions.send", "send a prompt or a command to a session"),
     "stop": Subcommand("sessions.stop", "stop a session and its descendants"),
     "rename": Subcommand("sessions.rename", "rename a session"),

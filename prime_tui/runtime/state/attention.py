@@ -10,14 +10,14 @@ from prime_tui.store.session_state import SessionState
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.text import one_line
 
-_KIND_OF_OUTCOME: dict[Outcome, AttentionKind] = {
+KIND_OF_OUTCOME: dict[Outcome, AttentionKind] = {
     "failed": "failed",
     "misconfigured": "failed",
     "limit": "limit",
     "blocked": "blocked",
     "gate_failed": "blocked",
 }
-_ENDINGS: frozenset[AttentionKind] = frozenset({*_KIND_OF_OUTCOME.values(), "interrupted"})
+_ENDINGS: frozenset[AttentionKind] = frozenset({*KIND_OF_OUTCOME.values(), "interrupted"})
 """These say how the last run ended, so a session has one of them at most."""
 
 
@@ -62,7 +62,7 @@ def run_ended(db: Tables, session_id: str, end: RunEnded, *, is_parent_waiting: 
     stop_asking(db, session_id)
     if is_parent_waiting and end.outcome == "interrupted":
         _set_ending(db, session_id, ("interrupted", "Interrupted, and its parent is waiting. Prompt it, or stop it."))
-    elif not is_parent_waiting and (kind := _KIND_OF_OUTCOME.get(end.outcome)):
+    elif not is_parent_waiting and (kind := KIND_OF_OUTCOME.get(end.outcome)):
         _set_ending(db, session_id, (kind, end.text))
     else:
         _set_ending(db, session_id, _blocked_goal(db, session_id))
@@ -82,7 +82,13 @@ def dismiss(db: Tables, session_id: str) -> None:
 
 def dismiss_failure(db: Tables, session_id: str) -> None:
     """What still waits for the user, such as a cell to approve or a paused tree, stays."""
-    db.open(SessionState).clear_attention(session_id, set(_KIND_OF_OUTCOME.values()))
+    db.open(SessionState).clear_attention(session_id, set(KIND_OF_OUTCOME.values()))
+
+
+def dismiss_row(db: Tables, session_id: str, row: AttentionRow) -> None:
+    """Unless a newer row has taken its place."""
+    if any(each.id == row.id for each in db.sessions.get(session_id).attention):
+        db.open(SessionState).clear_attention(session_id, [row.kind])
 
 
 def mark_announced(db: Tables, row: AttentionRow) -> None:

@@ -96,6 +96,14 @@ def expect_outcome(db: Tables, child: SessionInfo) -> None:
     db.sessions.update(child.id, updated=time.time())
 
 
+def try_again(db: Tables, agent: SessionInfo) -> None:
+    """The user retries it. A parent that was told of a failure is told how the new attempt ends."""
+    told = db.outcomes.get(agent.id) if agent.parent_id else None
+    if told and told.outcome != "done":
+        expect_outcome(db, agent)
+    db.sessions.update(agent.id, is_unread=False)
+
+
 def start_next_task(db: Tables, child: SessionInfo) -> None:
     """A parent's follow-up is a task of its own, so the one before it gets its outcome first."""
     report_last_task(db, child)

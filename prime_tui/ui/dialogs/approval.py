@@ -5,7 +5,7 @@ from prime_tui.core.commands import Approve
 from prime_tui.support.errors import UsageError
 from prime_tui.ui.context import UiContext
 from prime_tui.ui.dialogs.basic import ChoiceDialog, InputDialog
-from prime_tui.ui.style import WARNING, literal
+from prime_tui.ui.widgets.approval_text import cell_to_approve
 
 _WHY = "Why? Optional; the agent is told"
 
@@ -15,11 +15,8 @@ async def decide_on_cell(ui: UiContext, session: Session) -> None:
     if view.approval is None:
         raise UsageError(f"{view.info.name} has no cell waiting for approval.")
     event_id, asked = view.approval
-    # Every character that will run is shown, also those that a terminal would hide or act on.
-    code = "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in asked.code)
-    parts = [literal(f"! {asked.why}", WARNING), literal(code)] if asked.why else [literal(code)]
     choices = {"y": "allow", "A": "allow all from now on", "n": "deny"}
-    chosen = await ChoiceDialog(ui, f"{view.info.name} wants to run this", choices, *parts).ask()
+    chosen = await ChoiceDialog(ui, f"{view.info.name} wants to run this", choices, *cell_to_approve(asked)).ask()
     if chosen in ("y", "A"):
         await session.command(Approve("allow" if chosen == "y" else "allow_all", asked=event_id))
     elif chosen and (reason := await InputDialog(ui, "Deny the cell", verb="deny", placeholder=_WHY).ask()) is not None:

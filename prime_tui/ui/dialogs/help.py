@@ -33,6 +33,7 @@ _CHAT_KEYS: _Sections = {
         ("@path", "attach a file or an image"),
         ("!command", "run it in your shell; the agent sees the output"),
         ("/skill:NAME", "have the agent follow a skill"),
+        ("ctrl+n", "the Inbox: all that needs you"),
         ("ctrl+l", "review, approve and roll back refinements"),
         ("ctrl+p", "command palette"),
         ("ctrl+q, ctrl+d", "leave; running work goes on"),

@@ -15,13 +15,16 @@ from textual.screen import Screen
 
 from prime_tui.api import Session, SessionGone, Unanswered, View
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
+from prime_tui.api.questions import is_an_answer
 from prime_tui.api.since_last_visit import Digest
 from prime_tui.api.slash_commands import COMMANDS, parse
 from prime_tui.api.types import Setup
+from prime_tui.core.questions import PlanProposed
 from prime_tui.support.errors import PrimeError
 from prime_tui.ui.context import ChatContext, Navigation, UiContext
 from prime_tui.ui.dialogs.approval import decide_on_cell
 from prime_tui.ui.dialogs.basic import Item, Picker
+from prime_tui.ui.dialogs.questions import settle_question
 from prime_tui.ui.external_editor import edit_text
 from prime_tui.ui.notices import NoticeLines
 from prime_tui.ui.slash import branches, dispatch
@@ -160,6 +163,8 @@ class ChatScreen(Screen[None]):
             self._ui.tasks.in_order(self._send_queue_now())
         elif self.view.approval:
             self._ui.tasks.in_order(decide_on_cell(self._ui, self.session))
+        elif question := self.view.question:
+            self._ui.tasks.in_order(settle_question(self._ui, self.session, self.view.info.name, *question))
         elif self.view.info.queue_held or self.view.info.cut_short or self.view.info.paused or self.view.queue:
             self._ui.tasks.in_order(self.session.carry_on())
 
@@ -351,6 +356,11 @@ class ChatScreen(Screen[None]):
         info, is_empty = self.view.info, not self.prompt.text
         is_running, is_stalled = info.state == "running", info.queue_held or info.cut_short or info.paused
         verb = "carry on" if is_empty and is_stalled else "steer" if is_running else "send"
+        if asked := self.view.question and self.view.question[1]:
+            if is_empty:
+                verb = "review the plan" if isinstance(asked, PlanProposed) else "answer"
+            elif is_an_answer(asked, self.prompt.text):
+                verb = "answer"
         return [
             ("enter", "review the cell" if is_empty and self.view.approval else verb),
             ("tab", "queue") if self.prompt.can_queue else None,

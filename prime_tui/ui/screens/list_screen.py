@@ -1,4 +1,4 @@
-"""What the Agents View and the Refinements screen share: rows with a search, a pane beside them, and hints."""
+"""What the screens with a list share: rows with a search, a pane beside them, and hints."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +22,11 @@ from prime_tui.ui.widgets.rows import Rows
 
 _SIDE_BY_SIDE = 110
 _MOVING = ("↑↓", "Move; also j, k, pgup, pgdn, home and end")
-_EVERYWHERE = [("ctrl+p", "Find an action by name"), ("ctrl+q", "Leave; running work goes on")]
+_EVERYWHERE = [
+    ("ctrl+n", "Open the Inbox"),
+    ("ctrl+p", "Find an action by name"),
+    ("ctrl+q", "Leave; running work goes on"),
+]
 
 
 class ListScreen(Screen[None]):
