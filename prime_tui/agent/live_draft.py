@@ -22,25 +22,28 @@ class LiveDraft:
         self._session_id = session_id
         self._writer = writer
         self._draft = Draft()
+        self._unjoined: list[Delta] = []
+        """Adding each one to the draft as it came would copy the whole text every time."""
         self._cell: Cell | None = None
         self._wait: tuple[str, float | None] | None = None
 
     @property
     def text(self) -> str:
-        return self._draft.text
+        return self._joined().text
 
     @property
     def thinking(self) -> str:
-        return self._draft.thinking
+        return self._joined().thinking
 
     def begin(self, activity: str, until: float | None = None, call_id: str | None = None) -> None:
         self._draft = Draft(activity, time.time(), until, call_id=call_id)
         self._cell = self._wait = None
+        self._unjoined = []
         self._writer.mark(self._session_id, self)
 
     def add(self, delta: Delta) -> None:
         if delta.kind != "other" and delta.text:
-            setattr(self._draft, delta.kind, getattr(self._draft, delta.kind) + delta.text)
+            self._unjoined.append(delta)
             self._draft.activity = _ACTIVITIES[delta.kind]
             self._writer.mark(self._session_id, self)
 
@@ -56,17 +59,24 @@ class LiveDraft:
 
     def forget(self) -> None:
         """Call before committing the event that replaces the draft, so that no flush can bring it back."""
-        self._draft, self._cell = Draft(), None
+        self._draft, self._cell, self._unjoined = Draft(), None, []
         self._writer.unmark(self._session_id)
 
     def snapshot(self) -> Draft:
-        draft = dataclasses.replace(self._draft)
+        draft = dataclasses.replace(self._joined())
         if cell := self._cell:
             draft.output = cell.output.recent()
             draft.actions = (*cell.actions[-10:], *filter(None, [cell.current]))
             draft.activity = f"waiting for {cell.waiting_for_what}" if cell.waits else draft.activity
             draft.activity, draft.until = self._wait or (draft.activity, None)
         return draft
+
+    def _joined(self) -> Draft:
+        for kind in _ACTIVITIES:
+            if added := "".join(each.text for each in self._unjoined if each.kind == kind):
+                setattr(self._draft, kind, getattr(self._draft, kind) + added)
+        self._unjoined = []
+        return self._draft
 
 
 class DraftWriter:

@@ -1,9 +1,11 @@
+from rich.console import Console
 from textual.geometry import Offset
 from textual.selection import Selection
 
-from prime_tui.core.events import AssistantMessage, CellResult, Notice, Text, ToolCall, UserMessage
-from prime_tui.ui.transcript.entries import pieces
+from prime_tui.core.events import AssistantMessage, CellResult, Draft, Notice, Refined, Text, ToolCall, UserMessage
+from prime_tui.ui.transcript.entries import entries_of, pieces
 from prime_tui.ui.transcript.lines import lines_of
+from prime_tui.ui.transcript.markdown import Markdown
 from prime_tui.ui.transcript.view import WINDOW
 from tests.support import Fail, Gate, Say, cell, until
 
@@ -11,7 +13,7 @@ HOSTILE = "[/x] [b + List<T> \x1b[2J\x1b]0;x\x07:smile: end"
 SHOWN = "[/x] [b + List<T> :smile: end"
 
 
-async def test_a_cell_is_one_line_until_expanded_to_code_diff_and_output(user, model, project):
+async def test_a_cell_is_folded_until_expanded_to_code_diff_and_output(user, model, project):
     (project / "a.py").write_text("x = 1\n")
     model.will(cell("await edit('a.py', 'x = 1', 'x = 2')\nprint('sa' + 'id')", "1/0"), "**Done** with `it`.")
     await user.type("go", "enter")
@@ -21,7 +23,47 @@ async def test_a_cell_is_one_line_until_expanded_to_code_diff_and_output(user, m
     await user.sees("│ await edit(", "│ -x = 1", "│ +x = 2", "│ said", "division by zero")
     await user.press("ctrl+o", "shift+tab", "up", "enter")
     await user.sees("▸ ✓ edit", "│ said")
-    assert "division by zero" not in user.screen
+    assert "Traceback" not in user.screen
+
+
+async def test_a_folded_cell_totals_its_edits_and_blames_the_step_that_failed(user, model, project):
+    (project / "a.py").write_text("a = 1\nb = 1\nc = 1\nd = 1\n")
+    four_edits = "for name in 'abcd': await edit('a.py', f'{name} = 1', f'{name} = 2')"
+    then_a_failure = "await edit('a.py', 'd = 2', 'd = 3')\nawait bash('seq 101 120; exit 3')"
+    model.will(cell(four_edits), cell(then_a_failure), "Done.")
+    await user.type("go", "enter")
+    await user.sees("Done.", "✓ edit  a.py", "+4 −4", "│ 1 - a = 1", "│ 4 + d = 2")
+    await user.sees("✗ bash  seq 101 120; exit 3", "│ 117 │ 118 │ 119 │ 120 ├ edit a.py +1 −1", "│ 4 + d = 3")
+    assert "116" not in user.screen
+
+
+async def test_turns_are_set_apart_and_a_run_of_lesson_notices_is_one_line(user, client, session):
+    bodies = [
+        UserMessage("go"),
+        AssistantMessage((Text("First."), ToolCall("c", "ipython", '{"code":"1"}')), "m"),
+        CellResult("c", "ok", "1"),
+        *(Refined(number, "applied", f"memory added: Title {name}") for number, name in enumerate("abc", 1)),
+        AssistantMessage((Text("Second."),), "m"),
+    ]
+    await client.transact(lambda db: [db.events.append(session.id, each) for each in bodies], writes=True)
+    await user.sees("Second.", "memory added: Title c (r3) +2 more")
+    lines = [each.strip(" ") for each in user.chat.transcript.text.split("\n")]
+    assert [each[:1] for each in lines] == ["", "›", "", "F", "✓", "◆", "", "S"]
+    await user.press("shift+tab", "enter")
+    await user.sees("Title a", "Title b", "Title c")
+
+
+def test_markdown_looks_the_same_on_any_console():
+    styles = {each.text.strip(): str(each.style) for each in Console().render(Markdown("## Head\n`code`"))}
+    assert (styles["Head"], styles["code"]) == ("bold", "cyan")
+
+
+def test_a_reply_on_one_huge_line_is_drawn_in_short_pieces_and_only_in_part():
+    reply = "word " * 1_000_000
+    *prose, rest = entries_of([], [], Draft(text=reply)).values()
+    assert max(len(each.markdown) for each in prose) <= 4000
+    assert "".join(each.markdown for each in prose) + rest.detail == reply
+    assert rest.text.startswith("4,800,000 more characters")
 
 
 async def test_the_header_shows_model_context_cache_and_cost(launch, session, model, configure):

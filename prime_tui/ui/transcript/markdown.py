@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 from rich import markdown
 from rich.console import Console, ConsoleOptions, JustifyMethod
 from rich.padding import Padding
+from rich.segment import Segment
 from rich.syntax import Syntax
 from rich.text import Text
 from rich.theme import Theme
@@ -15,7 +16,7 @@ from rich.theme import Theme
 from prime_tui.support.text import printable
 from prime_tui.ui.style import ACCENT, MUTED
 
-THEME = Theme(
+_THEME = Theme(
     {
         **{f"markdown.h{level}": "bold" for level in range(1, 7)},
         "markdown.code": "cyan",
@@ -60,6 +61,16 @@ class Markdown(markdown.Markdown):
         # Without hyperlinks, a link's address is written out instead of hidden behind its text.
         super().__init__("", hyperlinks=False)
         self.parsed = _parser().parse(printable(source))
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> list[Segment]:
+        """It brings its own theme, so that it looks the same on every console."""
+        with console.use_theme(_THEME):
+            parts = super().__rich_console__(console, options)
+            return [
+                segment
+                for part in parts
+                for segment in ([part] if isinstance(part, Segment) else console.render(part, options))
+            ]
 
 
 @functools.cache

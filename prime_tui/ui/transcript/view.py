@@ -1,13 +1,12 @@
 """The scrolling conversation. Only a window of events is laid out, and it slides as the user scrolls."""
 
 import bisect
-import itertools
-from collections.abc import Awaitable, Callable
+import contextlib
+import re
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from rich.cells import cell_len
-from rich.segment import Segment
 from rich.style import Style
 from textual import events as textual_events
 from textual.binding import Binding, BindingType
@@ -19,15 +18,14 @@ from textual.strip import Strip
 
 from prime_tui.api.descriptions import Remark, Said
 from prime_tui.core.events import Draft, Event
-from prime_tui.ui.style import ACCENT
-from prime_tui.ui.transcript.entries import Cell, Entry, Key, entries_of
-from prime_tui.ui.transcript.lines import can_expand, lines_of
+from prime_tui.ui.transcript import highlights
+from prime_tui.ui.transcript.entries import DRAFT, Cell, Entry, Key, Lessons, Thought, entries_of
+from prime_tui.ui.transcript.lines import can_expand, lines_of, needs_space
 
 PAGE = 60
 WINDOW = 4 * PAGE
 Anchor = tuple[Key, float]
 """The entry at the top of the screen, and the line within it."""
-_CURSOR = Strip([Segment("▸", Style.parse(f"bold {ACCENT}"))])
 
 
 @dataclass(frozen=True)
@@ -66,6 +64,12 @@ class Transcript(ScrollView, can_focus=False):
         Binding("down,j", "move(1)", "next"),
         Binding("enter,space", "toggle_entry", "expand"),
         Binding("c", "copy_entry", "copy"),
+        Binding("o", "screen.pager", "pager"),
+        Binding("slash", "screen.find", "find"),
+        Binding("p", "screen.to_prompt(-1)"),
+        Binding("P", "screen.to_prompt(1)"),
+        Binding("f", "screen.to_failure(-1)"),
+        Binding("F", "screen.to_failure(1)"),
     ]
 
     @dataclass
@@ -76,6 +80,8 @@ class Transcript(ScrollView, can_focus=False):
         super().__init__()
         self.events: list[Event] = []
         self.is_following = True
+        self.left_off: int | None = None
+        """The newest event that there was at the user's last visit."""
         self._load_before = load_before
         self._empty = empty
         self._end = 0
@@ -94,6 +100,12 @@ class Transcript(ScrollView, can_focus=False):
         self._overshoot = 0.0
         """How far the user has asked to go past the top, while older events load."""
         self._is_adjusting = False
+        self._keepers = 0
+        self._pattern: re.Pattern[str] | None = None
+        self._current_match: int | None = None
+        """Which occurrence of the pattern, within the entry at the cursor."""
+        self._match_spans: list[highlights.Span] = []
+        self._opened_for_match: Key | None = None
 
     @property
     def text(self) -> str:
@@ -108,7 +120,7 @@ class Transcript(ScrollView, can_focus=False):
         was_at_end = self._end == len(self.events)
         self.events += new_events
         self._draft = draft
-        if self.is_following:
+        if self.is_following and not self._keepers and not self._pattern:
             del self.events[:-WINDOW]
         if self.is_following or (was_at_end and len(self.events) <= WINDOW):
             self._end = len(self.events)
@@ -129,18 +141,81 @@ class Transcript(ScrollView, can_focus=False):
         self.follow()
 
     def follow(self) -> None:
-        self.is_following, self._end, self._overshoot = True, len(self.events), 0
+        self.is_following, self._end, self._overshoot, self._cursor = True, len(self.events), 0, None
         self._lay_out()
+
+    @contextlib.contextmanager
+    def keeping_events(self) -> Iterator[None]:
+        """Meanwhile, old events are not dropped as new ones come."""
+        self._keepers += 1
+        try:
+            yield
+        finally:
+            self._keepers -= 1
+
+    async def load_older(self, count: int) -> bool:
+        """The window stays where it is. False if there is nothing older."""
+        if not self.events or (oldest := self.events[0]).parent_id is None:
+            return False
+        older = await self._load_before(oldest, count)
+        if self.events and self.events[0] is oldest:
+            self.events[:0] = older
+            self._end += len(older)
+        return bool(older)
+
+    def place(self, step: int) -> tuple[Key | None, bool]:
+        """Where a move back (-1) or forward (1) starts from, and whether it may end on that very entry."""
+        keys = self._keys_in_sight()
+        if self._cursor in keys or not keys:
+            return self._cursor, False
+        return keys[-1 if step < 0 else 0], True
+
+    def mark(self, pattern: re.Pattern[str] | None) -> None:
+        """Highlight its occurrences."""
+        self._pattern, self._current_match, self._match_spans = pattern, None, []
+        self.refresh()
+
+    def reveal(self, key: Key, match: int | None = None) -> None:
+        """Put the cursor on an entry of any loaded event. With `match`, show that occurrence of the marked pattern."""
+        self._toggled ^= {self._opened_for_match} if self._opened_for_match else set()
+        is_folded = match is not None and self._expands_all == (key in self._toggled)
+        self._opened_for_match = key if is_folded else None
+        self._toggled ^= {key} if is_folded else set()
+        was_in_sight = key in self._keys_in_sight()
+        if key not in self._rendered:
+            index = bisect.bisect_left(self.events, key[0], key=lambda event: event.id)
+            self._end = min(len(self.events), max(index + WINDOW // 2, WINDOW))
+        self._cursor, self._current_match, self.is_following = key, match, False
+        self._lay_out()
+        if key not in self._rendered:
+            return
+        row, height = self._starts[self._keys.index(key)], self.size.height
+        if self._match_spans:
+            row += self._match_spans[0].row
+        is_visible = was_in_sight and self.scroll_y <= row < self.scroll_y + height - 2
+        if match is None or not is_visible:
+            self.scroll_to(y=row - (0 if match is None else height // 3), animate=False, immediate=True)
+        self.is_following = self.scroll_y >= self.max_scroll_y and self._end == len(self.events) and match is None
+
+    def chosen(self) -> tuple[Key, Entry] | None:
+        """The entry at the cursor, or else the last one in sight that has an output."""
+        in_sight = self._keys_in_sight()
+        outputs = [
+            key for key in in_sight if self._stops_at(key) and not isinstance(self._rendered[key].entry, Thought)
+        ]
+        key = self._cursor if self._cursor in in_sight else outputs[-1] if outputs else None
+        return (key, self._rendered[key].entry) if key else None
 
     def page(self, direction: int) -> None:
         self._scroll_by(direction * max(1, self.size.height - 2))
 
     def toggle_all(self) -> None:
         self._expands_all, self._toggled = not self._expands_all, set()
+        self._opened_for_match = None
         self._lay_out()
 
     def start_walking(self) -> bool:
-        """Put the cursor on the last expandable entry in sight. False if there is none."""
+        """From the cursor if it is in sight, or else from the last expandable entry. False if there is none."""
         bottom = self.scroll_y + self.size.height
         keys = [
             key for key, start in zip(self._keys, self._starts, strict=True) if start < bottom and self._stops_at(key)
@@ -148,7 +223,7 @@ class Transcript(ScrollView, can_focus=False):
         if keys:
             self.can_focus = True
             self.focus(scroll_visible=False)
-            self._put_cursor(keys[-1])
+            self._put_cursor(self._cursor if self._cursor in keys else keys[-1])
         return bool(keys)
 
     def on_blur(self) -> None:
@@ -172,9 +247,14 @@ class Transcript(ScrollView, can_focus=False):
 
     def action_move(self, step: int) -> None:
         stops = [key for key in self._keys if self._stops_at(key)]
-        if stops:
-            place = stops.index(self._cursor) + step if self._cursor in stops else len(stops) - 1
-            self._put_cursor(stops[min(max(place, 0), len(stops) - 1)])
+        if not self._cursor:
+            ahead = stops[-1:]
+        elif step < 0:
+            ahead = [key for key in reversed(stops) if key < self._cursor]
+        else:
+            ahead = [key for key in stops if key > self._cursor]
+        if ahead:
+            self._put_cursor(ahead[0])
 
     def action_toggle_entry(self) -> None:
         if self._cursor in self._rendered:
@@ -185,24 +265,36 @@ class Transcript(ScrollView, can_focus=False):
         match self._rendered[self._cursor].entry if self._cursor in self._rendered else None:
             case Cell(code=code, output=output):
                 self.post_message(self.Copy(f"{code}\n\n{output}".strip()))
-            case Remark(detail=text) | Said(text=text):
+            case Remark(detail=text) | Said(text=text) | Thought(text=text):
                 self.post_message(self.Copy(text))
+            case Lessons(remarks=remarks):
+                self.post_message(self.Copy("\n".join(each.text for each in remarks)))
 
     def render_line(self, y: int) -> Strip:
         row, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         strip = self._lines[row] if row < len(self._lines) else Strip([])
-        if self._cursor in self._rendered and row == self._starts[self._keys.index(self._cursor)]:
-            strip = Strip.join([_CURSOR, strip.crop(1)]).apply_style(Style(bgcolor="black"))
+        if self._pattern:
+            for (each,) in highlights.occurrences([strip], self._pattern):
+                strip = highlights.highlight(strip, (each.start, each.end), highlights.FOUND)
+        if self._cursor in self._rendered:
+            below = row - self._starts[self._keys.index(self._cursor)]
+            for each in self._match_spans:
+                if each.row == below:
+                    strip = highlights.highlight(strip, (each.start, each.end), highlights.CURRENT)
+            if below == 0 and not self._pattern:
+                strip = highlights.with_cursor(strip)
         if (selection := self.text_selection) and (span := selection.get_span(row)):
             shade = self.screen.get_component_rich_style("screen--selection").bgcolor
-            strip = _highlight(strip, span, Style(reverse=True) if self.app.no_color else Style(bgcolor=shade))
+            strip = highlights.highlight(
+                strip, span, Style(reverse=True) if self.app.no_color else Style(bgcolor=shade)
+            )
         base = self.visual_style.rich_style  # This one is cached, and `self.rich_style` is not.
         return strip.apply_style(base).adjust_cell_length(width, base).apply_offsets(0, row)
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         """Without the margins, so that code pastes as it was written."""
         spans = ((strip, selection.get_span(row)) for row, strip in enumerate(self._lines))
-        return "\n".join(strip.text[_within(strip, span)].rstrip() for strip, span in spans if span), "\n"
+        return "\n".join(strip.text[highlights.within(strip, span)].rstrip() for strip, span in spans if span), "\n"
 
     def selection_updated(self, selection: Selection | None) -> None:
         self.refresh()
@@ -216,7 +308,13 @@ class Transcript(ScrollView, can_focus=False):
     def _stops_at(self, key: Key) -> bool:
         return can_expand(self._rendered[key].entry)
 
+    def _keys_in_sight(self) -> list[Key]:
+        first = max(0, bisect.bisect_right(self._starts, self.scroll_y) - 1)
+        return self._keys[first : bisect.bisect_left(self._starts, self.scroll_y + self.size.height)]
+
     def _toggle(self, key: Key) -> None:
+        if key == self._opened_for_match:
+            self._opened_for_match = None
         self._toggled ^= {key}
         self._lay_out()
 
@@ -228,8 +326,8 @@ class Transcript(ScrollView, can_focus=False):
         self.refresh()
 
     def _anchor(self) -> Anchor | None:
-        top = bisect.bisect_right(self._starts, self.scroll_y) - 1
-        return self._wanted_anchor or ((self._keys[top], self.scroll_y - self._starts[top]) if top >= 0 else None)
+        top = max(0, bisect.bisect_right(self._starts, self.scroll_y) - 1)
+        return self._wanted_anchor or ((self._keys[top], self.scroll_y - self._starts[top]) if self._keys else None)
 
     def _lay_out(self) -> None:
         """Render what has changed, and keep the line at the top of the screen where it is."""
@@ -238,11 +336,11 @@ class Transcript(ScrollView, can_focus=False):
             return
         anchor, self._wanted_anchor = self._anchor(), None
         window, later = self.events[max(0, self._end - WINDOW) : self._end], self.events[self._end : self._end + PAGE]
-        entries = entries_of(window, later, self._draft) or {(0, 0): Remark(" ", self._empty)}
+        entries = entries_of(window, later, self._draft, self.left_off) or {(DRAFT, 0): Remark(" ", self._empty)}
         self._rendered = {key: self._render_entry(key, entry, width) for key, entry in entries.items()}
         self._keys = list(self._rendered)
-        self._starts = [0, *itertools.accumulate(len(rendered.lines) for rendered in self._rendered.values())][:-1]
-        self._lines = [strip for rendered in self._rendered.values() for strip in rendered.lines]
+        self._stack_lines()
+        self._find_current_match()
 
         self._is_adjusting, self._rendered_height = True, self.size.height
         self.virtual_size = Size(width, len(self._lines))
@@ -250,12 +348,30 @@ class Transcript(ScrollView, can_focus=False):
         if self.is_following:
             self.scroll_target_y = self.scroll_y = self.max_scroll_y
         elif anchor and anchor[0] in self._rendered:
-            within = min(anchor[1], max(0, len(self._rendered[anchor[0]].lines) - 1))
+            within = min(anchor[1], len(self._rendered[anchor[0]].lines))
             self.scroll_target_y = self.scroll_y = self._starts[self._keys.index(anchor[0])] + within
         self._is_adjusting = False
         self.refresh()
         if len(self._lines) < self.size.height:
             self._page_if_near_an_end()
+
+    def _stack_lines(self) -> None:
+        self._starts, self._lines, above = [], [], None
+        for each in self._rendered.values():
+            if needs_space(above.entry, len(above.lines), each.entry) if above else isinstance(each.entry, Said):
+                self._lines.append(Strip([]))
+            self._starts.append(len(self._lines))
+            self._lines += each.lines
+            above = each
+
+    def _find_current_match(self) -> None:
+        self._match_spans = []
+        if self._pattern and self._current_match is not None and self._cursor in self._rendered:
+            rendered = self._rendered[self._cursor]
+            found = highlights.occurrences(rendered.lines, self._pattern)
+            if isinstance(rendered.entry, Cell):  # Its title only repeats what is below.
+                found = [spans for spans in found if spans[0].row] or found
+            self._match_spans = found[min(self._current_match, len(found) - 1)] if found else []
 
     def _render_entry(self, key: Key, entry: Entry, width: int) -> _Rendered:
         is_expanded = can_expand(entry) and self._expands_all != (key in self._toggled)
@@ -279,13 +395,8 @@ class Transcript(ScrollView, can_focus=False):
 
     async def _page_back(self) -> None:
         try:
-            oldest = self.events[0]
-            if self._end < WINDOW + PAGE and oldest.parent_id is not None:
-                older = await self._load_before(oldest, PAGE)
-                if self.events[0] is not oldest:
-                    return
-                self.events[:0] = older
-                self._end += len(older)
+            if self._end < WINDOW + PAGE:
+                await self.load_older(PAGE)
             if not self.is_following:
                 self._end = max(self._end - PAGE, min(self._end, WINDOW))
         finally:
@@ -293,16 +404,3 @@ class Transcript(ScrollView, can_focus=False):
         self._lay_out()
         if self._overshoot:
             self._scroll_by(0)
-
-
-def _within(strip: Strip, span: tuple[int, int]) -> slice:
-    """The selected characters of a line. Its first segment is its margin."""
-    margin = next((len(segment.text) for segment in strip), 0)
-    return slice(max(span[0], margin), None if span[1] < 0 else max(span[1], margin))
-
-
-def _highlight(strip: Strip, span: tuple[int, int], style: Style) -> Strip:
-    text, chosen = strip.text, _within(strip, span)
-    start, end = cell_len(text[: chosen.start]), cell_len(text[: chosen.stop])
-    shaded = Strip(Segment.apply_style(strip.crop(start, end), post_style=style))
-    return Strip.join([strip.crop(0, start), shaded, strip.crop(end)])
