@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import math
 import re
 
 from . import bridge
@@ -15,8 +16,10 @@ from . import bridge
 SAMPLE_BYTES = 65_536
 UNKNOWN = "ascii"
 """The encoding of a file of which no more is known. An edit can still change its ASCII parts."""
-# The library takes Polish and Slovak for Windows-1252, in which their ł, ą and ľ are ³, ¹ and ¾ inside a word.
-_WINDOWS_1250 = re.compile(rb"[a-z][a-ln-z][\xb3\xb9\xbe][a-z]|[a-ln-z][\xb3\xb9\xbe][a-z]{2}")
+# The library takes Polish, Slovak and Czech for Windows-1252, in which their ł, ą, ľ, ř and ě are ³, ¹, ¾, ø and ì.
+_WINDOWS_1250 = re.compile(
+    rb"[a-z][a-ln-z][\xb3\xb9\xbe][a-z]|[a-ln-z][\xb3\xb9\xbe][a-z]{2}|\xf8[\xe1\xed]|\xec[\xe8\xf8\x9a\x9e]"
+)
 
 
 class NotText(ValueError):
@@ -59,7 +62,14 @@ def detect(start: bytes) -> str:
     """For the host. Given more candidates, the library reads short Western texts as Cyrillic or Chinese."""
     from charset_normalizer import from_bytes  # Imported late: nearly every file is UTF-8.
 
-    match = from_bytes(start, cp_isolation=["utf_16_le", "utf_16_be"] if _may_be_utf16(start) else ["cp1252"]).best()
+    if _may_be_utf16(start):
+        # Given both byte orders, it may prefer the one that makes a short text Chinese.
+        order = "utf_16_le" if start[1::2].count(0) > start[::2].count(0) else "utf_16_be"
+        match = from_bytes(start, cp_isolation=[order], threshold=1).best()
+    else:
+        # It finds "£5" and "Hyvää päivää" as garbled as Cyrillic, so it may only refuse a text with a run of accents.
+        has_run = re.search(rb"[\x80-\xff]{3}", start)
+        match = from_bytes(start, cp_isolation=["cp1252"], threshold=0.2 if has_run else math.inf).best()
     return match.encoding.replace("_", "-") if match and not _WINDOWS_1250.search(start) else UNKNOWN
 
 

@@ -137,6 +137,7 @@ def test_a_skill_outlives_a_field_that_cannot_be_read(field, problem):
         ("καλημέρα", "cp1253"),
         ("Zgłoś błąd, bo nie działa", "cp1250"),
         ("Příliš žluťoučký kůň", "cp1250"),
+        ("Přítel přijde ve středu", "cp1250"),
         ("Veľmi dobre", "cp1250"),
         ("こんにちは", "cp932"),
         ("你好世界", "gbk"),
@@ -154,6 +155,12 @@ def test_another_code_page_is_never_read_as_gibberish(tmp_path, words, encoding)
 )
 def test_western_words_are_not_taken_for_another_code_page(words):
     assert decode(words.encode("cp1252"), "a") == words
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("words", ["Hyvää päivää", "Ação não é", "25°C ± 2", "£5 or 6 €", "hi", "a;b\nÄ;Ö\n"])
+def test_a_short_text_that_is_dense_with_accents_is_read(words, encoding):
+    assert decode(words.encode(encoding), "a") == words
 
 
 def test_a_damaged_byte_costs_only_itself():
