@@ -171,8 +171,10 @@ async def test_a_goal_that_only_polls_waits_longer_and_longer_until_something_co
     assert await status(session) == ("paused" if ended_by == "a pause" else "completed")
 
 
-async def test_a_slowed_goal_says_so_once(session, model):
-    model.will(*polls(16), COMPLETE, "Met.")
+async def test_a_slowed_goal_says_so_once(session, model, monkeypatch):
+    # The longest wait must outlast a turn on a busy machine.
+    monkeypatch.setattr("prime_tui.runtime.goals.pacing.UNIT_SECONDS", 0.005)
+    model.will(*polls(13), COMPLETE, "Met.")
     await session.goal.set("Wait for the cluster.")
     await session.result()
     assert sum("doing little" in each.text for each in await bodies(session, Notice)) == 1
@@ -193,3 +195,21 @@ async def test_short_turns_that_edit_are_not_slowed(session, model, monkeypatch,
     model.will(*polls(9, code), COMPLETE, "Met.")
     await session.goal.set("Count.")
     assert (await session.result()).text == "Met."
+
+
+async def test_a_file_that_changes_while_it_runs_no_cell_is_no_progress(session, model, project):
+    def idle(_):
+        (project / "server.log").write_text(str(len(model.requests)))
+        return "Nothing to do."
+
+    model.will(*[idle] * 9, COMPLETE, "Met.")
+    await session.goal.set("Wait.")
+    assert (await session.result()).outcome == "blocked"
+
+
+async def test_its_own_output_in_the_project_is_no_progress(command, model, project):
+    model.will(*[cell("pass"), "Nothing to do."] * 9, COMPLETE, "Met.")
+    with (project / "run.log").open("w") as log:
+        process = await command.start("-p", "--mode", "json", "--goal", "Wait.", stdout=log)
+        await process.wait()
+    assert "3 continuations in a row made no progress" in (project / "run.log").read_text()

@@ -5,7 +5,7 @@ from typing import Any
 
 from prime_tui.core import commands
 from prime_tui.core.config import Count
-from prime_tui.core.events import GateRan, RunEnded, UserMessage
+from prime_tui.core.events import CellResult, GateRan, RunEnded, UserMessage
 from prime_tui.core.goals import Autonomy, Goal
 from prime_tui.kernel.host_calls import HostCalls
 from prime_tui.runtime.base.host_arguments import read_arguments
@@ -60,8 +60,11 @@ class Goals(Feature):
         if goal and autonomy and continuation.needs_gates(goal, autonomy):
             self._gate_results = await self._gates.check(autonomy)
         elif goal:
-            files = await self._gates.fingerprint()
-            await self._store.write(lambda db: continuation.note_files(db, self._id, files), durable=False)
+            # If it ran no cell, any change to the files is someone else's.
+            if await self._store.read(lambda db: db.events.last_id(self._id, CellResult)) > goal.judged_to:
+                self._context.journal.live.begin("checking the workspace")
+                files = await self._gates.fingerprint()
+                await self._store.write(lambda db: continuation.note_files(db, self._id, files), durable=False)
             await pacing.rest(self._store, self._context.journal.live, self._id)
 
     def record_run_end(self, db: Tables, session: SessionInfo, end: RunEnded) -> RunEnded:

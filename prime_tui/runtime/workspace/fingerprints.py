@@ -19,13 +19,15 @@ _HASHED_BYTES = 10_000_000
 
 def fingerprint(root: Path, since: float, without: Path) -> str | None:
     """None if there are too many files. One written after `since` counts by content, the rest by size and time."""
-    whole = hashlib.sha256()
+    whole, own_output = hashlib.sha256(), _own_output()
     names = (name for name in _walk(root, _CACHES) if not (root / name).is_relative_to(without))
     for count, name in enumerate(each for group in (_GIT_STATE, names) for each in group):
         if count > _MAX_FILES:
             return None
         with contextlib.suppress(OSError):
             status = (root / name).lstat()
+            if (status.st_dev, status.st_ino) in own_output:
+                continue
             is_fresh = status.st_ctime >= since - 1 and status.st_size <= _HASHED_BYTES
             mark = _digest(root / name) if is_fresh else (status.st_size, status.st_mtime_ns)
             whole.update(ascii((name, status.st_mode, mark)).encode())
@@ -57,6 +59,16 @@ def differences(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
         for name in sorted({*before, *now})
         if before.get(name) != now.get(name)
     ]
+
+
+def _own_output() -> set[tuple[int, int]]:
+    """With `prime-tui -p > run.log` in the project, that file grows whether or not the agent does anything."""
+    found = set()
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            status = os.fstat(descriptor)
+            found.add((status.st_dev, status.st_ino))
+    return found
 
 
 def _split(root: Path, pattern: str) -> tuple[Path, str]:
