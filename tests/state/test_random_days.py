@@ -30,6 +30,7 @@ def user_acts(world, agent, rng):
     def change_goal():
         with contextlib.suppress(UsageError):
             rng.choice([goal_state.pause, goal_state.resume, goal_state.clear])(db, info)
+            assert "blocked" not in world.kinds(agent), "The user has dealt with that goal."
             world.endings.pop(agent, None)
             if db.goals.active([agent]):
                 carry_on(world, agent)
@@ -39,11 +40,15 @@ def user_acts(world, agent, rng):
         world.endings.pop(agent, None)
         carry_on(world, agent)
 
+    def unpause():
+        lifecycle.unpause(db, info)
+        assert not info.paused or all(each.paused != "paused" for each in db.sessions.subtree(info))
+
     acts = [
         lambda: world.prompt(agent, rng.choice(["steer", "later"])),
         lambda: world.prompt(agent),
         lambda: world.send(agent, rng.choice(COMMANDS), rng.choice(["control", "later"])),
-        lambda: rng.choice([lifecycle.pause, lifecycle.unpause, lifecycle.unpause])(db, info),
+        rng.choice([lambda: lifecycle.pause(db, info), unpause, unpause]),
         lambda: carry_on(world, agent),
         world.raise_budget,
         edit_queue,
@@ -85,6 +90,8 @@ def check_what_is_shown(world):
         assert ("budget" in kinds) == (agent == world.root and db.trees.pause(world.root) is not None)
         assert len(kinds & ENDINGS) <= 1
         assert (info.needs_user is not None) == bool(kinds)
+        assert info.state != "running" or not kinds & (ENDINGS - {"blocked"}), "That was the run before."
+        assert "interrupted" not in kinds or info.owes_outcome, "Its parent no longer waits."
         if info.state == "running" or pending_work.has_input(db, info):
             continue
         ending = world.endings.get(agent)
@@ -98,6 +105,17 @@ def check_what_is_shown(world):
     listed = {row.info.id for row in read_agent_list(db, AgentQuery(filter="needs you")).rows}
     assert listed >= {agent for agent in agents if world.kinds(agent) and db.sessions.get(agent).updated}
     assert all(info.attention or info.is_unread or info.id == world.root for info in db.sessions.some(listed))
+
+
+def stops_by_lane(world, agent):
+    return Counter(each.lane for each in world.db.inbox.pending(agent) if isinstance(each.body, commands.Stop))
+
+
+def check_stop(world, agent, before):
+    """A stop that was sent at once, or has left the queue, holds the agent and all below it."""
+    now = stops_by_lane(world, agent)
+    if now["later"] < before["later"] or now["control"] > before["control"]:
+        assert {each.paused for each in world.db.sessions.subtree(world.info(agent))} == {"stopped"}
 
 
 def settle_what_is_shown(world):
@@ -138,7 +156,9 @@ def test_whatever_waits_for_a_person_is_shown_and_can_be_settled(new_world, seed
             for _ in range(60):
                 agent = rng.choice(sorted(world.agents(), key=lambda each: world.info(each).name))
                 act = rng.choices([user_acts, agent_acts, lambda world, agent, _: world.attend(agent)], [2, 4, 4])[0]
+                stops = stops_by_lane(world, agent)
                 act(world, agent, rng)
+                check_stop(world, agent, stops)
                 check_what_is_shown(world)
                 seen.update(kind for each in world.agents() for kind in world.kinds(each))
             settle_what_is_shown(world)
