@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from prime_tui.api.addressing import Address
 from prime_tui.core.plans import MAX_PLAN
@@ -16,6 +17,12 @@ from prime_tui.support.errors import UsageError
 _APPROVING = ("approve", "approved", "yes", "y", "ok")
 
 
+class OpenQuestion(NamedTuple):
+    agent: SessionInfo
+    event_id: int
+    asked: Asked
+
+
 class QuestionControls:
     """Each method that takes `asked` acts only if the question of that event is still the open one."""
 
@@ -23,6 +30,11 @@ class QuestionControls:
         self._services = services
         self._info = info
         self._address = address
+
+    async def waiting(self) -> list[OpenQuestion]:
+        """Its own, and those of its descendants."""
+        found = await self._services.store.read(lambda db: open_in_tree(db, self._info.root_id))
+        return [each for each in found if each.agent.lineage.startswith(self._info.lineage)]
 
     async def answer(self, answer: str | Sequence[str], asked: int | None = None) -> None:
         """An option's text or number, several of them, or any words. A plan takes "approve", or what to change."""
@@ -70,9 +82,9 @@ def is_an_answer(asked: Asked, line: str) -> bool:
     return isinstance(asked, QuestionAsked) and (not asked.options or asked.chosen_by(line) is not None)
 
 
-def open_in_tree(db: Tables, root_id: str) -> list[tuple[SessionInfo, int, Asked]]:
+def open_in_tree(db: Tables, root_id: str) -> list[OpenQuestion]:
     waiting = (each for each in db.sessions.active() if each.root_id == root_id)
-    return [(each, *found) for each in waiting if (found := questions.open_question(db, each))]
+    return [OpenQuestion(each, *found) for each in waiting if (found := questions.open_question(db, each))]
 
 
 def blocked_text(session: SessionInfo, asked: Asked) -> str:

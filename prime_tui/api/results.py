@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
 from prime_tui.api.automation import read_automation
-from prime_tui.api.questions import QuestionControls, blocked_text, open_in_tree
+from prime_tui.api.questions import OpenQuestion, QuestionControls, blocked_text, open_in_tree
 from prime_tui.core.events import Event, GateRan, Outcome, RunEnded
-from prime_tui.core.questions import Asked, QuestionAsked
+from prime_tui.core.questions import QuestionAsked
 from prime_tui.runtime.ownership.owner import Owner
 from prime_tui.runtime.state import pending_work
 from prime_tui.store import Tables
@@ -53,7 +53,7 @@ class _Progress:
     events: list[Event]
     is_settled: bool
     is_limited: bool
-    questions: list[tuple[SessionInfo, int, Asked]]
+    questions: list[OpenQuestion]
     has_input: bool
 
 

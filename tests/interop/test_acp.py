@@ -29,6 +29,7 @@ class Editor:
         self.updates.append(update)
 
     async def request_permission(self, session_id, tool_call, options, **_):
+        self.options = [each.name for each in options]
         self.questions.put_nowait((tool_call, answer := asyncio.Future()))
         return schema.RequestPermissionResponse(outcome=await answer)
 
@@ -187,6 +188,42 @@ async def test_permissions_and_cancelling_reach_the_whole_tree(start, model, vis
         assert (await editor.ask("still there?"), editor.text()[-9:]) == ("end_turn", "root done")
 
 
+async def test_questions_plans_and_checklists_reach_the_editor(start, model, visitor):
+    def repeat(seen):
+        return seen.results[-1]
+
+    async with start() as editor:
+        await editor.new()
+        asking = "plan.set(['Ask', 'Act']); plan.done(1); await ask_user('Which?', ['2', '1'], default='1')"
+        model.will(cell(asking), repeat)
+        turn = editor.ask("Go")
+        assert (await editor.answer("1")).title.endswith("asks: Which?")
+        assert editor.options == ["2", "1", "Something else"]
+        assert (await turn, editor.text()[-3:], set(editor.statuses())) == ("end_turn", "'2'", {"completed"})
+        steps = [(each.content, each.status) for each in editor.of("plan")[-1].entries]
+        assert steps == [("Ask", "completed"), ("Act", "in_progress")]
+
+        model.will(cell("await plan.propose('# Rewrite it')"), cell("await plan.propose('# Mend it')"), "Mended.")
+        turn = editor.ask("/plan the work")
+        assert (await editor.answer("words")).content[0].content.text == "# Rewrite it"
+        assert await turn == "end_turn"
+        assert editor.text().endswith("In your next message, say what to change.")
+        turn = editor.ask("Only mend it")
+        await editor.answer("1")
+        assert (await turn, editor.text()[-7:]) == ("end_turn", "Mended.")
+        assert "Only mend it" in str(model.last.results)
+        assert not (await (await visitor.resume(editor.id)).view()).is_planning
+
+        parent = [cell("await (await rlm('Ask', name='kid')).result()"), repeat]
+        model.otherwise = cast(
+            root=parent, kid=[cell("await ask_user('Which?', ['a', 'b', 'c'], multiple=True)"), repeat]
+        )
+        assert await editor.ask("Delegate") == "end_turn"
+        assert "kid asks:\n\nWhich?\n\n1. a" in editor.text()
+        assert await editor.ask("1, 3") == "end_turn"
+        assert "['a', 'c']" in editor.text()
+
+
 async def test_goal_has_the_verbs_that_it_has_in_the_terminal(start, model, client):
     async with start() as editor:
         await editor.new()
@@ -223,6 +260,7 @@ async def test_commands_options_and_stop_reasons(start, model):
             "/thinking low": ([], "thinking low"),
             "/approval off": ([], "Approval: off"),
             "/kernel restart": ([], "restarted"),
+            "/plan": ([], "Plan mode"),
             "/stop": ([], "Stopped"),
         }
         assert {each.name for each in commands.available_commands} <= {line.split()[0][1:] for line in lines}

@@ -52,6 +52,7 @@ class Conversation:
     async def detach(self) -> None:
         """Stop relaying. The session's work goes on."""
         self.relay.permissions.withdraw()
+        self.relay.questions.withdraw()
         for task in (tasks := [*self._tasks, *self._turns]):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -111,11 +112,24 @@ class Conversation:
                 heard = stack.enter_context(self.relay.listening())
                 awaited = await self._send(session, blocks)
             if awaited is ev.RunEnded:
-                return await self._stop_reason(await session.result(), heard)
+                result = await self._result(session)
+                return await self._stop_reason(result, heard) if result else "end_turn"
             while awaited and not isinstance(body := await heard.get(), awaited):
                 if isinstance(body, ev.Notice) and body.level == "error":
                     break
             return "end_turn"
+
+    async def _result(self, session: Session) -> Result | None:
+        """None if the user must first answer in words, which many editors allow only between turns."""
+        await self.relay.sync()
+        result = asyncio.create_task(session.result(waits_for_user=True))
+        words = asyncio.create_task(self.relay.questions.wants_words.wait())
+        try:
+            await asyncio.wait([result, words], return_when=asyncio.FIRST_COMPLETED)
+            return result.result() if result.done() else None
+        finally:
+            result.cancel()
+            words.cancel()
 
     async def _send(self, session: Session, blocks: Sequence[prompts.Block]) -> type[ev.Body] | None:
         """Returns the event that ends the turn. RunEnded stands for the whole tree settling."""
@@ -124,6 +138,8 @@ class Conversation:
         if name and name not in slash_commands.COMMANDS:
             raise slash.unavailable(name)
         match parsed := slash_commands.parse(line):
+            case None if line and await self.relay.questions.answer(line):
+                return ev.RunEnded
             case None:
                 message = await prompts.message_of(session, blocks)
                 self.relay.transcript.typed.append(message)
@@ -141,6 +157,10 @@ class Conversation:
                 await slash_changes.apply(session, parsed)
                 await self._describe_goal()
                 return None if action in ("pause goal", "clear goal") else ev.RunEnded
+            case slash_changes.Change("plan", argument):
+                await slash_changes.apply(session, parsed)
+                if argument not in ("", "on", "off"):
+                    return ev.RunEnded
             case _ if isinstance(parsed, slash_commands.InboxCommand):
                 await session.command(parsed)
                 return _ANSWERED_BY.get(type(parsed), ev.RunEnded)

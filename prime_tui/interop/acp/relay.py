@@ -8,7 +8,9 @@ import acp
 from acp import schema
 
 from prime_tui.api import Body, Client, ModelChanged, Notice, Session, SessionGone, UsageError, View
+from prime_tui.core.plans import Checklist
 from prime_tui.interop.acp.permissions import Permissions
+from prime_tui.interop.acp.questions import Questions
 from prime_tui.interop.acp.settings import Option, Settings
 from prime_tui.interop.acp.transcript import Transcript
 
@@ -23,6 +25,7 @@ class Relay:
         self.transcript = Transcript(cwd)
         self.settings = Settings(client, session)
         self.permissions = Permissions(client, editor, session.id, self.say, cancel)
+        self.questions = Questions(client, editor, session, self.say, cancel)
         self._client = client
         self._editor = editor
         self._session = session
@@ -30,6 +33,7 @@ class Relay:
         self._options: list[Option] = []
         self._title = ""
         self._usage: schema.UsageUpdate | None = None
+        self._checklist: Checklist | None = None
         self._listeners: list[asyncio.Queue[Body]] = []
         self._lock = asyncio.Lock()
 
@@ -79,6 +83,7 @@ class Relay:
                 for update in self.transcript.of_draft(view.draft):
                     await self._editor.session_update(self._session.id, update)
             await self.permissions.sync(view, self.transcript.cells)
+            await self.questions.sync()
             await self._send_figures(view)
             if any(isinstance(event.body, ModelChanged | Notice) for event in view.events):
                 await self.send_options()
@@ -112,8 +117,22 @@ class Relay:
         if info.name != self._title:
             self._title = info.name
             await self._editor.session_update(info.id, schema.SessionInfoUpdate(title=info.name))
+        if view.checklist != self._checklist:
+            self._checklist = view.checklist
+            await self._editor.session_update(info.id, schema.AgentPlanUpdate(entries=_entries(view.checklist)))
         if info.context_window:
             usage = schema.UsageUpdate(used=info.context_tokens, size=info.context_window)
             if usage != self._usage:
                 self._usage = usage
                 await self._editor.session_update(info.id, usage)
+
+
+def _entries(checklist: Checklist | None) -> list[schema.PlanEntry]:
+    if checklist is None:
+        return []
+    statuses: dict[int | None, schema.PlanEntryStatus] = dict.fromkeys(checklist.done, "completed")
+    statuses[checklist.current_number] = "in_progress"
+    return [
+        schema.PlanEntry(content=step, priority="medium", status=statuses.get(number, "pending"))
+        for number, step in enumerate(checklist.steps, 1)
+    ]

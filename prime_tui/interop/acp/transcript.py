@@ -7,6 +7,7 @@ from acp import schema
 
 from prime_tui.api.descriptions import Remark, Reply, Said, describe
 from prime_tui.core import events as ev
+from prime_tui.core.questions import PlanProposed, QuestionAsked
 from prime_tui.interop.acp.cells import Cell, image_block
 from prime_tui.interop.markdown_quoting import escaped, fenced
 from prime_tui.support.text import one_line
@@ -37,8 +38,8 @@ class Transcript:
             case ev.UserMessage() if event.body in self.typed:
                 self.typed.remove(event.body)
                 return
-            case ev.ApprovalAsked():
-                return  # The editor gets it as a request for permission.
+            case ev.ApprovalAsked() | QuestionAsked() | PlanProposed():
+                return  # The editor is asked about these while they are open.
             case ev.RunEnded():
                 self._thought = self._said = ""
         match shown := describe(event.body):
