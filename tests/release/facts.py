@@ -15,7 +15,8 @@ from tests.support.agents import cast
 PYTHON_MEMBERS = {
     "Client": "open",
     "client": "create resume sessions latest harness",
-    "session": "id prompt compose command interrupt interrupt_and_send carry_on follow result view info rename spend",
+    "session": "id prompt compose command interrupt interrupt_and_send carry_on follow result view info rename spend"
+    " answer",
     "session.queue": "edit drop",
     "session.tree": "stop pause unpause delete set_limits set_approval",
     "session.past": "fork",
@@ -25,7 +26,7 @@ PYTHON_MEMBERS = {
     "session.schedules": "add cancel",
     "Home": "at locate",
     "Result": "outcome text spend limit gates exit_code",
-    "View": "info events draft queue spend limits",
+    "View": "info events draft queue spend limits question",
     "SessionInfo": "id name parent_id state needs_user cwd model thinking created updated",
     "Spend": "usage cost requests",
     "Usage": "input output cache_read cache_write total",

@@ -1,5 +1,6 @@
 """The files in surface/, and which changes to their facts would break a program.
 
+The first release's files are at the top, and each later one has a folder with what it added.
 A line is `NAME: FACT`. New names are always allowed. No name may go, and its fact must stay as it is, except that:
 
     one of A B      may gain words
@@ -10,25 +11,39 @@ A line is `NAME: FACT`. New names are always allowed. No name may go, and its fa
 
 import ast
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 SURFACE = Path(__file__).parent / "surface"
 
 
 def pinned(section):
-    return dict(line.split(": ", 1) for line in (SURFACE / f"{section}.txt").read_text().splitlines())
+    return dict(pin for path in _files(section) for pin in _read(path))
 
 
 def breaches(section, facts):
-    """With PIN=1 and no breach, what is new joins the file."""
+    """With PIN=1, the folder of the version in the making is rewritten to hold what is new since the one before."""
+    own = SURFACE / version("prime-tui").split(".dev")[0] / f"{section}.txt" if os.environ.get("PIN") else None
+    pins = [pin for path in _files(section) if path != own for pin in _read(path)]
     found = [
         f"{name} was `{old}`, and is {f'`{facts[name]}`' if name in facts else 'gone'}"
-        for name, old in pinned(section).items()
+        for name, old in pins
         if name not in facts or not is_kept(old, facts[name])
     ]
-    if os.environ.get("PIN") and not found:
-        (SURFACE / f"{section}.txt").write_text("".join(f"{name}: {facts[name]}\n" for name in sorted(facts)))
+    if own and not found and (new := sorted(facts.items() - set(pins))):
+        own.parent.mkdir(exist_ok=True)
+        own.write_text("".join(f"{name}: {fact}\n" for name, fact in new))
     return found
+
+
+def _files(section):
+    """The oldest first."""
+    later = sorted(SURFACE.glob(f"*/{section}.txt"), key=lambda path: tuple(map(int, path.parent.name.split("."))))
+    return [SURFACE / f"{section}.txt", *later]
+
+
+def _read(path):
+    return [tuple(line.split(": ", 1)) for line in path.read_text().splitlines()]
 
 
 def is_kept(old, new):

@@ -72,6 +72,7 @@ LISTINGS = [
     "status",
     "status gated",
     "status doomed",
+    "inbox --all",
     "search coffee",
     "skills",
     "models",
