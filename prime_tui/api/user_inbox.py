@@ -17,7 +17,8 @@ from prime_tui.core.questions import Asked
 from prime_tui.runtime.ownership.owner import Owner
 from prime_tui.runtime.state import attention, outcomes, questions
 from prime_tui.store import Tables
-from prime_tui.store.sessions import SessionInfo
+from prime_tui.store.agent_needs import Needs
+from prime_tui.store.sessions import SessionInfo, WorkSummary
 from prime_tui.support.errors import UsageError
 from prime_tui.support.quantities import parse_amount
 from prime_tui.support.text import one_line, plural
@@ -78,8 +79,7 @@ class UserInbox:
         """Of one project, or of all."""
 
         def read(db: Tables) -> Outstanding:
-            entries = [each for each in _entries(db) if project in (None, each.agent.project)]
-            entries.sort(key=lambda each: (_RANK[each.kind], each.since))
+            entries = sorted(_entries(db, project), key=lambda each: (_RANK[each.kind], each.since))
             return Outstanding(entries, db.refinements.held(project))
 
         return await self._store.read(read)
@@ -177,26 +177,25 @@ def describe_held(refinement: Refinement) -> str:
     return one_line(", ".join(each.lesson.title for each in held))
 
 
-def _entries(db: Tables) -> Iterator[Entry]:
-    active = db.sessions.active()
-    for agent in active:
-        yield from (_of_attention(db, agent, row) for row in agent.attention)
-    # These trees have an entry already, which going on would settle first.
-    explained = {each.root_id for each in active if any(row.kind in ("no_owner", "budget") for row in each.attention)}
-    cut_short = {each.root_id for each in active if each.cut_short and not each.attention and not each.paused}
-    for root in db.sessions.some(cut_short - explained):
-        text = "Its process ended in the middle of a run."
-        yield Entry(f"c{root.id[:8]}", "blocked", root, text, _since(root), ("retry", "stop"), "cut_short")
-    for agent in db.sessions.with_unread_failure():
-        if not agent.attention and agent.state != "running" and not agent.cut_short:
+def _entries(db: Tables, project: str | None) -> Iterator[Entry]:
+    needs = Needs(db, project=project)
+    for agent in needs.needy:
+        if agent.attention:
+            yield from (_of_attention(db, agent, row) for row in agent.attention)
+        elif agent.id in needs.cut_short_roots:
+            text = "Its process ended in the middle of a run."
+            yield Entry(f"c{agent.id[:8]}", "blocked", agent, text, _since(agent), ("retry", "stop"), "cut_short")
+        elif agent.work and needs.of[agent.id] in ("conflict", "unmerged"):
+            yield _of_work(agent, agent.work)
+        else:
             yield _of_failure(db, agent)
-    at_work = {name for each in active if each.state == "running" for name in (*each.ancestors, each.id)}
-    for agent in db.sessions.with_work_to_review():
-        # While anything runs under its parent, the parent may yet merge the work itself.
-        if (work := agent.work) and work.state != "merged" and agent.parent_id not in at_work:
-            what = "in conflict with its parent's" if work.state == "conflict" else "to review"
-            text = f"{plural(work.files, 'file')} {what}, +{work.added} −{work.removed}"
-            yield Entry(f"w{agent.id[:8]}", work.state, agent, text, _since(agent), ("review", "dismiss"), "work")
+
+
+def _of_work(agent: SessionInfo, work: WorkSummary) -> Entry:
+    kind: Kind = "conflict" if work.state == "conflict" else "unmerged"
+    what = "in conflict with its parent's" if kind == "conflict" else "to review"
+    text = f"{plural(work.files, 'file')} {what}, +{work.added} −{work.removed}"
+    return Entry(f"w{agent.id[:8]}", kind, agent, text, _since(agent), ("review", "dismiss"), "work")
 
 
 def _of_attention(db: Tables, agent: SessionInfo, row: AttentionRow) -> Entry:

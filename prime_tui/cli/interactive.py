@@ -28,7 +28,7 @@ async def _main(home: Home, config: Config, arguments: argparse.Namespace, termi
         return 128 + signal.SIGHUP
     from prime_tui.cli.demo import set_up_demo
 
-    with set_up_demo(home, config) as (throwaway, tour):
+    with set_up_demo(home, config, is_swarm=arguments.command == "demo" and arguments.swarm) as (throwaway, tour):
         outcome = await _open(throwaway, config, tour, terminal, stays=False)
     print("The tour's files are deleted. To begin, run prime-tui in a project of yours.", file=sys.stderr)
     return outcome if isinstance(outcome, int) else 0

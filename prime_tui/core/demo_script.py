@@ -32,6 +32,11 @@ class Shop(unittest.TestCase):
 class Step:
     text: str
     code: str = ""
+    """A step without code ends the run."""
+    is_error: bool = False
+    """The request fails with this text, until someone has the agent go on."""
+    is_optional: bool = False
+    """It is not tried again if it fails or is denied."""
 
 
 ROOT = [
@@ -105,4 +110,5 @@ PARTS = {
 HEARD = "I heard “{}”. A real model would act on it, but I have a script to follow."
 AFTERWARDS = "The script has ended. Try **Ctrl+L**, **↓** or **?**, or leave with **Ctrl+Q** and connect a real model."
 NO_OPINION = "A scripted model has nothing to say here."
-EMPTY_VERDICT = '{"findings": [], "edits": [], "risky": true, "reason": "A scripted model cannot judge."}'
+SAFE_VERDICT = '{"risky": false}'
+EMPTY_VERDICT = '{"findings": [], "edits": [], "reason": "A scripted model cannot judge."}'

@@ -4,9 +4,12 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator
+from itertools import dropwhile
 
 from prime_tui.core import demo_script as script
+from prime_tui.core import demo_swarm as swarm
 from prime_tui.core.events import Block, Text, ToolCall, Usage
+from prime_tui.providers.errors import ProviderError
 from prime_tui.providers.types import (
     AssistantTurn,
     Delta,
@@ -44,24 +47,22 @@ class DemoAdapter:
         blocks: tuple[Block, ...] = (Text(step.text),)
         if step.code:
             blocks += (ToolCall(f"call_{len(request.turns)}", request.tools[0].name, json.dumps({"code": step.code})),)
-        yield Reply(blocks, "end", Usage(estimate_tokens(*request.turns), estimate_tokens(AssistantTurn(blocks))))
+        read = estimate_tokens(UserTurn((Text(request.system),)), *request.turns)
+        yield Reply(blocks, "end", Usage(read, estimate_tokens(AssistantTurn(blocks))))
 
     async def close(self) -> None:
         pass
 
 
 def _next_step(request: Request) -> script.Step:
-    if not request.tools:
-        return script.Step(script.EMPTY_VERDICT if "JSON" in request.system else script.NO_OPINION)
     turns = request.turns
-    child = _child_name(turns)
-    *cells, ending = script.PARTS.get(child, [script.Step(script.NO_OPINION)]) if child else script.ROOT
-    replies = [turn for turn in turns if isinstance(turn, AssistantTurn)]
-    if any(ending.text in block.text for reply in replies for block in reply.blocks if isinstance(block, Text)):
-        ending = script.Step(script.AFTERWARDS)
-    succeeded = _code_that_succeeded(turns)
-    step = next((each for each in cells if each.code not in succeeded), ending)
-    last_reply = max((index for index, turn in enumerate(turns) if isinstance(turn, AssistantTurn)), default=len(turns))
+    if not request.tools:
+        return script.Step(_opinion(request))
+    replies = [index for index, turn in enumerate(turns) if isinstance(turn, AssistantTurn)]
+    step = next((each for each in _part(turns) if not _is_done(each, turns)), script.Step(script.AFTERWARDS))
+    if step.is_error:
+        raise ProviderError("policy", step.text)
+    last_reply = max(replies, default=len(turns))
     if heard := [text for text in _texts(turns[last_reply:]) if not text.startswith("<harness>")]:
         return script.Step(f"{script.HEARD.format(one_line(heard[-1], 80))}\n\n{step.text}", step.code)
     return step
@@ -76,7 +77,25 @@ def _texts(turns: tuple[Turn, ...]) -> list[str]:
     return [part.text for turn in turns if isinstance(turn, UserTurn) for part in turn.parts if isinstance(part, Text)]
 
 
-def _code_that_succeeded(turns: tuple[Turn, ...]) -> set[str]:
-    ids = {turn.call_id for turn in turns if isinstance(turn, ResultTurn) and not turn.is_error}
-    blocks = (block for turn in turns if isinstance(turn, AssistantTurn) for block in turn.blocks)
-    return {json.loads(each.arguments).get("code") for each in blocks if isinstance(each, ToolCall) and each.id in ids}
+def _part(turns: tuple[Turn, ...]) -> list[script.Step]:
+    if child := _child_name(turns):
+        return (script.PARTS | swarm.PARTS).get(child, [script.Step(script.NO_OPINION)])
+    return swarm.ROOT if swarm.PROMPT in _texts(turns) else script.ROOT
+
+
+def _opinion(request: Request) -> str:
+    """For a side call. Only the swarm is set up to have its cells judged."""
+    if '"risky"' in request.system:
+        return swarm.RISKY_VERDICT if swarm.RISKY_CALL in "".join(_texts(request.turns)) else script.SAFE_VERDICT
+    return script.EMPTY_VERDICT if "JSON" in request.system else script.NO_OPINION
+
+
+def _is_done(step: script.Step, turns: tuple[Turn, ...]) -> bool:
+    blocks = [block for turn in turns if isinstance(turn, AssistantTurn) for block in turn.blocks]
+    if step.is_error:
+        return bool(_texts(tuple(dropwhile(lambda turn: isinstance(turn, UserTurn), turns))))
+    if not step.code:
+        return any(step.text in each.text for each in blocks if isinstance(each, Text))
+    ids = {each.call_id for each in turns if isinstance(each, ResultTurn) and (step.is_optional or not each.is_error)}
+    calls = (each for each in blocks if isinstance(each, ToolCall) and each.id in ids)
+    return any(json.loads(each.arguments).get("code") == step.code for each in calls)

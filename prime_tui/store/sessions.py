@@ -33,9 +33,6 @@ _ROOTS_IN_USE = """
     or id in (select session_id from schedules where next_run is not null)
     or id in (select session_id from jobs where ended is null and kind = 'detached')
 """
-_IN_VIEW = """not exists (
-    select 1 from sessions a where a.is_archived and a.root_id = sessions.root_id and instr(sessions.lineage, a.lineage)
-)"""
 
 
 class SessionGone(UsageError):
@@ -325,14 +322,6 @@ class Sessions(Table):
     def with_unmerged_work(self) -> list[SessionInfo]:
         """Those in conflict too, and those that are running again."""
         return self._select("json_extract(work, '$.state') != 'merged'")
-
-    def with_work_to_review(self) -> list[SessionInfo]:
-        """Unmerged work that the user has neither dismissed nor archived."""
-        dismissed = "select 1 from dismissed_work where session_id = id and mark = json_extract(work, '$.mark')"
-        return self._select(f"json_extract(work, '$.state') != 'merged' and not exists ({dismissed}) and {_IN_VIEW}")
-
-    def with_unread_failure(self) -> list[SessionInfo]:
-        return self._select(f"is_unread and outcome not in ('done', 'interrupted') and {_IN_VIEW}")
 
     def with_uncounted_work(self) -> list[SessionInfo]:
         return self._select("worktree is not null and not is_work_counted")

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 from rich.console import Group
 from rich.text import Text
@@ -15,6 +15,7 @@ from textual.widgets import Static
 
 from prime_tui.api import SessionGone
 from prime_tui.api.user_inbox import Entry, Outstanding
+from prime_tui.core.agent_states import STATES, Need
 from prime_tui.core.questions import QuestionAsked
 from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.screens.inbox_actions import InboxActions
@@ -107,8 +108,8 @@ class InboxScreen(ListScreen):
             await self.app.pop_screen()
 
     def action_help(self) -> None:
-        waiting = [("?", "asks: 1 to 9 choose an option"), ("!", "is blocked, or has met a limit"), ("✗", "has failed")]
-        self._show_help("Inbox", [*waiting, ("±", "has work to merge"), ("◆", "lessons to review")])
+        signs = [(STATES[need].glyph, STATES[need].meaning) for need in get_args(Need)]
+        self._show_help("Inbox", [*signs, ("◆", "lessons to review")])
 
     def _settle(self, entry: Entry, work: Work) -> None:
         async def settle() -> None:

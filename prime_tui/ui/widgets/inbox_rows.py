@@ -12,25 +12,29 @@ from rich.text import Text
 
 from prime_tui.api import View, automation_text
 from prime_tui.api.user_inbox import Entry, Kind, describe_held
+from prime_tui.core.agent_states import STATES, AgentState
 from prime_tui.core.events import ApprovalAsked
 from prime_tui.core.lessons import Refinement
 from prime_tui.core.questions import PlanProposed, QuestionAsked
 from prime_tui.support.text import duration, plural
-from prime_tui.ui.style import ACCENT, ERROR, MUTED, WARNING, line, literal, spread
+from prime_tui.ui.style import MUTED, STATE_COLORS, WARNING, line, literal, spread
 from prime_tui.ui.transcript.markdown import Markdown
 from prime_tui.ui.widgets import status_lines
 from prime_tui.ui.widgets.approval_text import cell_to_approve
 from prime_tui.ui.widgets.rows import Rows
 
-GLYPHS: dict[Kind, tuple[str, str]] = {
-    "question": ("?", WARNING),
-    "approval": ("?", WARNING),
-    "plan": ("?", WARNING),
-    "limit": ("!", WARNING),
-    "blocked": ("!", WARNING),
-    "failed": ("✗", ERROR),
-    "conflict": ("±", ERROR),
-    "unmerged": ("±", ACCENT),
+_STATES: dict[Kind, AgentState] = {
+    "question": "asking",
+    "approval": "asking",
+    "plan": "asking",
+    "limit": "blocked",
+    "blocked": "blocked",
+    "failed": "failed",
+    "conflict": "conflict",
+    "unmerged": "unmerged",
+}
+_GLYPHS: dict[Kind, tuple[str, str]] = {
+    **{kind: (STATES[state].glyph, STATE_COLORS[state]) for kind, state in _STATES.items()},
     "lesson": ("◆", WARNING),
 }
 _HEADINGS: dict[Kind, str] = {
@@ -83,7 +87,7 @@ class InboxRows(Rows[Row]):
         name.truncate(max(1, min(self._name_width, width // 2)), overflow="ellipsis", pad=True)
         text = Text.assemble(("run ", MUTED), line(row.text)) if kind == "approval" else line(row.text)
         age = line(duration(time.time() - since).split()[0].rjust(_AGE_WIDTH), MUTED)
-        return spread(Text.assemble(GLYPHS[kind], " ", name, "  ", text), age, width - 1)
+        return spread(Text.assemble(_GLYPHS[kind], " ", name, "  ", text), age, width - 1)
 
 
 def _name(row: Row) -> str:
