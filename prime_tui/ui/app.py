@@ -23,6 +23,7 @@ from prime_tui.ui.no_color import NoColorFilter
 from prime_tui.ui.notices import Notices
 from prime_tui.ui.screens.loading import LoadingScreen
 from prime_tui.ui.task_runner import TaskRunner
+from prime_tui.ui.terminal_title import TerminalTitle
 from prime_tui.ui.themes import Themes
 from prime_tui.ui.type_ahead import HeldKeys, KeyOrPaste, until_handled
 from prime_tui.ui.widgets.bar import Bar
@@ -43,6 +44,7 @@ class PrimeApp(App[ExitReason]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+p", "palette", priority=True),
         Binding("ctrl+n", "inbox", priority=True),
+        Binding("ctrl+right_square_bracket", "next_in_need", priority=True),
         Binding("ctrl+c", "copy_selection", priority=True),
     ]
 
@@ -57,6 +59,7 @@ class PrimeApp(App[ExitReason]):
         self.failure: Exception | None = None
         self.animation_level = "none"
         self.themes = Themes(self, home.themes_dir, config.theme)
+        self._terminal_title = TerminalTitle(self)
 
     async def show(self) -> None:
         try:
@@ -69,6 +72,9 @@ class PrimeApp(App[ExitReason]):
             signal.signal(signal.SIGTSTP, signal.SIG_IGN)
             signal.signal(signal.SIGCONT, signal.SIG_DFL)
         self.call_after_refresh(self.has_painted.set)
+
+    def on_unmount(self) -> None:
+        self._terminal_title.restore()
 
     def get_default_screen(self) -> Screen[None]:
         return self.loading_screen
@@ -119,6 +125,10 @@ class PrimeApp(App[ExitReason]):
         if not self.screen.is_modal:
             await self.navigator.open_inbox()
 
+    def action_next_in_need(self) -> None:
+        if not self.screen.is_modal:
+            self.ui.tasks.before_next_key(self.navigator.open_next_in_need())
+
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [NoColorFilter(self.ansi_theme.ansi_colors[8])] if self.no_color else super().get_line_filters()
 
@@ -158,6 +168,7 @@ class PrimeApp(App[ExitReason]):
         await self.startup.begin_work()
 
     async def _watch(self) -> None:
+        self.ui.tasks.start(self._terminal_title.follow(self.ui.client))
         with self.ui.client.on_problem(self._report):
             await self.themes.reload_on_change(self._report)
 

@@ -18,6 +18,7 @@ def open_palette(ui: UiContext) -> None:
         items.append(Item(f"{_KEY}{each.action}", keys.label(key_label(each.key)), each.description))
 
     items.append(Item(f"{_KEY}app.inbox", keys.label("ctrl+n"), "Open the Inbox: all that needs you"))
+    items.append(Item(f"{_KEY}app.next_in_need", keys.label("ctrl+]"), "Open the next agent that needs you"))
 
     async def run(chosen: str | None) -> None:
         if chat and chosen in COMMANDS:

@@ -20,32 +20,39 @@ class Rebinding:
     """`pairs` has default keys and the user's, as the config spells them."""
 
     def __init__(self, screen: str, pairs: dict[str, str]) -> None:
-        self._partner: dict[str, str] = {}
-        self._labels: dict[str, str] = {}
+        self._meant: dict[str, str] = {}
+        """For a key that is pressed, the default key that it stands for."""
+        self._own: dict[str, str] = {}
+        """For a default key, the one to press, as the config spells it."""
         for default, own in pairs.items():
-            for word, other in ((default, own), (own, default)):
-                key = _key(word)
+            for word, taken in ((default, self._own), (own, self._meant)):
                 if not _is_known(word):
                     raise UsageError(f"[keys.{screen}] in the config: {word!r} is not a key.{suggest(word, _NAMED)}")
-                if key in self._partner:
+                if _key(word) in taken:
                     raise UsageError(f"[keys.{screen}] in the config: {word!r} is used twice.")
-                if screen == "chat" and _is_text(key):
+                if screen == "chat" and _is_text(_key(word)):
                     raise UsageError(f"[keys.chat] in the config: {word!r} is needed for typing.")
-                self._partner[key], self._labels[key] = _key(other), other
+            self._meant[_key(own)], self._own[_key(default)] = _key(default), own
+        # An action whose key the user has taken, and to which they have given no other, gets the key that came free.
+        for default in [each for each in pairs if _key(each) not in self._meant]:
+            displaced = _key(default)
+            while displaced in self._own:
+                displaced = _key(self._own[displaced])
+            self._meant[_key(default)], self._own[displaced] = displaced, default
 
     def translate(self, event: events.Key, in_text_box: bool) -> events.Key:
-        meant = self._partner.get(event.key)
+        meant = self._meant.get(event.key)
         if meant is None or (in_text_box and (_is_text(event.key) or _is_text(meant))):
             return event
         return events.Key(meant, key_to_character(meant) if _is_text(meant) else None)
 
     def label(self, keys: str, in_text_box: bool = False) -> str:
         def own(found: re.Match[str]) -> str:
-            key = _key(found[0])
-            is_off = key not in self._partner or (in_text_box and (_is_text(key) or _is_text(self._partner[key])))
-            return found[0] if is_off else self._labels[key]
+            word = self._own.get(_key(found[0]), found[0])
+            is_off = in_text_box and (_is_text(_key(found[0])) or _is_text(_key(word)))
+            return found[0] if is_off else word
 
-        return re.sub(r"[^\s,;]+", own, keys) if self._partner else keys
+        return re.sub(r"[^\s,;]+", own, keys) if self._own else keys
 
 
 def rebindings(tables: Mapping[str, dict[str, str]]) -> dict[str, Rebinding]:
@@ -81,12 +88,15 @@ def _key(word: str) -> str:
     if len(word) == 1:
         return _character_to_key(word)
     *modifiers, last = word.lower().replace("^", "ctrl+").split("+")
+    if len(last) == 1 and last not in (*_ARROWS, "@"):  # Textual spells out every other sign after a modifier.
+        last = _character_to_key(last)
     return "+".join([*sorted(modifiers), (_SPELLINGS | _ARROWS).get(last, last)])
 
 
 def _is_known(word: str) -> bool:
     *modifiers, last = _key(word).split("+")
-    return len(word) == 1 or ({"alt", "ctrl", "shift"}.issuperset(modifiers) and (last in _NAMED or len(last) == 1))
+    is_one_character = len(last) == 1 or word[-2:-1] in ("+", "^")
+    return len(word) == 1 or ({"alt", "ctrl", "shift"}.issuperset(modifiers) and (last in _NAMED or is_one_character))
 
 
 def _is_text(key: str) -> bool:

@@ -8,7 +8,7 @@ from textual.screen import Screen
 from prime_tui.api import Options, Session
 from prime_tui.ui.context import UiContext
 from prime_tui.ui.dialogs.schedules import SchedulesDialog
-from prime_tui.ui.screens.agents import AgentsScreen
+from prime_tui.ui.screens.agents import AgentsScreen, AgentsState
 from prime_tui.ui.screens.chat import ChatPosition, ChatScreen
 from prime_tui.ui.screens.inbox import InboxScreen
 from prime_tui.ui.screens.loading import LoadingScreen
@@ -27,6 +27,7 @@ class Navigator:
         self._options = options
         self._positions: dict[str, ChatPosition] = {}
         self._review = ReviewState()
+        self._agents = AgentsState()
 
     @property
     def chat(self) -> ChatScreen | None:
@@ -63,7 +64,18 @@ class Navigator:
 
     async def open_agents(self, parent_id: str | None, selected: str | None = None) -> None:
         """The roots, or one agent's children."""
-        await self._switch(AgentsScreen(self._ui, self, parent_id, selected))
+        await self._switch(AgentsScreen(self._ui, self, self._agents, parent_id, selected))
+
+    async def open_next_in_need(self) -> None:
+        """The chat of the next agent that needs the user, in any project."""
+        client, here = self._ui.client, self.chat.session.id if self.chat else None
+        agent = await client.agents.next_in_need(here)
+        if agent is None:
+            self._ui.notices.post("No agent needs you.")
+        elif agent.id == here and self._ui.app.screen is self.chat:
+            self._ui.notices.post("No other agent needs you.")
+        else:
+            await self.open_chat(client.session(agent))
 
     async def open_inbox(self) -> None:
         app = self._ui.app
@@ -92,4 +104,6 @@ class Navigator:
         if is_first:
             # What was typed while loading is for a prompt. A list would take its letters for commands.
             tasks.held_keys.waiting = deque(self._loading_screen.take() if self.chat else ())
+        else:
+            self._ui.notices.clear_errors()  # They were about the screen that is being left.
         await (app.push_screen(screen) if is_first else app.switch_screen(screen))

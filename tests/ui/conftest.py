@@ -3,6 +3,7 @@ import time
 
 import pytest
 from textual import events
+from textual.geometry import Size
 from textual.keys import _character_to_key, key_to_character
 
 from prime_tui.core.config import load_config
@@ -59,6 +60,12 @@ class User:
         x, y = await self.find(text)
         for kind in (events.MouseDown, events.MouseUp) * times:
             self.mouse(kind, x, y)
+        await self.settle()
+
+    async def resize(self, width, height):
+        self.app._driver._size = size = Size(width, height)
+        self.app.post_message(events.Resize(size, size))
+        await until(lambda: self.app.screen._compositor.size == size or not self.app.is_running)
         await self.settle()
 
     def mouse(self, kind, x, y):

@@ -1,4 +1,5 @@
 import pytest
+from textual import events
 
 from prime_tui.support.errors import UsageError
 from prime_tui.ui.key_rebinding import Rebinding
@@ -14,7 +15,7 @@ async def test_own_keys_act_and_are_shown_but_never_take_what_is_typed(launch, s
     await user.press("escape")
     await user.sees("f3 expand")
     await user.press("left")
-    await user.sees("f search")
+    await user.sees("f search", "/ filter")
     await user.press("f", "q", "f", "/")
     await user.sees("qf/", "esc clear")
 
@@ -45,3 +46,26 @@ async def test_the_tree_and_the_dialogs_take_own_keys_too(launch, session, model
     await user.sees("Label", "f4 cancel")
     await user.press("f4")
     await user.sees("m label")
+
+
+def test_an_action_whose_key_was_taken_can_be_given_another():
+    keys = Rebinding("agents", {"/": "f", "f": "F"})
+    assert keys.label("/ f") == "f F"
+    assert [keys.translate(events.Key(key, key), False).key for key in "fF"] == ["slash", "f"]
+
+
+async def test_own_keys_win_over_newer_defaults(launch, session, model, ask, configure):
+    configure({"keys.chat": {"ctrl+l": "ctrl+]"}, "keys.agents": {"space": "v", "z": "f6"}})
+    model.will("hello")
+    await ask(session)
+    user = await launch(session=session)
+    await user.press("ctrl+l")
+    await user.sees("No agent needs you.")
+    await user.press("ctrl+right_square_bracket")
+    await user.sees("Refinements")
+    await user.press("escape", "left", "v")
+    await user.sees("enter send or steer")
+    await user.press("escape", "space")
+    await user.sees("1 marked", "v send to 1")
+    await user.press("f6")
+    await user.sees("Archived")

@@ -34,6 +34,7 @@ _CHAT_KEYS: _Sections = {
         ("!command", "run it in your shell; the agent sees the output"),
         ("/skill:NAME", "have the agent follow a skill"),
         ("ctrl+n", "the Inbox: all that needs you"),
+        ("ctrl+]", "open the next agent that needs you"),
         ("ctrl+l", "review, approve and roll back refinements"),
         ("ctrl+p", "command palette"),
         ("ctrl+q, ctrl+d", "leave; running work goes on"),

@@ -1,4 +1,4 @@
-"""What the Agents View can do to an agent. An action that also affects its descendants asks first."""
+"""What the Agents View can do to the selected agent alone, whatever is marked."""
 
 from prime_tui.api import SessionInfo
 from prime_tui.support.text import first_lines, plural
@@ -20,16 +20,6 @@ class AgentActions:
     async def rename(self) -> None:
         if name := await InputDialog(self._ui, "Rename", verb="rename", value=self._info.name).ask():
             await self._session.rename(name)
-
-    async def pause(self) -> None:
-        tree = self._session.tree
-        await (tree.unpause() if (await self._session.info()).paused else tree.pause())
-
-    async def stop(self) -> None:
-        below = await self._descendants()
-        note = "Runs and jobs end. Conversations and files stay."
-        if not below or await ConfirmDialog(self._ui, f"Stop {self._info.name}{below}?", note, "stop").ask():
-            await self._session.tree.stop()
 
     async def delete(self) -> None:
         below = await self._descendants()

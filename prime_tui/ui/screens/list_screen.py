@@ -21,9 +21,11 @@ from prime_tui.ui.widgets.key_hints import SEARCHING, Hint, Hints
 from prime_tui.ui.widgets.rows import Rows
 
 _SIDE_BY_SIDE = 110
+_NARROWEST_PANE = 48
 _MOVING = ("↑↓", "Move; also j, k, pgup, pgdn, home and end")
 _EVERYWHERE = [
     ("ctrl+n", "Open the Inbox"),
+    ("ctrl+]", "Open the next agent that needs you"),
     ("ctrl+p", "Find an action by name"),
     ("ctrl+q", "Leave; running work goes on"),
 ]
@@ -52,7 +54,7 @@ class ListScreen(Screen[None]):
         yield Hints(self._keys, lambda: SEARCHING if self._search.has_focus else self._hints())
 
     def on_resize(self, event: events.Resize) -> None:
-        self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
+        self._lay_out(event.size.width)
 
     def on_descendant_focus(self) -> None:
         self._refresh_bars()
@@ -75,6 +77,13 @@ class ListScreen(Screen[None]):
     def action_search(self) -> None:
         self._search.display = True
         self.set_focus(self._search)
+
+    def _lay_out(self, width: int) -> None:
+        """The list takes the width that it needs. The pane goes beside it if enough is left, and else below."""
+        needed = self._rows.needed_width
+        is_wide = width >= max(_SIDE_BY_SIDE, needed + _NARROWEST_PANE)
+        self.set_class(is_wide, "wide")
+        self._rows.styles.min_width = needed if is_wide else None
 
     def _close_search(self) -> None:
         self._search.value, self._search.display = "", False

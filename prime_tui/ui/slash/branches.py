@@ -2,6 +2,7 @@
 
 from prime_tui.core.commands import MoveTo
 from prime_tui.core.events import UserMessage
+from prime_tui.support.errors import UsageError
 from prime_tui.support.text import first_lines, listed, one_line
 from prime_tui.ui.context import ChatContext
 from prime_tui.ui.dialogs.basic import ConfirmDialog, InputDialog, WaitDialog, diff_page
@@ -57,5 +58,15 @@ async def undo(chat: ChatContext, merge: bool) -> None:
 
 
 async def show_diff(chat: ChatContext, whole: bool) -> None:
-    title = f"Changes since the {'first' if whole else 'last'} prompt"
-    await diff_page(chat.ui, title, await chat.session.past.diff(whole=whole)).open()
+    """A child in a worktree works without prompts from the user, and so may have no checkpoint to start from."""
+    has_worktree, diff = chat.view.info.worktree is not None, None
+    try:
+        if not (has_worktree and whole):
+            diff = await chat.session.past.diff(whole=whole)
+    except UsageError:
+        if not has_worktree:
+            raise
+    if diff is None:
+        await diff_page(chat.ui, "Its unmerged changes", await chat.session.tree.diff()).open()
+    else:
+        await diff_page(chat.ui, f"Changes since the {'first' if whole else 'last'} prompt", diff).open()

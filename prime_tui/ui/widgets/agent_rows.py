@@ -15,7 +15,15 @@ from prime_tui.ui.style import ACCENT, ERROR, MUTED, STATE_COLORS, SUCCESS, WARN
 from prime_tui.ui.widgets.rows import Rows
 
 UNREAD, PINNED, MARKED = "•", "★", "▌"
-_SHORTEST_SUMMARY = 20
+SIGNS = [
+    (UNREAD, "unread: you have not seen its outcome"),
+    (PINNED, "pinned to the top"),
+    (MARKED, "marked"),
+    ("↓", "the row speaks for a descendant that needs you"),
+]
+_SHORTEST_SUMMARY, _LONGEST_SUMMARY = 20, 60
+_AROUND_COLUMNS = 14
+"""The margins, the age, and the gaps between the columns."""
 _ROWS_MEASURED = 300
 
 
@@ -64,6 +72,10 @@ class AgentRows(Rows[AgentRow]):
     def show(self, rows: list[AgentRow]) -> None:
         self._longest_name = max((_name(each, "").cell_len for each in rows[:_ROWS_MEASURED]), default=0)
         self._cost_width = max((cell_len(_cost(each)) for each in rows), default=0)
+        # It only grows while one list is shown, so that the preview does not move each time that a row changes.
+        widest = max(map(_summary_and_facts_width, rows[:_ROWS_MEASURED]), default=0)
+        needed = self._longest_name + widest + self._cost_width + _AROUND_COLUMNS
+        self.needed_width = needed if self._is_new else max(needed, self.needed_width)
         super().show(rows)
 
     def _key(self, row: AgentRow) -> str:
@@ -75,6 +87,7 @@ class AgentRows(Rows[AgentRow]):
     def _line(self, row: AgentRow, is_selected: bool, width: int) -> Text:
         # A name that is longer than the column takes room from its own summary, and not from the other rows'.
         left = _name(row, "bold" if is_selected else "")
+        name_width = left.cell_len
         left.pad_right(max(0, min(self._longest_name, width // 3) - left.cell_len))
         needs_user = row.needs_user or row.below is not None
         summary = line(activity_of(row), STATE_COLORS[_shown_state(row)] if needs_user else MUTED)
@@ -85,7 +98,13 @@ class AgentRows(Rows[AgentRow]):
         facts = _facts(row)
         while len(facts) > 1 and sum(each.cell_len + 2 for each in facts) > room:
             facts.pop()
+        if facts and name_width + facts[0].cell_len + figures.cell_len + 5 > width:
+            facts = []
         return spread(Text.assemble(left, "  ", summary), Text("  ").join([*facts, figures]), width)
+
+
+def _summary_and_facts_width(row: AgentRow) -> int:
+    return min(cell_len(activity_of(row)), _LONGEST_SUMMARY) + sum(each.cell_len + 2 for each in _facts(row))
 
 
 def _name(row: AgentRow, style: str) -> Text:

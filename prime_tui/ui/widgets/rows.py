@@ -40,6 +40,8 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self._clicks_to_open = clicks_to_open
         self.rows: list[T] = []
         self.empty_text = ""
+        self.needed_width = 0
+        """For a list that measures its rows."""
         self.selected_id = selected
         self._index = 0
         self._is_new = True
@@ -66,6 +68,13 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self.selected_id, self._index = selected, 0
         self._is_new = True
 
+    def select(self, key: str) -> bool:
+        """False if it has no such row."""
+        keys = [self._key(row) for row in self.rows]
+        if key in keys:
+            self._select(keys.index(key))
+        return key in keys
+
     def on_resize(self) -> None:
         self._reveal()
 
@@ -83,6 +92,8 @@ class Rows(ScrollView, Generic[T], can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+        if width <= 2:
+            return Strip.blank(max(0, width), self.rich_style)
         if index < len(self.rows):
             row, is_selected = self.rows[index], index == self._index
             margin = ("▸" if is_selected else " ") + self._mark(row)
