@@ -33,13 +33,17 @@ def cost_so_far(schedule: Schedule) -> str:
     return f"{tokens(schedule.tokens)} tok" if schedule.cost is None else dollars(schedule.cost)
 
 
-def _goal(automation: Automation) -> str:
+def goal_standing(automation: Automation) -> str:
     goal = automation.goal
     if goal is None:
         return ""
     status = "awaiting gates" if goal.is_claimed else "budget spent" if goal.status == "limited" else goal.status
     spent = tokens(automation.goal_tokens) + (f" of {tokens(goal.token_budget)}" if goal.token_budget else "")
-    return f"{status} · {spent} tokens · {one_line(goal.objective)}"
+    return f"{status} · {spent} tokens"
+
+
+def _goal(automation: Automation) -> str:
+    return f"{goal_standing(automation)} · {one_line(automation.goal.objective)}" if automation.goal else ""
 
 
 def _gates(automation: Automation) -> str:

@@ -3,15 +3,18 @@
 from collections.abc import Callable
 
 from prime_tui.api.addressing import Address
+from prime_tui.core.events import UserMessage
+from prime_tui.runtime.goals import goal_state
 from prime_tui.runtime.state import user_input
 from prime_tui.store import Tables
 from prime_tui.store.inbox import InboxItem, Payload
 
 
 class Queue:
-    def __init__(self, session_id: str, address: Address) -> None:
+    def __init__(self, session_id: str, address: Address, now: Callable[[], float]) -> None:
         self._session_id = session_id
         self._address = address
+        self._now = now
 
     async def hold_for_edit(self, is_editing: bool) -> None:
         """An item must not be delivered half edited."""
@@ -31,7 +34,21 @@ class Queue:
         """Swap with the item before (-1) or after (1). Passing from follow-ups to steers, or back, retypes it."""
         return await self._on(item_id, lambda db, item: user_input.move(db, item, step))
 
-    async def _on(self, item_id: int, change: Callable[[Tables, InboxItem], object]) -> bool:
+    async def transfer(self, item_id: int, receiver: "Queue") -> bool:
+        """To the end of another agent's queue, in one transaction, so that exactly one of the two gets it."""
+
+        def transfer(db: Tables, item: InboxItem) -> None:
+            agent = db.sessions.get(receiver._session_id)
+            user_input.transfer(db, item, agent)
+            db.inbox.notify_owner(self._session_id, needs_acknowledging=False)
+            if isinstance(item.body, UserMessage) and not db.sessions.get(agent.id).queue_held:
+                goal_state.spoken_to(db, agent, self._now())
+
+        return await self._on(item_id, transfer, receiver._address)
+
+    async def _on(
+        self, item_id: int, change: Callable[[Tables, InboxItem], object], address: Address | None = None
+    ) -> bool:
         def if_waiting(db: Tables) -> bool:
             item = db.inbox.get(item_id)
             if item is None or item.session_id != self._session_id or item.lane == "control":
@@ -39,4 +56,4 @@ class Queue:
             change(db, item)
             return True
 
-        return await self._address(if_waiting)
+        return await (address or self._address)(if_waiting)

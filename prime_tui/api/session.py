@@ -15,6 +15,7 @@ from prime_tui.api.harness import Harness
 from prime_tui.api.questions import QuestionControls
 from prime_tui.api.queue import Queue
 from prime_tui.api.results import Follower, Result
+from prime_tui.api.saved_outputs import read_saved_output
 from prime_tui.api.since_last_visit import Digest, read_digest
 from prime_tui.api.tree import TreeControls
 from prime_tui.core import commands
@@ -84,7 +85,7 @@ class Session:
     def __init__(self, owner: Owner, info: SessionInfo) -> None:
         self.id = info.id
         self.root_id = info.root_id
-        self.queue = Queue(info.id, self._address)
+        self.queue = Queue(info.id, self._address, owner.services.clock.now)
         self.questions = QuestionControls(owner.services, info, self._address)
         self.tree = TreeControls(owner.services, info, self._address)
         self.past = BranchControls(owner.services, info, self.command, self.setup)
@@ -109,7 +110,7 @@ class Session:
             names = [each.name for each in await self.harness.skills() if each.is_in_force]
             if python_name(name) not in map(python_name, names):
                 raise UsageError(f"There is no skill {name!r} in force.{suggest(name, names)} /skills says why.")
-        return await asyncio.to_thread(compose, text, Path(info.cwd), files, setup.secrets)
+        return await asyncio.to_thread(compose, text, Path(info.cwd), files, setup.secrets, self._owner.services.home)
 
     async def prompt(self, text: str | UserMessage, mode: Mode = "steer", *, releases_queue: bool = True) -> None:
         """Returns once the prompt is stored and an owner has seen it.
@@ -208,6 +209,22 @@ class Session:
     async def digest(self) -> Digest:
         return await self._store.read(lambda db: read_digest(db, db.sessions.get(self.id)))
 
+    async def last_seen(self) -> int:
+        """The newest event that there was at the user's last visit, or 0 if there has been none."""
+        return await self._store.read(lambda db: db.visits.last(db.sessions.get(self.id)).event_id)
+
+    async def sibling(self, step: int) -> SessionInfo | None:
+        """The one that was started next (1) or before (-1), round the ends. A root's are the roots of its project."""
+
+        def read(db: Tables) -> SessionInfo | None:
+            own = db.sessions.get(self.id)
+            level = db.sessions.children(own.parent_id) if own.parent_id else db.sessions.roots(own.project)
+            others = [each for each in level if each.id != own.id and not each.is_archived]
+            ring = sorted([own, *others], key=lambda each: (each.created, each.id))
+            return ring[(ring.index(own) + step) % len(ring)] if others else None
+
+        return await self._store.read(read)
+
     async def record_visit(self) -> None:
         """The user has seen how things stand."""
         await self._store.write(
@@ -277,6 +294,11 @@ class Session:
 
     def job_output(self, job: Job, lines: int, setup: Setup) -> str:
         return setup.secrets.redact(job_logs.read_tail(job_logs.log_path(self._owner.services.home, job), lines))
+
+    async def saved_output(self, path: str) -> str:
+        """All of a cell's or a job's output, from the file that its event names. Empty if that is gone."""
+        home, secrets = self._owner.services.home, (await self.setup()).secrets
+        return await asyncio.to_thread(lambda: secrets.redact(read_saved_output(home, self.id, path)))
 
     def follow(self, *, waits_for_quota: bool = False, waits_for_user: bool = False) -> AsyncIterator[Event]:
         """The tree's events since this object first sent something, until it has settled, met a limit or asked.

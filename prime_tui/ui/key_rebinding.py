@@ -30,8 +30,9 @@ class Rebinding:
                     raise UsageError(f"[keys.{screen}] in the config: {word!r} is not a key.{suggest(word, _NAMED)}")
                 if _key(word) in taken:
                     raise UsageError(f"[keys.{screen}] in the config: {word!r} is used twice.")
-                if screen == "chat" and _is_text(_key(word)):
-                    raise UsageError(f"[keys.chat] in the config: {word!r} is needed for typing.")
+            # In a chat, letters are keys only while the user walks through the cells.
+            if screen == "chat" and _is_text(_key(own)) and not _is_text(_key(default)):
+                raise UsageError(f"[keys.chat] in the config: {own!r} is needed for typing.")
             self._meant[_key(own)], self._own[_key(default)] = _key(default), own
         # An action whose key the user has taken, and to which they have given no other, gets the key that came free.
         for default in [each for each in pairs if _key(each) not in self._meant]:

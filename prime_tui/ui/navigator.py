@@ -36,7 +36,7 @@ class Navigator:
     async def open_chat(self, session: Session, at: int | None = None, draft: str = "") -> None:
         """`at` is an event to show; one on another branch is shown in /tree. `draft` goes in the prompt."""
         with self._ui.tasks.held_keys.hold():
-            position = self._positions.get(session.id, ChatPosition())
+            position = replace(self._positions.get(session.id, ChatPosition()), last_seen=await session.last_seen())
             around = await session.past.around(at, PAGE) if at else []
             if at and around:
                 position = replace(position, transcript=Bookmark.at(around, at))

@@ -15,26 +15,30 @@ from textual.screen import Screen
 
 from prime_tui.api import Session, SessionGone, Unanswered, View
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
-from prime_tui.api.questions import is_an_answer
 from prime_tui.api.since_last_visit import Digest
 from prime_tui.api.slash_commands import COMMANDS, parse
-from prime_tui.api.types import Setup
-from prime_tui.core.questions import PlanProposed
+from prime_tui.api.types import Attention, Setup
 from prime_tui.support.errors import PrimeError
 from prime_tui.ui.context import ChatContext, Navigation, UiContext
 from prime_tui.ui.dialogs.approval import decide_on_cell
-from prime_tui.ui.dialogs.basic import Item, Picker
+from prime_tui.ui.dialogs.basic import Item, Page, Picker
 from prime_tui.ui.dialogs.questions import settle_question
+from prime_tui.ui.dialogs.queue_transfer import transfer_item
 from prime_tui.ui.external_editor import edit_text
+from prime_tui.ui.image_paste import paste_image
 from prime_tui.ui.notices import NoticeLines
+from prime_tui.ui.screens import chat_hints
+from prime_tui.ui.screens.chat_reading import Reading
 from prime_tui.ui.slash import branches, dispatch
-from prime_tui.ui.style import MUTED, SPINNER_SECONDS, line
+from prime_tui.ui.style import ACCENT, MUTED, SPINNER_SECONDS, line
 from prime_tui.ui.transcript.view import WINDOW, Bookmark, Transcript
 from prime_tui.ui.widgets import status_lines
 from prime_tui.ui.widgets.bar import Bar
 from prime_tui.ui.widgets.completions import Choice, Completer
 from prime_tui.ui.widgets.composer import Composer
+from prime_tui.ui.widgets.find_box import FindBox
 from prime_tui.ui.widgets.key_hints import Hint, Hints
+from prime_tui.ui.widgets.progress_lines import progress_in_full, progress_lines, share_rows
 from prime_tui.ui.widgets.prompt import Prompt, Unsent
 from prime_tui.ui.widgets.since_last_visit import SinceLastVisit
 
@@ -42,7 +46,8 @@ from prime_tui.ui.widgets.since_last_visit import SinceLastVisit
 ESCAPE_GUARD_SECONDS = 0.4
 _SECOND_PRESS_SECONDS = 1.5
 _FRAME_SECONDS = 1 / 15
-_SKILLS_SECONDS = 0.3
+_SKILLS_SECONDS = _RECOUNT_SECONDS = 0.3
+_SHELL_ROWS = 3
 _EMPTY = """
 Say what you want done.
 
@@ -56,6 +61,8 @@ class ChatPosition:
 
     prompt: Unsent | None = None
     transcript: Bookmark | None = None
+    last_seen: int = 0
+    """The newest event that there was."""
 
 
 class ChatScreen(Screen[None]):
@@ -64,6 +71,17 @@ class ChatScreen(Screen[None]):
         Binding("ctrl+c", "cancel"),
         Binding("alt+left", "agents", "List the agents beside this one"),
         Binding("alt+down", "children", "List this agent's children"),
+        Binding("alt+up", "parent", "Open the parent's chat"),
+        Binding("alt+pagedown", "sibling(1)", "Open the next sibling's chat"),
+        Binding("alt+pageup", "sibling(-1)", "Open the previous sibling's chat"),
+        Binding("ctrl+f", "find", "Find in the conversation"),
+        Binding("ctrl+up", "to_prompt(-1)", "Jump to the previous prompt, or to where you left off"),
+        Binding("ctrl+down", "to_prompt(1)", "Jump to the next prompt"),
+        Binding("f8", "to_failure(-1)", "Jump to the previous failure"),
+        Binding("shift+f8", "to_failure(1)", "Jump to the next failure"),
+        Binding("f3", "pager", "Open an output in the pager"),
+        Binding("ctrl+t", "progress", "Show the checklist and the goal in full"),
+        Binding("ctrl+v", "paste_image", "Paste an image from the clipboard"),
         Binding("ctrl+o", "expand", "Expand or fold all cells"),
         Binding("shift+tab", "walk", "Walk through cells"),
         Binding("ctrl+end", "latest", "Scroll to the latest"),
@@ -93,11 +111,16 @@ class ChatScreen(Screen[None]):
         self.view = view
         self.setup = setup
         self.transcript = Transcript(session.events_before, _EMPTY.format(view.limits))
+        if view.events and 0 < left_at.last_seen < view.events[-1].id:
+            self.transcript.left_off = left_at.last_seen
         self._digest = SinceLastVisit(id="digest")
         self._left_at = left_at
         self._is_in_editor = False
-        self.composer = Composer(session, ui.tasks)
+        self.composer = Composer(session, ui.tasks, lambda item: transfer_item(ui, session, item))
         self.prompt = self.composer.prompt
+        self.prompt.takes_images = True
+        self._reading = Reading(ui, session, self.transcript, self.prompt, self._refresh_bars)
+        self._others_in_need = self._progress_rows = 0
         self._python = setup.describe_python(view.info.cwd)
         self._window: int | None = None
         self._bars: list[Bar] = []
@@ -110,9 +133,10 @@ class ChatScreen(Screen[None]):
         yield Bar(self._shell_output, id="shell")
         yield NoticeLines(self._ui.notices)
         yield Bar(self._status, id="status")
-        yield Bar(lambda _: Text("\n", no_wrap=True).join(status_lines.automation_lines(self.view)), id="automation")
+        yield Bar(lambda width: progress_lines(self.view, self._progress_rows, width), id="progress")
         yield self._digest
         yield self.composer
+        yield self._reading.box
         yield Bar(lambda width: status_lines.jobs_and_children(self.view, width), id="strip")
         yield Hints(self._keys, self._hints)
 
@@ -129,19 +153,37 @@ class ChatScreen(Screen[None]):
         self._ui.tasks.start(self._follow_until_deleted(), owner=self)
         self.call_after_refresh(lambda: self._ui.tasks.start(self._warm_up(), owner=self))
         self.call_after_refresh(lambda: self._ui.tasks.start(self._offer_skills(), owner=self))
+        self.call_after_refresh(lambda: self._ui.tasks.start(self._count_others_in_need(), owner=self))
         self.watch(self.transcript, "scroll_y", self._refresh_bars, init=False)
 
     def on_screen_resume(self) -> None:
         self._closed_at = time.monotonic()  # Escape may be what brought the user here.
 
+    def on_resize(self) -> None:
+        self._share_rows()
+
     def on_descendant_focus(self) -> None:
+        if self.focused is not self._reading.box:
+            self._reading.stop_finding()
         self._refresh_bars()
+
+    def on_input_changed(self) -> None:
+        self._reading.find(0)
+
+    def on_input_submitted(self) -> None:
+        self._reading.find(-1)
+
+    def on_find_box_stepped(self, event: FindBox.Stepped) -> None:
+        self._reading.find(event.step)
 
     def on_text_area_changed(self) -> None:
         self.query_one("#hints").refresh()
 
     def on_transcript_copy(self, event: Transcript.Copy) -> None:
         self._ui.tasks.start(self._ui.copy(event.text))
+
+    def on_prompt_image_wanted(self) -> None:
+        self.action_paste_image()
 
     def on_prompt_unused_key(self, event: Prompt.UnusedKey) -> None:
         if event.name == "help":
@@ -188,11 +230,50 @@ class ChatScreen(Screen[None]):
         if self.view.child_count:
             self._ui.tasks.before_next_key(self._navigation.open_agents(self.session.id))
 
+    def action_parent(self) -> None:
+        if self.view.ancestors:
+            self._ui.tasks.before_next_key(self._navigation.open_chat(self._ui.client.session(self.view.ancestors[-1])))
+        else:
+            self._ui.notices.post("This agent has no parent.")
+
+    def action_sibling(self, step: int) -> None:
+        async def go() -> None:
+            if sibling := await self.session.sibling(step):
+                await self._navigation.open_chat(self._ui.client.session(sibling))
+            else:
+                self._ui.notices.post("This agent has no siblings.")
+
+        self._ui.tasks.before_next_key(go())
+
+    def action_find(self) -> None:
+        if self._reading.is_finding:
+            self._reading.find(-1)
+        else:
+            self._reading.start_finding()
+
+    def action_to_prompt(self, step: int) -> None:
+        self._ui.tasks.before_next_key(self._reading.to_prompt(step))
+
+    def action_to_failure(self, step: int) -> None:
+        self._ui.tasks.before_next_key(self._reading.to_failure(step))
+
+    def action_pager(self) -> None:
+        self._ui.tasks.before_next_key(self._reading.open_pager())
+
+    async def action_progress(self) -> None:
+        if table := progress_in_full(self.view):
+            await Page(self._ui, self.view.info.name, table).open()
+        else:
+            self._ui.notices.post("This agent has no checklist, goal or heartbeat.")
+
+    def action_paste_image(self) -> None:
+        self._ui.tasks.before_next_key(paste_image(self._ui, self.prompt))
+
     async def action_refinements(self) -> None:
         await self._navigation.open_refinements()
 
     def action_escape(self) -> None:
-        if self.composer.close_innermost() or self._digest.display:
+        if self._reading.stop_finding() or self.composer.close_innermost() or self._digest.display:
             self._digest.display = False
             self._closed_at = time.monotonic()
             self._refresh_bars()
@@ -200,7 +281,9 @@ class ChatScreen(Screen[None]):
             self._ui.tasks.in_order(self.session.interrupt())
 
     def action_cancel(self) -> None:
-        if selected := self.prompt.selected_text:
+        if self._reading.is_finding:
+            self.action_escape()
+        elif selected := self.prompt.selected_text:
             self._ui.tasks.start(self._ui.copy(selected))
         elif self.prompt.text:
             self.prompt.fill("")
@@ -313,18 +396,32 @@ class ChatScreen(Screen[None]):
                 await changes.next()
                 await asyncio.sleep(_SKILLS_SECONDS)
 
+    async def _count_others_in_need(self) -> None:
+        with self._ui.client.changes("session") as changes:
+            while True:
+                needy = await self._ui.client.agents.in_need()
+                self._others_in_need = sum(each.id != self.session.id for each in needy)
+                self._refresh_bars()
+                await changes.next()
+                await asyncio.sleep(_RECOUNT_SECONDS)
+
     def _show(self, view: View) -> None:
         if view.info.model != self.view.info.model:
             self._window = None
         self.view = view
         self.transcript.show(view.events, view.draft)
         self.composer.show(view)
-        bars = {bar.id: bar for bar in self._bars}
-        bars["automation"].styles.height = len(status_lines.automation_lines(view))
-        bars["strip"].display = bool(view.jobs or view.children)
-        bars["shell"].display = any(job.kind == "user" for job in view.jobs)
+        self._share_rows()
         (self._ticker.resume if view.info.state == "running" or view.jobs else self._ticker.pause)()
         self._refresh_bars()
+
+    def _share_rows(self) -> None:
+        view, bars = self.view, {bar.id: bar for bar in self._bars}
+        bars["strip"].display = has_strip = bool(view.jobs or view.children)
+        bars["shell"].display = has_shell = any(job.kind == "user" for job in view.jobs)
+        rows = share_rows(view, self.app.size.height, has_strip + (_SHELL_ROWS if has_shell else 0))
+        bars["progress"].styles.height = self._progress_rows = rows.progress
+        self.composer.queue.limit_to(rows.queue)
 
     def _tick(self) -> None:
         for bar in self._bars:
@@ -339,38 +436,31 @@ class ChatScreen(Screen[None]):
         return status_lines.header(self.view, self.setup, self._python, self._window, width)
 
     def _status(self, width: int) -> Text:
-        attention = self._ui.project.attention
-        return status_lines.status(self.view, self.transcript.is_following, attention, self._keys, width)
+        if self._reading.is_finding:
+            right = line(self._reading.tally, ACCENT)
+        elif self.transcript.is_following:
+            right = status_lines.waiting_for_user(self._others_in_need, self._ui.project.attention, self._keys)
+        else:
+            way_back = line(f"scrolled back · {self._keys.label('ctrl+end')} for the latest", MUTED)
+            agents = status_lines.waiting_for_user(self._others_in_need, Attention(), self._keys)
+            right = Text(" · ", MUTED).join(filter(None, [agents, way_back]))
+        return status_lines.status(self.view, right, width)
 
     def _shell_output(self, width: int) -> Text:
         jobs = [job for job in self.view.jobs if job.kind == "user"]
-        output = self.session.job_output(jobs[-1], 3, self.setup) if jobs else ""
+        output = self.session.job_output(jobs[-1], _SHELL_ROWS, self.setup) if jobs else ""
         lines = (Text.assemble(("    │ ", MUTED), line(each)) for each in output.split("\n"))
         return Text("\n", no_wrap=True).join(lines)
 
     def _hints(self) -> Sequence[Hint | None]:
         if self.transcript.has_focus:
-            return [("↑↓", "move"), ("enter", "expand"), ("c", "copy"), ("esc", "back")]
-        if own := self.composer.hints:
-            return own
-        info, is_empty = self.view.info, not self.prompt.text
-        is_running, is_stalled = info.state == "running", info.queue_held or info.cut_short or info.paused
-        verb = "carry on" if is_empty and is_stalled else "steer" if is_running else "send"
-        if asked := self.view.question and self.view.question[1]:
-            if is_empty:
-                verb = "review the plan" if isinstance(asked, PlanProposed) else "answer"
-            elif is_an_answer(asked, self.prompt.text):
-                verb = "answer"
-        return [
-            ("enter", "review the cell" if is_empty and self.view.approval else verb),
-            ("tab", "queue") if self.prompt.can_queue else None,
-            ("ctrl+s", "send now") if is_running and not is_empty else None,
-            ("↑", "edit queue") if is_empty and self.view.queue else None,
-            ("esc", "interrupt") if self._is_busy else None,
-            ("←", "agents") if is_empty else None,
-            ("↓", "children") if is_empty and self.view.child_count else None,
-            None if is_empty else ("ctrl+j", "new line"),
-            ("ctrl+o", "expand") if self.transcript.events else None,
-            ("ctrl+p", "palette"),
-            ("?", "keys") if is_empty else ("ctrl+g", "editor"),
-        ]
+            return chat_hints.WALKING
+        if self._reading.is_finding:
+            return chat_hints.FINDING
+        return self.composer.hints or chat_hints.prompt_hints(
+            self.view,
+            self.prompt,
+            is_busy=self._is_busy,
+            has_events=bool(self.transcript.events),
+            is_following=self.transcript.is_following,
+        )

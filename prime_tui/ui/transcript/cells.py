@@ -69,6 +69,11 @@ def has_failed(cell: Cell) -> bool:
     return _outcome(cell) in _FAILURES or (cell.status == "ok" and any(each.failed for each in cell.actions))
 
 
+def title_of(cell: Cell) -> str:
+    step = _main_step(cell)
+    return f"{step.kind} {step.target}"
+
+
 def sections(cell: Cell) -> Iterator[Section]:
     yield Section("code", "", cell.code)
     for action in cell.actions:

@@ -8,6 +8,7 @@ from typing import assert_never
 
 from prime_tui.api.descriptions import Code, Remark, Reply, Said, code_being_written, describe
 from prime_tui.core import events as ev
+from prime_tui.core.questions import QuestionAsked
 from prime_tui.support.text import plural
 
 _PIECE_CHARACTERS = 1500
@@ -41,6 +42,14 @@ class Cell:
     output: str = ""
     actions: tuple[ev.Action, ...] = ()
     seconds: float = 0.0
+    spill: str | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    options: tuple[str, ...]
+    """Each with its number."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +64,7 @@ class LeftOff:
     """What follows it has happened since the user's last visit."""
 
 
-Entry = Said | Prose | Thought | Cell | Remark | Lessons | LeftOff
+Entry = Said | Prose | Thought | Cell | Question | Remark | Lessons | LeftOff
 Key = tuple[int, int]
 """An event's id and a place within it."""
 
@@ -103,6 +112,8 @@ def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draf
                     yield _cell(part, results.get(part.call_id), draft)
                 elif part.text.strip():
                     yield from [Thought(part.text)] if isinstance(part, ev.Thinking) else _reply(part.text)
+        case Remark() if isinstance(body, QuestionAsked):
+            yield _question(body)
         case Remark():
             if not shown.is_minor:
                 yield shown
@@ -114,10 +125,18 @@ def _entries(body: ev.Body, results: Mapping[str, ev.CellResult], draft: ev.Draf
 
 def _cell(code: Code, result: ev.CellResult | None, draft: ev.Draft | None) -> Cell:
     if result:
-        return Cell(code.text, result.status, result.output, result.actions, result.seconds)
+        return Cell(code.text, result.status, result.output, result.actions, result.seconds, result.spill)
     if draft and draft.call_id == code.call_id:
         return Cell(code.text, "running", draft.output, draft.actions)
     return Cell(code.text, "pending")
+
+
+def _question(asked: QuestionAsked) -> Question:
+    options = (
+        f"{number}. {option}{' (suggested)' if option in (asked.default or ()) else ''}"
+        for number, option in enumerate(asked.options, 1)
+    )
+    return Question(asked.text, tuple(options))
 
 
 def _drafted(draft: ev.Draft) -> Iterator[Entry]:

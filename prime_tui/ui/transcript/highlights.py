@@ -27,14 +27,14 @@ def with_cursor(strip: Strip) -> Strip:
     return Strip.join([_CURSOR, strip.crop(1)]).apply_style(Style(bgcolor="black"))
 
 
-def within(strip: Strip, span: tuple[int, int]) -> slice:
+def within(strip: Strip, span: tuple[int, int], margin: int | None = None) -> slice:
     """The characters of a line that a span covers, without the margin. An end of -1 is the end of the line."""
-    margin = _margin(strip)
+    margin = _margin(strip) if margin is None else margin
     return slice(max(span[0], margin), None if span[1] < 0 else max(span[1], margin))
 
 
-def highlight(strip: Strip, span: tuple[int, int], style: Style) -> Strip:
-    text, chosen = strip.text, within(strip, span)
+def highlight(strip: Strip, span: tuple[int, int], style: Style, margin: int | None = None) -> Strip:
+    text, chosen = strip.text, within(strip, span, margin)
     start, end = cell_len(text[: chosen.start]), cell_len(text[: chosen.stop])
     shaded = Strip(Segment.apply_style(strip.crop(start, end), post_style=style))
     return Strip.join([strip.crop(0, start), shaded, strip.crop(end)])

@@ -12,10 +12,11 @@ from prime_tui.support.text import plural
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING, line, literal, spread
 from prime_tui.ui.transcript.cells import cell_lines
 from prime_tui.ui.transcript.drawing import MAX_CHARACTERS, draw, glyph
-from prime_tui.ui.transcript.entries import Cell, Entry, LeftOff, Lessons, Prose, Thought
+from prime_tui.ui.transcript.entries import Cell, Entry, LeftOff, Lessons, Prose, Question, Thought, pieces
 
 _SAID_LINES = 20
 _OPEN_DETAIL_LINES = 20
+_ANSWER_LINES = 60
 _TONES_BY_WEIGHT: tuple[Tone, ...] = ("muted", "plain", "success", "accent", "error", "warning")
 _STYLES: dict[Tone, str] = {
     "muted": MUTED,
@@ -38,7 +39,9 @@ def lines_of(entry: Entry, width: int, is_expanded: bool) -> list[Strip]:
         case Said():
             return list(_said(entry, width, is_expanded))
         case Prose():
-            return list(_prose(entry, width))
+            return _markdown(entry.markdown, width, "  ")
+        case Question():
+            return list(_question(entry, width))
         case Thought():
             return list(_thought(entry, width, is_expanded))
         case Cell():
@@ -53,7 +56,7 @@ def lines_of(entry: Entry, width: int, is_expanded: bool) -> list[Strip]:
 
 def needs_space(above: Entry, height_above: int, entry: Entry) -> bool:
     """A blank line sets off each message and each turn. The words of a turn stay with the cells that they introduce."""
-    if isinstance(above, Said | LeftOff) or isinstance(entry, Said | LeftOff | Thought):
+    if isinstance(above, Said | LeftOff) or isinstance(entry, Said | LeftOff | Thought | Question):
         return True
     if isinstance(entry, Prose):
         return (
@@ -78,15 +81,31 @@ def _said(said: Said, width: int, is_expanded: bool) -> Iterator[Strip]:
         yield from draw(line("attached " + ", ".join(attached), MUTED), width, "  ")
 
 
-def _prose(prose: Prose, width: int) -> Iterator[Strip]:
+def _markdown(source: str, width: int, indent: str) -> list[Strip]:
     from prime_tui.ui.transcript.markdown import Markdown
 
-    strips = list(draw(Markdown(prose.markdown), width, "  "))
-    while strips and not strips[0].text.strip():
+    strips = list(draw(Markdown(source), width, indent))
+    while strips and not strips[0].text[len(indent) :].strip():
         del strips[0]
-    while strips and not strips[-1].text.strip():
+    while strips and not strips[-1].text[len(indent) :].strip():
         del strips[-1]
-    yield from strips
+    return strips
+
+
+def _quoted(markdown: str, width: int) -> Iterator[Strip]:
+    for number, piece in enumerate(pieces(markdown[:MAX_CHARACTERS])):
+        if number and piece.follows_blank_line:
+            yield from draw(Text(), width, "    │ ")
+        yield from _markdown(piece.markdown, width, "    │ ")
+
+
+def _question(question: Question, width: int) -> Iterator[Strip]:
+    yield from draw(line("Asks you", WARNING), width, "", first=glyph("?", WARNING))
+    yield from _quoted(question.text, width)
+    for option in question.options:
+        number, _, text = option.partition(" ")
+        first = Segment(f"    │ {number:>3} ", Style.parse(MUTED))
+        yield from draw(literal(text), width, "    │     ", first=first)
 
 
 def _thought(thought: Thought, width: int, is_expanded: bool) -> Iterator[Strip]:
@@ -102,7 +121,13 @@ def _thought(thought: Thought, width: int, is_expanded: bool) -> Iterator[Strip]
 def _remark(remark: Remark, width: int, is_expanded: bool) -> Iterator[Strip]:
     style = _STYLES[remark.tone]
     yield from draw(literal(remark.text[:4000], style), width, "    ", first=glyph(remark.glyph, style))
-    if remark.detail and (is_expanded or remark.is_open):
+    if remark.detail and remark.detail_kind == "answer":
+        # A plan or an answer is read from its start, and a command's output from its end.
+        strips = list(_quoted(remark.detail, width))
+        yield from strips if is_expanded else strips[:_ANSWER_LINES]
+        if not is_expanded and len(strips) > _ANSWER_LINES:
+            yield from draw(line(f"… {plural(len(strips) - _ANSWER_LINES, 'more line')}", MUTED), width, "    │ ")
+    elif remark.detail and (is_expanded or remark.is_open):
         lines = remark.detail[-MAX_CHARACTERS:].split("\n")
         if not is_expanded and len(lines) > _OPEN_DETAIL_LINES:
             lines = [f"… {plural(len(lines) - _OPEN_DETAIL_LINES, 'earlier line')}", *lines[-_OPEN_DETAIL_LINES:]]

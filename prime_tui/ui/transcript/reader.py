@@ -15,7 +15,7 @@ class Reader:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
         self._index: Index | None = None
-        self._query = ""
+        self._query = self._last_asked = ""
         self._found: list[Found] = []
         self._place = 0
         self._began_at: Key | None = None
@@ -46,10 +46,11 @@ class Reader:
 
     async def find(self, query: str, step: int = 0) -> None:
         """A new query goes to its last match that is not below where the search began. A step goes round the ends."""
+        query, transcript = query.strip(), self._transcript
+        self._last_asked = query
         async with self._turn:
-            query, transcript = query.strip(), self._transcript
             is_new = query != self._query
-            if not (is_new or step):
+            if not (is_new or step) or query != self._last_asked:  # The user has typed on, or has left.
                 return
             current = self._found[self._place] if self._found and not is_new else None
             self._began_at = self._began_at or transcript.place(-1)[0]
@@ -65,6 +66,7 @@ class Reader:
                     transcript.reveal(found[self._place].key, found[self._place].number)
 
     async def stop_finding(self) -> None:
+        self._last_asked = ""
         async with self._turn:
             self._index, self._query, self._found, self._began_at = None, "", [], None
             self._transcript.mark(None)

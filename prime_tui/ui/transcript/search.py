@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from prime_tui.api.descriptions import Remark, Said
 from prime_tui.core import events as ev
 from prime_tui.ui.transcript.cells import has_failed, sections
-from prime_tui.ui.transcript.entries import Cell, Entry, Key, LeftOff, Lessons, Prose, Thought, entries_of
+from prime_tui.ui.transcript.entries import Cell, Entry, Key, LeftOff, Lessons, Prose, Question, Thought, entries_of
 
 _MARKUP = str.maketrans("", "", "*`")
 
@@ -28,12 +28,16 @@ class Index:
 
     def find(self, query: str) -> list[Found]:
         """Oldest first."""
-        pattern = re.compile(r"\s+".join(map(re.escape, query.split())), _flags(query))
+        pattern = pattern_in_text(query)
         return [
             Found(key, number)
             for key, readings in self._texts
             for number in range(max(len(pattern.findall(text)) for text in readings))
         ]
+
+
+def pattern_in_text(query: str) -> re.Pattern[str]:
+    return re.compile(r"\s+".join(map(re.escape, query.split())), _flags(query))
 
 
 def pattern_on_screen(query: str) -> re.Pattern[str]:
@@ -77,6 +81,8 @@ def _texts(entry: Entry) -> Iterable[str]:
             return [entry.sender, entry.text]
         case Thought():
             return [entry.text]
+        case Question():
+            return [entry.text, *entry.options]
         case Cell():
             return [text for each in sections(entry) for text in (each.heading, each.text)]
         case Remark():

@@ -19,7 +19,7 @@ from textual.strip import Strip
 from prime_tui.api.descriptions import Remark, Said
 from prime_tui.core.events import Draft, Event
 from prime_tui.ui.transcript import highlights
-from prime_tui.ui.transcript.entries import DRAFT, Cell, Entry, Key, Lessons, Thought, entries_of
+from prime_tui.ui.transcript.entries import DRAFT, Cell, Entry, Key, LeftOff, Lessons, Thought, entries_of
 from prime_tui.ui.transcript.lines import can_expand, lines_of, needs_space
 
 PAGE = 60
@@ -198,13 +198,13 @@ class Transcript(ScrollView, can_focus=False):
         self.is_following = self.scroll_y >= self.max_scroll_y and self._end == len(self.events) and match is None
 
     def chosen(self) -> tuple[Key, Entry] | None:
-        """The entry at the cursor, or else the last one in sight that has an output."""
-        in_sight = self._keys_in_sight()
+        """The entry at the cursor, or else the last one in sight that has an output, or else the last in sight."""
+        in_sight = [key for key in self._keys_in_sight() if not isinstance(self._rendered[key].entry, LeftOff)]
         outputs = [
             key for key in in_sight if self._stops_at(key) and not isinstance(self._rendered[key].entry, Thought)
         ]
-        key = self._cursor if self._cursor in in_sight else outputs[-1] if outputs else None
-        return (key, self._rendered[key].entry) if key else None
+        key = self._cursor if self._cursor in in_sight else next(reversed(outputs or in_sight), None)
+        return (key, self._rendered[key].entry) if key and self.events else None
 
     def page(self, direction: int) -> None:
         self._scroll_by(direction * max(1, self.size.height - 2))

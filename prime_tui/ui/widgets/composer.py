@@ -1,6 +1,6 @@
 """The bottom of a chat: the queue, the prompt, and editing a queued item in the prompt."""
 
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from textual import events
@@ -12,7 +12,7 @@ from prime_tui.api.slash_commands import parse_for_inbox
 from prime_tui.api.types import Payload
 from prime_tui.core.events import RunEnded, ShellRan
 from prime_tui.support.errors import PrimeError
-from prime_tui.ui.task_runner import TaskRunner
+from prime_tui.ui.task_runner import TaskRunner, Work
 from prime_tui.ui.widgets.completions import CompletionList
 from prime_tui.ui.widgets.key_hints import Hint
 from prime_tui.ui.widgets.prompt import Prompt
@@ -20,13 +20,17 @@ from prime_tui.ui.widgets.queue import QueueList, typed_form
 
 
 class Composer(VerticalGroup):
-    def __init__(self, session: Session, tasks: TaskRunner) -> None:
+    def __init__(
+        self, session: Session, tasks: TaskRunner, transfer: Callable[[InboxItem], Work] | None = None
+    ) -> None:
+        """`transfer` moves a queued item to another agent, on a screen that offers that."""
         super().__init__()
         self.queue = QueueList()
         self.completions = CompletionList()
         self.prompt = Prompt(self.completions)
         self.session = session
         self._tasks = tasks
+        self._transfer = transfer
         self._agent_is_busy = False
 
     def compose(self) -> ComposeResult:
@@ -38,7 +42,8 @@ class Composer(VerticalGroup):
     def hints(self) -> list[Hint]:
         """Empty unless something here has taken over the keys."""
         if self.queue.has_focus:
-            return [("enter", "edit"), ("shift+↑↓", "move"), ("tab", "steer/later"), ("del", "drop"), ("esc", "back")]
+            hints = [("enter", "edit"), ("shift+↑↓", "move"), ("tab", "steer/later"), ("del", "drop")]
+            return [*hints, *([("→", "agent")] if self._transfer else []), ("esc", "back")]
         if self.completions.offer:
             return [("tab", "complete"), ("↑↓", "choose"), ("esc", "close")]
         return [("enter", "save"), ("esc", "keep it as it was")] if self.queue.editing else []
@@ -112,6 +117,8 @@ class Composer(VerticalGroup):
                 self._tasks.before_next_key(self._change(queue.drop(item.id)))
             case "retype":
                 self._tasks.before_next_key(self._change(queue.retype(item.id)))
+            case "transfer" if self._transfer:
+                self._tasks.before_next_key(self._transfer(item))
             case "sooner" | "later":
                 self._tasks.before_next_key(self._change(queue.move(item.id, -1 if event.change == "sooner" else 1)))
 
@@ -134,7 +141,7 @@ class Composer(VerticalGroup):
     def _stop_editing(self) -> InboxItem:
         item, self.queue.editing = self.queue.editing, None
         assert item
-        self.queue.refresh()
+        self.queue.refresh(layout=True)
         return item
 
     async def _finish_edit(self, item: InboxItem, text: str | None, interrupts: bool = False) -> None:

@@ -40,6 +40,7 @@ class Prompt(TextArea):
         Binding("left", "left"),
         Binding("ctrl+d", "delete_or_leave"),
         Binding("ctrl+c", "screen.cancel"),
+        Binding("ctrl+v", "paste_image"),
         Binding("pageup", "screen.page(-1)"),
         Binding("pagedown", "screen.page(1)"),
     ]
@@ -56,6 +57,9 @@ class Prompt(TextArea):
 
         name: UnusedKeyName
 
+    class ImageWanted(Message):
+        pass
+
     def __init__(self, completions: CompletionList) -> None:
         super().__init__(highlight_cursor_line=False, compact=True)
         self.cursor_blink = False  # Blinking would repaint an idle screen twice a second.
@@ -63,9 +67,11 @@ class Prompt(TextArea):
         self.past: list[str] = []
         """Newest first."""
         self.can_queue = False
+        self.takes_images = False
         self._completions = completions
         self._recalled = -1
         self._pastes: dict[str, str] = {}
+        self._has_cut = False
 
     @property
     def full_text(self) -> str:
@@ -114,12 +120,30 @@ class Prompt(TextArea):
     async def _on_paste(self, event: events.Paste) -> None:
         event.prevent_default()
         event.stop()
+        if not event.text:  # Some terminals paste an image as nothing.
+            self.post_message(self.ImageWanted())
+            return
         text = _CODED_TAB.sub("\t", _CODED_NEWLINE.sub("\n", event.text))
         text = printable(text.replace("\r\n", "\n").replace("\r", "\n"))
         if text.count("\n") >= _FOLD_LINES or len(text) > _FOLD_CHARACTERS:
             fold = f"[paste {len(self._pastes) + 1}: {plural(len(text.splitlines()), 'line')}]"
             self._pastes[fold], text = text, fold
         self._type(text)
+
+    def add_word(self, word: str) -> None:
+        self._type(f" {word} " if self._before_cursor()[-1:].strip() else f"{word} ")
+
+    def action_cut(self) -> None:
+        super().action_cut()
+        self._has_cut = True
+
+    def action_paste_image(self) -> None:
+        """What was just cut from the prompt comes first: the system's clipboard may never have heard of it."""
+        if self._has_cut or not self.takes_images:
+            self._has_cut = False
+            self.action_paste()
+        else:
+            self.post_message(self.ImageWanted())
 
     def action_submit(self, queued: bool = False) -> None:
         if self._completions.offer and not queued:

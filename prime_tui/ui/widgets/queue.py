@@ -13,8 +13,8 @@ from prime_tui.api import InboxItem
 from prime_tui.core.events import UserMessage
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
 
-_ROWS = 5
-Change = Literal["edit", "drop", "retype", "sooner", "later", "leave"]
+MOST_ITEMS = 5
+Change = Literal["edit", "drop", "retype", "sooner", "later", "transfer", "leave"]
 
 
 def typed_form(item: InboxItem) -> str:
@@ -30,6 +30,7 @@ class QueueList(Widget, can_focus=True):
         Binding("shift+up,ctrl+up,ctrl+k", "ask('sooner')", "move up"),
         Binding("shift+down,ctrl+down,ctrl+j", "ask('later')", "move down"),
         Binding("tab", "ask('retype')", "steer or later"),
+        Binding("right", "ask('transfer')", "to another agent"),
         Binding("delete,backspace", "ask('drop')", "drop"),
     ]
 
@@ -44,7 +45,14 @@ class QueueList(Widget, can_focus=True):
         self.editing: InboxItem | None = None
         self._is_held = False
         self._selected = 0
+        self._rows = MOST_ITEMS + 1
         self.display = False
+
+    def limit_to(self, rows: int) -> None:
+        """While the user is not working in it."""
+        if rows != self._rows:
+            self._rows = rows
+            self.refresh(layout=True)
 
     def show(self, items: list[InboxItem], is_held: bool) -> None:
         if (items, is_held) == (self.items, self._is_held):
@@ -73,11 +81,11 @@ class QueueList(Widget, can_focus=True):
 
     def watch_has_focus(self, _has_focus: bool) -> None:
         super().watch_has_focus(_has_focus)
-        self.refresh()
+        self.refresh(layout=True)
 
     def on_click(self, click: events.Click) -> None:
-        if 0 < click.y <= len(self.items):
-            self._selected = min(self._first + click.y - 1, len(self.items) - 1)
+        if 0 <= (row := click.y - self._has_title) < len(self.items):
+            self._selected = min(self._first + row, len(self.items) - 1)
             self.focus()
             self.refresh()
 
@@ -85,27 +93,49 @@ class QueueList(Widget, can_focus=True):
         return False  # That would scroll the items before the click has chosen one.
 
     @property
+    def _is_active(self) -> bool:
+        return self.has_focus or self.editing is not None
+
+    @property
+    def _has_title(self) -> bool:
+        return self._is_active or self._rows > min(len(self.items), MOST_ITEMS)
+
+    @property
     def _first(self) -> int:
-        is_active = self.has_focus or self.editing is not None
-        return min(max(0, self._selected - _ROWS + 2), max(0, len(self.items) - _ROWS)) if is_active else 0
+        last_start = max(0, len(self.items) - MOST_ITEMS)
+        return min(max(0, self._selected - MOST_ITEMS + 2), last_start) if self._is_active else 0
 
     def render(self) -> Text:
         width, first = self.size.width or 80, self._first
+        if self.items and not self._has_title:
+            return self._without_title(width)
         title = Text("─ queue ", MUTED)
-        if len(self.items) > _ROWS:
-            title.append(f"· {first + 1}–{first + _ROWS} of {len(self.items)} ")
+        if len(self.items) > MOST_ITEMS:
+            title.append(f"· {first + 1}–{first + MOST_ITEMS} of {len(self.items)} ")
         if self._is_held:
             title.append("· held while you edit " if self.editing else "· held until you press enter ", WARNING)
         title.append("─" * max(0, width - title.cell_len))
-        rows = [self._row(index, width) for index in range(first, min(first + _ROWS, len(self.items)))]
+        rows = [self._row(index, width) for index in range(first, min(first + MOST_ITEMS, len(self.items)))]
         return Text("\n", no_wrap=True).join([title, *rows])
 
-    def _row(self, index: int, width: int) -> Text:
+    def _without_title(self, width: int) -> Text:
+        """The last row says what the title would have."""
+        last = min(max(1, self._rows), len(self.items)) - 1
+        more = len(self.items) - last - 1
+        notes = [
+            line(f"+{more} more" if more else "", MUTED),
+            line("held until enter" if self._is_held else "", WARNING),
+        ]
+        rows = [self._row(index, width) for index in range(last)]
+        note = Text(" · ", MUTED).join(filter(None, notes))
+        return Text("\n", no_wrap=True).join([*rows, self._row(last, width, note)])
+
+    def _row(self, index: int, width: int, note: Text | None = None) -> Text:
         item = self.items[index]
         is_chosen = self.has_focus and index == self._selected
         mark = "▸ " if is_chosen else "✎ " if self.editing and self.editing.id == item.id else "  "
         lane = (f"{item.lane:<8}", ACCENT if item.lane == "steer" else MUTED)
-        row = spread(Text.assemble((mark, ACCENT), lane, line(typed_form(item))), Text(), width)
+        row = spread(Text.assemble((mark, ACCENT), lane, line(typed_form(item))), note or Text(), width)
         if is_chosen:
             row.stylize("bold on black")
         return row

@@ -6,18 +6,21 @@ from pathlib import Path
 
 from rich.text import Text
 
-from prime_tui.api import Spend, View, automation_text
-from prime_tui.api.types import AgentRow, Attention, Setup
+from prime_tui.api import Spend, View
+from prime_tui.api.types import AgentRow, Attention, Job, Setup
 from prime_tui.core.config import Limits
+from prime_tui.core.questions import PlanProposed
 from prime_tui.support.text import dollars, duration, one_line, plural, tokens
 from prime_tui.ui.key_rebinding import Rebinding
 from prime_tui.ui.style import ACCENT, MUTED, SUCCESS, WARNING, clock, line, spinner, spread
 from prime_tui.ui.widgets.agent_rows import activity_of, glyph_of
 
+_GAP = Text("   ")
+
 
 def header(view: View, setup: Setup, python: str, window: int | None, width: int) -> Text:
     info, usage = view.info, view.spend.usage
-    where = breadcrumb([Path(info.project).name or "/", *(each.name for each in view.ancestors), info.name or "new"])
+    names = [Path(info.project).name or "/", *(each.name for each in view.ancestors), info.name or "new"]
     window = info.context_window or window
     share = info.context_tokens / window if window else None
     context = f"ctx {share:.0%}" if share is not None else f"ctx {info.context_tokens / 1000:.1f}k"
@@ -31,12 +34,18 @@ def header(view: View, setup: Setup, python: str, window: int | None, width: int
     ]
     network = "+net" if view.place == "sandbox ro" and setup.sandbox_config.network else ""
     place = line(view.place + network, SUCCESS if view.place.startswith("sandbox") else MUTED)
-    # In a narrow window the breadcrumb stays, and the Python, the cache and the model give way, in that order.
     shown = [place, *filter(None, facts)]
+
+    def fits(names: list[str]) -> bool:
+        return breadcrumb(names).cell_len + sum(fact.cell_len + 3 for fact in shown) - 1 <= width
+
+    # Names are cut last. First the Python, the cache and the model give way, and then the names furthest up.
     for spare in (facts[0], facts[3], facts[1]):
-        if where.cell_len + sum(fact.cell_len + 3 for fact in shown) > width and (view.ancestors or spare is facts[0]):
+        if not fits(names):
             shown = [fact for fact in shown if fact is not spare]
-    return spread(where, Text(" · ", MUTED).join(shown), width)
+    shorter = (["…", *names[start:]] for start in range(1, len(names)))
+    where = next((each for each in (names, *shorter) if fits(each)), names[-1:])
+    return spread(breadcrumb(where), Text(" · ", MUTED).join(shown), width)
 
 
 def breadcrumb(names: list[str]) -> Text:
@@ -53,23 +62,25 @@ def spending(spend: Spend, limits: Limits) -> Text:
     return line(" · ".join(filter(None, parts)), WARNING if used >= 0.8 else MUTED)
 
 
-def automation_lines(view: View) -> list[Text]:
-    facts = automation_text.lines(view.automation)
-    return [Text.assemble((f"  {label:<5} ", ACCENT), line(text, MUTED)) for label, text in facts]
-
-
 def attention(refinements: Attention, keys: Rebinding) -> Text:
     counts = [(refinements.held, "held", WARNING), (refinements.unseen, "new", ACCENT)]
     shown = Text(", ").join(line(f"{count} {word}", style) for count, word, style in counts if count)
     return Text.assemble(("◆ ", MUTED), shown, (f" ({keys.label('ctrl+l')})", MUTED)) if shown else Text()
 
 
-def status(view: View, is_following: bool, refinements: Attention, keys: Rebinding, width: int) -> Text:
+def waiting_for_user(other_agents: int, refinements: Attention, keys: Rebinding) -> Text:
+    verb = "needs" if other_agents == 1 else "need"
+    agents = Text.assemble((f"{other_agents} {verb} you", WARNING), (f" ({keys.label('ctrl+n')})", MUTED))
+    return Text(" · ", MUTED).join(filter(None, [agents if other_agents else None, attention(refinements, keys)]))
+
+
+def status(view: View, right: Text, width: int) -> Text:
     info, draft, now = view.info, view.draft, time.time()
-    way_back = f"scrolled back · {keys.label('ctrl+end')} for the latest"
-    right = attention(refinements, keys) if is_following else line(way_back, MUTED)
     if view.pause or info.paused == "paused":
         left = line(f"‖ {view.pause.text}" if view.pause else "‖ paused · enter goes on", WARNING)
+    elif view.question and not info.cut_short:
+        wanted = "review of its plan" if isinstance(view.question[1], PlanProposed) else "answer"
+        left = Text.assemble("  ", line(f"? waiting for your {wanted}", WARNING))
     elif info.state == "running":
         if draft and draft.until:
             right = line(f"goes on in {duration(draft.until - now + 1)}", WARNING)
@@ -84,18 +95,21 @@ def status(view: View, is_following: bool, refinements: Attention, keys: Rebindi
 
 
 def jobs_and_children(view: View, width: int) -> Text:
-    jobs = []
-    for job in view.jobs:
-        elapsed = (f" {clock(time.time() - job.started)}", MUTED)
-        jobs.append(Text.assemble(("● ", ACCENT), (f"job {job.id} ", MUTED), line(job.command[:30]), elapsed))
-    more = [f"↓ {plural(view.child_count, 'child', 'children')}" if view.children else "", "/jobs" if jobs else ""]
+    more = [f"↓ {plural(view.child_count, 'child', 'children')}" if view.children else "", "/jobs" if view.jobs else ""]
     right = line(" · ".join(filter(None, more)), MUTED)
-    for length in (24, 12, 0):  # Shorten each child's activity until every name fits.
-        children = [_child(row, length) for row in view.children]
-        left = Text.assemble("  ", Text("   ").join(jobs + children))
-        if left.cell_len + 2 + right.cell_len <= width:
+    room = width - right.cell_len - 4
+    for length in (120, 60, 40, 24, 12, 0):  # Commands and activities are shortened until every name fits.
+        parts = [*(_job(job, max(length, 20)) for job in view.jobs), *(_child(row, length) for row in view.children)]
+        if _GAP.join(parts).cell_len <= room:
             break
-    return spread(left, right, width)
+    while len(parts) > 1 and _GAP.join(parts).cell_len > room:
+        parts.pop()  # The count on the right says that there are more.
+    return spread(Text.assemble("  ", _GAP.join(parts)), right, width)
+
+
+def _job(job: Job, length: int) -> Text:
+    elapsed = (f" {clock(time.time() - job.started)}", MUTED)
+    return Text.assemble(("● ", ACCENT), (f"job {job.id} ", MUTED), line(one_line(job.command, length)), elapsed)
 
 
 def _child(row: AgentRow, length: int) -> Text:
