@@ -1,8 +1,11 @@
+import asyncio
+
 import pytest
 
 from prime_tui.core.commands import FeatureCommand
 from prime_tui.core.events import FeatureEvent, Notice
 from prime_tui.runtime.feature import Feature
+from prime_tui.runtime.ownership import serving
 from prime_tui.runtime.session.features import FEATURES
 from prime_tui.support.errors import UsageError
 from tests.support import bodies, cell, until
@@ -64,6 +67,18 @@ async def test_a_feature_adds_a_function_to_the_kernel_and_acts_at_each_step(ses
 async def test_a_feature_is_given_its_slash_command(session, queued):
     await session.command(FeatureCommand("tally", "goats"), queued=queued)
     assert [each.text for each in await until(lambda: bodies(session, FeatureEvent))] == ["counted goats"]
+
+
+async def test_a_background_owner_stays_until_a_slash_command_has_ended(client, session, monkeypatch):
+    async def count_slowly(self, what):
+        await asyncio.sleep(0.3)
+        await self._context.record(FeatureEvent("tally", f"counted {what}"))
+
+    monkeypatch.setattr("prime_tui.runtime.ownership.serving._CHECK_SECONDS", 0.01)
+    monkeypatch.setattr(Tally, "_count", count_slowly)
+    await session.command(FeatureCommand("tally", "goats"))
+    await serving.work_until_done(client._owner)
+    assert await bodies(session, FeatureEvent) == [FeatureEvent("tally", "counted goats")]
 
 
 @pytest.mark.parametrize(

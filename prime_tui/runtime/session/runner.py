@@ -71,7 +71,8 @@ class Runner:
 
     @property
     def has_work(self) -> bool:
-        return self.is_moving or any(each.waits_for_user for each in self._features)
+        has_command = self._commands.is_busy and not self._context.model.is_paused
+        return has_command or self.is_moving or any(each.waits_for_user for each in self._features)
 
     @property
     def is_moving(self) -> bool:
