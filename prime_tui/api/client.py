@@ -6,7 +6,6 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from prime_tui.api.agents import Agents
 from prime_tui.api.alerts import Alert, follow_alerts
@@ -31,7 +30,6 @@ from prime_tui.store.sessions import SessionGone, SessionInfo
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.paths import Home, existing_dir, project_root, repository_of
 
-T = TypeVar("T")
 logging.getLogger("prime_tui").addHandler(logging.NullHandler())
 
 
@@ -163,12 +161,8 @@ class Client:
 
     @property
     def store(self) -> Store:
-        """For a job that is too long for one transaction."""
+        """For a job that is too long for one transaction, and for tests."""
         return self._store
-
-    async def transact(self, transaction: Callable[[Tables], T], *, writes: bool) -> T:
-        """For tests, which set up and inspect rows. A front end calls the API instead."""
-        return await (self._store.write if writes else self._store.read)(transaction)
 
     async def agent_list(self, query: AgentQuery, including: str | None = None) -> AgentList:
         """`including` stays in the list even when it has moved past the limit."""

@@ -264,7 +264,7 @@ class Sequence:
             await self.check_undo(after, operation, found_tokens)
 
     async def is_still(self):
-        pending = await self.client.transact(lambda db: db.inbox.pending(self.state.root), writes=False)
+        pending = await self.client.store.read(lambda db: db.inbox.pending(self.state.root))
         return not any(isinstance(item.body, MoveTo) for item in pending)
 
     def check_restored(self, after, operation):
@@ -336,7 +336,7 @@ class Sequence:
                 for e in db.inbox.pending(id)
             )
 
-        return not await self.client.transact(is_marked, writes=False)
+        return not await self.client.store.read(is_marked)
 
     def same(self, one, other, operation):
         return not self.differences(one, other, operation)

@@ -289,7 +289,7 @@ async def test_listing_pages_and_bad_requests_say_what_is_wrong(start, home, pro
             db.sessions.update(made, updated=1e9)
         return made
 
-    last = await visitor.transact(fill, writes=True)
+    last = await visitor.store.write(fill)
     async with start() as editor:
         first = await editor.agent.list_sessions(cwd=editor.cwd)
         second = await editor.agent.list_sessions(cwd=editor.cwd, cursor=first.next_cursor)

@@ -120,14 +120,14 @@ async def agents(client, session, model, ask):
     await session.command(Compact())
     await session.result()
     info = await session.info()
-    return await client.transact(lambda db: session_bundle.read_bundle(db, info), writes=False)
+    return await client.store.read(lambda db: session_bundle.read_bundle(db, info))
 
 
 async def test_jsonl_imports_back_the_same(agents, home, tmp_path):
     (path := tmp_path / "tree.jsonl").write_text("".join(jsonl.write(agents)))
     async with Client.open(replace(home, data_dir=tmp_path / "other")) as other:
         imported = await import_file(other, path)
-        again = await other.transact(lambda db: session_bundle.read_bundle(db, imported.session), writes=False)
+        again = await other.store.read(lambda db: session_bundle.read_bundle(db, imported.session))
     assert (len(again), imported.skipped, "".join(jsonl.write(again))) == (2, 0, path.read_text())
 
 

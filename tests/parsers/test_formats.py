@@ -172,7 +172,7 @@ async def test_whatever_is_imported_can_be_shown_and_exported_again(make, rounds
             records = list(map(json.loads, jsonl.write(read_file(make.saved(path, as_lines(records)), "a/b")[0])))
         with read_or_refused(make.saved(path, as_lines(map(make.damaged, records)))):
             info = (await import_file(client, path)).session
-            agents = await client.transact(lambda db, info=info: session_bundle.read_bundle(db, info), writes=False)
+            agents = await client.store.read(lambda db, info=info: session_bundle.read_bundle(db, info))
             assert "".join(markdown_html.markdown(agents))
             assert "".join(markdown_html.page(agents))
             again, skipped = read_file(make.saved(path, "".join(jsonl.write(agents))), None)

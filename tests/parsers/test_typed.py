@@ -127,6 +127,6 @@ async def test_any_words_of_a_message_find_it(make, rounds, client, session):
     for _ in rounds(60):
         text = make.words(*vocabulary, most=6)
         body = UserMessage(text.encode(errors="replace").decode())
-        await client.transact(lambda db, body=body: db.events.append(session.id, body), writes=True)
+        await client.store.write(lambda db, body=body: db.events.append(session.id, body))
         hits = [hit.event.body for _, hit in await client.search(text, 1)]
         assert hits == [body] or not re.search(r"\w\w", text)

@@ -68,10 +68,10 @@ def test_nothing_in_it_names_the_machine_that_wrote_it(release):
 
 async def test_every_event_and_waiting_item_reads_as_it_was_written(client, release):
     for event_id, parent_id, body in rows(release, "select id, parent_id, body from events"):
-        event = await client.transact(lambda db, wanted=event_id: db.events.get(wanted), writes=False)
+        event = await client.store.read(lambda db, wanted=event_id: db.events.get(wanted))
         assert holds([event.parent_id, to_plain(event.body)], [parent_id, json.loads(body)])
     for item_id, lane, body in rows(release, "select id, lane, body from inbox"):
-        item = await client.transact(lambda db, wanted=item_id: db.inbox.get(wanted), writes=False)
+        item = await client.store.read(lambda db, wanted=item_id: db.inbox.get(wanted))
         assert holds(
             [item.lane, to_plain(item.body)],
             [lane, json.loads(body.replace(NEUTRAL, str(client.home.data_dir.parent)))],

@@ -155,7 +155,7 @@ import asyncio; await asyncio.Event().wait()"""
     await session.schedules.add("in 1s", "Look at the stock.")
 
     async def has_all():
-        waiting = await client.transact(lambda db: db.inbox.pending(session.id), writes=False)
+        waiting = await client.store.read(lambda db: db.inbox.pending(session.id))
         return {AgentMessage, ChildEnded, JobEnded, Beat} <= {type(each.body) for each in waiting}
 
     await until(has_all, 60)
@@ -195,7 +195,7 @@ async def streaming(client, shop, model):
     model.will(Say("The answer is", gate=gate))
     await session.prompt("What is the answer?")
     await until(gate.reached.is_set)
-    await until(lambda: client.transact(lambda db: (draft := db.drafts.get(session.id)) and draft.text, writes=False))
+    await until(lambda: client.store.read(lambda db: (draft := db.drafts.get(session.id)) and draft.text))
 
 
 async def write(place, target, model, gateway):
@@ -213,9 +213,7 @@ async def write(place, target, model, gateway):
         async with Client.open(home) as client:
             await client.set_trust(shop, True)
             info = await (await finished(client, shop, model)).info()
-            exported = "".join(
-                jsonl.write(await client.transact(lambda db: session_bundle.read_bundle(db, info), writes=False))
-            )
+            exported = "".join(jsonl.write(await client.store.read(lambda db: session_bundle.read_bundle(db, info))))
             await gated(client, shop, model)
             await queued(client, shop, model, unloaded)
             await ordered(client, shop, unloaded)

@@ -163,7 +163,7 @@ async def test_after_a_limit_no_heartbeat_wakes_the_agent(client, session, model
     await session.autonomy.turn_on(max_turns=1)
     model.will(cell("await rlm_heartbeat.create('Go on.')"))
     assert (await ask(session)).limit == "max_turns"
-    assert await client.transact(lambda db: db.schedules.armed([session.id]), writes=False) == []
+    assert await client.store.read(lambda db: db.schedules.armed([session.id])) == []
 
 
 async def test_a_beat_during_a_gate_does_not_discard_its_verdict(session, model, clock, project):

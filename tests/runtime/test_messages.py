@@ -107,7 +107,7 @@ async def test_two_agents_that_talk_at_once_cannot_keep_each_other_running(sessi
     sent = sum([result.status == "ok" for each in pair for result in await bodies(each, CellResult)])
     delivered = sum([len(await bodies(each, AgentMessage)) for each in pair])
     assert 20 <= delivered == sent < 25
-    assert [await client.transact(lambda db, id=each.id: db.inbox.pending(id), writes=False) for each in pair] == [
+    assert [await client.store.read(lambda db, id=each.id: db.inbox.pending(id)) for each in pair] == [
         [],
         [],
     ]

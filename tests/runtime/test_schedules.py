@@ -157,7 +157,7 @@ async def _has_read_its_beats(client, session):
             isinstance(e.body, Beat) for e in db.inbox.pending(session.id)
         )
 
-    return await client.transact(read, writes=False)
+    return await client.store.read(read)
 
 
 async def test_an_interval_goes_on_when_the_clock_is_set_back(client, session, model, clock, monkeypatch):

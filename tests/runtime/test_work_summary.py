@@ -21,7 +21,7 @@ async def work_of(child):
 
 
 async def unmerged(client):
-    return [each.name for each in await client.transact(lambda db: db.sessions.with_unmerged_work(), writes=False)]
+    return [each.name for each in await client.store.read(lambda db: db.sessions.with_unmerged_work())]
 
 
 async def test_the_summary_follows_merges_and_their_undoing(child, session, client):
@@ -59,6 +59,6 @@ async def test_a_child_from_an_earlier_version_is_counted_when_first_listed(chil
     if state == "merged":
         await child.tree.merge()
     forget = "update sessions set work = null, is_work_counted = 0"
-    await client.transact(lambda db: db.sessions._db.execute(forget).close(), writes=True)
+    await client.store.write(lambda db: db.sessions._db.execute(forget).close())
     await client.count_work()
     assert await work_of(child) == (state, 2, 3, 1)

@@ -29,7 +29,7 @@ async def test_no_color_paints_no_colour_and_still_shows_the_cursor_and_what_is_
 @pytest.mark.parametrize(("network", "shown"), [(True, "sandbox ro+net ·"), (False, "sandbox ro ·")])
 async def test_a_read_only_agents_header_says_if_the_network_is_on(launch, client, session, configure, network, shown):
     configure({"sandbox.network": network})
-    await client.transact(lambda db: db.sessions.update(session.id, read_only=True), writes=True)
+    await client.store.write(lambda db: db.sessions.update(session.id, read_only=True))
     user = await launch(session=session)
     await user.sees(shown)
 

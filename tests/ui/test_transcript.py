@@ -45,7 +45,7 @@ async def test_turns_are_set_apart_and_a_run_of_lesson_notices_is_one_line(user,
         *(Refined(number, "applied", f"memory added: Title {name}") for number, name in enumerate("abc", 1)),
         AssistantMessage((Text("Second."),), "m"),
     ]
-    await client.transact(lambda db: [db.events.append(session.id, each) for each in bodies], writes=True)
+    await client.store.write(lambda db: [db.events.append(session.id, each) for each in bodies])
     await user.sees("Second.", "memory added: Title c (r3) +2 more")
     lines = [each.strip(" ") for each in user.chat.transcript.text.split("\n")]
     assert [each[:1] for each in lines] == ["", "›", "", "F", "✓", "◆", "", "S"]
@@ -167,8 +167,6 @@ async def test_a_selection_can_start_or_end_past_the_last_line(user):
 
 async def test_a_long_chat_mounts_no_more_widgets_than_an_empty_one(user, client, session):
     before = len(user.chat.query("*"))
-    await client.transact(
-        lambda db: [db.events.append(session.id, Notice(f"line {n}")) for n in range(2000)], writes=True
-    )
+    await client.store.write(lambda db: [db.events.append(session.id, Notice(f"line {n}")) for n in range(2000)])
     await user.sees("line 1999")
     assert len(user.chat.query("*")) == before < 16
