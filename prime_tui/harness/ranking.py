@@ -1,4 +1,4 @@
-"""Which entries matter now, and how they read in an agent's context."""
+"""Which lessons matter now."""
 
 from collections.abc import Sequence
 
@@ -8,17 +8,17 @@ from prime_tui.store.search import match_scores
 _HALF_LIFE_SECONDS = 14 * 86_400
 
 
-def relevance(entries: Sequence[Version], text: str) -> dict[int, float]:
-    """BM25, by entry. Zero for one that shares no telling word with the text."""
-    rows = [(each.entry, each.lesson.title, each.lesson.description or each.lesson.content) for each in entries]
-    return {each.entry: 0.0 for each in entries} | match_scores(rows, text)
+def relevance(lessons: Sequence[Version], text: str) -> dict[int, float]:
+    """BM25, by each lesson's id. Zero for one that shares no telling word with the text."""
+    rows = [(each.entry, each.lesson.title, each.lesson.description or each.lesson.content) for each in lessons]
+    return {each.entry: 0.0 for each in lessons} | match_scores(rows, text)
 
 
-def ranked(entries: Sequence[Version], scores: dict[int, float], now: float) -> list[Version]:
+def ranked(lessons: Sequence[Version], scores: dict[int, float], now: float) -> list[Version]:
     """A prompt note is about how to work, whatever the task, so it counts as a fair match for any."""
 
     def worth(version: Version) -> tuple[float, int]:
         recency = 0.5 ** (max(0, now - version.created) / _HALF_LIFE_SECONDS)
         return scores[version.entry] + recency + 2 * (version.lesson.kind == "prompt_note"), version.id
 
-    return sorted(entries, key=worth, reverse=True)
+    return sorted(lessons, key=worth, reverse=True)

@@ -31,7 +31,7 @@ from prime_tui.support.paths import private_dir
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-# Catches what no doorbell announces: another machine, or a writer killed just after its commit.
+# Catches what no wake-up announces: another machine, or a writer killed just after its commit.
 _POLL_SECONDS = 2.0
 
 

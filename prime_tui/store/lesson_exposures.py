@@ -1,4 +1,4 @@
-"""Which version of an entry met which session, and in which turns."""
+"""Which version of a lesson met which session, and in which turns."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The harness's history: refinements, and the version of an entry that each of their edits made."""
+"""The harness's history: refinements, and the version of a lesson that each of their edits made."""
 
 import json
 import sqlite3
@@ -35,7 +35,7 @@ _REACHES = "(?1 is null or r.project = ?1 or v.scope = 'global')"
 
 @dataclass(frozen=True)
 class Candidate:
-    """Enough of a version to choose between those of one entry."""
+    """Enough of a version to choose between those of one lesson."""
 
     id: int
     entry: int
@@ -204,7 +204,7 @@ class Refinements(Table):
         return [Candidate(*row) for row in rows]
 
     def forget_session(self, session_id: str) -> None:
-        """After its row has gone. An entry whose event a fork has inherited stays, for the fork."""
+        """After its row has gone. A lesson whose event a fork has inherited stays, for the fork."""
         self._db.execute(
             "delete from versions where scope = 'session' and session_id not in (select id from sessions)"
             " and anchor is not null"

@@ -55,10 +55,10 @@ class HarnessCalls(Feature):
             viewer, cell = self._context.viewer(db), db.events.last_id(self._id, AssistantMessage)
             if not viewer.uses_learned:
                 raise UsageError(NO_HARNESS)
-            entries = list({each.entry: each for each in [*in_force(db, viewer), *self._own_open(db)]}.values())
-            entries = [each for each in entries if not each.is_deletion]
-            edit = edit_for(asked if asked.evidence else replace(asked, evidence=(cell,)), viewer, entries)
-            if same := changes_nothing(edit, entries):
+            lessons = list({each.entry: each for each in [*in_force(db, viewer), *self._own_open(db)]}.values())
+            lessons = [each for each in lessons if not each.is_deletion]
+            edit = edit_for(asked if asked.evidence else replace(asked, evidence=(cell,)), viewer, lessons)
+            if same := changes_nothing(edit, lessons):
                 return _record(self._met(db, "wrote", [same])[0])
             (version,) = writes.begin(db, viewer, "agent", "a cell", [edit]).edits
             self._met(db, "wrote", [] if version.is_deletion else [version])
@@ -70,13 +70,13 @@ class HarnessCalls(Feature):
 
     async def _list(self, kind: str | None) -> object:
         wanted = _kind(kind)
-        return await self._reading(lambda entries: [each for each in entries if wanted in (None, each.lesson.kind)])
+        return await self._reading(lambda lessons: [each for each in lessons if wanted in (None, each.lesson.kind)])
 
     async def _search(self, text: str, limit: int) -> object:
-        def best(entries: list[Version]) -> list[Version]:
-            scores = relevance(entries, text)
+        def best(lessons: list[Version]) -> list[Version]:
+            scores = relevance(lessons, text)
             matches = (
-                e for e in entries if scores[e.entry] or text.lower() in f"{e.lesson.title} {e.lesson.content}".lower()
+                e for e in lessons if scores[e.entry] or text.lower() in f"{e.lesson.title} {e.lesson.content}".lower()
             )
             return sorted(matches, key=lambda each: (-scores[each.entry], -each.id))[: max(limit, 1)]
 
@@ -95,17 +95,17 @@ class HarnessCalls(Feature):
 
     async def _overview(self) -> str:
         def read(db: Tables) -> str:
-            entries = in_force(db, self._context.viewer(db))
-            lines = [f"{each.entry_id} {each.lesson.label} ({each.scope}): {each.lesson.title}" for each in entries]
+            lessons = in_force(db, self._context.viewer(db))
+            lines = [f"{each.entry_id} {each.lesson.label} ({each.scope}): {each.lesson.title}" for each in lessons]
             lines += [f"{each.entry_id} is {each.status}: {each.lesson.title}" for each in self._own_open(db)]
             return "\n".join(lines) or "There are no entries."
 
         return await self._store.read(read)
 
     async def _refine(self, instructions: str, scope: str) -> object:
-        order = read_arguments(Refine, {"instructions": instructions, "scope": scope}, self._context.secrets)
+        request = read_arguments(Refine, {"instructions": instructions, "scope": scope}, self._context.secrets)
         refinement = await self._store.write(
-            lambda db: ask_to_refine(db, self._context.viewer(db), order, "refine.run()")
+            lambda db: ask_to_refine(db, self._context.viewer(db), request, "refine.run()")
         )
         self._context.features.get(Refiner).wake("planning")
         return _status_of(refinement)

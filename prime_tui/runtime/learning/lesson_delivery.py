@@ -22,13 +22,13 @@ _SHARE_OF_WINDOW = 0.1
 _FOCUS_CHARACTERS = 4000
 _CELLS_IN_A_REPLY = 4
 _BUILT_IN = 0
-"""Stands for the entry and the version of a skill that ships with prime-tui."""
+"""Stands for the id and the version of a skill that ships with prime-tui."""
 
 
 @dataclass(frozen=True)
 class _State:
     revision: int
-    entries: list[Version]
+    lessons: list[Version]
     waiting: list[Version]
     withdrawn: Withdrawn | None
     spec: int | None
@@ -64,7 +64,7 @@ class LessonDelivery(Feature):
         if news := await self._news(state, shown):
             await journal.append(news)
             await journal.refresh()
-        present = {each.version for each in self._shown().values()} & {each.origin for each in state.entries}
+        present = {each.version for each in self._shown().values()} & {each.origin for each in state.lessons}
         if present or self._recorded != present:
             await self._store.write(lambda db: self._record(db, present), durable=False)
             self._recorded = present
@@ -73,12 +73,12 @@ class LessonDelivery(Feature):
     async def importable_skills(self) -> dict[str, int]:
         state = self._state
         if state is None or (
-            (state.entries or state.waiting)
+            (state.lessons or state.waiting)
             and state.revision != await self._store.read(lambda db: db.refinements.revision())
         ):
             state = self._state = await self._store.read(self._read)
         waiting = {each.lesson.name: 0 for each in state.waiting if is_importable(each.lesson)}
-        return waiting | {each.lesson.name: each.origin for each in state.entries if is_importable(each.lesson)}
+        return waiting | {each.lesson.name: each.origin for each in state.lessons if is_importable(each.lesson)}
 
     def _occasion(self) -> tuple[int, int, str, bool]:
         """The choice is made again when any of this changes."""
@@ -127,7 +127,7 @@ class LessonDelivery(Feature):
         names = {python_name(name) for text in said[-3:] if (name := skill_asked_for(text))}
         asked = {
             each.lesson.name: each.entry
-            for each in state.entries
+            for each in state.lessons
             if each.lesson.kind == "skill" and each.lesson.name in names
         }
         built_in: list[Shown] = []
@@ -136,11 +136,11 @@ class LessonDelivery(Feature):
             built_in = [Shown(_BUILT_IN, _BUILT_IN, f"The skill {each.title!r}: {in_full(each)}") for each in skills]
         shown.pop(_BUILT_IN, None)
         news = None
-        if state.entries or shown:
+        if state.lessons or shown:
             window = (await self._context.model.describe(journal.session.model)).context_window
             tokens = min(self._context.config.refine.context_tokens, (window or 10**9) * _SHARE_OF_WINDOW)
             news = select(
-                state.entries,
+                state.lessons,
                 shown,
                 focus=" ".join(text[:_FOCUS_CHARACTERS] for text in said[-2:]),
                 whole={*asked.values(), *filter(None, [state.spec])},

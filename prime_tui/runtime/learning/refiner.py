@@ -36,12 +36,12 @@ _EVENTS_READ = 1000
 _ONE_EVENT = 3000
 
 
-def ask_to_refine(db: Tables, viewer: Viewer, order: Refine, trigger: str) -> Refinement:
+def ask_to_refine(db: Tables, viewer: Viewer, request: Refine, trigger: str) -> Refinement:
     session = viewer.line[-1]
     if not viewer.uses_learned:
         raise UsageError(NO_HARNESS)
     for each in db.refinements.unfinished(session.id):
-        if (each.phase, each.instructions, each.scope) == ("planning", order.instructions, order.scope):
+        if (each.phase, each.instructions, each.scope) == ("planning", request.instructions, request.scope):
             return each
     refinement = db.refinements.open(
         "refine",
@@ -49,8 +49,8 @@ def ask_to_refine(db: Tables, viewer: Viewer, order: Refine, trigger: str) -> Re
         viewer.project,
         session_id=session.id,
         event_id=db.branches.leaf(session),
-        instructions=order.instructions,
-        scope=order.scope,
+        instructions=request.instructions,
+        scope=request.scope,
         phase="planning",
     )
     db.events.append(session.id, Refined(refinement.id, "planning", f"refining in the background ({trigger})"))
@@ -155,7 +155,7 @@ class Refiner(Feature):
 
     async def _proposal(self, refinement: Refinement, aside: AsideModel) -> Proposal:
         viewer = await self._store.read(self._context.viewer)
-        events, entries, refused, waiting = await self._store.read(
+        events, lessons, refused, waiting = await self._store.read(
             lambda db: (
                 db.events.branch(self._id, limit=_EVENTS_READ),
                 in_force(db, viewer),
@@ -171,7 +171,7 @@ class Refiner(Feature):
         if not lines or refinement.event_id is None:
             return Proposal("Nothing has happened yet.", [])
         room, statements = await aside.room(), await self._statements(viewer)
-        by_worth = ranked(entries, relevance(entries, " ".join(lines[-50:])), refinement.time)
+        by_worth = ranked(lessons, relevance(lessons, " ".join(lines[-50:])), refinement.time)
         sections = {
             "What the user and the project have said": _last(
                 [f"{e.source}: {clipped(e.text, room // 16)}" for e in statements], room // 6
@@ -189,7 +189,7 @@ class Refiner(Feature):
         return await aside.ask(
             prompt("refine", scope=refinement.scope),
             question,
-            lambda reply: read_proposal(redacted(reply), viewer, entries, refinement.scope),
+            lambda reply: read_proposal(redacted(reply), viewer, lessons, refinement.scope),
         )
 
     async def _review(self, refinement: Refinement) -> None:
