@@ -73,6 +73,13 @@ def test_a_failed_child_is_for_its_parent_and_an_interrupted_one_for_the_user(wo
     assert [each.body for each in world.db.inbox.pending(root)] == [ChildEnded(child, "helper", "failed", FAILED.text)]
 
 
+def test_stopping_an_interrupted_child_settles_it(world, root, child):
+    world.send(child, commands.Interrupt())
+    world.attend(child)
+    world.send(root, commands.Stop())
+    assert world.kinds(child) == []
+
+
 def test_a_child_that_begins_under_a_spent_budget_does_not_go_on_asking(world, root):
     world.spend_budget()
     child = world.spawn(root, "late")
