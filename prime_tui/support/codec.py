@@ -1,6 +1,9 @@
 """Dataclasses to and from plain JSON or TOML values, checked against their annotations.
 
 A dataclass with a `tag` is written with that tag under "type", which is how a union is told apart.
+
+No library does this, because every launch decodes events and the config: pydantic and cattrs are slow to load, and
+msgspec takes no union of dataclasses. docs/performance.md has the figures.
 """
 
 import dataclasses
