@@ -65,7 +65,7 @@ def read_automation(db: Tables, session_id: str) -> Automation:
     return replace(found, autonomy=config, left=left, gates=gates)
 
 
-class GoalControls:
+class _Controls:
     def __init__(
         self, services: Services, session_id: str, address: Address, setup: Callable[[], Awaitable[Setup]]
     ) -> None:
@@ -74,6 +74,8 @@ class GoalControls:
         self._address = address
         self._setup = setup
 
+
+class GoalControls(_Controls):
     async def set(self, objective: str, token_budget: int | None = None, *, starts: bool = True) -> None:
         """Replaces any other. `starts=False` leaves it to a prompt that is about to follow."""
         setup = await self._setup()
@@ -136,16 +138,8 @@ class AutonomyControls:
         await self._store.write(lambda db: goal_state.turn_autonomy_off(db, self._id))
 
 
-class ScheduleControls:
+class ScheduleControls(_Controls):
     """These are the user's: the agent cannot change one that is added here."""
-
-    def __init__(
-        self, services: Services, session_id: str, address: Address, setup: Callable[[], Awaitable[Setup]]
-    ) -> None:
-        self._services = services
-        self._id = session_id
-        self._address = address
-        self._setup = setup
 
     def now(self) -> float:
         return self._services.clock.now()

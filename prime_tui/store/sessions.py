@@ -152,10 +152,10 @@ class SessionChanges(TypedDict, total=False):
 
 
 class Sessions(Table):
-    def __init__(self, connection: sqlite3.Connection, changes: Changes, trees: Trees, loose: OrphanEvents) -> None:
+    def __init__(self, connection: sqlite3.Connection, changes: Changes, trees: Trees, orphans: OrphanEvents) -> None:
         super().__init__(connection, changes)
         self._trees = trees
-        self._loose = loose
+        self._orphans = orphans
 
     def create(
         self,
@@ -233,7 +233,7 @@ class Sessions(Table):
     def discard_if_unused(self, session_id: str) -> None:
         for session in self._select("id = ? and updated is null", session_id):
             self.delete(session)
-            self._loose.remove_now(session.id)
+            self._orphans.remove_now(session.id)
 
     def delete(self, session: SessionInfo) -> None:
         """One session. What it spent stays in the ledger, and its events until `Store.remove_loose_events`."""
@@ -245,7 +245,7 @@ class Sessions(Table):
         for fork in self._select(f"fork_point is not null and {may_share} order by created", session.id):
             inherit = "update events set session_id = ?2 where session_id = ?3 and id in (select id from path)"
             self._db.execute(f"{ANCESTRY} {inherit}", (fork.fork_point, fork.id, session.id))
-        self._loose.discard(session.id)
+        self._orphans.discard(session.id)
         self._touch(session.id, "inbox")
 
     def get(self, session_id: str) -> SessionInfo:
