@@ -22,7 +22,7 @@ async def long_chat(client, session):
             if number == 120:
                 db.events.append(session.id, RunEnded("failed", "The provider refused."))
 
-    await client.transact(fill, writes=True)
+    await client.store.write(fill)
     return session
 
 
