@@ -89,7 +89,7 @@ def read_agent_list(db: "Tables", query: AgentQuery, including: str | None = Non
     if including and has_more and not query.is_flat and all(each.id != including for each, _ in kept):
         left_out = db.sessions.some([including])
         kept += [(e, 0) for e in left_out if e.parent_id == query.parent_id and e.updated and not e.is_archived]
-    running = sum(each.state == "running" for each in listing.needs.notable)
+    running = sum(map(listing.needs.is_at_work, listing.needs.notable))
     return AgentList([listing.row(*each) for each in kept], has_more, running, len(listing.needs.needy))
 
 

@@ -48,9 +48,14 @@ class Needs:
         """The worst first, and then the oldest."""
         self.count_below = Counter(name for each in self.needy for name in each.ancestors)
         self.worst_below = {name: each for each in reversed(self.needy) for name in each.ancestors}
+        self._at_work_below = Counter(name for e in self.notable if self.is_at_work(e) for name in e.ancestors)
+
+    def is_at_work(self, info: SessionInfo) -> bool:
+        """A run that waits for the user is open, but is not counted or filtered as running."""
+        return info.state == "running" and info.id not in self.of
 
     def running_below(self, info: SessionInfo) -> int:
-        return self.running_in[info.id] - (info.state == "running")
+        return self._at_work_below[info.id]
 
     def state(self, info: SessionInfo) -> AgentState:
         if need := self.of.get(info.id):
@@ -63,7 +68,7 @@ class Needs:
             return trouble
         if info.paused:
             return info.paused
-        if info.owes_outcome or self.running_below(info):
+        if info.owes_outcome or self.running_in[info.id]:
             return "waiting"
         return "stopped" if info.outcome == "interrupted" else "done" if info.outcome else "idle"
 
@@ -82,7 +87,7 @@ class Needs:
             case "needs you":
                 return info.id in self.of
             case "running":
-                return info.state == "running"
+                return self.is_at_work(info)
             case "unread":
                 return info.is_unread
             case "unmerged":

@@ -76,6 +76,8 @@ def fix_xterm_key(event: events.Key) -> events.Key:
 def key_label(binding: str) -> str:
     """A binding's first key, as hints write it."""
     key = binding.partition(",")[0]
+    if key == "slash":  # Textual's name for it is not Unicode's, so it cannot look the character up.
+        return "/"
     if key != "space" and _is_text(key):
         return key_to_character(key) or key
     short = {name: word for word, name in (_SPELLINGS | _ARROWS).items()}

@@ -37,6 +37,7 @@ def test_a_parent_shows_the_worst_state_below_it(world, tree):
     [
         ("needs you", ["deep", "flaky"]),
         ("asking", ["deep"]),
+        ("running", ["root", "busy"]),
         ("failed", ["flaky"]),
         ("done", ["fine"]),
         ("unread", ["flaky", "fine"]),

@@ -89,11 +89,13 @@ async def test_one_key_goes_to_each_agent_that_needs_the_user(user, model, monke
     await user.type("work", "enter")
     await until(lambda: "\x1b]2;2 need you · prime-tui\x1b\\" in written)
     await user.press("left")
-    await user.sees("? work", "↓ deep: Which database?", "2 below", "2 need you")
+    await user.sees("? work", "↓ deep: Which database?", "and 1 more", "2 need you")
     await user.press("]")
     await user.sees("Agents ▸ work ▸ mid")
     assert selected(user) == "deep"
-    await user.press("]")
+    await user.press("V", "space")
+    await user.sees("A steer closes the open question of")
+    await user.press("escape", "escape", "]")
     assert selected(user) == "also"
     await user.press("enter")
     await user.type("half an answer", "ctrl+right_square_bracket")
@@ -141,6 +143,8 @@ async def test_what_cannot_be_sent_stays_in_the_box_and_its_error_stays_behind(u
 async def test_a_worktree_childs_changes_are_shown_merged_and_told_to_its_parent(user, session, model, ask):
     model.otherwise = cast(root=[cell(START)], a=[cell("await edit('b.txt', '', 'from the child\\n')")])
     await ask(session)
+    await user.press("left")
+    await user.sees("↓ a: its work waits to be merged")
     await user.press("ctrl+right_square_bracket")
     await user.type("/diff", "enter")
     await user.sees("Its unmerged changes", "+from the child")

@@ -1,5 +1,6 @@
 """A list of agents. A row says how the work stands, and what is waiting to be taken."""
 
+import statistics
 import time
 from collections.abc import Container
 
@@ -21,7 +22,8 @@ SIGNS = [
     (MARKED, "marked"),
     ("↓", "the row speaks for a descendant that needs you"),
 ]
-_SHORTEST_SUMMARY, _LONGEST_SUMMARY = 20, 60
+_SHORTEST_SUMMARY, _SHORTEST_NEED, _LONGEST_SUMMARY = 20, 45, 60
+_NAME_SLACK = 12
 _AROUND_COLUMNS = 14
 """The margins, the age, and the gaps between the columns."""
 _ROWS_MEASURED = 300
@@ -37,7 +39,8 @@ def activity_of(row: AgentRow) -> str:
     if row.hit:
         return row.hit.line
     if row.below and not (row.needs_user and _shown_state(row) == row.state):
-        return f"↓ {row.below.info.name}: {_outcome(row.below.info)}"
+        need, below = row.below.need, row.below.info
+        return f"↓ {below.name}: {STATES[need].meaning if need in ('unmerged', 'conflict') else _outcome(below)}"
     if info.attention:
         return _outcome(info)
     if row.is_cut_short and not info.paused:
@@ -67,14 +70,18 @@ class AgentRows(Rows[AgentRow]):
     def __init__(self, selected: str | None, marked: Container[str]) -> None:
         super().__init__(selected)
         self._marked = marked
-        self._longest_name = self._cost_width = 0
+        self._name_width = self._cost_width = 0
 
     def show(self, rows: list[AgentRow]) -> None:
-        self._longest_name = max((_name(each, "").cell_len for each in rows[:_ROWS_MEASURED]), default=0)
+        names = [_name(each, "").cell_len for each in rows[:_ROWS_MEASURED]] or [0]
+        # One long name must not push every summary to the right.
+        longest_usual = statistics.median(names) + _NAME_SLACK
+        self._name_width = max(each for each in names if each <= longest_usual)
         self._cost_width = max((cell_len(_cost(each)) for each in rows), default=0)
         # It only grows while one list is shown, so that the preview does not move each time that a row changes.
-        widest = max(map(_summary_and_facts_width, rows[:_ROWS_MEASURED]), default=0)
-        needed = self._longest_name + widest + self._cost_width + _AROUND_COLUMNS
+        measured = zip(names, rows, strict=False)
+        widths = (max(name, self._name_width) + _summary_and_facts_width(row) for name, row in measured)
+        needed = max(widths, default=0) + self._cost_width + _AROUND_COLUMNS
         self.needed_width = needed if self._is_new else max(needed, self.needed_width)
         super().show(rows)
 
@@ -88,13 +95,14 @@ class AgentRows(Rows[AgentRow]):
         # A name that is longer than the column takes room from its own summary, and not from the other rows'.
         left = _name(row, "bold" if is_selected else "")
         name_width = left.cell_len
-        left.pad_right(max(0, min(self._longest_name, width // 3) - left.cell_len))
+        left.pad_right(max(0, min(self._name_width, width // 3) - left.cell_len))
         needs_user = row.needs_user or row.below is not None
         summary = line(activity_of(row), STATE_COLORS[_shown_state(row)] if needs_user else MUTED)
         since = row.info.attention[0].since if row.info.attention else row.info.state_since
         age = duration(time.time() - (since or row.info.updated or row.info.created))
         figures = Text(f"{age:>4}  {_cost(row):>{self._cost_width}}" if self._cost_width else f"{age:>4}", MUTED)
-        room = width - left.cell_len - min(summary.cell_len, _SHORTEST_SUMMARY) - figures.cell_len - 4
+        shortest = _SHORTEST_NEED if needs_user else _SHORTEST_SUMMARY
+        room = width - left.cell_len - min(summary.cell_len, shortest) - figures.cell_len - 4
         facts = _facts(row)
         while len(facts) > 1 and sum(each.cell_len + 2 for each in facts) > room:
             facts.pop()
@@ -118,12 +126,11 @@ def _name(row: AgentRow, style: str) -> Text:
 def _facts(row: AgentRow) -> list[Text]:
     """The most important first: a narrow row drops the last."""
     info, checklist = row.info, row.checklist
-    more_below = row.below.count if row.below and (row.below.count > 1 or row.needs_user) else 0
     has_beat = row.next_beat is not None and info.paused != "stopped"
     facts = [
         Text(f"steer {row.steers}" if row.steers else "", ACCENT),
         _work(info),
-        Text(f"{more_below} below" if more_below else "", WARNING),
+        Text(_needs_below(row), WARNING),
         Text(f"queue {row.queued}{' held' if info.queue_held else ''}" if row.queued else "", MUTED),
         Text(checklist.progress if checklist and checklist.current else "", MUTED),
         Text("archived" if info.is_archived else "", MUTED),
@@ -132,6 +139,14 @@ def _facts(row: AgentRow) -> list[Text]:
         Text(plural(row.children, "child", "children") if row.children else "", MUTED),
     ]
     return list(filter(None, facts))
+
+
+def _needs_below(row: AgentRow) -> str:
+    """The summary already names one need."""
+    if row.below is None:
+        return ""
+    others = row.below.count - 1 + row.needs_user
+    return f"and {others} more" if others else ""
 
 
 def _work(info: SessionInfo) -> Text:

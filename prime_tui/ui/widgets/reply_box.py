@@ -7,8 +7,9 @@ from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 
 from prime_tui.api import SessionInfo, View
+from prime_tui.support.text import listed
 from prime_tui.ui.context import UiContext
-from prime_tui.ui.style import ACCENT, MUTED, line
+from prime_tui.ui.style import ACCENT, MUTED, WARNING, line
 from prime_tui.ui.widgets.bar import Bar
 from prime_tui.ui.widgets.completions import CompletionList
 from prime_tui.ui.widgets.composer import Composer
@@ -29,6 +30,10 @@ class ReplyBox(VerticalGroup):
         count = "" if self._composer else f"{len(self.agents)} agents: "
         names = line(", ".join(each.name for each in self.agents), f"bold {ACCENT}")
         yield Bar(lambda _: Text.assemble(("to ", MUTED), count, names), id="reply-to")
+        asking = [each.name for each in self.agents if any(row.kind == "question" for row in each.attention)]
+        if asking and not self._composer:
+            warning = line(f"A steer closes the open question of {listed(asking)}. Tab keeps it.", WARNING)
+            yield Bar(lambda _: warning, id="reply-warning")
         yield self._composer or self.prompt
 
     def show(self, view: View) -> None:
