@@ -2,6 +2,7 @@
 
 import pytest
 
+from prime_tui.core import commands
 from prime_tui.core.events import RunEnded
 from prime_tui.store.agent_list import AgentQuery, read_agent_list
 from prime_tui.support.summaries import plain_sentence
@@ -49,6 +50,14 @@ def test_a_filter_finds_agents_at_every_depth_and_the_worst_first(world, tree, w
     world.end(tree["flaky"], RunEnded("failed", "Refused."))
     world.ask(tree["deep"])
     assert list(listed(world, filter=wanted)) == names
+
+
+def test_a_child_that_had_finished_keeps_its_summary_when_its_tree_is_stopped(world, tree):
+    world.end(tree["fine"])
+    world.send(world.root, commands.Stop())
+    world.attend_to_all()
+    rows = listed(world, parent_id=world.root)
+    assert (activity_of(rows["fine"]), activity_of(rows["flaky"])) == ("stopped · It is done.", "stopped")
 
 
 def test_an_archived_agent_is_listed_only_while_it_runs(world, tree):

@@ -46,7 +46,9 @@ def activity_of(row: AgentRow) -> str:
     if row.is_cut_short and not info.paused:
         return "cut short: open it to resume"
     if row.state in ("paused", "stopped"):
-        return info.paused or "interrupted"
+        # Stopping a tree reaches children that had finished, and must not hide what they answered.
+        has_answered = info.outcome == "done" and info.state != "running" and not info.cut_short
+        return f"{row.state} · {_outcome(info)}" if has_answered else info.paused or "interrupted"
     if row.state == "running":
         return row.activity or "working"
     return f"{row.running_below} running below" if row.running_below else _outcome(info)
