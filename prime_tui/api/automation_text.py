@@ -3,7 +3,7 @@
 import time
 
 from prime_tui.api.automation import Automation
-from prime_tui.core.goals import Schedule
+from prime_tui.core.goals import Goal, Schedule
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.text import dollars, duration, one_line, plural, tokens
 
@@ -33,13 +33,16 @@ def cost_so_far(schedule: Schedule) -> str:
     return f"{tokens(schedule.tokens)} tok" if schedule.cost is None else dollars(schedule.cost)
 
 
+def goal_status(goal: Goal) -> str:
+    return "awaiting gates" if goal.is_claimed else "budget spent" if goal.status == "limited" else goal.status
+
+
 def goal_standing(automation: Automation) -> str:
     goal = automation.goal
     if goal is None:
         return ""
-    status = "awaiting gates" if goal.is_claimed else "budget spent" if goal.status == "limited" else goal.status
     spent = tokens(automation.goal_tokens) + (f" of {tokens(goal.token_budget)}" if goal.token_budget else "")
-    return f"{status} · {spent} tokens"
+    return f"{goal_status(goal)} · {spent} tokens"
 
 
 def _goal(automation: Automation) -> str:

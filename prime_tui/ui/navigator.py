@@ -36,7 +36,9 @@ class Navigator:
     async def open_chat(self, session: Session, at: int | None = None, draft: str = "") -> None:
         """`at` is an event to show; one on another branch is shown in /tree. `draft` goes in the prompt."""
         with self._ui.tasks.held_keys.hold():
-            position = replace(self._positions.get(session.id, ChatPosition()), last_seen=await session.last_seen())
+            is_open = self.chat is not None and self.chat.session.id == session.id  # Its visit is not recorded yet.
+            last_seen = 0 if is_open else await session.last_seen()
+            position = replace(self._positions.get(session.id, ChatPosition()), last_seen=last_seen)
             around = await session.past.around(at, PAGE) if at else []
             if at and around:
                 position = replace(position, transcript=Bookmark.at(around, at))

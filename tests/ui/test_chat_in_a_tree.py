@@ -48,7 +48,9 @@ async def test_the_conversation_keeps_16_of_24_rows_and_a_larger_screen_lists_th
     await user.sees("↓ 1 child")
     for number in range(7):
         await user.type(f"then do {number}", "tab")
-    await user.sees("step 2 of 4 · Fix [b it", "goal  active", "beat  every 10m", "later then do 0 +6 more")
+    await user.sees(
+        "step 2 of 4 · Fix [b it", "goal  active · Make it pass.", "beat  every 10m", "later then do 0 +6 more"
+    )
     await until(lambda: not user.app.notices.shown and user.chat.transcript.size.height >= 16)
     await user.press("up")
     await user.sees("3–7 of 7", "▸ later   then do 6")

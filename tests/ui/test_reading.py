@@ -1,6 +1,7 @@
 """Getting around in a long chat."""
 
 import pytest
+from textual import events
 
 from prime_tui.core.events import AssistantMessage, CellResult, RunEnded, Text, ToolCall, UserMessage
 from prime_tui.ui.transcript.cells import Section
@@ -33,6 +34,9 @@ async def test_find_reaches_folded_output_in_the_whole_conversation_and_keeps_th
     await user.sees("2 of 2", "│ a Needle in output 100.")
     await user.press("enter")
     await user.sees("1 of 2", "│ a Needle in output 3.")
+    await user.press("f3")
+    await user.sees("py step(3)", "match 1 of 1")
+    await user.press("q")
     await user.press("ctrl+u")
     await user.type("NEEDLE")
     await user.sees("not found")
@@ -101,3 +105,16 @@ async def test_a_chat_marks_where_the_user_left_off_and_nothing_that_they_watche
     await user.type("more", "enter")
     await user.sees("Seen live.")
     assert "left off" not in user.screen
+
+
+async def test_coming_back_to_the_window_marks_what_came_meanwhile(user, session, model, ask, monkeypatch):
+    monkeypatch.setattr("prime_tui.ui.screens.chat_reading.AWAY_SECONDS", 0)
+    model.will("Old news.", "Fresh news.")
+    await ask(session)
+    await user.sees("Old news.")
+    user.app.post_message(events.AppBlur())
+    await user.settle()
+    await ask(session, "again")
+    await user.sees("Fresh news.")
+    user.app.post_message(events.AppFocus())
+    await user.sees("you left off here", "─ › again")

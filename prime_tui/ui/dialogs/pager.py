@@ -38,33 +38,37 @@ class DocumentView(ScrollView, can_focus=True):
         self.matches: list[tuple[int, int]] = []
         self.current = 0
         self._document = document
-        self._starts = [0]
+        self._starts: list[int] = []
         self._width = 0
 
     @property
     def top(self) -> int:
         """The offset in the text of the first character in sight."""
-        return self._starts[min(int(self.scroll_y), len(self._starts) - 1)]
+        return self._starts[min(int(self.scroll_y), len(self._starts) - 1)] if self._starts else 0
 
     @property
     def position(self) -> str:
         first, count = int(self.scroll_y), len(self._starts)
-        return f"{first + 1:,}–{min(first + self.size.height, count):,} of {count:,}"
+        return f"{first + 1:,}–{min(first + self.size.height, count):,} of {count:,}" if count else ""
 
     def show_match(self, number: int) -> None:
-        if self.matches:
-            self.current = number % len(self.matches)
+        self.current = number % len(self.matches) if self.matches else 0
+        if self.matches and self._starts:
             row = self._row_at(self.matches[self.current][0])
             if not self.scroll_y <= row < self.scroll_y + self.size.height:
-                self.scroll_to(y=row - self.size.height // 3, animate=False, immediate=True)
+                self.scroll_target_y = self.scroll_y = row - self.size.height // 3
         self.refresh()
 
     def on_resize(self) -> None:
         width = max(2, self.size.width - self.styles.scrollbar_size_vertical)
         if width != self._width:
-            top, self._width, self._starts = self.top, width, self._document.row_starts(width)
+            top, is_first = self.top, not self._width
+            self._width, self._starts = width, self._document.row_starts(width)
             self.virtual_size = Size(width, len(self._starts))
-            self.call_after_refresh(self.scroll_to, y=self._row_at(top), animate=False, immediate=True)
+            self._refresh_scrollbars()
+            self.scroll_target_y = self.scroll_y = self._row_at(top)
+            if is_first:  # A match may have been found before there were rows to scroll to.
+                self.show_match(self.current)
 
     def render_line(self, y: int) -> Strip:
         row, base = y + self.scroll_offset.y, self.visual_style.rich_style
@@ -119,13 +123,14 @@ class Pager(Dialog[None]):
         Binding("c", "copy"),
     ]
 
-    def __init__(self, ui: UiContext, document: Document) -> None:
+    def __init__(self, ui: UiContext, document: Document, query: str = "") -> None:
+        """With a query, it opens at the first match."""
         super().__init__(ui, document.title)
         self._document = document
         self._view = DocumentView(document)
         self._box = FindBox()
         self._header = Bar(self._header_line, id="header")
-        self._query = ""
+        self._query, self._first_query = "", query
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -142,6 +147,7 @@ class Pager(Dialog[None]):
 
     def on_mount(self) -> None:
         self.set_focus(self._view)
+        self._box.value = self._first_query
         self.watch(self._view, "scroll_y", self._header.redraw, init=False)
         self.watch(self._view, "virtual_size", self._header.redraw, init=False)
 

@@ -154,10 +154,15 @@ class ChatScreen(Screen[None]):
         self.call_after_refresh(lambda: self._ui.tasks.start(self._warm_up(), owner=self))
         self.call_after_refresh(lambda: self._ui.tasks.start(self._offer_skills(), owner=self))
         self.call_after_refresh(lambda: self._ui.tasks.start(self._count_others_in_need(), owner=self))
+        self.watch(self.app, "app_focus", lambda has_focus: self._reading.set_watched(has_focus and self.is_active))
         self.watch(self.transcript, "scroll_y", self._refresh_bars, init=False)
 
     def on_screen_resume(self) -> None:
         self._closed_at = time.monotonic()  # Escape may be what brought the user here.
+        self._reading.set_watched(self.app.app_focus)
+
+    def on_screen_suspend(self) -> None:
+        self._reading.set_watched(False)
 
     def on_resize(self) -> None:
         self._share_rows()

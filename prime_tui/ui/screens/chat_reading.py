@@ -1,6 +1,7 @@
-"""Getting around in a chat: finding text, jumping to prompts and failures, and the pager."""
+"""Getting around in a chat: finding text, jumping to prompts and failures, the pager, and where the user left off."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 from prime_tui.api import Session
@@ -14,6 +15,8 @@ from prime_tui.ui.widgets.find_box import FindBox
 from prime_tui.ui.widgets.prompt import Prompt
 
 _NOTICE_SECONDS = 2
+AWAY_SECONDS = 60
+"""A shorter look at another window or screen leaves no mark."""
 
 
 class Reading:
@@ -29,6 +32,8 @@ class Reading:
         self._prompt = prompt
         self._on_change = on_change
         self._reader = Reader(transcript)
+        self._went_away: tuple[float, int] | None = None
+        """When, and the newest event that there was."""
 
     @property
     def is_finding(self) -> bool:
@@ -36,7 +41,17 @@ class Reading:
 
     @property
     def tally(self) -> str:
-        return self._reader.tally
+        return f"find: {self._reader.tally}" if self._reader.tally else ""
+
+    def set_watched(self, is_watched: bool) -> None:
+        """A chat can stay open all night, behind another window or another screen."""
+        newest = self._transcript.events[-1].id if self._transcript.events else 0
+        if not is_watched:
+            self._went_away = self._went_away or (time.time(), newest)
+        elif self._went_away:
+            (since, last_seen), self._went_away = self._went_away, None
+            if 0 < last_seen < newest and time.time() - since >= AWAY_SECONDS:
+                self._transcript.left_off = last_seen
 
     def start_finding(self) -> None:
         self.box.open()
@@ -83,4 +98,5 @@ class Reading:
         body = next((each.body for each in self._transcript.events if each.id == event_id), None)
         path = saved_output_of(entry, body)
         saved = await self._session.saved_output(path) if path else ""
-        await Pager(self._ui, await asyncio.to_thread(document_of, entry, body, saved)).open()
+        document = await asyncio.to_thread(document_of, entry, body, saved)
+        await Pager(self._ui, document, self.box.value if self.is_finding else "").open()

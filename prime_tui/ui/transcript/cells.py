@@ -40,7 +40,7 @@ _STATUS_WORDS = {"died": "kernel died", "timeout": "timed out", "lost": "effects
 _EXCEPTION = re.compile(r"^(?:\w+\.)*(\w+(?:Error|Exception|Exit)|Steered)\b", re.MULTILINE)
 _FAILED_LINE = re.compile(r'^Traceback .*\n  File "<cell \d+>", line \d+, in <module>\n    (.+)', re.MULTILINE)
 _BOILERPLATE = re.compile(r"\s*(#|import |from \S+ import |%%|$)")
-_TRACEBACK_NOISE = re.compile(r'[\s~^]*$|Traceback \(most recent call last\):|  File "<cell \d+>"')
+_TRACEBACK_NOISE = re.compile(r'[\s~^=_-]*$|Traceback \(most recent call last\):|  File "<cell \d+>"')
 _LINE_COUNTS = re.compile(r"\+(\d+) −(\d+)")
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 

@@ -58,6 +58,8 @@ def needs_space(above: Entry, height_above: int, entry: Entry) -> bool:
     """A blank line sets off each message and each turn. The words of a turn stay with the cells that they introduce."""
     if isinstance(above, Said | LeftOff) or isinstance(entry, Said | LeftOff | Thought | Question):
         return True
+    if isinstance(entry, Remark) and entry.detail_kind == "answer" and entry.detail:
+        return True
     if isinstance(entry, Prose):
         return (
             entry.follows_blank_line if isinstance(above, Prose) else not isinstance(above, Thought) or height_above > 2

@@ -6,10 +6,11 @@ from typing import ClassVar
 
 from markdown_it import MarkdownIt
 from rich import markdown
-from rich.console import Console, ConsoleOptions, JustifyMethod
+from rich.console import Console, ConsoleOptions, JustifyMethod, RenderResult
 from rich.padding import Padding
 from rich.segment import Segment
 from rich.syntax import Syntax
+from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
@@ -50,9 +51,18 @@ class _CodeBlock(markdown.CodeBlock):
         yield Padding(highlighted(str(self.text), self.lexer_name), (0, 0, 0, 2))
 
 
+class _Table(markdown.TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            if isinstance(table, Table):
+                table.show_edge = False  # Its edges are blank, and would double the space around it.
+            yield table
+
+
 class Markdown(markdown.Markdown):
     elements: ClassVar = markdown.Markdown.elements | {
         "heading_open": _Heading,
+        "table_open": _Table,
         "fence": _CodeBlock,
         "code_block": _CodeBlock,
     }

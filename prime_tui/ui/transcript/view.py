@@ -19,7 +19,7 @@ from textual.strip import Strip
 from prime_tui.api.descriptions import Remark, Said
 from prime_tui.core.events import Draft, Event
 from prime_tui.ui.transcript import highlights
-from prime_tui.ui.transcript.entries import DRAFT, Cell, Entry, Key, LeftOff, Lessons, Thought, entries_of
+from prime_tui.ui.transcript.entries import DRAFT, Cell, Entry, Key, LeftOff, Lessons, Prose, Thought, entries_of
 from prime_tui.ui.transcript.lines import can_expand, lines_of, needs_space
 
 PAGE = 60
@@ -80,8 +80,7 @@ class Transcript(ScrollView, can_focus=False):
         super().__init__()
         self.events: list[Event] = []
         self.is_following = True
-        self.left_off: int | None = None
-        """The newest event that there was at the user's last visit."""
+        self._left_off: int | None = None
         self._load_before = load_before
         self._empty = empty
         self._end = 0
@@ -110,6 +109,16 @@ class Transcript(ScrollView, can_focus=False):
     @property
     def text(self) -> str:
         return "\n".join(strip.text.rstrip() for strip in self._lines)
+
+    @property
+    def left_off(self) -> int | None:
+        """The newest event that there was when the user went away. A line is drawn below it."""
+        return self._left_off
+
+    @left_off.setter
+    def left_off(self, event_id: int) -> None:
+        self._left_off = event_id
+        self._lay_out()
 
     def show(self, new_events: list[Event], draft: Draft | None) -> None:
         """Add events from the end of the branch. Any that do not follow on from those we have replace them."""
@@ -142,6 +151,7 @@ class Transcript(ScrollView, can_focus=False):
 
     def follow(self) -> None:
         self.is_following, self._end, self._overshoot, self._cursor = True, len(self.events), 0, None
+        self._fold_what_a_match_opened()
         self._lay_out()
 
     @contextlib.contextmanager
@@ -177,10 +187,10 @@ class Transcript(ScrollView, can_focus=False):
 
     def reveal(self, key: Key, match: int | None = None) -> None:
         """Put the cursor on an entry of any loaded event. With `match`, show that occurrence of the marked pattern."""
-        self._toggled ^= {self._opened_for_match} if self._opened_for_match else set()
-        is_folded = match is not None and self._expands_all == (key in self._toggled)
-        self._opened_for_match = key if is_folded else None
-        self._toggled ^= {key} if is_folded else set()
+        self._fold_what_a_match_opened()
+        if match is not None and self._expands_all == (key in self._toggled):
+            self._opened_for_match = key
+            self._toggled ^= {key}
         was_in_sight = key in self._keys_in_sight()
         if key not in self._rendered:
             index = bisect.bisect_left(self.events, key[0], key=lambda event: event.id)
@@ -198,12 +208,13 @@ class Transcript(ScrollView, can_focus=False):
         self.is_following = self.scroll_y >= self.max_scroll_y and self._end == len(self.events) and match is None
 
     def chosen(self) -> tuple[Key, Entry] | None:
-        """The entry at the cursor, or else the last one in sight that has an output, or else the last in sight."""
+        """The entry at the cursor, or else the last one in sight that has an output, or else the last reply."""
         in_sight = [key for key in self._keys_in_sight() if not isinstance(self._rendered[key].entry, LeftOff)]
         outputs = [
             key for key in in_sight if self._stops_at(key) and not isinstance(self._rendered[key].entry, Thought)
         ]
-        key = self._cursor if self._cursor in in_sight else next(reversed(outputs or in_sight), None)
+        replies = [key for key in in_sight if isinstance(self._rendered[key].entry, Prose)]
+        key = self._cursor if self._cursor in in_sight else next(reversed(outputs or replies or in_sight), None)
         return (key, self._rendered[key].entry) if key and self.events else None
 
     def page(self, direction: int) -> None:
@@ -318,6 +329,11 @@ class Transcript(ScrollView, can_focus=False):
         self._toggled ^= {key}
         self._lay_out()
 
+    def _fold_what_a_match_opened(self) -> None:
+        if self._opened_for_match:
+            self._toggled ^= {self._opened_for_match}
+            self._opened_for_match = None
+
     def _put_cursor(self, key: Key) -> None:
         self._cursor = key
         height = min(len(self._rendered[key].lines), self.size.height)
@@ -336,7 +352,7 @@ class Transcript(ScrollView, can_focus=False):
             return
         anchor, self._wanted_anchor = self._anchor(), None
         window, later = self.events[max(0, self._end - WINDOW) : self._end], self.events[self._end : self._end + PAGE]
-        entries = entries_of(window, later, self._draft, self.left_off) or {(DRAFT, 0): Remark(" ", self._empty)}
+        entries = entries_of(window, later, self._draft, self._left_off) or {(DRAFT, 0): Remark(" ", self._empty)}
         self._rendered = {key: self._render_entry(key, entry, width) for key, entry in entries.items()}
         self._keys = list(self._rendered)
         self._stack_lines()

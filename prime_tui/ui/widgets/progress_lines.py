@@ -38,7 +38,10 @@ def share_rows(view: View, height: int, taken: int) -> RowCounts:
 
 def progress_lines(view: View, rows: int, width: int) -> Text:
     """With more rows than facts, the checklist shows its steps. With fewer, facts share the last row."""
-    lines = [Text.assemble((f"  {label:<5} ", ACCENT), line(text, MUTED)) for label, text in _facts(view)]
+    facts, goal = dict(_facts(view)), view.automation.goal
+    if goal and rows < len(facts):  # What the goal is matters more than what it has spent.
+        facts["goal"] = f"{automation_text.goal_status(goal)} · {goal.objective}"
+    lines = [Text.assemble((f"  {label:<5} ", ACCENT), line(text, MUTED)) for label, text in facts.items()]
     if view.checklist and rows > len(lines):
         lines[:1] = _steps(view.checklist, rows - len(lines) + 1, width)
     elif 0 < rows < len(lines):

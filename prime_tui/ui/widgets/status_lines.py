@@ -1,5 +1,6 @@
 """The lines around a chat: its header, what it waits for, and its jobs."""
 
+import itertools
 import math
 import time
 from pathlib import Path
@@ -34,18 +35,15 @@ def header(view: View, setup: Setup, python: str, window: int | None, width: int
     ]
     network = "+net" if view.place == "sandbox ro" and setup.sandbox_config.network else ""
     place = line(view.place + network, SUCCESS if view.place.startswith("sandbox") else MUTED)
-    shown = [place, *filter(None, facts)]
-
-    def fits(names: list[str]) -> bool:
-        return breadcrumb(names).cell_len + sum(fact.cell_len + 3 for fact in shown) - 1 <= width
-
     # Names are cut last. First the Python, the cache and the model give way, and then the names furthest up.
-    for spare in (facts[0], facts[3], facts[1]):
-        if not fits(names):
-            shown = [fact for fact in shown if fact is not spare]
-    shorter = (["…", *names[start:]] for start in range(1, len(names)))
-    where = next((each for each in (names, *shorter) if fits(each)), names[-1:])
-    return spread(breadcrumb(where), Text(" · ", MUTED).join(shown), width)
+    spare = (facts[0], facts[3], facts[1])
+    for start, given_up in itertools.product(range(len(names)), range(len(spare) + 1)):
+        where = breadcrumb(["…", *names[start:]] if start else names)
+        kept = (fact for fact in facts if fact and not any(fact is each for each in spare[:given_up]))
+        right = Text(" · ", MUTED).join([place, *kept])
+        if where.cell_len + 2 + right.cell_len <= width:
+            return spread(where, right, width)
+    return spread(breadcrumb(names[-1:]), right, width)
 
 
 def breadcrumb(names: list[str]) -> Text:
