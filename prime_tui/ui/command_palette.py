@@ -16,6 +16,8 @@ def open_palette(ui: UiContext) -> None:
     items = [Item(name, f"/{name}", command.summary) for name, command in COMMANDS.items()] if chat else []
     for each in described_bindings(screen):
         items.append(Item(f"{_KEY}{each.action}", keys.label(key_label(each.key)), each.description))
+    if chat:
+        items.append(Item(f"{_KEY}transfer", keys.label("↑ →"), "Move a queued prompt to another agent"))
 
     items.append(Item(f"{_KEY}app.inbox", keys.label("ctrl+n"), "Open the Inbox: all that needs you"))
     items.append(Item(f"{_KEY}app.next_in_need", keys.label("ctrl+]"), "Open the next agent that needs you"))

@@ -27,6 +27,8 @@ class Navigator:
         self._options = options
         self._positions: dict[str, ChatPosition] = {}
         self._review = ReviewState()
+        # Not by each chat: the app would then keep every chat that has been left in memory.
+        ui.app.watch(ui.app, "app_focus", self._on_window_focus, init=False)
         self._agents = AgentsState()
 
     @property
@@ -94,6 +96,10 @@ class Navigator:
 
     def announce_agents_of(self, root_id: str) -> None:
         self.announced_roots.add(root_id)
+
+    def _on_window_focus(self, has_focus: bool) -> None:
+        if self.chat:
+            self.chat.set_window_focus(has_focus)
 
     async def _switch(self, screen: Screen[None]) -> None:
         app, tasks = self._ui.app, self._ui.tasks

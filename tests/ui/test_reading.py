@@ -118,3 +118,15 @@ async def test_coming_back_to_the_window_marks_what_came_meanwhile(user, session
     await user.sees("Fresh news.")
     user.app.post_message(events.AppFocus())
     await user.sees("you left off here", "─ › again")
+
+
+async def test_find_and_the_pager_survive_any_size(launch, long_chat):
+    user = await launch(session=long_chat)
+    await user.press("ctrl+f")
+    await user.type("needle")
+    await user.sees("2 of 2")
+    for key in ("f3", "q"):
+        for size in ((2, 2), (5, 30), (80, 24)):
+            await user.resize(*size)
+        await user.press(key)
+    await user.sees("find: 2 of 2")

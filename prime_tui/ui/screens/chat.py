@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
@@ -17,7 +16,7 @@ from prime_tui.api import Session, SessionGone, Unanswered, View
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
 from prime_tui.api.since_last_visit import Digest
 from prime_tui.api.slash_commands import COMMANDS, parse
-from prime_tui.api.types import Attention, Setup
+from prime_tui.api.types import Setup
 from prime_tui.support.errors import PrimeError
 from prime_tui.ui.context import ChatContext, Navigation, UiContext
 from prime_tui.ui.dialogs.approval import decide_on_cell
@@ -28,17 +27,15 @@ from prime_tui.ui.external_editor import edit_text
 from prime_tui.ui.image_paste import paste_image
 from prime_tui.ui.notices import NoticeLines
 from prime_tui.ui.screens import chat_hints
+from prime_tui.ui.screens.chat_frame import Frame
 from prime_tui.ui.screens.chat_reading import Reading
 from prime_tui.ui.slash import branches, dispatch
-from prime_tui.ui.style import ACCENT, MUTED, SPINNER_SECONDS, line
+from prime_tui.ui.style import SPINNER_SECONDS
 from prime_tui.ui.transcript.view import WINDOW, Bookmark, Transcript
-from prime_tui.ui.widgets import status_lines
-from prime_tui.ui.widgets.bar import Bar
 from prime_tui.ui.widgets.completions import Choice, Completer
 from prime_tui.ui.widgets.composer import Composer
 from prime_tui.ui.widgets.find_box import FindBox
-from prime_tui.ui.widgets.key_hints import Hint, Hints
-from prime_tui.ui.widgets.progress_lines import progress_in_full, progress_lines, share_rows
+from prime_tui.ui.widgets.progress_lines import progress_in_full
 from prime_tui.ui.widgets.prompt import Prompt, Unsent
 from prime_tui.ui.widgets.since_last_visit import SinceLastVisit
 
@@ -46,8 +43,7 @@ from prime_tui.ui.widgets.since_last_visit import SinceLastVisit
 ESCAPE_GUARD_SECONDS = 0.4
 _SECOND_PRESS_SECONDS = 1.5
 _FRAME_SECONDS = 1 / 15
-_SKILLS_SECONDS = _RECOUNT_SECONDS = 0.3
-_SHELL_ROWS = 3
+_SKILLS_SECONDS = 0.3
 _EMPTY = """
 Say what you want done.
 
@@ -106,7 +102,6 @@ class ChatScreen(Screen[None]):
         self._ui = ui
         self._navigation = navigation
         self._current_chat = current_chat
-        self._keys = ui.keys["chat"]
         self.session = session
         self.view = view
         self.setup = setup
@@ -119,32 +114,28 @@ class ChatScreen(Screen[None]):
         self.composer = Composer(session, ui.tasks, lambda item: transfer_item(ui, session, item))
         self.prompt = self.composer.prompt
         self.prompt.takes_images = True
-        self._reading = Reading(ui, session, self.transcript, self.prompt, self._refresh_bars)
-        self._others_in_need = self._progress_rows = 0
-        self._python = setup.describe_python(view.info.cwd)
-        self._window: int | None = None
-        self._bars: list[Bar] = []
+        self._reading = Reading(ui, session, self.transcript, self.prompt, self._redraw)
+        self._frame = Frame(ui, view, setup, self.transcript, self.composer, self._reading)
         self._commands = {name: Choice(f"/{name}", c.summary, not c.needs_argument) for name, c in COMMANDS.items()}
         self._closed_at = self._cancelled_at = 0.0
 
     def compose(self) -> ComposeResult:
-        yield Bar(self._header, id="header")
+        yield self._frame.header
         yield self.transcript
-        yield Bar(self._shell_output, id="shell")
+        yield self._frame.shell
         yield NoticeLines(self._ui.notices)
-        yield Bar(self._status, id="status")
-        yield Bar(lambda width: progress_lines(self.view, self._progress_rows, width), id="progress")
+        yield self._frame.status
+        yield self._frame.progress
         yield self._digest
         yield self.composer
         yield self._reading.box
-        yield Bar(lambda width: status_lines.jobs_and_children(self.view, width), id="strip")
-        yield Hints(self._keys, self._hints)
+        yield self._frame.strip
+        yield self._frame.hints
 
     def on_mount(self) -> None:
         self.set_focus(self.prompt)
-        self._bars = list(self.query(Bar))
         self.prompt.completer = Completer(Path(self.view.info.cwd), self._commands, self._arguments_of)
-        self._ticker = self.set_interval(SPINNER_SECONDS, self._tick, pause=True)
+        self._ticker = self.set_interval(SPINNER_SECONDS, self._frame.tick, pause=True)
         if self._left_at.prompt:
             self.prompt.restore(self._left_at.prompt)
         if self._left_at.transcript:
@@ -153,9 +144,8 @@ class ChatScreen(Screen[None]):
         self._ui.tasks.start(self._follow_until_deleted(), owner=self)
         self.call_after_refresh(lambda: self._ui.tasks.start(self._warm_up(), owner=self))
         self.call_after_refresh(lambda: self._ui.tasks.start(self._offer_skills(), owner=self))
-        self.call_after_refresh(lambda: self._ui.tasks.start(self._count_others_in_need(), owner=self))
-        self.watch(self.app, "app_focus", lambda has_focus: self._reading.set_watched(has_focus and self.is_active))
-        self.watch(self.transcript, "scroll_y", self._refresh_bars, init=False)
+        self.call_after_refresh(lambda: self._ui.tasks.start(self._frame.keep_counting(), owner=self))
+        self.watch(self.transcript, "scroll_y", self._redraw, init=False)
 
     def on_screen_resume(self) -> None:
         self._closed_at = time.monotonic()  # Escape may be what brought the user here.
@@ -165,12 +155,12 @@ class ChatScreen(Screen[None]):
         self._reading.set_watched(False)
 
     def on_resize(self) -> None:
-        self._share_rows()
+        self._frame.show(self.view)
 
     def on_descendant_focus(self) -> None:
         if self.focused is not self._reading.box:
             self._reading.stop_finding()
-        self._refresh_bars()
+        self._redraw()
 
     def on_input_changed(self) -> None:
         self._reading.find(0)
@@ -182,7 +172,7 @@ class ChatScreen(Screen[None]):
         self._reading.find(event.step)
 
     def on_text_area_changed(self) -> None:
-        self.query_one("#hints").refresh()
+        self._frame.hints.refresh()
 
     def on_transcript_copy(self, event: Transcript.Copy) -> None:
         self._ui.tasks.start(self._ui.copy(event.text))
@@ -224,6 +214,9 @@ class ChatScreen(Screen[None]):
     def show_digest(self, digest: Digest) -> None:
         self._digest.show(digest)
         self._ui.tasks.start(self._digest.keep_current(digest, self.session), owner=self)
+
+    def set_window_focus(self, has_focus: bool) -> None:
+        self._reading.set_watched(has_focus and self.is_active)
 
     def position(self) -> ChatPosition:
         return ChatPosition(self.prompt.unsent(), self.transcript.bookmark())
@@ -271,6 +264,14 @@ class ChatScreen(Screen[None]):
         else:
             self._ui.notices.post("This agent has no checklist, goal or heartbeat.")
 
+    def action_transfer(self) -> None:
+        if not self.view.queue:
+            self._ui.notices.post("Nothing is queued.")
+            return
+        if not self.composer.queue.has_focus:
+            self.composer.queue.enter()
+        self.composer.queue.action_ask("transfer")
+
     def action_paste_image(self) -> None:
         self._ui.tasks.before_next_key(paste_image(self._ui, self.prompt))
 
@@ -281,7 +282,7 @@ class ChatScreen(Screen[None]):
         if self._reading.stop_finding() or self.composer.close_innermost() or self._digest.display:
             self._digest.display = False
             self._closed_at = time.monotonic()
-            self._refresh_bars()
+            self._redraw()
         elif self._is_busy and time.monotonic() - self._closed_at > ESCAPE_GUARD_SECONDS:
             self._ui.tasks.in_order(self.session.interrupt())
 
@@ -333,7 +334,7 @@ class ChatScreen(Screen[None]):
 
     @property
     def _is_busy(self) -> bool:
-        return self.view.info.state == "running" or any(job.kind == "user" for job in self.view.jobs)
+        return chat_hints.can_interrupt(self.view)
 
     async def _send_queue_now(self) -> None:
         if not (await self.session.view(limit=0)).queue:
@@ -386,9 +387,7 @@ class ChatScreen(Screen[None]):
     async def _warm_up(self) -> None:
         stored = await self._ui.client.prompt_history()  # Prompts may be sent meanwhile.
         self.prompt.past = list(dict.fromkeys([*self.prompt.past, *stored]))
-        with contextlib.suppress(PrimeError):  # The first prompt will report it, in the conversation.
-            self._window = (await self._ui.client.models.describe(self.view.info.model, self.setup)).context_window
-        self._refresh_bars()
+        await self._frame.look_up_window()
 
     async def _offer_skills(self) -> None:
         with self._ui.client.changes("harness") as changes, contextlib.suppress(SessionGone):
@@ -401,71 +400,12 @@ class ChatScreen(Screen[None]):
                 await changes.next()
                 await asyncio.sleep(_SKILLS_SECONDS)
 
-    async def _count_others_in_need(self) -> None:
-        with self._ui.client.changes("session") as changes:
-            while True:
-                needy = await self._ui.client.agents.in_need()
-                self._others_in_need = sum(each.id != self.session.id for each in needy)
-                self._refresh_bars()
-                await changes.next()
-                await asyncio.sleep(_RECOUNT_SECONDS)
-
     def _show(self, view: View) -> None:
-        if view.info.model != self.view.info.model:
-            self._window = None
         self.view = view
         self.transcript.show(view.events, view.draft)
         self.composer.show(view)
-        self._share_rows()
+        self._frame.show(view)
         (self._ticker.resume if view.info.state == "running" or view.jobs else self._ticker.pause)()
-        self._refresh_bars()
 
-    def _share_rows(self) -> None:
-        view, bars = self.view, {bar.id: bar for bar in self._bars}
-        bars["strip"].display = has_strip = bool(view.jobs or view.children)
-        bars["shell"].display = has_shell = any(job.kind == "user" for job in view.jobs)
-        rows = share_rows(view, self.app.size.height, has_strip + (_SHELL_ROWS if has_shell else 0))
-        bars["progress"].styles.height = self._progress_rows = rows.progress
-        self.composer.queue.limit_to(rows.queue)
-
-    def _tick(self) -> None:
-        for bar in self._bars:
-            if bar.id in ("status", "strip", "shell"):
-                bar.redraw()
-
-    def _refresh_bars(self) -> None:
-        for bar in self._bars:
-            bar.redraw()
-
-    def _header(self, width: int) -> Text:
-        return status_lines.header(self.view, self.setup, self._python, self._window, width)
-
-    def _status(self, width: int) -> Text:
-        if self._reading.is_finding:
-            right = line(self._reading.tally, ACCENT)
-        elif self.transcript.is_following:
-            right = status_lines.waiting_for_user(self._others_in_need, self._ui.project.attention, self._keys)
-        else:
-            way_back = line(f"scrolled back · {self._keys.label('ctrl+end')} for the latest", MUTED)
-            agents = status_lines.waiting_for_user(self._others_in_need, Attention(), self._keys)
-            right = Text(" · ", MUTED).join(filter(None, [agents, way_back]))
-        return status_lines.status(self.view, right, width)
-
-    def _shell_output(self, width: int) -> Text:
-        jobs = [job for job in self.view.jobs if job.kind == "user"]
-        output = self.session.job_output(jobs[-1], _SHELL_ROWS, self.setup) if jobs else ""
-        lines = (Text.assemble(("    │ ", MUTED), line(each)) for each in output.split("\n"))
-        return Text("\n", no_wrap=True).join(lines)
-
-    def _hints(self) -> Sequence[Hint | None]:
-        if self.transcript.has_focus:
-            return chat_hints.WALKING
-        if self._reading.is_finding:
-            return chat_hints.FINDING
-        return self.composer.hints or chat_hints.prompt_hints(
-            self.view,
-            self.prompt,
-            is_busy=self._is_busy,
-            has_events=bool(self.transcript.events),
-            is_following=self.transcript.is_following,
-        )
+    def _redraw(self) -> None:
+        self._frame.redraw()

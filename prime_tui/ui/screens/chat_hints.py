@@ -1,4 +1,4 @@
-"""What the keys do in a chat while the prompt has them."""
+"""What the keys do in a chat, for its line of hints."""
 
 from prime_tui.api import View
 from prime_tui.api.questions import is_an_answer
@@ -19,9 +19,11 @@ WALKING: list[Hint] = [
 ]
 
 
-def prompt_hints(
-    view: View, prompt: Prompt, *, is_busy: bool, has_events: bool, is_following: bool
-) -> list[Hint | None]:
+def can_interrupt(view: View) -> bool:
+    return view.info.state == "running" or any(job.kind == "user" for job in view.jobs)
+
+
+def prompt_hints(view: View, prompt: Prompt, *, has_events: bool, is_following: bool) -> list[Hint | None]:
     info, is_empty = view.info, not prompt.text
     is_running, is_stalled = info.state == "running", info.queue_held or info.cut_short or info.paused
     verb = "carry on" if is_empty and is_stalled else "steer" if is_running else "send"
@@ -36,7 +38,7 @@ def prompt_hints(
         ("tab", "queue") if prompt.can_queue else None,
         ("ctrl+s", "send now") if is_running and not is_empty else None,
         ("↑", "edit queue") if is_empty and view.queue else None,
-        ("esc", "interrupt") if is_busy else None,
+        ("esc", "interrupt") if can_interrupt(view) else None,
         *reading,
         ("←", "agents") if is_empty else None,
         ("↓", "children") if is_empty and view.child_count else None,

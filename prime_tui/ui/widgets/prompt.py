@@ -163,7 +163,7 @@ class Prompt(TextArea):
     def _take_text(self) -> str:
         text = self.full_text.strip()
         self.fill("")
-        self._recalled = -1
+        self._recalled, self._has_cut = -1, False
         if text:
             self.can_queue |= not text.startswith("/")  # Tab can queue at once, before the screen shows the run.
             self.past = [text, *(each for each in self.past if each != text)]
