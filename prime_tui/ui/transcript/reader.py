@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from prime_tui.core.events import Body
 from prime_tui.ui.transcript.entries import Entry, Key, entries_of
-from prime_tui.ui.transcript.search import Found, Index, pattern_on_screen
+from prime_tui.ui.transcript.search import Index, Matches, pattern_on_screen
 from prime_tui.ui.transcript.view import Transcript
 
 _BATCH = 1000
@@ -16,7 +16,7 @@ class Reader:
         self._transcript = transcript
         self._index: Index | None = None
         self._query = self._last_asked = ""
-        self._found: list[Found] = []
+        self._found = Matches()
         self._place = 0
         self._began_at: Key | None = None
         self._turn = asyncio.Lock()
@@ -52,23 +52,24 @@ class Reader:
             is_new = query != self._query
             if not (is_new or step) or query != self._last_asked:  # The user has typed on, or has left.
                 return
-            current = self._found[self._place] if self._found and not is_new else None
+            current = self._found.at(self._place) if self._found and not is_new else None
             self._began_at = self._began_at or transcript.place(-1)[0]
             with transcript.keeping_events():
-                found = await asyncio.to_thread((await self._current_index()).find, query) if query else []
-                if current in found:
-                    place = found.index(current) + step
-                else:
-                    place = sum(self._began_at is None or each.key <= self._began_at for each in found) - 1
+                found = await asyncio.to_thread((await self._current_index()).find, query) if query else Matches()
+                if current:
+                    place = found.place_of(current) + step
+                else:  # With none above, it is the first one below.
+                    place = max(0, (found.count_through(self._began_at) if self._began_at else len(found)) - 1)
                 self._query, self._found, self._place = query, found, place % len(found) if found else 0
                 transcript.mark(pattern_on_screen(query) if found else None)
                 if found:
-                    transcript.reveal(found[self._place].key, found[self._place].number)
+                    match = found.at(self._place)
+                    transcript.reveal(match.key, match.number)
 
     async def stop_finding(self) -> None:
         self._last_asked = ""
         async with self._turn:
-            self._index, self._query, self._found, self._began_at = None, "", [], None
+            self._index, self._query, self._found, self._began_at = None, "", Matches(), None
             self._transcript.mark(None)
 
     async def _current_index(self) -> Index:

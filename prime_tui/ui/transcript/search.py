@@ -1,5 +1,7 @@
 """What there is to find in a conversation, and to jump to."""
 
+import bisect
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +21,27 @@ class Found:
     """Which occurrence within the entry."""
 
 
+class Matches:
+    """Oldest first. Only a count is kept for each entry, since one letter can match millions of times."""
+
+    def __init__(self, counts: Sequence[tuple[Key, int]] = ()) -> None:
+        self._keys = [key for key, count in counts if count]
+        self._totals = [0, *itertools.accumulate(count for _, count in counts if count)]
+
+    def __len__(self) -> int:
+        return self._totals[-1]
+
+    def at(self, place: int) -> Found:
+        index = bisect.bisect_right(self._totals, place) - 1
+        return Found(self._keys[index], place - self._totals[index])
+
+    def place_of(self, found: Found) -> int:
+        return self._totals[bisect.bisect_left(self._keys, found.key)] + found.number
+
+    def count_through(self, key: Key) -> int:
+        return self._totals[bisect.bisect_right(self._keys, key)]
+
+
 class Index:
     """The text of every entry. Case counts only where the query has a capital letter."""
 
@@ -26,14 +49,9 @@ class Index:
         self.last_id = events[-1].id if events else 0
         self._texts = [(key, _readings(entry)) for key, entry in entries_of(events, [], None).items()]
 
-    def find(self, query: str) -> list[Found]:
-        """Oldest first."""
+    def find(self, query: str) -> Matches:
         pattern = pattern_in_text(query)
-        return [
-            Found(key, number)
-            for key, readings in self._texts
-            for number in range(max(len(pattern.findall(text)) for text in readings))
-        ]
+        return Matches([(key, max(len(pattern.findall(text)) for text in texts)) for key, texts in self._texts])
 
 
 def pattern_in_text(query: str) -> re.Pattern[str]:
