@@ -8,6 +8,7 @@ from prime_tui.api.session_bundle import Agent, Header
 from prime_tui.cli.headless_output import TextReporter
 from prime_tui.core import events as ev
 from prime_tui.core.config import Limits
+from prime_tui.core.questions import PlanProposed, PlanReviewed, QuestionAnswered, QuestionAsked
 from prime_tui.interop import markdown_html
 from prime_tui.interop.acp.transcript import Transcript
 from prime_tui.ui.dialogs.branch_tree import glyph_and_text
@@ -16,6 +17,10 @@ from prime_tui.ui.transcript.lines import lines_of
 
 CALL = ev.AssistantMessage((ev.ToolCall("c", "ipython", '{"code": "tally"}'),), "m")
 EXAMPLES = [
+    (QuestionAsked("Which database", ("pg", "sqlite")), "Which database"),
+    (QuestionAnswered(("sqlite",)), "sqlite"),
+    (PlanProposed("Move the settings"), "Proposes a plan"),
+    (PlanReviewed("sent_back", "Keep the old file"), "Plan sent back"),
     (ev.UserMessage("fix it"), "fix it"),
     (ev.Task("root", "kid", "count them"), "count them"),
     (ev.AgentMessage("id", "kid", "child", "halfway"), "child kid"),
@@ -41,7 +46,10 @@ EXAMPLES = [
 ]
 MINOR = [ev.BranchLeft(False, False), ev.RunEnded("done", "It is fixed."), ev.Note("repeating", "Try another way.")]
 # The user has typed the prompt of a headless run, and an editor is asked for permission instead.
-SHOWN_OTHERWISE = {("headless", ev.UserMessage), ("editor", ev.ApprovalAsked)}
+SHOWN_OTHERWISE = {
+    ("headless", ev.UserMessage),
+    *(("editor", kind) for kind in (ev.ApprovalAsked, QuestionAsked, PlanProposed)),
+}
 
 
 def chat(events):
