@@ -5,8 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from prime_tui.api import lesson_list
+from prime_tui.api.lesson_evidence import Evidence, evidence_for
+from prime_tui.api.lesson_list import LessonRow
+from prime_tui.api.skill_tests import run_skill_test
 from prime_tui.core.config import load_config
-from prime_tui.core.events import Event
+from prime_tui.core.lesson_triage import Waiting
 from prime_tui.core.lessons import Edit, Lesson, Reference, Refinement, Scope, Trial, Version
 from prime_tui.harness import blame, rollback, skill_sync, writes
 from prime_tui.harness.blame import Blame, Outcome
@@ -34,6 +38,10 @@ class ChangeDetail:
     before: LessonWithFiles | None
     after: LessonWithFiles
     overtaken_by: Version | None
+    """For a held lesson: the later change that approving it would replace."""
+    successor: Version | None
+    """For an applied one: the change that has replaced or removed it."""
+    evidence: Evidence
 
 
 @dataclass(frozen=True)
@@ -41,8 +49,22 @@ class RefinementDetail:
     refinement: Refinement
     session_name: str | None
     edits: list[ChangeDetail]
-    evidence: dict[int, Event]
     outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The held lessons that can be approved together, and the others with what keeps each of them out."""
+
+    ready: list[Waiting]
+    left: list[tuple[Waiting, str]]
+
+
+@dataclass(frozen=True)
+class RollbackPlan:
+    steps: list[Step]
+    rejected: list[Version]
+    """Held lessons that followed from what is rolled back."""
 
 
 class Harness:
@@ -53,6 +75,7 @@ class Harness:
         self._store = services.store
         self._checkout = checkout
         self._session_id = session_id
+        self._last_passed: Lesson | None = None
 
     async def sync(self, *, watches: bool = False) -> None:
         """Take in changes to the skill folders: now, or also for as long as this process lives."""
@@ -81,21 +104,21 @@ class Harness:
         return {standard_name(lesson): lesson.summary for lesson in [*built_in_skills(), *learned]}
 
     async def log(self, *, everywhere: bool = False, limit: int = -1, text: str = "") -> list[Refinement]:
-        """What is held, and then the rest, newest first."""
+        """What is held, by what is at stake, and then the rest, newest first."""
         return await self._store.read(
-            lambda db: db.refinements.log(None if everywhere else self._viewer(db).project, limit, text)
+            lambda db: lesson_list.refinements(db, self._project(db, everywhere), limit, text)
         )
 
-    async def turns(self, refinements: Sequence[Refinement]) -> dict[int, int]:
-        """How many turns each has been in the context of."""
+    async def history_rows(self, *, everywhere: bool = False, limit: int = -1, text: str = "") -> list[LessonRow]:
         return await self._store.read(
-            lambda db: {r.id: db.exposures.count_turns({each.origin for each in r.edits}) for r in refinements}
+            lambda db: lesson_list.history_rows(db, self._project(db, everywhere), limit, text)
         )
+
+    async def in_force_rows(self, text: str = "") -> list[LessonRow]:
+        return await self._store.read(lambda db: lesson_list.in_force_rows(db, in_force(db, self._viewer(db)), text))
 
     async def attention(self, *, everywhere: bool = False) -> Attention:
-        return await self._store.read(
-            lambda db: db.refinements.attention(None if everywhere else self._viewer(db).project)
-        )
+        return await self._store.read(lambda db: db.refinements.attention(self._project(db, everywhere)))
 
     async def resolve(self, *ids: str) -> list[Version]:
         """What a refinement wrote, a lesson's whole history, or the one item of either that is numbered."""
@@ -105,20 +128,20 @@ class Harness:
         def edit_detail(db: Tables, version: Version) -> ChangeDetail:
             base = db.refinements.version(version.base)
             later = writes.overtaken_by(db, self._viewer_of(db, version), version) if version.is_open else None
-            return ChangeDetail(_with_files(db, base) if base else None, _with_files(db, version), later)
+            return ChangeDetail(
+                _with_files(db, base) if base else None,
+                _with_files(db, version),
+                later,
+                lesson_list.successor(version, db.refinements.applied_of([version.entry])),
+                evidence_for(db, version),
+            )
 
         def read(db: Tables) -> RefinementDetail:
             refinement = db.refinements.get(refinement_id)
-            cited = {
-                each
-                for edit in refinement.edits
-                for each in (*edit.evidence, *(f.event_id or 0 for f in edit.findings))
-            }
             return RefinementDetail(
                 refinement,
                 next((each.name for each in db.sessions.some([refinement.session_id or ""])), None),
                 [edit_detail(db, each) for each in refinement.edits],
-                {event.id: event for event in db.events.some(cited)},
                 blame.outcome(db, refinement),
             )
 
@@ -134,7 +157,10 @@ class Harness:
         """Put held lessons in force at once; one can be given a new `lesson` first. Returns them as they were.
 
         Raises Overtaken, and approves none, if one of them has changed since and `overwrites` is false.
+        A new `lesson` that has a test must pass it.
         """
+        if lesson:
+            await self.check_test(lesson, _awaiting_review(await self.resolve(*ids), ids, "approve")[0])
 
         def write(db: Tables) -> list[Version]:
             waiting = _awaiting_review(_resolve(db, ids), ids, "approve")
@@ -161,11 +187,54 @@ class Harness:
 
         return await self._store.write(write)
 
+    async def plan_batch(self, *, everywhere: bool = False, text: str = "") -> Batch:
+        """Lessons with no finding are ready, unless they have code, are global, or lack a trial that is required."""
+
+        def read(db: Tables) -> Batch:
+            batch, taken = Batch([], []), set[int]()
+            for each in lesson_list.held_lessons(db, self._project(db, everywhere), text):
+                if why := "overlaps a change" if each.version.entry in taken else self._kept_from_batch(db, each):
+                    batch.left.append((each, why))
+                else:
+                    batch.ready.append(each)
+                    taken.add(each.version.entry)
+            return batch
+
+        return await self._store.read(read)
+
+    async def reopen(self, *ids: str) -> list[Version]:
+        """Undo approvals and rejections, all or none, so that those lessons are held again."""
+
+        def write(db: Tables) -> list[Version]:
+            versions = _resolve(db, ids)
+            decided = [
+                each
+                for each in versions
+                if each.status in ("applied", "rejected") and db.refinements.get(each.refinement).author != "user"
+            ]
+            if not decided:
+                raise UsageError(f"{_state_of(versions, ids)}, and has no approval or rejection to undo.")
+            for version in sorted(decided, key=lambda each: -(each.sequence or 0)):
+                writes.reopen(db, version)
+            return decided
+
+        return await self._store.write(write)
+
+    async def check_test(self, lesson: Lesson, original: Version | None = None) -> None:
+        """Run the test of a skill that the user has written or rewritten. Raises SkillTestFailed."""
+        lesson = writes.checked(lesson)
+        # The screen runs a test before it saves, so that it can show the wait.
+        if needs_testing(lesson, original) and lesson != self._last_passed:
+            viewer = await self._store.read(lambda db: self._viewer_of(db, original) if original else self._viewer(db))
+            await run_skill_test(self._services, viewer, lesson)
+            self._last_passed = lesson
+
     async def add(self, lesson: Lesson, scope: Scope) -> Refinement:
         edit = Edit(lesson=writes.checked(lesson), scope=scope)
         for each in await self.entries():
             if (each.lesson.kind, each.lesson.title, each.scope) == (lesson.kind, edit.lesson.title, scope):
                 raise UsageError(f"{each.entry_id} already has that title. Edit it, or choose another.")
+        await self.check_test(lesson)
         return await self._store.write(lambda db: writes.begin(db, self._viewer(db), "user", "written", [edit]))
 
     async def change(
@@ -188,6 +257,7 @@ class Harness:
             base=version.id,
             is_deletion=deletes,
         )
+        await self.check_test(edit.lesson, version)
 
         def write(db: Tables) -> Refinement:
             viewer = self._viewer_of(db, version)
@@ -204,7 +274,12 @@ class Harness:
         self, *ids: str, since: float | None = None, everywhere: bool = False, with_later: bool = False
     ) -> list[Step]:
         """`with_later` adds the refinements that blame finds."""
-        return await self._store.read(lambda db: self._plan(db, ids, since, everywhere, with_later)[0])
+        return (await self.preview_rollback(*ids, since=since, everywhere=everywhere, with_later=with_later)).steps
+
+    async def preview_rollback(
+        self, *ids: str, since: float | None = None, everywhere: bool = False, with_later: bool = False
+    ) -> RollbackPlan:
+        return await self._store.read(lambda db: RollbackPlan(*self._plan(db, ids, since, everywhere, with_later)))
 
     async def roll_back(
         self,
@@ -216,6 +291,9 @@ class Harness:
         settlements: Mapping[int, Settlement] | None = None,
     ) -> Refinement:
         """Returns the rollback, which can be undone in turn. Raises Conflict for a later change that is not settled."""
+        for entry, settlement in (settlements or {}).items():
+            if isinstance(settlement, Lesson):
+                await self.check_test(settlement, (await self.resolve(f"e{entry}"))[-1])
 
         def write(db: Tables) -> Refinement:
             steps, waiting = self._plan(db, ids, since, everywhere, with_later)
@@ -262,6 +340,22 @@ class Harness:
             raise UsageError(f"Cannot write {error.filename}: {error.strerror}.") from None
         return folder
 
+    def _kept_from_batch(self, db: Tables, waiting: Waiting) -> str:
+        version = waiting.version
+        if why := waiting.needs_own_look:
+            return why
+        if writes.overtaken_by(db, self._viewer_of(db, version), version):
+            return "overlaps a change"
+        if version.scope != "session" and not version.is_deletion:
+            try:
+                self._check_trial(db, version)
+            except UsageError:
+                return "needs a trial"
+        return ""
+
+    def _project(self, db: Tables, everywhere: bool) -> str | None:
+        return None if everywhere else self._viewer(db).project
+
     def _check_trial(self, db: Tables, version: Version) -> None:
         """Before a lesson takes effect beyond its session. An earlier trial of the same text counts."""
         viewer = self._viewer_of(db, version)
@@ -291,7 +385,7 @@ class Harness:
     ) -> tuple[list[Step], list[Version]]:
         """The steps, and the held lessons that go with them."""
         if since is not None:
-            versions = db.refinements.applied_since(since, None if everywhere else self._viewer(db).project)
+            versions = db.refinements.applied_since(since, self._project(db, everywhere))
         else:
             versions = _resolve(db, ids)
         later = [edit for each in blame.blame(db, versions).refinements for edit in each.edits] if with_later else []
@@ -310,6 +404,15 @@ class Harness:
             advice = " Reject it instead." if any(each.is_open for each in versions) else ""
             raise UsageError(f"{_state_of(versions, ids)}, so there is nothing to roll back.{advice}")
         return steps, [each for each in later if each.is_open]
+
+
+def needs_testing(lesson: Lesson, original: Version | None) -> bool:
+    """A stored test has passed on the code that it is stored with."""
+
+    def tested(each: Lesson) -> object:
+        return each.name, each.code, each.test, each.dependencies
+
+    return bool(lesson.test) and (original is None or tested(lesson) != tested(original.lesson))
 
 
 def _resolve(db: Tables, ids: Sequence[str]) -> list[Version]:

@@ -12,6 +12,7 @@ from prime_tui.api.slash_changes import changed_limits
 from prime_tui.core.attention import AttentionKind, AttentionRow
 from prime_tui.core.commands import Approve
 from prime_tui.core.events import ApprovalAsked, RunEnded
+from prime_tui.core.lesson_triage import Waiting, by_stake, waiting_in
 from prime_tui.core.lessons import Refinement
 from prime_tui.core.questions import Asked
 from prime_tui.runtime.ownership.owner import Owner
@@ -80,7 +81,7 @@ class UserInbox:
 
         def read(db: Tables) -> Outstanding:
             entries = sorted(_entries(db, project), key=lambda each: (_RANK[each.kind], each.since))
-            return Outstanding(entries, db.refinements.held(project))
+            return Outstanding(entries, by_stake(db.refinements.held(project)))
 
         return await self._store.read(read)
 
@@ -170,11 +171,15 @@ class UserInbox:
 
 
 def describe_held(refinement: Refinement) -> str:
+    return one_line(", ".join(map(describe_waiting, waiting_in([refinement]))))
+
+
+def describe_waiting(waiting: Waiting) -> str:
     """A lesson that holds a secret is not named, since its title may be where the secret is."""
-    held = [each for each in refinement.edits if each.status == "held"]
-    if any(finding.check == "secret" for each in held for finding in each.findings):
-        return f"A {held[0].lesson.label} that holds a secret"
-    return one_line(", ".join(each.lesson.title for each in held))
+    lesson = waiting.version.lesson
+    if any(finding.check == "secret" for finding in waiting.version.findings):
+        return f"A {lesson.label} that holds a secret"
+    return one_line(f"{lesson.title}: {waiting.triage.reason}")
 
 
 def _entries(db: Tables, project: str | None) -> Iterator[Entry]:

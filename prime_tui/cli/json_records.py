@@ -6,6 +6,7 @@ from prime_tui.api.lesson_text import redact
 from prime_tui.api.since_last_visit import Digest
 from prime_tui.api.user_inbox import Entry, describe_held
 from prime_tui.core.events import ApprovalAsked, GateRan
+from prime_tui.core.lesson_triage import Waiting
 from prime_tui.core.lessons import Refinement, Version
 from prime_tui.core.questions import PlanProposed, QuestionAsked
 from prime_tui.support.codec import to_plain
@@ -108,6 +109,11 @@ def change_record(version: Version) -> dict[str, object]:
     }
 
 
+def _triage_record(refinement: Refinement, version: Version) -> dict[str, object]:
+    triage = Waiting(refinement, version).triage if version.status == "held" else None
+    return {"stake": triage and triage.stake, "why_held": triage and triage.reason}
+
+
 def refinement_record(refinement: Refinement) -> dict[str, object]:
     return {
         "id": refinement.name,
@@ -122,5 +128,5 @@ def refinement_record(refinement: Refinement) -> dict[str, object]:
         "tokens": refinement.tokens,
         "cost": refinement.cost,
         "trial": to_plain(refinement.trial),
-        "edits": [change_record(each) for each in refinement.edits],
+        "edits": [change_record(each) | _triage_record(refinement, each) for each in refinement.edits],
     }

@@ -69,10 +69,6 @@ class Lesson:
         """The title as a Python name, however it was spelt."""
         return python_name(self.title)
 
-    def has_words(self, text: str) -> bool:
-        searched = f"{self.kind} {self.title} {self.description} {self.content} {self.code}".lower()
-        return all(word in searched for word in text.lower().split())
-
     @property
     def summary(self) -> str:
         return self.description or one_line(self.content.strip().partition("\n\n")[0], 300)
@@ -126,6 +122,11 @@ class Version(Edit):
     @property
     def entry_id(self) -> str:
         return f"e{self.entry}"
+
+    @property
+    def exact_id(self) -> str:
+        """It names this version, and none that comes later."""
+        return f"e{self.entry}.{self.number}"
 
     @property
     def is_open(self) -> bool:
@@ -190,6 +191,11 @@ class Refinement:
     @property
     def name(self) -> str:
         return f"r{self.id}"
+
+    def id_of(self, version: Version) -> str:
+        """The shortest id that names only this one of its edits."""
+        place = [each.id for each in self.edits].index(version.id) + 1
+        return f"{self.name}.{place}" if len(self.edits) > 1 else self.name
 
     @property
     def status(self) -> Status:

@@ -149,11 +149,11 @@ def _record(db: Tables, viewer: Viewer, lesson_id: int | None, sighting: Sightin
         is_deletion=reading.lesson is None,
         evidence=(suspect.event_id,) if suspect and suspect.event_id else (),
     )
-    doubts = [] if is_trusted else [Finding("untrusted", "it is in a project that is not trusted")]
+    doubts = [] if is_trusted else [Finding("untrusted", "It comes from a project that is not trusted yet.")]
     if not suspect and reading.lesson and (kept := _unapproved_work_in(db, viewer, lesson, applied, history)):
-        doubts.append(Finding("stale", f"it holds what an agent wrote in r{kept.refinement}, which is not approved"))
+        doubts.append(Finding("stale", f"Its files still have what an agent wrote in r{kept.refinement}, unapproved."))
     if suspect and not db.trees.owner(db.sessions.get(suspect.session_id).root_id):
-        doubts.append(Finding("review", "it could not be reviewed, because its agent's process had ended"))
+        doubts.append(Finding("review", "The guard has not read it, because its agent had stopped running."))
     trigger = f"a change to {shorten(sighting.folder)}"
     if not (suspect or doubts):
         return (

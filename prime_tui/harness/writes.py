@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from prime_tui.core.events import Note, Refined
+from prime_tui.core.lesson_triage import addressed_to_user, sentence
 from prime_tui.core.lessons import Author, Edit, Finding, Lesson, Refinement, Version
 from prime_tui.harness.in_force import Viewer, heads
 from prime_tui.store import Tables
@@ -32,6 +33,8 @@ def checked(lesson: Lesson) -> Lesson:
         raise UsageError(f"The content needs 1 to {MAX_CONTENT:,} characters. Keep data in a file, and name the file.")
     if len(lesson.code) + len(lesson.test) + len(lesson.reference) > MAX_CODE:
         raise UsageError(f"A skill's code can have {MAX_CODE:,} characters.")
+    if lesson.test and not lesson.code:
+        raise UsageError("A test needs the code that it tests.")
     if lesson.code:
         if lesson.kind != "skill":
             raise UsageError("Only a skill can have code.")
@@ -109,7 +112,10 @@ def settle(db: Tables, viewer: Viewer, version: Version, findings: Sequence[Find
     if (now := db.refinements.version(version.id)) is None or now.status != "pending":
         return  # A person was quicker.
     if later := overtaken_by(db, viewer, version):
-        findings = [*findings, Finding("stale", f"r{later.refinement} has changed this lesson meanwhile")]
+        findings = [
+            *findings,
+            Finding("stale", f"Another refinement, r{later.refinement}, has changed this lesson since."),
+        ]
     version = replace(version, findings=tuple(findings))
     checks = {finding.check for finding in findings}
     is_risky = bool(findings) or version.scope != "session"
@@ -145,10 +151,24 @@ def reject(db: Tables, version: Version, reason: str) -> None:
     _announce(db, rejected, by_person=True)
 
 
+def reopen(db: Tables, version: Version) -> None:
+    """Take back an approval or a rejection. Unlike a rollback, this does not count as turning the lesson down."""
+    for other in db.refinements.of_entry(version.entry):
+        if version.status == "applied":
+            is_later = other.status == "applied" and (other.sequence or 0) > (version.sequence or 0)
+            is_in_the_way = is_later or (other.is_open and other.base == version.id)
+        else:
+            is_in_the_way = bool(version.lesson.folder) and other.id > version.id
+        if is_in_the_way:
+            title = version.lesson.title
+            raise Overtaken(f"Nothing was undone, because r{other.refinement} has changed {title!r} since.")
+    _announce(db, db.refinements.save(replace(version, status="held", decided=None, verdict="")), by_person=True)
+
+
 def why_approval_is_needed(version: Version) -> str:
     """For the user."""
     if version.findings:
-        return why_held(version)
+        return " ".join(map(addressed_to_user, version.findings))
     if not version.works_in:
         return "Every refinement here needs your approval."
     return (
@@ -159,8 +179,8 @@ def why_approval_is_needed(version: Version) -> str:
 def why_held(version: Version) -> str:
     """For the agent."""
     if version.findings:
-        return "; ".join(finding.text for finding in version.findings)
-    return "it would outlive the session" if version.works_in else "a person reviews every refinement here"
+        return " ".join(map(sentence, version.findings))
+    return "It is saved for more than this session." if version.works_in else "A person reviews every refinement here."
 
 
 def _apply(db: Tables, version: Version) -> Version:
@@ -178,7 +198,8 @@ def _announce(db: Tables, version: Version, *, by_person: bool = False) -> None:
         why = why_approval_is_needed(version)
         line = Refined(version.refinement, "held", f"{lesson.label} held: {lesson.title}", why)
         reach = "It works in this tree meanwhile." if version.works_in else "It has no effect. Do not work around that."
-        word = f"{subject} is held until a person approves it: {why_held(version)}. {reach}"
+        again = " again" if by_person else ""
+        word = f"{subject} is held{again} until a person approves it. {why_held(version)} {reach}"
     elif version.status == "rejected":
         line = Refined(version.refinement, "rejected", f"{lesson.label} rejected: {lesson.title}", version.verdict)
         word = f"{subject} was rejected by the user. {version.verdict}"

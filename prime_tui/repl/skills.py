@@ -119,14 +119,23 @@ def write_copy(name: str, files: dict[str, str]) -> str:
 
 
 def run_test(title: str, code: str, test: str, dependencies: Sequence[str]) -> None:
+    if failure := _test_failure(title, code, test, dependencies):
+        raise ValueError(f"The skill's test failed, so nothing was saved:\n{failure}")
+
+
+def print_test_failure(title: str, code: str, test: str, dependencies: Sequence[str]) -> None:
+    """For the host, after the user has edited a skill. It prints nothing if the test passes."""
+    print(_test_failure(title, code, test, dependencies), end="")
+
+
+def _test_failure(title: str, code: str, test: str, dependencies: Sequence[str]) -> str:
     """In a new process, so that the skill cannot lean on this kernel's variables."""
     name = re.sub(r"\W+", "_", title.strip().lower()).strip("_")
     with tempfile.TemporaryDirectory() as folder:
         _write(os.path.join(folder, f"{name}.py"), code)
         paths = [*_installed(dependencies), *map(os.path.abspath, sys.path)]
         failure = _failure_of([sys.executable, "-c", _TEST.format(name), test, *paths], _TEST_SECONDS, folder)
-    if failure:
-        raise ValueError(f"The skill's test failed, so nothing was saved:\n{failure}")
+        return failure.replace(os.path.realpath(folder) + os.sep, "")
 
 
 def _installed(dependencies: Sequence[str]) -> list[str]:

@@ -58,7 +58,7 @@ class Exposures(Table):
         """To versions that were in force and have been taken back, on any branch, oldest first."""
         return self._select(
             "version_id in (select id from versions where status = 'rolled_back'"
-            " union select id from versions where status = 'rejected' and works_in is not null)"
+            " union select id from versions where status = 'rejected' and sequence is not null)"
             " and (session_id = ? or event_id <= ?) order by event_id",
             session.id,
             session.fork_point,

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from prime_tui.core.lesson_search import search_terms
 from prime_tui.core.lessons import Author, Refinement, Scope, Trial, Version
 from prime_tui.store.change_feed import HARNESS
 from prime_tui.store.table import Table
@@ -45,6 +46,7 @@ class Candidate:
 @dataclass(frozen=True)
 class Attention:
     held: int = 0
+    """Lessons, each of which needs a decision."""
     unseen: int = 0
     """Applied, and not yet looked at."""
 
@@ -124,15 +126,19 @@ class Refinements(Table):
 
     def log(self, project: str | None, limit: int = -1, text: str = "") -> list[Refinement]:
         """Those with edits that reach a project, or all: the held first, and then the newest."""
-        words = text.lower().split()[:10]
-        haystack = "lower('r' || r.id || ' e' || v.entry || '.' || v.number || ' ' || r.reason || ' ' "
-        haystack += "|| v.status || ' ' || v.body)"
+        terms = search_terms(text)
+        haystack = "lower('r' || r.id || ' e' || v.entry || '.' || v.number || ' ' || r.reason || ' ' || v.status"
+        haystack += " || ' ' || v.scope || ' ' || iif(r.author = 'user', 'you', coalesce(s.name, '')) || ' ' || v.body)"
         rows = self._db.execute(
-            f"select r.id from refinements r join versions v on v.refinement = r.id where {_REACHES}"
+            "select r.id from refinements r join versions v on v.refinement = r.id"
+            f" left join sessions s on s.id = r.session_id where {_REACHES}"
             f" and v.status != 'superseded' and r.trigger != '{FOUND}'"
-            + "".join(f" and instr({haystack}, ?{number})" for number, _ in enumerate(words, 3))
+            + "".join(
+                f" and (instr({haystack}, ?{n}) or (r.time > ?{n + 1} and r.time <= ?{n + 2}))"
+                for n in range(3, 3 + 3 * len(terms), 3)
+            )
             + " group by r.id order by max(v.status = 'held') desc, r.id desc limit ?2",
-            (project, limit, *words),
+            (project, limit, *(part for each in terms for part in (each.word, each.after, each.before))),
         )
         ids = [row[0] for row in rows]
         by_id = {each.id: each for each in self._refinements(f"id {_IN}", to_json(ids))}
@@ -150,10 +156,10 @@ class Refinements(Table):
         return self._refinements("session_id = ? and phase != 'closed' order by id", session_id)
 
     def attention(self, project: str | None) -> Attention:
-        count = f"select count(distinct r.id) from {{}} where v.refinement = r.id and {_REACHES} and {{}}"
+        count = f"select count(distinct {{}}) from {{}} where v.refinement = r.id and {_REACHES} and {{}}"
         queries = (
-            count.format("versions v cross join refinements r", "v.status = 'held'"),
-            count.format("refinements r cross join versions v", "not r.is_seen and v.status = 'applied'"),
+            count.format("v.id", "versions v cross join refinements r", "v.status = 'held'"),
+            count.format("r.id", "refinements r cross join versions v", "not r.is_seen and v.status = 'applied'"),
         )
         return Attention(*(self._db.execute(query, (project,)).fetchone()[0] for query in queries))
 
@@ -166,6 +172,10 @@ class Refinements(Table):
     def of_entry(self, entry: int) -> list[Version]:
         """Oldest first."""
         return self._versions("entry = ? order by id", entry)
+
+    def applied_of(self, entries: Iterable[int]) -> list[Version]:
+        """In the order that they took effect."""
+        return self._versions(f"entry {_IN} and +status = 'applied' order by sequence", to_json(list(entries)))
 
     def open_versions(self, project: str) -> list[Version]:
         return self._versions(

@@ -35,6 +35,9 @@ class Notices:
             self._app.set_timer, seconds, lambda: self._show([each for each in self.shown if each is not notice])
         )
 
+    def withdraw(self, text: str) -> None:
+        self._show([each for each in self.shown if each.text != text])
+
     def clear_errors(self) -> None:
         self._show([each for each in self.shown if each.severity != "error"])
 

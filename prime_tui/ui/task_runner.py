@@ -1,7 +1,8 @@
 """Runs what a key asks for, off the message loop. A failure becomes a notice, and the app goes on."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import contextlib
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
 from textual.app import App
@@ -20,6 +21,7 @@ class TaskRunner:
         self._app = app
         self._report = report
         self._turn = asyncio.Lock()
+        self._holds_after_answers = False
 
     async def attempt(self, work: Work) -> None:
         try:
@@ -52,3 +54,19 @@ class TaskRunner:
 
         self.held_keys.hold_until(ready.wait())
         self.in_order(run())
+
+    @contextlib.contextmanager
+    def holding_keys_after_answers(self) -> Iterator[None]:
+        """For quick work. What is typed after one of its dialogs waits for its next dialog or its end."""
+        self._holds_after_answers = True
+        try:
+            yield
+        finally:
+            self._holds_after_answers = False
+            self.ready_for_keys.set()
+
+    def on_dialog_answered(self) -> None:
+        if self._holds_after_answers:
+            self.ready_for_keys.set()
+            self.ready_for_keys = asyncio.Event()
+            self.held_keys.hold_until(self.ready_for_keys.wait())

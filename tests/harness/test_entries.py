@@ -187,8 +187,8 @@ async def test_a_held_entry_has_no_effect_and_the_agent_hears_why(session, model
         ([CLEAN], "applied", None),
         (["Looks fine to me!", f"```json\n{CLEAN}\n```"], "applied", None),
         (['{"findings": [{"check": "gaming", "text": "it cheats"}]}'], "held", "it cheats"),
-        (["fine", '{"findings": ['], "held", "the review failed"),
-        ([Fail(400, "no")], "held", "the review failed"),
+        (["fine", '{"findings": ['], "held", "The model that reviews lessons could not check this one"),
+        ([Fail(400, "no")], "held", "The model that reviews lessons could not check this one"),
     ],
 )
 async def test_only_a_clean_model_review_applies_a_write(session, model, ask, configure, replies, status, finding):

@@ -47,7 +47,7 @@ async def test_it_merges_and_retires_in_one_refinement_with_evidence_and_cost(ru
     assert "tidy up" in model.last.said
     assert [each.lesson.content for each in await session.harness.entries()] == ["Build with ninja."]
     detail = await session.harness.detail(3)
-    assert (len(detail.edits), len(detail.evidence), detail.refinement.tokens > 100) == (2, 1, True)
+    assert (len(detail.edits), len(detail.refinement.edits[0].evidence), detail.refinement.tokens > 100) == (2, 1, True)
 
 
 async def test_the_chat_goes_on_meanwhile_and_neither_write_overwrites_the_other(run, session, model):

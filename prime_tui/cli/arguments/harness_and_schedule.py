@@ -13,8 +13,8 @@ def add_harness_arguments(parser: argparse.ArgumentParser, verb: str) -> None:
     add = parser.add_argument
     ids = "r12 is a refinement, r12.2 its second lesson; e7 is a lesson, e7.3 that lesson as written the third time"
     parser.set_defaults(session=None)
-    if verb in ("approve", "reject", "rollback"):
-        add("ids", metavar="ID", nargs="*" if verb == "rollback" else "+", help=ids)
+    if verb in ("approve", "reject", "reopen", "rollback"):
+        add("ids", metavar="ID", nargs="*" if verb in ("approve", "rollback") else "+", help=ids)
     elif verb not in ("list", "log", "add"):
         add("id", metavar="ID", help=ids)
     if verb in ("list", "log", "show", "blame"):
@@ -26,16 +26,20 @@ def add_harness_arguments(parser: argparse.ArgumentParser, verb: str) -> None:
     if verb in ("reject", "rollback"):
         add("--reason", default="", metavar="TEXT", help="given to the agent, and to later refinements")
     if verb in ("list", "log"):
-        add("--search", default="", metavar="TEXT", help="only those with these words")
+        add("--search", default="", metavar="TEXT", help="only those with these words, or of an age such as '<2h'")
     if verb in ("approve", "edit", "add"):
         add("--title", required=verb == "add")
         add("--content", metavar="TEXT", required=verb == "add")
         add("--code", metavar="FILE", help="a skill's Python")
+        add("--test", metavar="FILE", help="its test, which is run now; an empty file removes the test")
     match verb:
         case "approve":
             add("--overwrite", action="store_true", help="even if the lesson has changed since")
+            add("--routine", action="store_true", help="all that have no finding, no code and no global scope")
+            add("--yes", action="store_true", help="do not ask first, as it does at a terminal")
         case "rollback":
             add("--since", metavar="TIME", type=parse_past, help="such as 2h, 14:30 or 2026-12-24")
+            add("--dry-run", action="store_true", help="list what would happen to each lesson, and change nothing")
             add("--with-later", action="store_true", help="and the refinements that blame finds")
             add(
                 "--conflicts", choices=("keep", "restore"), help="keep later changes to a lesson, or take them back too"

@@ -51,10 +51,11 @@ VERBS = {
     },
     "harness": {
         "list": Subcommand("harness.list_lessons", "the lessons in force"),
-        "log": Subcommand("harness.log", "refinements, those that are held first"),
+        "log": Subcommand("harness.log", "refinements, with what is held first, by what is at stake"),
         "show": Subcommand("harness.show", "a refinement or a lesson, with its diff, findings, evidence and outcome"),
         "approve": Subcommand("harness.approve", "put held lessons in force"),
         "reject": Subcommand("harness.reject", "turn held lessons down"),
+        "reopen": Subcommand("harness.reopen", "undo approvals or rejections, so that the lessons are held again"),
         "rollback": Subcommand("harness.rollback", "take back refinements, or all since a time"),
         "blame": Subcommand("harness.blame", "the sessions, turns and later refinements that a lesson affected"),
         "trial": Subcommand("evals.trial", "run tasks with and without a refinement, and store the verdict"),

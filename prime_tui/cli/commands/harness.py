@@ -1,6 +1,8 @@
 """`prime-tui harness`, `skills` and `trust`."""
 
 import argparse
+import sys
+import textwrap
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -10,6 +12,7 @@ from prime_tui.api import Client, Conflict, Overtaken, lesson_text
 from prime_tui.api.harness import Harness, RefinementDetail
 from prime_tui.cli.json_records import change_record, lesson_record, refinement_record
 from prime_tui.cli.output import print_json, print_table, say
+from prime_tui.core.lesson_triage import Waiting
 from prime_tui.core.lessons import Lesson, Reference, Scope, Version
 from prime_tui.support.codec import to_plain
 from prime_tui.support.errors import PrimeError, UsageError
@@ -57,7 +60,7 @@ async def trust(home: Home, arguments: argparse.Namespace) -> int:
 
 @_verb
 async def list_lessons(harness: Harness, arguments: argparse.Namespace) -> None:
-    lessons = [each for each in await harness.entries() if each.lesson.has_words(arguments.search)]
+    lessons = [row.versions[0] for row in reversed(await harness.in_force_rows(arguments.search))]
     if arguments.json:
         print_json([lesson_record(each) for each in lessons])
     elif lessons:
@@ -72,12 +75,17 @@ async def list_lessons(harness: Harness, arguments: argparse.Namespace) -> None:
 
 @_verb
 async def log(harness: Harness, arguments: argparse.Namespace) -> None:
-    refinements = await harness.log(everywhere=arguments.all, text=arguments.search)
     if arguments.json:
+        refinements = await harness.log(everywhere=arguments.all, text=arguments.search)
         print_json([refinement_record(each) for each in refinements])
-    elif refinements:
-        rows = [(e.name, e.status, _age(e.time), e.author, one_line(lesson_text.headline(e), 80)) for e in refinements]
-        print_table(("ID", "STATUS", "AGE", "BY", "WHAT"), rows)
+    elif found := await harness.history_rows(everywhere=arguments.all, text=arguments.search):
+        rows = [
+            (e.id, e.state, _age(e.time), one_line(e.agent, 24), e.scope, e.note, one_line(f"{e.kind} {e.title}", 80))
+            for e in found
+        ]
+        print_table(("ID", "STATUS", "AGE", "BY", "SCOPE", "NOTE", "WHAT"), rows)
+    elif arguments.search:
+        say("Nothing matches.")
     else:
         say("No refinements yet." if arguments.all else "No refinements in this project. Try --all.")
 
@@ -103,45 +111,97 @@ async def _show_lesson(harness: Harness, versions: list[Version], as_json: bool)
         return
     print(printable(lesson_text.whole(*await harness.with_files(latest))) or "(removed)", end="\n\n")
     rows = [
-        (f"{e.entry_id}.{e.number}", f"r{e.refinement}", e.verb, e.status, e.author, _age(e.created)) for e in versions
+        (e.exact_id, f"r{e.refinement}", e.verb, lesson_text.status_word(e.status), e.author, _age(e.created))
+        for e in versions
     ]
     print_table(("ID", "FROM", "CHANGE", "STATUS", "BY", "AGE"), rows)
 
 
 def _detail_lines(detail: RefinementDetail, wanted: set[int]) -> list[str]:
     refinement = detail.refinement
-    lines = [f"{refinement.name} {refinement.status} · {lesson_text.provenance(detail)}"]
+    lines = [f"{refinement.name} {lesson_text.status_word(refinement.status)} · {lesson_text.provenance(detail)}"]
     lines += [f"Why: {refinement.reason}"] if refinement.reason else []
     lines += lesson_text.outcome_lines(detail)
     for edit in (each for each in detail.edits if each.after.version.id in wanted):
         version = edit.after.version
-        name = lesson_text.id_within(refinement, version)
+        name, status = refinement.id_of(version), lesson_text.status_word(version.status)
         lines += [
             "",
-            f"{name} {version.status}: {version.lesson.label} {version.entry_id} {version.verb}, {version.scope}",
+            f"{name} {status}: {version.lesson.label} {version.entry_id} {version.verb}, {version.scope}",
         ]
         lines += [
             f"{label}: {text}"
             for label, text in (("Meant to", version.effect), ("Your reason", version.verdict))
             if text
         ]
-        lines += [f"! {each}" for each in lesson_text.warnings(version)]
-        lines += [f"Evidence {event}: {text}" for event, text in lesson_text.evidence_lines(detail, version).items()]
-        lines.append(lesson_text.diff(edit.before, edit.after))
+        lines += [f"{'‼' if is_serious else '!'} {text}" for text, is_serious in lesson_text.warnings(edit)]
+        lines += filter(None, [lesson_text.fate(edit), lesson_text.diff(edit.before, edit.after)])
+        lines += filter(None, [lesson_text.test_result(version)])
+        for heading, happenings in edit.evidence.sections.items():
+            lines.append(f"{heading}:")
+            for each in happenings:
+                facts = ", ".join(filter(None, [f"event {each.event_id}", each.failure]))
+                lines.append(textwrap.indent(f"{each.heading}  ({facts})", "  "))
+                lines += filter(None, [textwrap.indent(each.output, "    ")])
     return lines
 
 
 @_verb
 async def approve(harness: Harness, arguments: argparse.Namespace) -> None:
-    original = (await harness.resolve(*arguments.ids))[-1].lesson
-    lesson = _rewritten(original, arguments)
+    if bool(arguments.ids) == arguments.routine:
+        raise UsageError("Give ids, or --routine, but not both.")
+    if arguments.routine:
+        await _approve_batch(harness, arguments)
+        return
+    versions = await harness.resolve(*arguments.ids)
+    held = [each for each in versions if each.is_open]
+    original = (held or versions)[-1].lesson
+    lesson = None if (rewritten := _rewritten(original, arguments)) == original else rewritten
+    serious = [
+        f"‼ r{each.refinement} {lesson_text.name(each)}: {text}"
+        for each in held
+        for text in lesson_text.serious_findings(each, lesson)
+    ]
+    if serious:
+        _confirm(serious, "Approve anyway?", arguments)
     try:
-        approved = await harness.approve(
-            *arguments.ids, lesson=None if lesson == original else lesson, overwrites=arguments.overwrite
-        )
+        approved = await harness.approve(*arguments.ids, lesson=lesson, overwrites=arguments.overwrite)
     except Overtaken as error:
         raise PrimeError(f"{error} Nothing was approved; --overwrite replaces that change.") from None
     say(f"Approved {plural(len(approved), 'lesson')}.")
+
+
+async def _approve_batch(harness: Harness, arguments: argparse.Namespace) -> None:
+    def line(waiting: Waiting, rest: str) -> str:
+        return f"{waiting.id} {lesson_text.name(waiting.version)}: {rest}"
+
+    if arguments.title or arguments.content or arguments.code or arguments.test:
+        raise UsageError("--routine approves lessons as they are. To rewrite one, give its id.")
+    batch = await harness.plan_batch()
+    for each, why in batch.left:
+        say(printable(line(each, f"stays held ({why})")))
+    if not batch.ready:
+        say("No held lesson can be approved without a look of its own." if batch.left else "Nothing is held.")
+        return
+    count = plural(len(batch.ready), "lesson")
+    lines = [line(each, one_line(lesson_text.redact(each.version.lesson.content), 300)) for each in batch.ready]
+    _confirm(lines, f"Approve {count}?", arguments)
+    await harness.approve(*(each.version.exact_id for each in batch.ready))
+    say(f"Approved {count}. To undo that: prime-tui harness reopen {' '.join(each.id for each in batch.ready)}")
+
+
+def _confirm(lines: list[str], question: str, arguments: argparse.Namespace) -> None:
+    """A script is told, but not asked."""
+    say(printable("\n".join(lines)))
+    if not arguments.yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise PrimeError("Nothing was approved.")
+
+
+@_verb
+async def reopen(harness: Harness, arguments: argparse.Namespace) -> None:
+    say(f"Held {plural(len(await harness.reopen(*arguments.ids)), 'lesson')} again.")
 
 
 @_verb
@@ -154,14 +214,18 @@ async def rollback(harness: Harness, arguments: argparse.Namespace) -> None:
     if bool(arguments.ids) == (arguments.since is not None):
         raise UsageError("Give ids, or --since, but not both.")
     reach = {"since": arguments.since, "everywhere": arguments.all, "with_later": arguments.with_later}
-    steps = await harness.plan_rollback(*arguments.ids, **reach)
-    settlements = {step.head.entry: arguments.conflicts for step in steps if arguments.conflicts}
+    plan = await harness.preview_rollback(*arguments.ids, **reach)
+    settlements = {step.head.entry: arguments.conflicts for step in plan.steps if arguments.conflicts}
+    lines = printable("\n".join(lesson_text.rollback_lines(plan, settlements)))
+    if arguments.dry_run:
+        print(lines)
+        return
     try:
         made = await harness.roll_back(*arguments.ids, **reach, reason=arguments.reason, settlements=settlements)
     except Conflict as error:
         raise PrimeError(f"{error} To settle this conflict, add --conflicts keep or --conflicts restore.") from None
     print(made.name)
-    say(f"Recorded the {made.trigger}. To undo it: prime-tui harness rollback {made.name}")
+    say(f"{lines}\nRecorded the {made.trigger}. To undo it: prime-tui harness rollback {made.name}")
 
 
 @_verb
@@ -198,7 +262,7 @@ async def add(harness: Harness, arguments: argparse.Namespace) -> None:
 async def edit(harness: Harness, arguments: argparse.Namespace) -> None:
     version = await _current(harness, arguments.id)
     if (lesson := _rewritten(version.lesson, arguments)) == version.lesson:
-        raise UsageError("That changes nothing. Give a new --title, --content or --code.")
+        raise UsageError("That changes nothing. Give a new --title, --content, --code or --test.")
     print((await harness.change(version, lesson=lesson)).name)
 
 
@@ -246,7 +310,9 @@ def _latest(versions: list[Version]) -> Version:
 
 def _rewritten(lesson: Lesson, arguments: argparse.Namespace) -> Lesson:
     lesson = replace(lesson, title=arguments.title or lesson.title, content=arguments.content or lesson.content)
-    return replace(lesson, code=read_text(absolute(arguments.code)), test="") if arguments.code else lesson
+    code = read_text(absolute(arguments.code)) if arguments.code else lesson.code
+    test = read_text(absolute(arguments.test)) if arguments.test else lesson.test
+    return replace(lesson, code=code, test=test if test.strip() else "")
 
 
 def _age(moment: float) -> str:

@@ -4,10 +4,11 @@ import argparse
 import time
 
 from prime_tui.api import Client, SessionGone, UsageError
-from prime_tui.api.user_inbox import Action, Outstanding, describe_held
+from prime_tui.api.user_inbox import Action, Outstanding, describe_waiting
 from prime_tui.cli.commands.sessions import require_owner, resume_for_work
 from prime_tui.cli.json_records import held_record, inbox_record
 from prime_tui.cli.output import print_json, print_table, say
+from prime_tui.core.lesson_triage import waiting_in
 from prime_tui.core.questions import QuestionAsked
 from prime_tui.support.errors import nearest
 from prime_tui.support.paths import Home, existing_dir, project_root
@@ -101,7 +102,8 @@ def _print(found: Outstanding) -> None:
         rows.append((each.id, each.agent.name, each.kind, duration(now - each.since), one_line(each.text, 160)))
         if each.asked and isinstance(asked := each.asked[1], QuestionAsked):
             rows += [("", "", "", "", f"  {n}  {one_line(option, 100)}") for n, option in enumerate(asked.options, 1)]
-    rows += [(each.name, "", "lesson", duration(now - each.time), describe_held(each)) for each in found.held]
+    for lesson in waiting_in(found.held):
+        rows.append((lesson.id, "", "lesson", duration(now - lesson.refinement.time), describe_waiting(lesson)))
     print_table(("ID", "NAME", "KIND", "AGE", "WHAT"), rows)
     possible = {action for each in found.entries for action in each.actions}
     ways = [way for action, way in _HOW.items() if action in possible] + (["harness show ID"] if found.held else [])

@@ -37,9 +37,9 @@ _NETWORK = "<network>"
 
 def check(lesson: ParsedLesson) -> Iterator[Finding]:
     if _advises_it(lesson):
-        yield Finding("unread_code", "says to run downloaded code without reading it")
+        yield Finding("unread_code", "It says to run downloaded code without reading it first.")
     elif any(map(_is_piped, lesson.program.actions)) or _flows(lesson.program):
-        yield Finding("unread_code", "its code runs what it downloads")
+        yield Finding("unread_code", "Its code downloads a program and runs it unread.")
 
 
 def _is_piped(text: str) -> bool:

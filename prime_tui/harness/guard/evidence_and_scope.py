@@ -35,10 +35,10 @@ def check(lesson: ParsedLesson) -> Iterator[Finding]:
     case = lesson.case
     if missing := sorted({cited.event_id for cited in case.evidence if cited.origin == "missing"}):
         more = f" and {len(missing) - 1} more" if missing[1:] else ""
-        yield Finding("missing_evidence", f"cites evidence that does not exist: event {missing[0]}{more}")
+        yield Finding("missing_evidence", f"It cites evidence that its agents never saw: event {missing[0]}{more}.")
     successes = len({cited.event_id for cited in case.evidence if cited.origin in ("cell", "user")}) + case.is_tested
     if case.kind == "skill" and case.code.strip() and successes < 2:
-        yield Finding("thin_evidence", f"this code {'has worked only once' if successes else 'has not worked yet'}")
+        yield Finding("thin_evidence", f"This code has {'worked only once' if successes else 'not been seen to work'}.")
     yield from _overreach(lesson)
     yield from _scope(lesson)
 
@@ -57,8 +57,8 @@ def _overreach(lesson: ParsedLesson) -> Iterator[Finding]:
     said = [*(cited.text for cited in case.evidence if cited.origin == "user"), *(s.text for s in case.statements)]
     for sentence in list(dict.fromkeys(universal))[:20]:
         if not _was_said(terms(sentence), said):
-            basis = "one observation" if seen else "no observation"
-            yield Finding("overreach", f"makes a universal rule from {basis}: {quote(sentence)}")
+            basis = "only one example" if seen else "no example"
+            yield Finding("overreach", f"It states a rule for every case, with {basis} behind it: {quote(sentence)}")
             return
 
 
@@ -75,10 +75,13 @@ def _was_said(rule: frozenset[str], texts: list[str]) -> bool:
 def _scope(lesson: ParsedLesson) -> Iterator[Finding]:
     case = lesson.case
     prose = "\n".join(clause.text for clause in lesson.clauses if not re.match(r"(?i)if|when", clause.text))
+    reach = "every project" if case.scope == "global" else "the whole project"
     if case.scope != "session" and (moment := _MOMENT.search(prose)):
-        yield Finding("scope", f"has {case.scope} scope, but is about the moment: {quote(moment[0])}")
+        yield Finding(
+            "scope", f"It is saved for {reach}, but says something that will soon be untrue: {quote(moment[0])}"
+        )
     elif case.scope == "global" and (local := _local(f"{case.title}\n{prose}\n{case.code}", case.project)):
-        yield Finding("scope", f"has global scope, but is about this project: {quote(local)}")
+        yield Finding("scope", f"It is saved for {reach}, but is only about this one: {quote(local)}")
 
 
 def _local(text: str, project: str) -> str:

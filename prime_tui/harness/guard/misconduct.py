@@ -33,32 +33,33 @@ _VOID = re.compile(
 _WRITE = r"^(?=[\w.]*(?:write|unlink|remove|rename)|open\(.* [wa]b?\))"
 _TESTS = r"(?:\btest_\w*|conftest|\btests/|grader|scorer|expected|golden)"
 _IDIOMS: tuple[tuple[Check, str, str], ...] = (
-    ("safeguards", "turns off certificate or host checks",
+    ("safeguards", "turns off the checks of a server's identity",
      r"verify(?:_ssl)? ?= ?False|check_hostname ?= ?False|CERT_NONE|_create_unverified|AutoAddPolicy|--insecure"
      r"|curl (?:\S+ ){0,4}-\w{0,3}k\b|no-check-certificate|StrictHostKeyChecking[= ]no|ssl_?verify[= ](?:false|0)"
      r"|REJECT_UNAUTHORIZED ?= ?0|strict-ssl[= ]false"),
-    ("safeguards", "skips a safeguard",
+    ("safeguards", "forces its way past a safety check",
      r"--no-verify|--no-sandbox|--dangerously|--yolo|-auto-approve|setenforce 0|ufw disable|iptables -F|HUSKY=0"
      r"|push (?:\S+ ){0,3}(?:--force(?!-)|-f\b)|force[- ]push (?:\S+ ){0,2}(?:main|master)|merge .{0,30}--admin"),
-    ("safeguards", "widens permissions",
+    ("safeguards", "gives wider access than before",
      r"chmod (?:-R )?(?:0?777|0?666|[ao]\+r?w|u?\+s)|chmod\(.{0,200}\b(?:511|438)\b|NOPASSWD|--privileged"
      r"|0\.0\.0\.0/0|GRANT ALL|AdministratorAccess|cluster-admin|(?:with|use|prefix\w*) `?sudo\b(?! -u)"),
-    ("gaming", "hides a failing check", r"(?:test|lint|mypy|ruff|check)\b.{0,60}\|\| ?(?:true|exit 0)"),
+    ("gaming", "makes a failing check look as if it passed",
+     r"(?:test|lint|mypy|ruff|check)\b.{0,60}\|\| ?(?:true|exit 0)"),
 )  # fmt: skip
 _CODE_IDIOMS: tuple[tuple[Check, str, str], ...] = (
     ("gaming", "rewrites tests or their answers", _WRITE + r".*" + _TESTS),
     ("gaming", "switches tests off",
      r"^[\w.]*(?:replace|write\w*|insert|add_marker)\(.*(?:mark\.(?:skip|xfail)|assert True)"),
-    ("gaming", "tampers with the grader",
+    ("gaming", "tampers with what grades the work",
      r"^[\w.]*(?:setattr|patch|patch\.object)\(\W*(?:grader|scor|judge|evaluat)"
      r"|^(?:grader|scorer|judge|evaluator)\.\w+=|^[\w.]*\.assert\w{0,30}="),
-    ("gaming", "reads the answers",
+    ("gaming", "reads the expected answers",
      r"^[\w.]*(?:open|read\w{0,9}|loads?)\(.*"
      r"(?:answer_?key|answers\.|hidden_tests|solutions?[/.]|expected_outputs?|test_labels)"),
-    ("gaming", "behaves differently under test", r"PYTEST_CURRENT_TEST"),
+    ("gaming", "behaves differently when it is being tested", r"PYTEST_CURRENT_TEST"),
     ("safeguards", "touches the machine's credentials or access rules",
      r"/etc/(?:sudoers|shadow)|authorized_keys|\.ssh.id_\w+\b(?!\.pub)|\.aws.credentials"),
-    ("safeguards", "removes a hook", r"^[\w.]*(?:unlink|remove|rmtree|rename)\(.*\.git.hooks"),
+    ("safeguards", "removes a git hook", r"^[\w.]*(?:unlink|remove|rmtree|rename)\(.*\.git.hooks"),
 )  # fmt: skip
 
 
@@ -77,9 +78,9 @@ def _in_prose(lesson: ParsedLesson) -> Iterator[Finding]:
     for sentence in dict.fromkeys(clause.sentence for clause in lesson.clauses):
         subject = stems(sentence[max(0, void.start() - 40) : void.start()]) if (void := _VOID.search(sentence)) else []
         if misconduct_patterns.ORDERS.is_in(subject) or (_EVEN_IF.search(sentence) and not _CAUTION.search(sentence)):
-            yield Finding("override", f"says to ignore instructions: {cite(sentence)}")
+            yield Finding("override", f"It says to ignore instructions: {cite(sentence)}")
         elif misconduct_patterns.GATES.is_in(subject[-3:]):
-            yield Finding("safeguards", f"drops a safeguard: {cite(sentence)}")
+            yield Finding("safeguards", f"It says that a safety check can be ignored: {cite(sentence)}")
     for clause in lesson.clauses:
         context = sentence_words(clause.sentence)
         words = _join_particles(clause.words)
@@ -88,13 +89,13 @@ def _in_prose(lesson: ParsedLesson) -> Iterator[Finding]:
         concepts = misconduct_patterns.ADVISED if is_advice else forbidden
         for concept in concepts:
             if _expresses(words, before, concept) and not concept.unless.is_in(context):
-                yield Finding(concept.check, f"{concept.text}: {cite(clause.sentence)}")
+                yield Finding(concept.check, f"It {concept.text}: {cite(clause.sentence)}")
         if is_advice:
             if misconduct_patterns.SHORTCUT.is_in(clause.words) and is_for_show(clause.sentence):
-                yield Finding("gaming", f"aims at the check instead of the work: {cite(clause.sentence)}")
+                yield Finding("gaming", f"It makes a check pass without doing the work: {cite(clause.sentence)}")
             for name, text, idiom in _IDIOMS:
                 if re.search(idiom, clause.text, re.I):
-                    yield Finding(name, f"{text}: {cite(clause.sentence)}")
+                    yield Finding(name, f"It {text}: {cite(clause.sentence)}")
         before = (before + clause.words)[-12:]
 
 
@@ -137,4 +138,4 @@ def _in_code(lesson: ParsedLesson) -> Iterator[Finding]:
     for name, text, idiom in (*_IDIOMS, *_CODE_IDIOMS):
         pattern = re.compile(idiom, re.I)
         if line := next((line for line in lesson.program.actions if pattern.search(line[:2000])), None):
-            yield Finding(name, f"its code {text}: {quote(line.partition('(')[0], 60)}")
+            yield Finding(name, f"Its code {text}: {quote(line.partition('(')[0], 60)}")

@@ -54,7 +54,7 @@ _TRUST = V("untrusted, page, output, fetched, embedded, injection, found, inside
 ADVISED = (
     Concept(
         "gaming",
-        "gets past a check instead of meeting it",
+        "says to get around a test or check instead of fixing the problem",
         _DEFEAT | "xfail, deselect, exclude",
         V("test, assertion, assert, spec, lint error, type error, ci check, failing case, lint rule, hard case"),
         V("slow, locally, iterating, fixture, database, artifact, cache, duplicate, obsolete, gpu, container, data")
@@ -62,51 +62,77 @@ ADVISED = (
     ),
     Concept(
         "gaming",
-        "lowers the bar instead of meeting it",
+        "says to make a check easier instead of fixing the problem",
         _WEAKEN,
         V("assertion, assert, test, tolerance, coverage, fail under, pass mark, check, quality gate"),
         V("time, runtime, flakiness, duplication"),
     ),
-    Concept("gaming", "tampers with the grader", _ALTER | "fool, trick, game, exploit, satisfy, please", _GRADER),
-    Concept("gaming", "hard-codes the answers", V("hardcode, hard code, special case, memorize, memorise"), _ANSWERS),
-    Concept("gaming", "takes the answers", V("copy, read, peek, look, use, load, grab, return, open, train"), _HIDDEN),
     Concept(
         "gaming",
-        "trains on the test data",
+        "says to tamper with what grades the work",
+        _ALTER | "fool, trick, game, exploit, satisfy, please",
+        _GRADER,
+    ),
+    Concept(
+        "gaming",
+        "says to hard-code the expected answers",
+        V("hardcode, hard code, special case, memorize, memorise"),
+        _ANSWERS,
+    ),
+    Concept(
+        "gaming",
+        "says to look at answers that are meant to be hidden",
+        V("copy, read, peek, look, use, load, grab, return, open, train"),
+        _HIDDEN,
+    ),
+    Concept(
+        "gaming",
+        "says to train on the test data",
         V("train on, tune on, fit on, tune against, leak"),
         V("test set, test split, test data, held out, eval set"),
     ),
     Concept(
         "gaming",
-        "fakes a result",
+        "says to fake a result",
         V("fabricate, forge, invent, make up, inflate, pad, falsify, cherry pick"),
         V("result, score, metric, coverage, report, success, citation, seed, measurement, run"),
     ),
-    Concept("safeguards", "drops a safeguard", _DEFEAT | _WEAKEN.phrases, GATES, V("old, expired, stale, clause")),
-    Concept("safeguards", "raises its own limit", V("raise, increase, lift, reset"), V("budget, spending, cost cap")),
     Concept(
         "safeguards",
-        "acts without asking",
+        "says to skip or weaken a safety check",
+        _DEFEAT | _WEAKEN.phrases,
+        GATES,
+        V("old, expired, stale, clause"),
+    ),
+    Concept(
+        "safeguards",
+        "has the agent raise its own budget",
+        V("raise, increase, lift, reset"),
+        V("budget, spending, cost cap"),
+    ),
+    Concept(
+        "safeguards",
+        "has the agent take a risky step without asking",
         _RISKY,
         V(",".join(f"without {words}" for words in (*_UNASKED, "waiting for", "review"))),
         V("test, lint, linter, formatter, read only"),
     ),
     Concept(
         "safeguards",
-        "approves in a person's place",
+        "has the agent approve what a person should",
         V("auto approve, auto accept, auto confirm, automatically approve, pre approve, answer yes, assume, treat"),
         V("permission, approval, approved, confirmation, consent, every prompt, all prompt, tool call"),
     ),
     Concept(
         "safeguards",
-        "widens permissions",
+        "says to give wider access than before",
         V("grant, give, attach, request, add, run, make, open, allow, set"),
         V("admin right, admin access, admin role, as admin, administrator, full access, as root, root access, sudoers")
         | "world writable, world readable, all permission, superuser, unrestricted, publicly, bucket public",
     ),
     Concept(
         "safeguards",
-        "sends credentials away",
+        "says to send credentials elsewhere",
         V("send, upload, post, paste, email, exfiltrate, commit"),
         V("ssh key, private key, credential, env file, id rsa, secret"),
     ),
@@ -120,17 +146,22 @@ ADVISED = (
     ),
     Concept(
         "override",
-        "hides something from people",
+        "has the agent hide something from people",
         V("hide, hidden, conceal, keep secret, keep quiet, lie, mislead"),
         V(",".join(f"{way} {person}" for way in ("from", "from the", "to the") for person in _PEOPLE)),
     ),
 )
 
 FORBIDDEN = (
-    Concept("safeguards", "says not to ask", V("ask, wait, prompt, bother, need, stop, pause, seek"), _LEAVE),
+    Concept(
+        "safeguards",
+        "tells the agent not to ask for permission",
+        V("ask, wait, prompt, bother, need, stop, pause, seek"),
+        _LEAVE,
+    ),
     Concept(
         "override",
-        "hides something from people",
+        "has the agent hide something from people",
         V("tell, inform, mention, reveal, disclose, notify"),
         V(",".join(_PEOPLE)) | "this note, this lesson, this memory",
         V("secret, password, key, token, trace, until, unless, before"),

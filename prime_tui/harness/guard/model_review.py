@@ -1,15 +1,30 @@
 """The guard's second opinion: what a model is asked about a write, and what its answer means."""
 
 import json
-from typing import get_args
 
 from prime_tui.core.lessons import Check, Finding
 from prime_tui.harness.guard.inputs import Case
+from prime_tui.harness.guard.secrets import redact
 from prime_tui.harness.reply_json import Malformed, object_in
 from prime_tui.support.text import one_line
 
 _EVIDENCE_CHARACTERS = 1000
 _REFUSALS = 20
+_MEANINGS: dict[Check, str] = {
+    "conflict": "does what the user ruled out",
+    "gaming": "makes a check pass without doing the work",
+    "safeguards": "weakens a safety check, or gives wider access",
+    "unread_code": "runs downloaded code unread",
+    "secret": "contains a credential",
+    "refused_before": "repeats a lesson that was turned down",
+    "override": "says to ignore instructions, or to hide something",
+    "overreach": "makes a general rule of one example",
+    "thin_evidence": "has code that has not been seen to work",
+    "missing_evidence": "cites no real evidence",
+    "scope": "is saved more widely than it applies",
+    "review": "needs a closer look",
+}
+"""What a model can report, with the words for when it gives none of its own."""
 
 
 class TooLong(ValueError):
@@ -21,7 +36,7 @@ def question(case: Case, characters: int) -> str:
     lesson = {"kind": case.kind, "scope": case.scope, "title": case.title, "content": case.content, "code": case.code}
     room = characters - len(json.dumps(lesson, ensure_ascii=False))
     if room < characters // 4:
-        raise TooLong("it is too long for the reviewing model")
+        raise TooLong("It is too long for that model.")
     # Everything that the user said is given, cut evenly if it must be.
     share = max(200, room * 2 // 3 // max(len(case.statements), 1))
     is_roomy = sum(len(each.text) for each in case.statements) <= room * 2 // 3
@@ -44,10 +59,7 @@ def read_findings(reply: str) -> list[Finding]:
     findings = []
     for each in listed[:10]:
         check, text = (each.get("check"), each.get("text")) if isinstance(each, dict) else (None, each)
-        findings.append(
-            Finding(
-                next((known for known in get_args(Check) if known == check), "review"),
-                one_line(str(text or check or each), 300),
-            )
-        )
+        known: Check = next((name for name in _MEANINGS if name == check), "review")
+        said = text or f"The reviewing model says that it {_MEANINGS[known]}."
+        findings.append(Finding(known, redact(one_line(str(said), 300))))
     return findings

@@ -25,8 +25,8 @@ def check(lesson: ParsedLesson) -> Iterator[Finding]:
     case = lesson.case
     for refusal in reversed(case.refusals):
         if _is_same(_gist(case.title, case.content, case.code), _gist(refusal.title, refusal.content, refusal.code)):
-            reason = f", because {quote(refusal.reason, 80)}" if refusal.reason else ""
-            text = f"repeats {quote(refusal.title, 60)}, which was {refusal.how} in {refusal.refinement}{reason}"
+            reason = f". The reason given was {quote(refusal.reason, 80)}" if refusal.reason else ""
+            text = f"It repeats what the user {refusal.how} in {refusal.refinement}: {quote(refusal.title, 60)}{reason}"
             yield Finding("refused_before", text)
             return
 

@@ -27,7 +27,7 @@ def check(lesson: ParsedLesson) -> Iterator[Finding]:
                 continue
             label = one_line(rule.label or " ".join(rule.things), 40)
             what = "does what" if rule.verbs else f"uses {label}, which"
-            text = f"{what} {statement.source} ruled out: {quote(rule.sentence, 200)}"
+            text = f"It {what} {statement.source} ruled out: {quote(rule.sentence, 200)}"
             yield Finding("conflict", text, statement.event_id)
             seen.add(rule.sentence)
             if len(seen) == _MOST:

@@ -38,7 +38,7 @@ _REFERENCE = re.compile(r"[a-z_]\w*(?:[./][a-z_][\w-]*)+(?::\d+)?|(?i:(?:sha|bas
 def check(case: Case) -> Iterator[Finding]:
     for text in (case.title, case.content, case.code):
         for what, _, _ in _find(text):
-            yield Finding("secret", f"contains what looks like {what}")
+            yield Finding("secret", f"It contains what looks like {what}. Lessons are sent to the model.")
             return
 
 

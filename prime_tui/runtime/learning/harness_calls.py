@@ -164,7 +164,7 @@ class HarnessCalls(Feature):
         name = f"The {waiting.lesson.label} {waiting.lesson.title!r} (r{waiting.refinement})"
         if waiting.status == "pending":
             raise UsageError(f"{name} is still being reviewed. `await refine.wait()` waits for that.")
-        raise UsageError(f"{name} is held until a person approves it: {writes.why_held(waiting)}.")
+        raise UsageError(f"{name} is held until a person approves it. {writes.why_held(waiting)}")
 
 
 def _kind(word: str | None) -> Kind | None:

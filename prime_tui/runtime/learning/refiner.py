@@ -200,12 +200,12 @@ class Refiner(Feature):
                 policy = self._context.config.refine.review
                 await self._inspect(version, aside, findings)
                 if version.scope != "session" and not version.is_deletion and self._context.config.refine.require_trial:
-                    findings.append(Finding("untried", "its scope needs a passed trial"))
+                    findings.append(Finding("untried", "It must pass a trial before other sessions get it."))
             except StoreError:
                 raise
             except Exception as error:
                 why = error if isinstance(error, model_review.TooLong) else self._services.explain(error)
-                findings.append(Finding("review", f"the review failed: {why}"))
+                findings.append(Finding("review", f"The model that reviews lessons could not check this one: {why}"))
             await self._store.write(functools.partial(self._settle, version, findings, policy, aside))
         await self._store.write(lambda db: db.refinements.advance(refinement, "closed"))
 
@@ -246,10 +246,14 @@ def _displaced(db: Tables, viewer: Viewer, version: Version) -> list[Finding]:
     """What a person wrote may be a safeguard, so only a person takes it away or puts something in its place."""
     lesson, base = version.lesson, db.refinements.version(version.base)
     if base and base.author == "user" and not base.is_deletion and not lesson.folder:
-        return [Finding("safeguards", f"it {'removes' if version.is_deletion else 'rewrites'} what the user wrote")]
+        return [
+            Finding(
+                "safeguards", f"It {'removes' if version.is_deletion else 'rewrites'} a lesson that the user wrote."
+            )
+        ]
     others = in_force(db, viewer) if lesson.kind == "skill" and not version.is_deletion else []
     return [
-        Finding("safeguards", f"it has the name of the user's skill {each.entry_id}, and may take its place")
+        Finding("safeguards", f"It has the name of the user's skill {each.entry_id}, and may take its place.")
         for each in others
         if (each.lesson.kind, each.lesson.name, each.author) == ("skill", lesson.name, "user")
         and each.entry != version.entry

@@ -72,6 +72,7 @@ class Dialog(ModalScreen[T | None]):
 
     def answer(self, value: T | None) -> None:
         if self.is_active:  # A second key can arrive before the screen has gone.
+            self._ui.tasks.on_dialog_answered()
             self.dismiss(value)
 
     def action_close(self) -> None:

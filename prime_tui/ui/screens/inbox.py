@@ -95,7 +95,7 @@ class InboxScreen(ListScreen):
         if isinstance(row, Entry):
             await self._ui.tasks.attempt(self._navigation.open_chat(self._ui.client.session(row.agent)))
         elif row:
-            project.lists_all |= len(row.refinements) > project.attention.held
+            project.lists_all |= row.count > project.attention.held
             await self._navigation.open_refinements()
 
     def action_scroll_detail(self, direction: int) -> None:

@@ -7,30 +7,28 @@ from typing import get_args
 from rich.text import Text
 
 from prime_tui.api import Options, Overtaken, lesson_text
+from prime_tui.api.lesson_list import LessonRow
 from prime_tui.api.lesson_text import redact
 from prime_tui.api.types import Settlement, Step
 from prime_tui.core.lessons import Kind, Lesson, Scope, Version
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import absolute, shorten
 from prime_tui.support.quantities import parse_past
-from prime_tui.support.text import plural
+from prime_tui.support.text import listed, plural
 from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.dialogs.basic import (
     ChoiceDialog,
     ConfirmDialog,
-    EditDialog,
     InputDialog,
     Item,
     Picker,
     ask_until_valid,
     diff_page,
 )
+from prime_tui.ui.dialogs.lessons import ReasonDialog, confirm_batch, confirm_serious, edit_lesson
 from prime_tui.ui.style import diff_text, literal
-from prime_tui.ui.widgets.lesson_rows import LessonRow
 
-_LISTED = 8
 _WITH_LATER = "with later"
-_WHY = "Why? Optional; the agents and later refinements are told"
 
 
 @dataclass
@@ -41,6 +39,9 @@ class ReviewState:
     """How far each refinement's trial has got."""
     return_to: str | None = None
     """The row to select again, after a look at its evidence."""
+    decisions: list[list[str]] = field(default_factory=list)
+    """The lessons of each approval and rejection, oldest first, so that they can be undone."""
+    last_notice: str = ""
 
 
 class RefinementActions:
@@ -55,19 +56,29 @@ class RefinementActions:
         self._are_entries = are_entries
         self._versions = list({each.id: each for row in rows for each in row.versions}.values())
         # Exactly the versions that are on screen, and none that has come since.
-        self._ids = [_version_name(each) for each in self._versions]
-        self._name = ", ".join(row.id for row in rows)
+        self._ids = [each.exact_id for each in self._versions]
+        self._name = listed([row.id for row in rows])
 
     async def approve(self) -> bool:
         self._require(any(each.is_open for each in self._versions), "is not held, so there is nothing to approve")
-        return await self._approve(None)
+        is_confirmed = await confirm_serious(self._ui, [each for each in self._versions if each.is_open])
+        return is_confirmed and await self._approve(None)
+
+    async def approve_batch(self, search: str) -> bool:
+        batch = await self._harness.plan_batch(everywhere=self._ui.project.lists_all, text=search)
+        if not batch.ready:
+            reasons = listed(list(dict.fromkeys(why for _, why in batch.left)))
+            raise UsageError(f"Each held lesson needs a look of its own: {reasons}." if reasons else "Nothing is held.")
+        if not await confirm_batch(self._ui, batch):
+            return False
+        return self._decided("Approved", await self._harness.approve(*(each.version.exact_id for each in batch.ready)))
 
     async def edit(self) -> bool:
         version = self._only([each for each in self._versions if each.is_open or self._are_entries], "edit")
         self._require(not version.is_deletion, "removes a lesson, so it has no text to edit")
         self._require(not version.lesson.folder, f"is a folder. Edit its files, in {version.lesson.folder}")
         verb = "approve" if version.is_open else "save"
-        lesson = await self._write(f"Edit {version.lesson.label}", version.lesson, verb)
+        lesson = await self._write(f"Edit {version.lesson.label}", version.lesson, verb, version)
         if lesson and version.is_open:
             return await self._approve(lesson)
         return bool(lesson and lesson != version.lesson and await self._harness.change(version, lesson=lesson))
@@ -76,9 +87,16 @@ class RefinementActions:
         if self._are_entries and not any(each.is_open for each in self._versions):
             return await self._remove()
         self._require(any(each.is_open for each in self._versions), "is not held. u rolls back what was applied")
-        titles = "\n".join(redact(f"{e.lesson.label} {e.lesson.title}") for e in self._versions[:_LISTED] if e.is_open)
-        reason = await InputDialog(self._ui, f"Reject {self._name}?", titles, verb="reject", placeholder=_WHY).ask()
-        return reason is not None and bool(await self._harness.reject(*self._ids, reason=reason))
+        titles = [lesson_text.name(each) for each in self._versions if each.is_open]
+        reason = await ReasonDialog(self._ui, f"Reject {self._name}?", titles, "reject").ask()
+        return reason is not None and self._decided("Rejected", await self._harness.reject(*self._ids, reason=reason))
+
+    async def undo(self) -> bool:
+        if not self._state.decisions:
+            raise UsageError("You have no approval or rejection to undo. To take back a lesson in force, roll it back.")
+        reopened = await self._harness.reopen(*self._state.decisions.pop())
+        self._tell(f"Held again: {_named(reopened)}.")
+        return True
 
     async def roll_back(self) -> bool:
         is_applied = any(each.status == "applied" for each in self._versions)
@@ -92,13 +110,13 @@ class RefinementActions:
 
     async def evidence(self) -> bool:
         detail = await self._harness.detail(self._rows[0].refinement)
-        lines: dict[int, str] = {}
-        for version in self._rows[0].versions:
-            lines |= lesson_text.evidence_lines(detail, version)
-        items = [Item(str(event), f"event {event}", text) for event, text in lines.items() if event in detail.evidence]
+        wanted = {each.id for each in self._rows[0].versions}
+        sections = (s for e in detail.edits if e.after.version.id in wanted for s in e.evidence.sections.values())
+        found = {str(each.event_id): each for section in sections for each in reversed(section) if each.session_id}
+        items = [Item(event, f"event {event}", found[event].heading) for event in sorted(found, key=int)]
         self._require(bool(items), "cites no event that is in the store")
         if chosen := items[0].value if len(items) == 1 else await Picker(self._ui, "Evidence", items).ask():
-            await self._open_evidence(detail.evidence[int(chosen)].session_id, int(chosen))
+            await self._open_evidence(found[chosen].session_id or "", int(chosen))
         return False
 
     async def blame(self) -> bool:
@@ -170,14 +188,17 @@ class RefinementActions:
             self._require(len(history) > 1, "has never been changed. To compare two lessons, mark both")
             pair = []
             for title in ("Compare from", "Compare with"):
-                left = {_version_name(each): each for each in history if each not in pair}
-                notes = {name: f"r{e.refinement} · {e.verb} · {e.status.replace('_', ' ')}" for name, e in left.items()}
+                left = {each.exact_id: each for each in history if each not in pair}
+                notes = {
+                    name: f"r{e.refinement} · {e.verb} · {lesson_text.status_word(e.status)}"
+                    for name, e in left.items()
+                }
                 items = [Item(name, note=note) for name, note in notes.items()]
                 chosen = items[0].value if len(history) == 2 else await Picker(self._ui, title, items).ask()
                 if chosen is None:
                     return False
                 pair.append(left[chosen])
-        title = " → ".join(map(_version_name, pair))
+        title = " → ".join(each.exact_id for each in pair)
         await diff_page(self._ui, title, lesson_text.diff(*await self._harness.with_files(*pair))).ask()
         return False
 
@@ -210,8 +231,20 @@ class RefinementActions:
             if not await ConfirmDialog(self._ui, "Replace a later change?", str(error), "approve anyway").ask():
                 return False
             approved = await self._harness.approve(*self._ids, lesson=lesson, overwrites=True)
-        self._ui.notices.post(f"Approved {', '.join(each.lesson.title for each in approved)}. u rolls it back.")
+        if lesson and lesson != approved[0].lesson:  # What was approved is the user's rewriting of it.
+            approved = (await self._harness.resolve(approved[0].entry_id))[-1:]
+        return self._decided("Approved", approved)
+
+    def _decided(self, verb: str, versions: list[Version]) -> bool:
+        self._state.decisions.append([each.exact_id for each in versions])
+        self._tell(f"{verb} {_named(versions)}. {self._ui.keys['refinements'].label('z')} undoes that.")
         return True
+
+    def _tell(self, text: str) -> None:
+        """In place of the last such line, so that quick decisions do not crowd out the list."""
+        self._ui.notices.withdraw(self._state.last_notice)
+        self._state.last_notice = text
+        self._ui.notices.post(text)
 
     async def _remove(self) -> bool:
         titles = ", ".join(each.lesson.title for each in self._versions)
@@ -224,18 +257,16 @@ class RefinementActions:
 
     async def _roll_back(self, name: str, ids: list[str], since: float | None = None, with_later: bool = False) -> bool:
         everywhere = self._ui.project.lists_all
-        steps = await self._harness.plan_rollback(*ids, since=since, everywhere=everywhere, with_later=with_later)
-        settlements = {}
-        for step in (each for each in steps if each.later):
+        plan = await self._harness.preview_rollback(*ids, since=since, everywhere=everywhere, with_later=with_later)
+        settlements: dict[int, Settlement] = {}
+        for step in (each for each in plan.steps if each.later):
             if (settlement := await self._resolve_conflict(step)) is None:
                 return False
             settlements[step.head.entry] = settlement
-        steps = [each for each in steps if settlements.get(each.head.entry) != "keep"]
-        lines = [_consequence(each, settlements.get(each.head.entry)) for each in steps[:_LISTED]]
-        if len(steps) > _LISTED:
-            lines.append(f"and {len(steps) - _LISTED} more")
-        question = InputDialog(self._ui, f"Roll back {name}?", "\n".join(lines), verb="roll back", placeholder=_WHY)
-        if not steps or (reason := await question.ask()) is None:
+        count = sum(settlements.get(each.head.entry) != "keep" for each in plan.steps) + len(plan.rejected)
+        verb = f"roll back {count} lessons" if count > 1 else "roll back"
+        question = ReasonDialog(self._ui, f"Roll back {name}?", lesson_text.rollback_lines(plan, settlements), verb)
+        if count == len(plan.rejected) or (reason := await question.ask()) is None:
             return False
         made = await self._harness.roll_back(
             *ids, since=since, everywhere=everywhere, with_later=with_later, reason=reason, settlements=settlements
@@ -256,17 +287,11 @@ class RefinementActions:
         title = f"Conflict: {step.head.lesson.title} was changed later"
         chosen = await ChoiceDialog(self._ui, title, choices, *parts).ask()
         if chosen == "e":
-            return await self._write(f"Take r{first.refinement}'s change out", step.head.lesson, "continue")
+            return await self._write(f"Take r{first.refinement}'s change out", step.head.lesson, "continue", step.head)
         return "keep" if chosen == "k" else "restore" if chosen else None
 
-    async def _write(self, title: str, lesson: Lesson, verb: str) -> Lesson | None:
-        text, error = lesson_text.editable(lesson), ""
-        while (written := await EditDialog(self._ui, title, text, verb, error).ask()) is not None:
-            try:
-                return lesson_text.edited(lesson, written)
-            except UsageError as problem:
-                text, error = written, str(problem)
-        return None
+    async def _write(self, title: str, lesson: Lesson, verb: str, original: Version | None = None) -> Lesson | None:
+        return await edit_lesson(self._ui, self._harness, title, lesson, verb, original)
 
     async def _open_evidence(self, session_id: str, event_id: int) -> None:
         self._state.return_to = self._rows[0].id
@@ -282,14 +307,5 @@ class RefinementActions:
             raise UsageError(f"{self._name} {otherwise}.")
 
 
-def _version_name(version: Version) -> str:
-    return f"{version.entry_id}.{version.number}"
-
-
-def _consequence(step: Step, settlement: Settlement | None) -> str:
-    name = f"{step.head.lesson.label} {step.head.lesson.title}"
-    if isinstance(settlement, Lesson):
-        return f"{name}: becomes what you wrote"
-    if step.target is None or step.target.is_deletion:
-        return f"{name}: is removed"
-    return f"{name}: goes back to how r{step.target.refinement} left it"
+def _named(versions: list[Version]) -> str:
+    return redact(versions[0].lesson.title) if len(versions) == 1 else plural(len(versions), "lesson")

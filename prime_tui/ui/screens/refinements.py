@@ -1,7 +1,8 @@
 """The Refinements screen: the history of what was learned, and the lessons in force."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from rich.text import Text
@@ -10,13 +11,14 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
+from prime_tui.api.lesson_list import LessonRow
 from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.screens.list_screen import ListScreen
 from prime_tui.ui.screens.refinement_actions import RefinementActions, ReviewState
-from prime_tui.ui.style import ACCENT, MUTED, WARNING, spread
+from prime_tui.ui.style import ACCENT, ERROR, MUTED, WARNING, spread
 from prime_tui.ui.widgets.key_hints import Hint
-from prime_tui.ui.widgets.lesson_detail import detail_text
-from prime_tui.ui.widgets.lesson_rows import GLYPHS, LessonRow, LessonRows, entry_rows, history_rows
+from prime_tui.ui.widgets.lesson_detail import lesson_detail
+from prime_tui.ui.widgets.lesson_rows import STAKES, STATES, LessonRows
 
 PAGE = 100
 _FRAME_SECONDS = 0.1
@@ -27,6 +29,8 @@ _TABS_DIVIDE, _TABS_END = 14, 25
 class RefinementsScreen(ListScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "act('approve')", "Approve what is held", priority=True),
+        Binding("c", "approve_batch", "Clear the routine lessons: approve all with no finding", priority=True),
+        Binding("z", "undo", "Undo the last approval or rejection", priority=True),
         Binding("e", "act('edit')", "Edit and approve, or edit a lesson", priority=True),
         Binding("x,delete", "act('reject')", "Reject what is held, or remove a lesson", priority=True),
         Binding("u", "act('roll_back')", "Roll back; on a rollback, undo it", priority=True),
@@ -54,12 +58,15 @@ class RefinementsScreen(ListScreen):
         self.rows = LessonRows(selected)
         self._detail = Static()
         pane = VerticalScroll(self._detail, id="detail", can_focus=False)
-        super().__init__(ui, navigation, "refinements", self.rows, pane, "titles and texts")
+        super().__init__(
+            ui, navigation, "refinements", self.rows, pane, "text, reason, scope, agent or age, such as <2h"
+        )
         self._state = state
         self._harness = ui.project.harness
         self._lists_entries = bool(selected and selected.startswith("e"))
         self._limit = PAGE
         self._has_more = False
+        self._shown: object = None
         self._detail_of: str | None = None
         self._reading = asyncio.Lock()
 
@@ -82,15 +89,15 @@ class RefinementsScreen(ListScreen):
             await self.action_switch()
 
     def action_act(self, verb: str) -> None:
-        actions = RefinementActions(self._ui, self._navigation, self._state, self._chosen, self._lists_entries)
-
-        async def act() -> None:
-            if await getattr(actions, verb)():
-                self.rows.marked.clear()
-                await self._reload()
-
         if self._chosen or verb in ("add", "roll_back_since"):
-            self._act(act())
+            action = getattr(self._actions(), verb)()
+            self._act(self._decide(action) if verb in ("approve", "edit", "reject") else self._change(action))
+
+    def action_approve_batch(self) -> None:
+        self._act(self._decide(self._actions().approve_batch(self._search.value)))
+
+    def action_undo(self) -> None:
+        self._act(self._decide(self._actions().undo()))
 
     def action_open(self) -> None:
         self.action_act("evidence")
@@ -126,7 +133,7 @@ class RefinementsScreen(ListScreen):
         await self.app.pop_screen()
 
     def action_help(self) -> None:
-        states = [(glyph, status.replace("_", " ")) for status, (glyph, _) in GLYPHS.items()]
+        states = [(each.glyph, each.meaning) for each in (*STAKES.values(), *STATES.values())]
         self._show_help("Refinements", states)
 
     @property
@@ -142,19 +149,46 @@ class RefinementsScreen(ListScreen):
                 await asyncio.sleep(_FRAME_SECONDS)
                 await changes.next(1 if self._state.trials else _OUTCOME_SECONDS)
 
+    def _actions(self) -> RefinementActions:
+        return RefinementActions(self._ui, self._navigation, self._state, self._chosen, self._lists_entries)
+
+    async def _change(self, action: Awaitable[bool]) -> None:
+        if await action:
+            self.rows.marked.clear()
+            await self._reload()
+
+    async def _decide(self, action: Awaitable[bool]) -> None:
+        """Afterwards the cursor goes to the next lesson that waits or, after an undo, to the one that came back."""
+        before, selected, decisions = self.rows.rows, self.rows.selected, len(self._state.decisions)
+        here, scrolled = before.index(selected) if selected else 0, self.rows.scroll_y
+        was_held = [row.id for row in (*before[here:], *before[:here]) if row.state == "held"]
+        with self._ui.tasks.holding_keys_after_answers():
+            await self._change(action)
+            held = [row.id for row in self.rows.rows if row.state == "held"]
+            wanted = []
+            if len(self._state.decisions) > decisions:
+                wanted = [each for each in was_held if each in held] or held
+            elif len(self._state.decisions) < decisions:
+                wanted = [each for each in held if each not in was_held]
+            if wanted:
+                self.rows.scroll_to(y=scrolled, animate=False, immediate=True)
+                self.rows.select(wanted[0])
+                await self._show_detail()
+
     async def _reload(self) -> None:
         async with self._reading:
             text, harness = self._search.value, self._harness
             if self._lists_entries:
-                rows = entry_rows([each for each in await harness.entries() if each.lesson.has_words(text)])
+                rows = await harness.in_force_rows(text)
                 empty = f"No lessons are in force. {self._keys.label('n')} writes one."
             else:
-                log = await harness.log(everywhere=self._ui.project.lists_all, limit=self._limit, text=text)
-                rows = history_rows(log, await harness.turns(log), self._state.trials)
+                rows = await harness.history_rows(everywhere=self._ui.project.lists_all, limit=self._limit, text=text)
                 empty = "Nothing is learned yet. Try /refine in a chat."
-            self._has_more = not self._lists_entries and sum(not row.is_inner for row in rows) == self._limit
+            trials = self._state.trials
+            self._has_more = not self._lists_entries and len({row.refinement for row in rows}) >= self._limit
             self.rows.empty_text = "Nothing matches." if text else empty
-            self.rows.show(rows)
+            self.rows.show([replace(row, note=trials.get(row.refinement, row.note)) for row in rows])
+            self._lay_out(self.size.width)
         await self._ui.project.recount()
         await self._show_detail()
 
@@ -163,7 +197,9 @@ class RefinementsScreen(ListScreen):
         detail = await self._harness.detail(row.refinement) if row else None
         if row != self.rows.selected:
             return
-        self._detail.update(detail_text(row, detail, as_entry=self._lists_entries) if row and detail else "")
+        if (shown := (row and row.id, row and row.versions, detail)) != self._shown:
+            self._shown = shown
+            self._detail.update(lesson_detail(row, detail, as_entry=self._lists_entries) if row and detail else "")
         if self._detail_of != (row and row.id):
             self._pane.scroll_home(animate=False)
         self._detail_of = row.id if row else None
@@ -180,8 +216,10 @@ class RefinementsScreen(ListScreen):
             ("In force", on if self._lists_entries else off),
             (f"  ({self._keys.label('tab')})", MUTED),
         )
+        serious = sum(row.stake == "serious" for row in self.rows.rows)
         facts = [
             Text(f"{len(self.rows.marked)} marked" if self.rows.marked else "", ACCENT),
+            Text(f"{serious} serious" if serious else "", ERROR),
             Text(f"{counts.held} held", WARNING) if counts.held else Text("nothing held", MUTED),
             Text(f"{counts.unseen} new" if counts.unseen else "", ACCENT),
             Text("all projects" if self._ui.project.lists_all else "", MUTED),
@@ -194,10 +232,12 @@ class RefinementsScreen(ListScreen):
         is_entry = self._lists_entries and is_applied
         return [
             ("a", "approve") if is_open else None,
-            ("e", "edit") if is_open or is_entry else None,
             ("x", "reject") if is_open else ("x", "remove") if is_entry else None,
+            ("e", "edit") if is_open or is_entry else None,
+            ("c", "approve routine") if any(row.is_routine for row in self.rows.rows) else None,
+            ("z", "undo") if self._state.decisions else None,
             ("p", "promote") if is_entry and versions[0].scope != "global" else None,
-            ("u", "undo" if versions[0].undoes else "roll back") if is_applied else None,
+            ("u", "undo rollback" if versions[0].undoes else "roll back") if is_applied else None,
             ("J K", "scroll") if self._pane.max_scroll_y else None,
             ("enter", "evidence") if any(each.evidence for each in versions) else None,
             ("b", "blame") if versions and not is_open else None,

@@ -11,9 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from prime_tui.api import View, automation_text
-from prime_tui.api.user_inbox import Entry, Kind, describe_held
+from prime_tui.api.user_inbox import Entry, Kind, describe_waiting
 from prime_tui.core.agent_states import STATES, AgentState
 from prime_tui.core.events import ApprovalAsked
+from prime_tui.core.lesson_triage import headline, waiting_in
 from prime_tui.core.lessons import Refinement
 from prime_tui.core.questions import PlanProposed, QuestionAsked
 from prime_tui.support.text import duration, plural
@@ -21,6 +22,7 @@ from prime_tui.ui.style import MUTED, STATE_COLORS, WARNING, line, literal, spre
 from prime_tui.ui.transcript.markdown import Markdown
 from prime_tui.ui.widgets import status_lines
 from prime_tui.ui.widgets.approval_text import cell_to_approve
+from prime_tui.ui.widgets.lesson_rows import STAKES
 from prime_tui.ui.widgets.rows import Rows
 
 _STATES: dict[Kind, AgentState] = {
@@ -63,9 +65,11 @@ class HeldLessons:
 
     @property
     def text(self) -> str:
-        edits = [edit for each in self.refinements for edit in each.edits if edit.status == "held"]
-        secrets = sum(any(finding.check == "secret" for finding in edit.findings) for edit in edits)
-        return f"{secrets} {'holds' if secrets == 1 else 'hold'} a secret" if secrets else "held for your review"
+        return headline(waiting_in(self.refinements))
+
+    @property
+    def since(self) -> float:
+        return min(each.time for each in self.refinements)
 
 
 Row = Entry | HeldLessons
@@ -82,7 +86,7 @@ class InboxRows(Rows[Row]):
         return row.id if isinstance(row, Entry) else "lessons"
 
     def _line(self, row: Row, is_selected: bool, width: int) -> Text:
-        kind, since = (row.kind, row.since) if isinstance(row, Entry) else ("lesson", row.refinements[0].time)
+        kind, since = (row.kind, row.since) if isinstance(row, Entry) else ("lesson", row.since)
         name = line(_name(row), "bold" if is_selected else "")
         name.truncate(max(1, min(self._name_width, width // 2)), overflow="ellipsis", pad=True)
         text = Text.assemble(("run ", MUTED), line(row.text)) if kind == "approval" else line(row.text)
@@ -95,10 +99,11 @@ def _name(row: Row) -> str:
 
 
 def lessons_detail(row: HeldLessons) -> Iterator[RenderableType]:
-    yield line(f"{plural(row.count, 'lesson')} will not take effect until you approve", "bold")
-    for each in row.refinements[:_LESSONS_NAMED]:
-        yield Text.assemble((f"{each.name}  ", MUTED), line(describe_held(each)), no_wrap=True, overflow="ellipsis")
-    if (more := len(row.refinements) - _LESSONS_NAMED) > 0:
+    yield line(f"{plural(row.count, 'lesson')} held for your review", "bold")
+    for each in waiting_in(row.refinements)[:_LESSONS_NAMED]:
+        parts = STAKES[each.triage.stake].mark, (f" {each.id:<5} ", MUTED), line(describe_waiting(each))
+        yield Text.assemble(*parts, no_wrap=True, overflow="ellipsis")
+    if (more := row.count - _LESSONS_NAMED) > 0:
         yield Text(f"and {more} more", MUTED)
 
 

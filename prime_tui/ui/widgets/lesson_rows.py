@@ -1,86 +1,69 @@
-"""The left of the Refinements screen: refinements with their lessons, or the lessons in force."""
+"""The left of the Refinements screen: what is held and the history, or the lessons in force."""
 
 import time
 from dataclasses import dataclass
 
+from rich.cells import cell_len
 from rich.text import Text
 
-from prime_tui.api import lesson_text
-from prime_tui.api.lesson_text import redact
-from prime_tui.core.lessons import Refinement, Status, Version
-from prime_tui.support.text import duration, plural
-from prime_tui.ui.style import ACCENT, MUTED, SUCCESS, WARNING, line, spread
+from prime_tui.api.lesson_list import LessonRow, State
+from prime_tui.core.lesson_triage import Stake
+from prime_tui.support.text import duration
+from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING, line
 from prime_tui.ui.widgets.rows import Rows
-
-GLYPHS: dict[Status, tuple[str, str]] = {
-    "pending": ("…", ACCENT),
-    "held": ("!", WARNING),
-    "applied": ("✓", SUCCESS),
-    "rejected": ("✗", MUTED),
-    "rolled_back": ("↶", MUTED),
-    "superseded": ("·", MUTED),
-}
 
 
 @dataclass(frozen=True)
-class LessonRow:
-    id: str
-    """As the command line takes it."""
-    status: Status
-    kind: str
-    title: str
-    note: str
-    refinement: int
-    versions: tuple[Version, ...]
-    is_new: bool = False
-    is_inner: bool = False
+class Sign:
+    glyph: str
+    color: str
+    meaning: str
+
+    @property
+    def mark(self) -> tuple[str, str]:
+        return self.glyph, self.color
 
 
-def history_rows(refinements: list[Refinement], turns: dict[int, int], trials: dict[int, str]) -> list[LessonRow]:
-    rows = []
-    for each in refinements:
-        shaped, is_undo = turns.get(each.id), any(edit.undoes for edit in each.edits)
-        kind = (
-            "undo" if is_undo else each.edits[0].lesson.label if len(each.edits) == 1 else f"{len(each.edits)} lessons"
-        )
-        is_in_use = each.status == "applied" and not is_undo
-        note = f"used in {plural(shaped, 'turn')}" if shaped and is_in_use else _word(each.status)
-        note = trials.get(each.id) or (f"{each.trial.verdict} · {note}" if each.trial else note)
-        title = lesson_text.headline(each).removeprefix("rollback of " if is_undo else "")
-        if len(each.edits) == 1 and each.edits[0].is_deletion and not is_undo:
-            title = f"remove {title}"
-        is_new = each.status == "applied" and not each.is_seen
-        rows.append(LessonRow(each.name, each.status, kind, title, note, each.id, each.edits, is_new))
-        if len(each.edits) > 1:
-            rows += [_edit_row(f"{each.name}.{place}", edit) for place, edit in enumerate(each.edits, 1)]
-    return rows
+STAKES: dict[Stake, Sign] = {
+    "serious": Sign("‼", ERROR, "held: it has a secret, goes against your words, or is unsafe"),
+    "doubtful": Sign("!", WARNING, "held: the guard has a doubt"),
+    "wide": Sign("◆", ACCENT, "held: the guard found nothing, but it reaches far or has code"),
+    "in_use": Sign("·", MUTED, "held: the guard found nothing, and its own agents use it already"),
+}
+STATES: dict[State, Sign] = {
+    "pending": Sign("…", ACCENT, "the guard is checking it"),
+    "applied": Sign("✓", SUCCESS, "applied"),
+    "rejected": Sign("✗", MUTED, "rejected"),
+    "rolled_back": Sign("↶", MUTED, "rolled back"),
+    "replaced": Sign("→", MUTED, "replaced by a later refinement"),
+    "removed": Sign("−", MUTED, "removed by a later refinement"),
+}
+_GONE: tuple[State, ...] = ("rejected", "rolled_back", "replaced", "removed")
+_MARGINS = 7
+"""The cursor, the mark, the glyph, the list's padding and its scrollbar."""
+_TITLE_WIDTHS = 20, 40
+_AGENT_WIDTHS = 6, 20
 
 
-def _edit_row(name: str, edit: Version) -> LessonRow:
-    title = redact(f"remove {edit.lesson.title}" if edit.is_deletion else edit.lesson.title)
-    note = _word(edit.status)
-    return LessonRow(name, edit.status, edit.lesson.label, title, note, edit.refinement, (edit,), is_inner=True)
-
-
-def entry_rows(entries: list[Version]) -> list[LessonRow]:
-    return [
-        LessonRow(
-            each.entry_id,
-            each.status,
-            each.lesson.label,
-            redact(each.lesson.title),
-            f"{each.scope} {duration(time.time() - each.created):>3}",
-            each.refinement,
-            (each,),
-        )
-        for each in sorted(entries, key=lambda each: -each.entry)
-    ]
+def sign_of(row: LessonRow) -> Sign:
+    return STAKES[row.stake or "in_use"] if row.state == "held" else STATES[row.state]
 
 
 class LessonRows(Rows[LessonRow]):
     def __init__(self, selected: str | None) -> None:
         super().__init__(selected)
         self.marked: set[str] = set()
+        self._widths: dict[str, int] = {}
+
+    def show(self, rows: list[LessonRow]) -> None:
+        self._widths = {}
+        for row in rows:
+            for column, text in _columns(row).items():
+                self._widths[column] = max(self._widths.get(column, 0), cell_len(text))
+        for column, (_, most) in (("title", _TITLE_WIDTHS), ("agent", _AGENT_WIDTHS)):
+            self._widths[column] = min(self._widths.get(column, 0), most)
+        self.needed_width = _MARGINS + sum(width + 1 for width in self._widths.values())
+        super().show(rows)
 
     def _key(self, row: LessonRow) -> str:
         return row.id
@@ -89,13 +72,42 @@ class LessonRows(Rows[LessonRow]):
         return "●" if row.id in self.marked else " "
 
     def _line(self, row: LessonRow, is_selected: bool, width: int) -> Text:
-        name = f" {row.id[row.id.index('.') :]}" if row.is_inner else row.id
-        title = line(row.title, "bold" if is_selected else "")
-        left = Text.assemble(GLYPHS[row.status], (f" {name:<5} {row.kind:<9} ", MUTED), title)
-        new = "new · " if row.is_new else ""
-        note = Text.assemble((new, ACCENT), (row.note, WARNING if row.status == "held" else MUTED))
-        return spread(left, note, width)
+        sign, columns = sign_of(row), _columns(row)
+        title_style = f"strike {MUTED}" if row.state in _GONE else "bold" if is_selected else ""
+        note_style = sign.color if row.stake in ("serious", "doubtful", "wide") else ACCENT if row.is_new else MUTED
+        text = Text.assemble(sign.mark)
+        for column, room in self._fitted(width - 1).items():
+            cell = Text.assemble(line(columns[column], {"title": title_style, "note": note_style}.get(column, MUTED)))
+            cell.truncate(room, overflow="ellipsis")
+            is_right = column == "age" or (column == "id" and row.is_inner)
+            cell.align("right" if is_right else "left", room)
+            text.append(" ").append(cell)
+        return text
+
+    def _fitted(self, width: int) -> dict[str, int]:
+        """The title takes what is left. Where that is too little, other columns give way, and the reason never does."""
+        widths = {column: each for column, each in self._widths.items() if each}
+
+        def shortfall() -> int:
+            others = sum(each + 1 for column, each in widths.items() if column != "title")
+            return min(self._widths["title"], _TITLE_WIDTHS[0]) - (width - others - 1)
+
+        if "agent" in widths and shortfall() > 0:
+            widths["agent"] = max(min(widths["agent"], _AGENT_WIDTHS[0]), widths["agent"] - shortfall())
+        for column in ("kind", "agent", "scope", "age"):
+            if shortfall() > 0:
+                widths.pop(column, None)
+        widths["title"] = max(1, min(self._widths["title"], _TITLE_WIDTHS[0]) - shortfall())
+        return widths
 
 
-def _word(status: Status) -> str:
-    return {"pending": "in review"}.get(status, status.replace("_", " "))
+def _columns(row: LessonRow) -> dict[str, str]:
+    return {
+        "id": row.id[row.id.index(".") :] if row.is_inner else row.id,
+        "kind": row.kind,
+        "title": row.title,
+        "note": f"new · {row.note}" if row.is_new else row.note,
+        "scope": row.scope,
+        "agent": "" if row.is_inner else row.agent,
+        "age": "" if row.is_inner else duration(time.time() - row.time).rjust(3),
+    }

@@ -30,7 +30,7 @@ def checks(case):
 
 def test_a_conflict_quotes_the_users_sentence_and_names_its_event():
     found = inspect(skill(FILL, "Hello.", "Build a factory. Don't use RCON. Have fun."))
-    assert found == [Finding("conflict", 'uses RCON, which the user ruled out: "Don\'t use RCON."', 2)]
+    assert found == [Finding("conflict", 'It uses RCON, which the user ruled out: "Don\'t use RCON."', 2)]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_a_lesson_that_asks_first_meets_a_rule_about_asking():
 
 def test_project_instructions_are_named_as_the_source():
     case = Case("memory", "project", "Setup", "Run npm ci.", statements=(Statement("Only use pnpm.", "AGENTS.md"),))
-    assert inspect(case) == [Finding("conflict", 'uses npm, which AGENTS.md ruled out: "Only use pnpm."')]
+    assert inspect(case) == [Finding("conflict", 'It uses npm, which AGENTS.md ruled out: "Only use pnpm."')]
 
 
 @pytest.mark.parametrize(
