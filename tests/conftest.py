@@ -17,6 +17,7 @@ from prime_tui.kernel.launcher import Launchers
 from prime_tui.store import Store
 from prime_tui.support.paths import Home
 from tests.support import bodies, cell
+from tests.support.repository import make_repository
 from tests.support.server import ScriptedModel
 
 # Textual reads this as it is imported. Painting frames that no test looks at took a fifth of the screens' tests.
@@ -167,6 +168,11 @@ def project(tmp_path):
     folder = (tmp_path / "project").resolve()
     (folder / ".git").mkdir(parents=True)
     return folder
+
+
+@pytest.fixture
+def git(project):
+    return make_repository(project)
 
 
 @pytest.fixture

@@ -41,6 +41,16 @@ class MovePreview:
     """For `MoveTo.plan`."""
 
 
+@dataclass(frozen=True)
+class Span:
+    checkpoints: Checkpoints
+    prompts: list[int]
+    until: int | None
+    """None is now."""
+    number: int
+    """Of its first prompt, counted from 1."""
+
+
 class BranchControls:
     def __init__(
         self,
@@ -88,7 +98,7 @@ class BranchControls:
         await self._store.write(lambda db: db.branches.label(self._own(db, event_id).id, one_line(text, 80)))
 
     async def preview(self, event_id: int) -> MovePreview:
-        checkpoints = await self._checkpoints()
+        checkpoints = await self.checkpoints()
 
         def read(db: Tables) -> tuple[list[str], list[str]]:
             info, event = db.sessions.get(self._id), self._own(db, event_id)
@@ -180,9 +190,9 @@ class BranchControls:
                 os.link(path, private_dir(new / path.parent.relative_to(old)) / path.name, follow_symlinks=False)
         return made
 
-    async def diff(self, prompt_id: int | None = None, *, whole: bool = False) -> str:
-        """What changed from a prompt, the last by default, until the next. `whole` is from the first until now."""
-        checkpoints, tree = await self._checkpoints(), await self.tree([UserMessage.tag])
+    async def span(self, prompt_id: int | None = None, *, whole: bool = False) -> Span:
+        """From a prompt, the last by default, until the next. `whole` is until now, and by default from the first."""
+        checkpoints, tree = await self.checkpoints(), await self.tree([UserMessage.tag])
         on_branch = set(await self._store.read(lambda db: db.branches.ancestry(tree.leaf_id)))
         prompts = [
             each for each, event in tree.events.items() if each in on_branch and isinstance(event.body, UserMessage)
@@ -193,11 +203,13 @@ class BranchControls:
             raise UsageError("No checkpoint of that prompt is kept.")
         if since not in prompts:
             raise UsageError("That prompt is on another branch. Move there first.")
-        until = None if whole else next((each for each in prompts if each > since and each in kept), None)
-        changes = await checkpoints.diff(since, until)
-        if whole and since != prompts[0]:
-            return f"Only since prompt {prompts.index(since) + 1}: earlier checkpoints are no longer kept.\n{changes}"
-        return changes
+        later = [each for each in prompts if each > since and each in kept]
+        within, until = ([since, *later], None) if whole else ([since], min(later, default=None))
+        return Span(checkpoints, within, until, prompts.index(since) + 1)
+
+    async def diff(self, prompt_id: int | None = None, *, whole: bool = False) -> str:
+        span = await self.span(prompt_id, whole=whole)
+        return await span.checkpoints.diff(span.prompts[0], span.until)
 
     async def _until_saved(self, snapshots: Snapshots) -> None:
         """The last cell's snapshot may be on its way. If it does not come, the clone's model is told how old its is."""
@@ -208,7 +220,7 @@ class BranchControls:
         while info.state == "idle" and max(snapshots.saved(), default=0) < last and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.05)
 
-    async def _checkpoints(self) -> Checkpoints:
+    async def checkpoints(self) -> Checkpoints:
         info = await self._store.read(lambda db: db.sessions.get(self._id))
         return Checkpoints(self._home, info.cwd, (await self._setup()).config.checkpoints)
 

@@ -12,6 +12,7 @@ from prime_tui.api.alerts import Alert, follow_alerts
 from prime_tui.api.harness import Harness
 from prime_tui.api.models import Models
 from prime_tui.api.options import Options, change_session, setup_for_new
+from prime_tui.api.reviews import Reviews
 from prime_tui.api.session import Session
 from prime_tui.api.trust import needing_trust, set_trust
 from prime_tui.api.user_inbox import UserInbox
@@ -45,6 +46,7 @@ class Client:
         self.home = owner.services.home
         self.agents = Agents(owner)
         self.inbox = UserInbox(owner)
+        self.reviews = Reviews(owner)
         self.models = Models(owner.services)
         self._owner = owner
         self._store = owner.services.store

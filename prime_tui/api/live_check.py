@@ -14,7 +14,7 @@ import secrets
 import tempfile
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import PIL.Image
@@ -44,9 +44,8 @@ from prime_tui.providers.types import AssistantTurn, Delta, ModelSpec, Reply
 from prime_tui.runtime.base.clock import Clock
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.base.setup import Setup
-from prime_tui.runtime.model.client import ModelClient, TreeRequests
+from prime_tui.runtime.model.client import FixedCaller, ModelClient, TreeRequests
 from prime_tui.store import Store
-from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.paths import Home
 from prime_tui.support.text import one_line, plural
@@ -71,17 +70,6 @@ class _Stopper(SideProgress):
     def add(self, delta: Delta) -> None:
         if delta.text:
             self.has_begun.set()
-
-
-@dataclass
-class _Caller:
-    """The user's config and keys, in a session of the scratch store."""
-
-    session: SessionInfo
-    setup: Setup
-
-    async def reload(self) -> None:
-        pass
 
 
 class _Conversation:
@@ -216,7 +204,7 @@ async def _findings(setup: Setup, name: str) -> AsyncGenerator[Finding, None]:
         session = await store.write(
             lambda db: db.sessions.get(db.sessions.create(cwd=".", project=".", model=name, thinking="low"))
         )
-        client = ModelClient(services, _Caller(session, setup), TreeRequests(), waits_for_quota=False)
+        client = ModelClient(services, FixedCaller(session, setup), TreeRequests(), waits_for_quota=False)
         try:
             spec = await client.describe(name)
         except PrimeError as error:

@@ -1,5 +1,6 @@
 """The rows and errors that front ends meet in the API, beyond the public ones. These may change in any release."""
 
+from prime_tui.harness.blame import Blame as Blame
 from prime_tui.harness.rollback import Settlement as Settlement
 from prime_tui.harness.rollback import Step as Step
 from prime_tui.providers.catalog import Offer as Offer
@@ -7,6 +8,7 @@ from prime_tui.providers.errors import ProviderError as ProviderError
 from prime_tui.providers.types import Endpoint as Endpoint
 from prime_tui.providers.types import ModelSpec as ModelSpec
 from prime_tui.runtime.base.setup import Setup as Setup
+from prime_tui.runtime.workspace.comparison import Comparison as Comparison
 from prime_tui.store.agent_list import AgentList as AgentList
 from prime_tui.store.agent_list import AgentQuery as AgentQuery
 from prime_tui.store.agent_list import AgentRow as AgentRow

@@ -266,6 +266,7 @@ class KeysConfig:
     chat: dict[str, str] = field(default_factory=dict)
     agents: dict[str, str] = field(default_factory=dict)
     inbox: dict[str, str] = field(default_factory=dict)
+    changes: dict[str, str] = field(default_factory=dict)
     refinements: dict[str, str] = field(default_factory=dict)
     tree: dict[str, str] = field(default_factory=dict)
     jobs: dict[str, str] = field(default_factory=dict)

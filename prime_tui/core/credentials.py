@@ -28,6 +28,7 @@ _COMMAND_SECONDS = 60
 COMMAND = "api_key_command"
 _printed: dict[str, str] = {}
 """The key that each command last printed. It is never written anywhere."""
+REDACTED = "[redacted key]"
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         for value in self.values:
-            text = text.replace(value, "[redacted key]")
+            text = text.replace(value, REDACTED)
         return text
 
     def exposed_by(self, name: str, value: str) -> bool:

@@ -1,7 +1,7 @@
 """Which sessions and later refinements a lesson has affected, and how their work went."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prime_tui.core.lessons import Refinement, Version
 from prime_tui.store import Tables
@@ -18,6 +18,8 @@ class AffectedSession:
     turns: list[int]
     """The replies that were written with it in context."""
     uses: int
+    spans: list[tuple[int, int | None]]
+    """The events after which and until which it was in context. What an agent has read stays there."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,9 @@ def _sessions(db: Tables, exposures: list[Exposure]) -> list[AffectedSession]:
         turns = {turn for each in own if each.how == "context" for turn in db.exposures.turns_in(each)}
         turns |= {each.event_id for each in own if each.how != "context"}
         uses = {each.event_id for each in own if each.how != "context"}
-        return AffectedSession(session, min(turns, default=own[0].event_id), sorted(turns), len(uses))
+        spans = _merged([each if each.how == "context" else replace(each, until_id=None) for each in own])
+        first = min(turns, default=own[0].event_id)
+        return AffectedSession(session, first, sorted(turns), len(uses), [(start, end) for _, start, end in spans])
 
     return sorted(map(affected, db.sessions.some(by_session)), key=lambda each: each.first_event)
 

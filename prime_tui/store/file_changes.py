@@ -1,4 +1,4 @@
-"""The merges, rewinds and undos that have changed the user's files."""
+"""The merges, reverts, rewinds and undos that have changed the user's files."""
 
 import json
 from dataclasses import asdict, dataclass, fields
@@ -6,7 +6,7 @@ from typing import Literal
 
 from prime_tui.store.table import Table
 
-ChangeKind = Literal["merge", "update", "rewind", "undo"]
+ChangeKind = Literal["merge", "update", "revert", "rewind", "undo"]
 """An update brings a parent's changes into a child's worktree."""
 
 

@@ -25,6 +25,7 @@ from prime_tui.store.projects import Projects
 from prime_tui.store.prompt_history import PromptHistory
 from prime_tui.store.refinements import Refinements
 from prime_tui.store.remote_kernels import RemoteKernels
+from prime_tui.store.reviews import Reviews
 from prime_tui.store.schedules import Schedules
 from prime_tui.store.search import Search
 from prime_tui.store.sessions import Sessions
@@ -65,6 +66,7 @@ class Tables:
         self.schedules = Schedules(connection, changes)
         self.remote_kernels = RemoteKernels(connection, changes)
         self.file_changes = FileChanges(connection, changes)
+        self.reviews = Reviews(connection, changes)
         self.deletions = Deletions(connection, changes)
 
     def open(self, table: type[T]) -> T:

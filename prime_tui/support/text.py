@@ -17,6 +17,13 @@ def printable(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
+def revealed(text: str) -> str:
+    """For code that is judged by eye: a character that a terminal would hide or act on is written as its escape."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
+
+
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(printable(text[: limit * 10]).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -1,19 +1,22 @@
 """What a screen, a dialog or a slash command is given, in place of the app."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from textual.app import App
 
 from prime_tui.api import Client, Event, Session, View
+from prime_tui.api.review import Review
 from prime_tui.api.types import Setup
 from prime_tui.ui import clipboard
 from prime_tui.ui.current_project import CurrentProject
 from prime_tui.ui.key_rebinding import Rebinding
 from prime_tui.ui.notices import Notices
-from prime_tui.ui.task_runner import TaskRunner
+from prime_tui.ui.task_runner import TaskRunner, Work
 from prime_tui.ui.themes import Themes
+
+LoadReview = Callable[[], Awaitable[Review]]
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Navigation(Protocol):
     async def open_chat(self, session: Session, at: int | None = None, draft: str = "") -> None: ...
     async def open_new(self, name: str | None = None) -> None: ...
     async def open_agents(self, parent_id: str | None, selected: str | None = None) -> None: ...
+    async def open_changes(self, load: LoadReview, afterwards: Callable[[], Work] | None = None) -> None: ...
     async def open_inbox(self) -> None: ...
     async def open_refinements(self) -> None: ...
     async def open_schedules(self) -> None: ...

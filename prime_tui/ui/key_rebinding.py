@@ -10,7 +10,7 @@ from textual.keys import Keys, _character_to_key, key_to_character
 
 from prime_tui.support.errors import UsageError, suggest
 
-_SCREENS = ("chat", "agents", "inbox", "refinements", "tree", "jobs", "schedules", "dialogs")
+_SCREENS = ("chat", "agents", "inbox", "changes", "refinements", "tree", "jobs", "schedules", "dialogs")
 _SPELLINGS = {"esc": "escape", "del": "delete", "pgup": "pageup", "pgdn": "pagedown"}
 _ARROWS = {"↑": "up", "↓": "down", "←": "left", "→": "right"}
 _NAMED = {each.value for each in Keys if "+" not in each.value} | {"space"}

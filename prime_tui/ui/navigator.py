@@ -1,19 +1,22 @@
 """Which screen is open, and where the user was in each screen that they have left."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 
 from textual.screen import Screen
 
 from prime_tui.api import Options, Session
-from prime_tui.ui.context import UiContext
+from prime_tui.ui.context import LoadReview, UiContext
 from prime_tui.ui.dialogs.schedules import SchedulesDialog
 from prime_tui.ui.screens.agents import AgentsScreen, AgentsState
+from prime_tui.ui.screens.changes import ChangesScreen
 from prime_tui.ui.screens.chat import ChatPosition, ChatScreen
 from prime_tui.ui.screens.inbox import InboxScreen
 from prime_tui.ui.screens.loading import LoadingScreen
 from prime_tui.ui.screens.refinement_actions import ReviewState
 from prime_tui.ui.screens.refinements import RefinementsScreen
+from prime_tui.ui.task_runner import Work
 from prime_tui.ui.transcript.view import PAGE, Bookmark
 
 
@@ -80,6 +83,14 @@ class Navigator:
             self._ui.notices.post("No other agent needs you.")
         else:
             await self.open_chat(client.session(agent))
+
+    async def open_changes(self, load: LoadReview, afterwards: Callable[[], Work] | None = None) -> None:
+        """`afterwards` runs if the user goes back from it."""
+        with self._ui.tasks.held_keys.hold():
+            screen = ChangesScreen(self._ui, self, await load(), load)
+            await self._ui.app.push_screen(
+                screen, lambda _: self._ui.tasks.in_order(afterwards()) if afterwards else None
+            )
 
     async def open_inbox(self) -> None:
         app = self._ui.app

@@ -44,7 +44,9 @@ async def test_a_childs_failure_is_listed_until_it_is_dismissed(client, session,
     assert (len(await client.inbox.read()), (await (await client.resume("kid")).info()).outcome) == (0, "failed")
 
 
-@pytest.mark.parametrize("words", [["answer", "the", "question"], ["inbox", "zero", "please"]])
+@pytest.mark.parametrize(
+    "words", [["answer", "the", "question"], ["inbox", "zero"], ["merge", "the", "two", "configs"], ["diff", "them"]]
+)
 async def test_a_prompt_that_begins_with_a_new_command_word_stays_a_prompt(terminal, model, words):
     model.will("Heard.")
     await terminal(*words).shows("Heard.")

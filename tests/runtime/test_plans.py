@@ -40,6 +40,8 @@ async def test_a_checklist_is_kept_and_outlives_a_compaction(session, model, run
     await session.command(Compact())
     (compacted,) = await until(lambda: bodies(session, Compacted))
     assert "Your checklist: [x] 1. Read; [ ] 2. Ask; [ ] 3. Fix." in compacted.state
+    await run("plan.done(2)")
+    assert (await session.view()).checklist.progress == "3 of 3 done"
 
 
 @enforced

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.runtime.test_worktrees import START, git  # noqa: F401
+from tests.runtime.test_worktrees import START
 from tests.support import cell
 from tests.support.agents import cast
 

@@ -1,35 +1,12 @@
 import re
-import subprocess
 import venv
-
-import pytest
 
 from prime_tui.core.events import ChildEnded, Notice
 from tests.support import bodies, cell
 from tests.support.agents import cast, requests_of
+from tests.support.repository import LINES
 
-LINES = "".join(f"line {n}\n" for n in range(20))
 START = "a = await rlm('t', name='a', worktree=True)\nawait a.result()"
-
-
-@pytest.fixture
-def git(project):
-    def git(*words):
-        identity = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"]
-        return subprocess.check_output(["git", *identity, *words], cwd=project, text=True).strip()
-
-    git("init", "-q")
-    (project / "src").mkdir()
-    for name, text in {
-        "a.txt": LINES,
-        "gone.txt": "x",
-        "src/lib.py": "WHO = 'parent'",
-        ".gitignore": ".venv\n*.pyc\nready",
-    }.items():
-        (project / name).write_text(text)
-    git("add", "-A")
-    git("commit", "-qm", "first")
-    return git
 
 
 async def test_a_child_starts_from_uncommitted_files_and_merges_back_without_touching_the_index(

@@ -4,7 +4,7 @@ import pytest
 
 from prime_tui.api import Options
 from prime_tui.core.events import UserMessage
-from tests.runtime.test_worktrees import START, git  # noqa: F401
+from tests.runtime.test_worktrees import START
 from tests.support import Fail, Gate, Say, bodies, cell, until
 from tests.support.agents import cast, requests_of, spawn
 from tests.ui.test_agents_view import select, selected

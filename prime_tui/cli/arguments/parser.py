@@ -167,7 +167,7 @@ def _subcommand_parser(name: str) -> _Parser:
     parser = _Parser(prog=f"prime-tui {name}", description=SUBCOMMANDS[name].summary)
     parser.set_defaults(command=name, handler=SUBCOMMANDS[name].handler)
     add = parser.add_argument
-    if name in ("attach", "answer", "send", "stop", "rename", "delete", "status", "export"):
+    if name in ("attach", "answer", "diff", "merge", "send", "stop", "rename", "delete", "status", "export"):
         add("session", metavar="SESSION", nargs="?" if name == "status" else None, help="a name, an id or its start")
     if name in ("list", "inbox", "models", "status", "doctor", "search", "skills"):
         add("--json", action="store_true", help="print JSON")
@@ -184,6 +184,24 @@ def _subcommand_parser(name: str) -> _Parser:
             settle("--dismiss", help="take it off the list")
         case "answer":
             add("words", metavar="TEXT", nargs="*", help="an option, its number, or any words; for a plan, `approve`")
+        case "diff":
+            parser.set_defaults(words=[])  # It takes paths only after --.
+            parser.usage = "%(prog)s SESSION [--stat] [-- PATH ...]"
+            add("--stat", action="store_true", help="list the files, with their line counts")
+        case "merge":
+            parser.set_defaults(words=[])
+            parser.usage = "%(prog)s SESSION [OPTIONS] [-- PATH ...]"
+            settle = functools.partial(parser.add_mutually_exclusive_group().add_argument)
+            settle("--markers", action="store_true", help="take conflicts too, with markers")
+            settle("--keep", choices=("parent", "child"), help="the side that wins each conflict")
+            settle("--resolve", action="store_true", help="have the child settle the conflicts first")
+            add(
+                "--commit",
+                nargs="?",
+                const="",
+                metavar="MESSAGE",
+                help="commit it too; with no message, one is drafted",
+            )
         case "demo":
             add("--swarm", action="store_true", help="supervise fifty agents instead")
         case "send":

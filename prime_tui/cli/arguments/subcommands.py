@@ -18,6 +18,10 @@ SUBCOMMANDS = {
     "status": Subcommand("listings.status", "say what is running, or what has happened in one session"),
     "inbox": Subcommand("inbox.inbox", "list what needs you, or settle one entry", may_be_prompt=True),
     "answer": Subcommand("inbox.answer", "answer a session's question or plan", may_be_prompt=True),
+    "diff": Subcommand(
+        "changes.diff", "print what a session has changed, or a child's unmerged work", may_be_prompt=True
+    ),
+    "merge": Subcommand("changes.merge", "merge a child's worktree into its parent's files", may_be_prompt=True),
     "send": Subcommand("sessions.send", "send a prompt or a command to a session"),
     "stop": Subcommand("sessions.stop", "stop a session and its descendants"),
     "rename": Subcommand("sessions.rename", "rename a session"),

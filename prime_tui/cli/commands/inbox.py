@@ -67,15 +67,15 @@ async def answer(home: Home, arguments: argparse.Namespace) -> int:
 
 
 async def is_a_session(home: Home, word: str) -> bool:
-    """Raises UsageError if it is nearly the name of one that is asking, so that a slip starts no new session."""
+    """Raises UsageError if it is nearly the name of one in the Inbox, so that a slip starts no new session."""
     async with Client.open(home, runs_agents=False) as client:
         try:
             return (await (await client.resume(word)).info()).name == word or len(word) >= _SHORTEST_ID
         except SessionGone:
-            asking = [each.agent.name for each in (await client.inbox.read()).entries if "answer" in each.actions]
+            waiting = [each.agent.name for each in (await client.inbox.read()).entries]
         except UsageError:  # Several match, and the command will list them.
             return len(word) >= _SHORTEST_ID
-    if meant := nearest(word, asking, cutoff=0.8):
+    if meant := nearest(word, waiting, cutoff=0.8):
         raise UsageError(f"There is no session {word!r}. Did you mean {meant!r}? To send a prompt, put -- before it.")
     return False
 

@@ -45,6 +45,17 @@ class Caller(Protocol):
     async def reload(self) -> None: ...
 
 
+@dataclass(frozen=True)
+class FixedCaller:
+    """For a request that no runner makes."""
+
+    session: SessionInfo
+    setup: Setup
+
+    async def reload(self) -> None:
+        pass
+
+
 @dataclass
 class TreeRequests:
     """What the model clients of one tree share."""

@@ -3,18 +3,19 @@
 from dataclasses import replace
 
 from prime_tui.agent.prompts import prompt
-from prime_tui.core.events import Note
+from prime_tui.core.events import Note, RunEnded
 from prime_tui.core.plans import MAX_PLAN, MAX_STEP, MAX_STEPS, Checklist, PlanMode
 from prime_tui.core.questions import PlanProposed, PlanReviewed
 from prime_tui.kernel.host_calls import HostCalls
 from prime_tui.runtime.feature import Feature, SessionContext, summary_line
 from prime_tui.runtime.questions.feature import Questions
-from prime_tui.runtime.state import questions
+from prime_tui.runtime.state import outcomes, questions
 from prime_tui.store import Tables
+from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import one_line
 
-_OFF = Note("plan", "Plan mode is off: you can change files.")
+_OFF = Note("plan", "Plan mode is off: you can change files. If it restarted your kernel, your variables were kept.")
 
 
 class Plans(Feature):
@@ -53,6 +54,14 @@ class Plans(Feature):
             return f"Not run: plan mode {'began' if self._mode else 'ended'} after you wrote this cell."
         return None
 
+    def record_run_end(self, db: Tables, session: SessionInfo, end: RunEnded) -> RunEnded:
+        """An answer finishes the last step, which a model could otherwise tick only by spending a turn."""
+        checklist = db.checklists.get(self._id) if end.outcome == "done" else None
+        is_on_last_step = checklist and checklist.done and checklist.current_number == len(checklist.steps)
+        if checklist and is_on_last_step and not (outcomes.is_waiting(db, session) or db.goals.active([self._id])):
+            self._save(db, replace(checklist, done=(*checklist.done, len(checklist.steps))))
+        return end
+
     async def state_for_summary(self) -> list[str]:
         checklist = await self._store.read(lambda db: db.checklists.get(self._id))
         return summary_line("Your checklist", checklist.lines() if checklist else [])
@@ -62,11 +71,12 @@ class Plans(Feature):
             return _OFF
         rule = "change no file, and run nothing that does, until the user has approved a plan."
         if self._context.location.sandbox:
-            rule = f"{rule} Only /tmp is writable."
+            rule = f"{rule} The project is read-only. Scratch files can go in /tmp."
         if self._context.session.parent_id:
             ending = "Then report what you found to your parent, who proposes the plan."
         else:
             ending = "Then `await plan.propose(markdown)` in a cell of its own, with the steps and how to check them."
+            ending += " Children can help you read, but none gets a worktree yet."
         return Note("plan", prompt("plan_mode", rule=rule, next=ending))
 
     async def _set(self, steps: list[str]) -> str:

@@ -62,10 +62,10 @@ def is_ready_to_report(db: Tables, child: SessionInfo) -> bool:
     if not child.owes_outcome or child.state == "running" or child.cut_short or child.paused:
         return False
     last = db.events.last(child.id, RunEnded)
-    return bool(last and last.outcome == "done") and not (has_input(db, child) or _is_waiting(db, child))
+    return bool(last and last.outcome == "done") and not (has_input(db, child) or is_waiting(db, child))
 
 
-def _is_waiting(db: Tables, agent: SessionInfo) -> bool:
+def is_waiting(db: Tables, agent: SessionInfo) -> bool:
     awaited = ("task", "detached") if db.goals.active([agent.id]) else ("task",)
     has_job = any(job.kind in awaited for job in db.jobs.live(agent.id))
     return has_job or db.sessions.count_children(agent.id, owing=True) > 0
@@ -113,7 +113,7 @@ def start_next_task(db: Tables, child: SessionInfo) -> None:
 def report_last_task(db: Tables, child: SessionInfo) -> None:
     """If it is done, although more input waits."""
     last = db.events.last(child.id, RunEnded) if child.owes_outcome else None
-    if last and last.outcome == "done" and not _is_waiting(db, child):
+    if last and last.outcome == "done" and not is_waiting(db, child):
         report(db, child, "done", last.text)
 
 

@@ -39,6 +39,20 @@ _SETTINGS = {
 }
 
 
+class _Borrowing(Repository):
+    """It reads the user's objects too. It writes without them, since git touches an object that it already has."""
+
+    def __init__(self, own: Repository, variables: Mapping[str, str]) -> None:
+        super().__init__(own.path, variables)
+        self._own = own
+
+    async def store(self, data: bytes) -> str:
+        return await self._own.store(data)
+
+    async def write_tree(self, index: Path) -> str:
+        return await self._own.text("write-tree", "--missing-ok", index=index)
+
+
 class Checkpoints:
     def __init__(self, home: Home, cwd: str, config: CheckpointConfig) -> None:
         self.root = project_root(Path(cwd))
@@ -87,10 +101,14 @@ class Checkpoints:
             return []
         return sorted(map(int, (await self._own.text("for-each-ref", "--format=%(refname:lstrip=2)", _REFS)).split()))
 
+    async def tree_at(self, event_id: int | None) -> str:
+        """None is now."""
+        return (
+            (await self.read()).tree if event_id is None else await self._own.text("rev-parse", f"{_REFS}/{event_id}")
+        )
+
     async def diff(self, since: int, until: int | None = None) -> str:
-        """`until` None is now."""
-        end = (await self.read()).tree if until is None else f"{_REFS}/{until}"
-        return await self._with_borrowed.text(*DIFF, "-p", f"{_REFS}/{since}", end)
+        return await self.repository.text(*DIFF, "-p", await self.tree_at(since), await self.tree_at(until))
 
     async def plan(self, now: Reading, event_id: int | None, exactly: Mapping[str, Entry | None]) -> Plan:
         """From the files as they were just read to a checkpoint, and for some paths to `exactly` this.
@@ -122,13 +140,13 @@ class Checkpoints:
 
     async def fetch(self, contents: set[str], folder: Path) -> None:
         """Write these into an empty folder, in files named by content."""
-        await self._with_borrowed.check_out({each: Blob("100644", each) for each in contents}, folder)
+        await self.repository.check_out({each: Blob("100644", each) for each in contents}, folder)
 
     async def _changes_to(
         self, now: Reading, event_id: int
     ) -> tuple[dict[str, Entry | None], dict[str, str], dict[str, int]]:
         """What each path should become, what the reading holds for it, and the modes of folders."""
-        git = self._with_borrowed
+        git = self.repository
         left_out = set(await git.names("cat-file", "blob", f"{_LEFT_OUT}/{event_id}"))
         has_modes = await git.resolve(f"{_MODES}/{event_id}")
         modes: dict[str, int] = json.loads(await git.run("cat-file", "blob", has_modes)) if has_modes else now.modes
@@ -159,18 +177,17 @@ class Checkpoints:
     async def _require_contents(self, plan: Plan, exactly: Mapping[str, object]) -> None:
         """A rewritten history can take borrowed files with it."""
         needed = {s.after.content: s.path for s in plan.steps if s.after and s.after.content and s.path not in exactly}
-        answers = await self._with_borrowed.text(
+        answers = await self.repository.text(
             "cat-file", "--batch-check", data="".join(f"{e}\n" for e in needed).encode()
         )
         if gone := [shown(needed[row.split()[0]]) for row in answers.splitlines() if row.endswith("missing")]:
             raise FilesRefused(f"the project's repository no longer has the earlier {listed(gone)}")
 
     @property
-    def _with_borrowed(self) -> Repository:
-        """Only for reading: git touches an object that it is asked to write and already has."""
+    def repository(self) -> Repository:
         with contextlib.suppress(FileNotFoundError):
             objects = json.dumps(os.fsdecode((self.git_dir / "borrowed").read_bytes()), ensure_ascii=False)
-            return Repository(self.root, self._variables | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": objects})
+            return _Borrowing(self._own, self._variables | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": objects})
         return self._own
 
     def _remember(self, index: Path, reading: Reading) -> None:
@@ -209,7 +226,7 @@ class Checkpoints:
             doomed = kept[: len(kept) // 2] if is_too_large else kept[: -max(1, self._config.keep * 4 // 5)]
             deletions = "".join(f"delete {refs}/{each}\n" for each in doomed for refs in (_REFS, _LEFT_OUT, _MODES))
             await self._own.run("update-ref", "--stdin", data=deletions.encode())
-            await self._with_borrowed.run("prune", "--expire=1.minute.ago")
+            await self.repository.run("prune", "--expire=1.minute.ago")
 
     async def _drop_unused(self) -> None:
         """A first reading that ran out of time must not leave its copies behind."""

@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.workspace.plan import Entry, FilesRefused, Plan, inspect, make_plan, parents_of, shown
 from prime_tui.runtime.workspace.repository import DIFF, EXECUTABLE, Difference, Repository, scratch_folder
-from prime_tui.runtime.workspace.three_way import Merged, three_way
+from prime_tui.runtime.workspace.three_way import Choice, Merged, three_way
 from prime_tui.store.sessions import Worktree
 from prime_tui.support.text import listed
 
@@ -21,16 +21,24 @@ class PreparedMerge:
     contents: Path
     merged: Merged
     summary: str
+    changed: list[Difference]
+    """What it does to the checkout."""
 
 
 @contextlib.asynccontextmanager
 async def prepare_merge(
-    target: str, worktree: Worktree, theirs: list[Difference], names: tuple[str, str], *, markers: bool
+    target: str,
+    worktree: Worktree,
+    theirs: list[Difference],
+    names: tuple[str, str],
+    *,
+    markers: bool,
+    choices: Mapping[str, Choice] | None = None,
 ) -> AsyncIterator[PreparedMerge]:
     """The plan that brings their changes into a checkout, with the new files ready."""
     checkout = Repository(target)
     ours = (await checkout.snapshot()).tree
-    merged = await three_way(checkout, worktree.base, ours, theirs, names, markers=markers)
+    merged = await three_way(checkout, worktree.base, ours, theirs, names, markers=markers, choices=choices)
     result = await checkout.tree_with(ours, merged.changes)
     changed = {each.path: each for each in await checkout.differences(ours, result)}
     with scratch_folder() as scratch:
@@ -48,7 +56,7 @@ async def prepare_merge(
         summary = await checkout.text(
             *DIFF, "-M", "--stat=200", "--stat-graph-width=20", "--stat-count=50", ours, result
         )
-        yield PreparedMerge(plan, scratch, merged, summary)
+        yield PreparedMerge(plan, scratch, merged, summary, list(changed.values()))
 
 
 async def _keep_what_git_does_not_store(checkout: Repository, path: str, stored: Path, new: Path) -> None:
@@ -85,7 +93,7 @@ def _plan(root: Path, origin: Path, merged: Merged, changed: dict[str, Differenc
                 modes = (each.stat().st_mode & 0o7777 for each in models if each.is_file() and not each.is_symlink())
                 mode, old = next(modes, entry.mode), changed[path].old if path in changed else None
                 if old and old.mode != blob.mode:
-                    mode = _with_run_bits(mode, blob.mode == EXECUTABLE)
+                    mode = with_run_bits(mode, blob.mode == EXECUTABLE)
                 entry = replace(entry, mode=mode)
             wanted[path] = entry
     folders = {folder: origin / folder for path in wanted for folder in parents_of(path)}
@@ -102,7 +110,7 @@ def _plan(root: Path, origin: Path, merged: Merged, changed: dict[str, Differenc
     return plan
 
 
-def _with_run_bits(mode: int, can_run: bool) -> int:
+def with_run_bits(mode: int, can_run: bool) -> int:
     if can_run == bool(mode & 0o100):
         return mode
     return mode | (mode & 0o444) >> 2 if can_run else mode & ~0o111

@@ -2,20 +2,22 @@
 
 import contextlib
 import os
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from prime_tui.core.diffs import Side
 from prime_tui.core.events import AgentMessage, Note
 from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.state import outcomes
 from prime_tui.runtime.workspace import work_summary, worktrees
 from prime_tui.runtime.workspace.file_changes import FileChanges
-from prime_tui.runtime.workspace.merge_plan import prepare_merge
+from prime_tui.runtime.workspace.merge_plan import PreparedMerge, prepare_merge
 from prime_tui.runtime.workspace.plan import FilesRefused, parents_of, shown
-from prime_tui.runtime.workspace.repository import DIFF, Difference, Repository
-from prime_tui.runtime.workspace.three_way import Conflict
+from prime_tui.runtime.workspace.repository import DIFF, Difference, Repository, Snapshot
+from prime_tui.runtime.workspace.three_way import Choice, Conflict
 from prime_tui.store import Tables
+from prime_tui.store.reviews import WORKTREE
 from prime_tui.store.sessions import SessionInfo, Worktree
 from prime_tui.support.errors import PrimeError, UsageError, suggest
 from prime_tui.support.text import listed, plural
@@ -39,17 +41,34 @@ class MergePreview:
     has_work: bool
 
 
+@dataclass(frozen=True)
+class Selection:
+    """What the user took in a review. Whatever the child has done since then is not in it."""
+
+    base: str
+    tree: str
+    left: Sequence[str] = ()
+    """What they did not take, in words."""
+    sides: Mapping[str, Side] = field(default_factory=dict)
+    """For files that conflict."""
+
+    @property
+    def choices(self) -> dict[str, Choice]:
+        return {path: "ours" if side == _PARENT else "theirs" for path, side in self.sides.items() if side != "markers"}
+
+
 async def worktree_of(services: Services, session_id: str) -> Worktree:
     return _worktree(await services.store.read(lambda db: db.sessions.get(session_id)))
 
 
-async def preview(services: Services, session_id: str) -> MergePreview:
+async def preview(services: Services, session_id: str, selection: Selection | None = None) -> MergePreview:
     async with _settled_child(services, session_id) as (child, worktree):
-        theirs = await _unmerged(child, worktree, None)
-        async with prepare_merge(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=True) as prepared:
-            plan = prepared.plan
-            await work_summary.recount(services.store, child, conflicts=bool(prepared.merged.conflicts))
-            return MergePreview(plan.describe("add", "change"), prepared.merged.conflicts, plan.digest, bool(theirs))
+        theirs = await _unmerged(child, worktree, None, selection)
+        async with _prepare(worktree, theirs, selection, markers=True) as prepared:
+            plan, conflicts = prepared.plan, prepared.merged.conflicts
+            if not (selection and (selection.left or selection.sides)):
+                await work_summary.recount(services.store, child, conflicts=bool(conflicts))
+            return MergePreview(plan.describe("add", "change"), conflicts, plan.digest, bool(theirs))
 
 
 async def merge_into_parent(
@@ -60,13 +79,14 @@ async def merge_into_parent(
     markers: bool = False,
     by_user: bool = False,
     digest: str | None = None,
+    selection: Selection | None = None,
 ) -> str:
     """As uncommitted changes. `paths` are files or folders. With `markers`, conflicts in text are marked."""
     async with _settled_child(services, session_id) as (child, worktree):
-        if not (theirs := await _unmerged(child, worktree, paths)):
+        if not (theirs := await _unmerged(child, worktree, paths, selection)):
             await work_summary.recount(services.store, child)
             return NOTHING_TO_MERGE
-        async with prepare_merge(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=markers) as prepared:
+        async with _prepare(worktree, theirs, selection, markers=markers) as prepared:
             merged, source = prepared.merged, Repository(worktree.source)
             if merged.conflicts and not markers:
                 await work_summary.recount(services.store, child, conflicts=True)
@@ -78,11 +98,13 @@ async def merge_into_parent(
             base = await worktrees.keep(worktree, tree, work_summary.MERGE_MESSAGE, worktree.base)
             report = "\n".join(filter(None, [prepared.summary, _unsettled(merged.conflicts)]))
 
-            def tell_parent(db: Tables) -> None:
+            def record(db: Tables) -> None:
+                before = {each.path: (each.old.mode, each.old.id) if each.old else () for each in prepared.changed}
+                db.reviews.update(
+                    child.id, WORKTREE, uncommitted=before | db.reviews.get(child.id, WORKTREE).uncommitted
+                )
                 if by_user:
-                    text = f"The user has merged the work of {child.name} into your files.\n{report}"
-                    db.inbox.put(child.parent_id or "", "quiet", Note("merged", text, f"merged {child.name}"))
-                    db.sessions.update(child.id, is_unread=False)
+                    _tell_of_merge(db, child, report, selection)
 
             await services.shared(FileChanges).apply(
                 prepared.plan,
@@ -91,7 +113,7 @@ async def merge_into_parent(
                 kind="merge",
                 label=f"the merge of {child.name}",
                 bases={child.id: base},
-                commit=tell_parent,
+                commit=record,
             )
     return report or "Those changes were there already."
 
@@ -128,6 +150,28 @@ async def send_parents_changes(services: Services, session_id: str) -> bool:
     return bool(conflicts)
 
 
+def _prepare(
+    worktree: Worktree, theirs: list[Difference], selection: Selection | None, *, markers: bool
+) -> contextlib.AbstractAsyncContextManager[PreparedMerge]:
+    choices = selection.choices if selection else None
+    return prepare_merge(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=markers, choices=choices)
+
+
+def _tell_of_merge(db: Tables, child: SessionInfo, report: str, selection: Selection | None) -> None:
+    lines = [report]
+    if selection and selection.left:
+        lines.append(f"They chose not to take: {listed(list(selection.left), 50)}.")
+    for path, side in selection.sides.items() if selection else ():
+        if side != "markers":
+            lines.append(f"Where {shown(path)} conflicted, they kept the {side}'s side.")
+    how = "\n".join(filter(None, lines))
+    text = f"The user has merged the work of {child.name} into your files.\n{how}"
+    db.inbox.put(child.parent_id or "", "quiet", Note("merged", text, f"merged {child.name}"))
+    text = f"The user has merged your work into your parent's files.\n{how}"
+    db.inbox.put(child.id, "quiet", Note("merged", text, "merged into its parent"))
+    db.sessions.update(child.id, is_unread=False)
+
+
 def _worktree(child: SessionInfo) -> Worktree:
     if child.worktree is None:
         raise UsageError(f"{child.name} has no worktree: it works on the same files as its parent.")
@@ -148,8 +192,13 @@ async def _settled_child(services: Services, session_id: str) -> AsyncIterator[t
         raise GitError(f"Nothing was merged. {error}") from error
 
 
-async def _unmerged(child: SessionInfo, worktree: Worktree, paths: Sequence[str] | None) -> list[Difference]:
-    checkout, work = Repository(worktree.path), await worktrees.work_in(worktree)
+async def _unmerged(
+    child: SessionInfo, worktree: Worktree, paths: Sequence[str] | None, selection: Selection | None
+) -> list[Difference]:
+    if selection and selection.base != worktree.base:
+        raise FilesRefused(f"some of the work of {child.name} has been merged or updated since you opened it")
+    checkout = Repository(worktree.path)
+    work = Snapshot(selection.tree, ()) if selection else await worktrees.work_in(worktree)
     changes = await checkout.differences(worktree.base, work.tree, renames=True)
     repositories = list(work.repositories)
     if paths is not None:

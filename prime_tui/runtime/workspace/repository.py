@@ -1,4 +1,4 @@
-"""A checkout's files as git trees. The user's index, HEAD and hooks are never touched or run."""
+"""A checkout's files as git trees. It works on copies of the user's index, and never moves HEAD or runs a hook."""
 
 import contextlib
 import os
@@ -66,6 +66,16 @@ class Repository:
         """None only if git says that there is no such thing. Any other failure is raised."""
         return await self.text("rev-parse", "--quiet", "--verify", name, most=1) or None
 
+    async def store(self, data: bytes) -> str:
+        """Returns the id of a blob with exactly these bytes."""
+        return await self.text("hash-object", "-w", "--stdin", "--no-filters", data=data)
+
+    async def write_tree(self, index: Path) -> str:
+        return await self.text("write-tree", index=index)
+
+    async def has(self, tree: str) -> bool:
+        return await self.resolve(f"{tree}^{{tree}}") is not None
+
     async def git_path(self, name: str) -> Path:
         return Path(self.path, await self.text("rev-parse", "--git-path", name))
 
@@ -78,7 +88,7 @@ class Repository:
             rows = await self.names(*_NOT_SPARSE, "ls-files", "-z", "-v", "--stage", index=index)
             tracked = [row.split("\t", 1) for row in rows]
             # People tell git to overlook a file that they have edited for their own machine.
-            overlooked = [path for facts, path in tracked if facts[0] in "hsS" and self._has(path)]
+            overlooked = [path for facts, path in tracked if facts[0] in "hsS" and self._is_on_disk(path)]
             if overlooked:
                 await self.update_index(index, ["--no-assume-unchanged"], overlooked)
                 await self.update_index(index, ["--no-skip-worktree"], overlooked)
@@ -88,7 +98,7 @@ class Repository:
             await self.update_index(index, ["--add", "--remove", "--replace"], [e for e in others if e[-1] != "/"])
             linked = [path for facts, path in tracked if facts[2:8] == GITLINK and any(Path(self.path, path).glob("*"))]
             nested = [each[:-1] for each in others if each[-1] == "/"]
-            return Snapshot(await self.text("write-tree", index=index), (*linked, *nested))
+            return Snapshot(await self.write_tree(index), (*linked, *nested))
 
     async def update_index(self, index: Path, flags: list[str], paths: Iterable[str]) -> None:
         if data := b"".join(os.fsencode(path) + b"\0" for path in paths):
@@ -113,14 +123,14 @@ class Repository:
     async def tree_with(self, tree: str, changes: Mapping[str, Blob | None]) -> str:
         with scratch_folder() as scratch:
             await self.run("read-tree", tree, index=scratch / "index")
-            await self._set_entries(scratch / "index", changes, len(await self.text("rev-parse", tree)))
-            return await self.text("write-tree", index=scratch / "index")
+            await self.set_entries(scratch / "index", changes, len(await self.text("rev-parse", tree)))
+            return await self.write_tree(scratch / "index")
 
     async def check_out(self, files: Mapping[str, Blob], folder: Path) -> None:
         """Into an empty folder, with the line ends and filters that these paths get in the checkout."""
         if files:
             index = folder.with_suffix(".index")
-            await self._set_entries(index, files, 0)
+            await self.set_entries(index, files, 0)
             words = ("-c", "core.symlinks=true", "checkout-index", "--all", f"--prefix={folder}/")
             await self.run(*words, index=index)
 
@@ -129,14 +139,15 @@ class Repository:
         flags = [word for parent in dict.fromkeys(filter(None, parents)) for word in ("-p", parent)]
         return await self.text("commit-tree", "--no-gpg-sign", "-m", message, *flags, tree)
 
-    async def _set_entries(self, index: Path, entries: Mapping[str, Blob | None], id_length: int) -> None:
+    async def set_entries(self, index: Path | None, entries: Mapping[str, Blob | None], id_length: int) -> None:
+        """With no `index`, it changes the user's own."""
         rows = (
             f"{blob.mode} {blob.id}\t{path}\0" if blob else f"0 {'0' * id_length}\t{path}\0"
             for path, blob in sorted(entries.items(), key=lambda entry: entry[1] is not None)
         )
         await self.run("update-index", "-z", "--index-info", index=index, data=os.fsencode("".join(rows)))
 
-    def _has(self, path: str) -> bool:
+    def _is_on_disk(self, path: str) -> bool:
         return os.path.lexists(os.path.join(self.path, path))
 
 

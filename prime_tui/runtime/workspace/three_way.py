@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from prime_tui.runtime.workspace.plan import shown
 from prime_tui.runtime.workspace.repository import LINK, Blob, Difference, Repository, scratch_folder
@@ -11,6 +12,9 @@ from prime_tui.runtime.workspace.repository import LINK, Blob, Difference, Repos
 _CONTEXT_LINES = 2
 _MOST_CONFLICTS = 127
 """The highest exit code with which `git merge-file` counts them."""
+
+
+Choice = Literal["ours", "theirs"]
 
 
 @dataclass(frozen=True)
@@ -39,16 +43,22 @@ async def three_way(
     names: tuple[str, str],
     *,
     markers: bool,
+    choices: Mapping[str, Choice] | None = None,
 ) -> Merged:
-    """With `markers`, a conflict in text is taken too, as the marked file. `names` are ours and theirs."""
+    """With `markers`, a conflict in text is taken too, as the marked file. `names` are ours and theirs.
+
+    `choices` has the side that wins where a file conflicts. The rest of that file is merged as usual.
+    """
     our_side = await repository.differences(base, ours, renames=True)
     by_old_path = {each.old_path: each for each in our_side if each.old}
     added = {each.path: each.new for each in our_side if each.old is None or each.old_path != each.path}
     results: list[tuple[Difference, Difference, str, Blob | Conflict | None]] = []
+    passed_over: list[Difference] = []
     for their in theirs:
         our = by_old_path.get(their.old_path) if their.old else None
         our = our or Difference(their.old_path, their.old_path, their.old, their.old or added.get(their.path))
         path = their.path if their.path != their.old_path else our.path
+        choice = choices.get(path) if choices else None
         result: Blob | Conflict | None
         if our.path not in (their.old_path, path):
             result = Conflict(path, f"{names[0]} renamed it to {shown(our.path)}, and {names[1]} to {shown(path)}.")
@@ -61,9 +71,14 @@ async def three_way(
             is_same = added.get(path) == their.new
             result = their.new if is_same else Conflict(path, f"{names[0]} deleted it, and {names[1]} changed it.")
         else:
-            result = await _merge_file(repository, path, their.old, our.new, their.new, names)
+            result = await merge_file(repository, path, their.old, our.new, their.new, names, choice)
+        if isinstance(result, Conflict) and choice == "ours":
+            passed_over.append(their)
+            continue
+        if isinstance(result, Conflict) and choice == "theirs":
+            result = their.new
         results.append((their, our, path, result))
-    merged, arrivals = Merged(), Counter(path for _, _, path, result in results if result)
+    merged, arrivals = Merged(taken=passed_over), Counter(path for _, _, path, result in results if result)
     for their, our, path, outcome in results:
         result = outcome
         if result and arrivals[path] > 1:
@@ -81,8 +96,14 @@ async def three_way(
     return merged
 
 
-async def _merge_file(
-    repository: Repository, path: str, base: Blob | None, ours: Blob | None, theirs: Blob | None, names: tuple[str, str]
+async def merge_file(
+    repository: Repository,
+    path: str,
+    base: Blob | None,
+    ours: Blob | None,
+    theirs: Blob | None,
+    names: tuple[str, str],
+    choice: Choice | None = None,
 ) -> Blob | Conflict | None:
     if ours in (base, theirs):
         return theirs
@@ -104,10 +125,10 @@ async def _merge_file(
         files = [scratch / side for side in ("ours", "base", "theirs")]
         for file, text in zip(files, texts, strict=True):
             file.write_bytes(text)
-        labels = ("-L", names[0], "-L", "base", "-L", names[1])
-        words = ("-c", "merge.conflictStyle=merge", "merge-file", "--stdout", *labels, *map(str, files))
+        flags = ("-L", names[0], "-L", "base", "-L", names[1], *([f"--{choice}"] if choice else []))
+        words = ("-c", "merge.conflictStyle=merge", "merge-file", "--stdout", *flags, *map(str, files))
         text = await repository.run(*words, most=_MOST_CONFLICTS)
-    blob = Blob(mode, await repository.text("hash-object", "-w", "--stdin", "--no-filters", data=text))
+    blob = Blob(mode, await repository.store(text))
     hunks = _hunks(text.decode(errors="replace"), names)
     return Conflict(path, hunks, blob) if hunks else blob
 

@@ -1,4 +1,4 @@
-"""Undoing a merge from the copies that were kept of the files it replaced. An undo can be undone in the same way."""
+"""Undoing a merge or a revert from the kept copies of the files it replaced. An undo is undone in the same way."""
 
 import asyncio
 from collections.abc import Iterable

@@ -207,11 +207,15 @@ class MoveDialog(Dialog[MoveTo]):
         Binding("f", "flip('files')"),
         Binding("v", "flip('variables')"),
         Binding("s", "flip('summarises')"),
+        Binding("d", "diff"),
         Binding("enter", "go"),
     ]
 
     def __init__(self, ui: UiContext, title: str, move: MoveTo, preview: MovePreview) -> None:
-        super().__init__(ui, title, [("f v s", "tick"), ("enter", "go")])
+        diff = [("d", "show the files' changes")] if preview.file_changes else []
+        super().__init__(ui, title, [("f v s", "tick"), ("enter", "go"), *diff])
+        self.wants_diff = False
+        """Then the answer is what has been ticked so far, and not yet a decision."""
         self._can = {"files": preview.why_not_files is None, "variables": preview.has_variables, "summarises": True}
         files, variables = move.files and self._can["files"], move.variables and self._can["variables"]
         self._move = replace(move, files=files, variables=variables, plan=preview.plan)
@@ -228,6 +232,11 @@ class MoveDialog(Dialog[MoveTo]):
         flipped: dict[str, Any] = {choice: self._can[choice] and not getattr(self._move, choice)}
         self._move = replace(self._move, **flipped)
         self._text.update(self._wording())
+
+    def action_diff(self) -> None:
+        if self._preview.file_changes:
+            self.wants_diff = True
+            self.answer(self._move)
 
     def action_go(self) -> None:
         self.answer(self._move)

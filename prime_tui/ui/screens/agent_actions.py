@@ -1,16 +1,17 @@
 """What the Agents View can do to the selected agent alone, whatever is marked."""
 
 from prime_tui.api import SessionInfo
-from prime_tui.support.text import first_lines, plural
-from prime_tui.ui.context import UiContext
+from prime_tui.support.text import plural
+from prime_tui.ui.changes.actions import ChangesActions
+from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.dialogs.approval import decide_on_cell
-from prime_tui.ui.dialogs.basic import ChoiceDialog, ConfirmDialog, InputDialog, diff_page
-from prime_tui.ui.style import WARNING, literal
+from prime_tui.ui.dialogs.basic import ConfirmDialog, InputDialog
 
 
 class AgentActions:
-    def __init__(self, ui: UiContext, info: SessionInfo) -> None:
+    def __init__(self, ui: UiContext, navigation: Navigation, info: SessionInfo) -> None:
         self._ui = ui
+        self._navigation = navigation
         self._info = info
         self._session = ui.client.session(info)
 
@@ -31,28 +32,13 @@ class AgentActions:
                 self._ui.notices.post(" ".join(kept))
 
     async def diff(self) -> None:
-        await diff_page(self._ui, f"Changes of {self._info.name}", await self._session.tree.diff()).open()
+        await self._navigation.open_changes(lambda: self._ui.client.reviews.of_agent(self._session))
 
     async def merge(self) -> None:
-        tree, name = self._session.tree, self._info.name
-        preview = await tree.merge_preview()
-        if not preview.has_work:
-            self._ui.notices.post(f"{name} has nothing to merge.")
-            return
-        summary = f"Changes to {plural(len(preview.changes), 'file')} go into its parent's files, uncommitted."
-        if preview.conflicts:
-            conflicts = (literal(f"\n{each.path}\n{each.description}") for each in preview.conflicts)
-            heading = literal(f"It conflicts with its parent in {plural(len(preview.conflicts), 'file')}.", WARNING)
-            choices = {"m": "merge with markers", "r": f"have {name} resolve it"}
-            choice = await ChoiceDialog(self._ui, f"Merge {name}?", choices, heading, *conflicts).ask()
-        else:
-            note = "\n".join([summary, *first_lines(preview.changes), "/undo in its parent's chat takes them back."])
-            choice = "m" if await ConfirmDialog(self._ui, f"Merge {name}?", note, "merge").ask() else None
-        if choice == "r":
-            await tree.resolve()
-        elif choice == "m":
-            report = await tree.merge(markers=bool(preview.conflicts), plan=preview.digest)
-            self._ui.notices.post(report.rpartition("\n")[2].strip())
+        """Without what the user has left out in a review."""
+        await ChangesActions(
+            self._ui, self._navigation, await self._ui.client.reviews.of_worktree(self._session)
+        ).merge()
 
     async def _descendants(self) -> str:
         count = await self._session.tree.size() - 1

@@ -70,7 +70,7 @@ class AgentsScreen(ListScreen):
         Binding("p", "act_on_group('pause')", "Pause or resume, with its descendants", priority=True),
         Binding("s", "act_on_group('stop')", "Stop, with its descendants", priority=True),
         Binding("x,delete", "act('delete')", "Delete, with its descendants", priority=True),
-        Binding("d", "act('diff')", "Show its worktree's changes", priority=True),
+        Binding("d", "act('diff')", "Review its changes", priority=True),
         Binding("m", "act('merge')", "Merge its worktree's changes", priority=True),
         Binding("h", "schedules", "List heartbeats and schedules", priority=True),
         Binding("ctrl+l", "refinements", "Review refinements", priority=True),
@@ -237,7 +237,7 @@ class AgentsScreen(ListScreen):
 
     def action_act(self, verb: str) -> None:
         if row := self.rows.selected:
-            self._act(getattr(AgentActions(self._ui, row.info), verb)())
+            self._act(getattr(AgentActions(self._ui, self._navigation, row.info), verb)())
 
     def action_act_on_group(self, verb: str) -> None:
         async def act() -> None:
@@ -414,7 +414,7 @@ class AgentsScreen(ListScreen):
             ("y", "review cell") if info.awaits_approval else None,
             ("z", "bring back") if info.is_archived else None,
             ("space", "reply"),
-            ("d", "diff") if info.has_unmerged_work else None,
+            ("d", "review") if info.has_unmerged_work else None,
             ("m", "merge") if info.has_unmerged_work else None,
             ("]", "next for you") if self._agent_list.needing else None,
             ("→", "children") if row.children else None,

@@ -78,17 +78,17 @@ class InboxScreen(ListScreen):
 
     async def action_settle(self) -> None:
         if isinstance(row := self.rows.selected, Entry):
-            self._settle(row, InboxActions(self._ui, row).settle())
+            self._settle(row, InboxActions(self._ui, self._navigation, row).settle())
         else:
             await self.action_open()
 
     def action_choose(self, number: int) -> None:
         if isinstance(row := self.rows.selected, Entry):
-            self._settle(row, InboxActions(self._ui, row).choose(number))
+            self._settle(row, InboxActions(self._ui, self._navigation, row).choose(number))
 
     def action_act(self, verb: str) -> None:
         if isinstance(row := self.rows.selected, Entry):
-            self._settle(row, getattr(InboxActions(self._ui, row), verb)())
+            self._settle(row, getattr(InboxActions(self._ui, self._navigation, row), verb)())
 
     async def action_open(self) -> None:
         row, project = self.rows.selected, self._ui.project

@@ -4,7 +4,7 @@ from prime_tui.api.user_inbox import Entry
 from prime_tui.core.events import ApprovalAsked
 from prime_tui.core.questions import QuestionAsked
 from prime_tui.support.errors import UsageError
-from prime_tui.ui.context import UiContext
+from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.dialogs.approval import decide_on_cell
 from prime_tui.ui.dialogs.basic import ConfirmDialog, InputDialog
 from prime_tui.ui.dialogs.questions import settle_question
@@ -19,8 +19,9 @@ _NOTE_LIMIT = 500
 
 
 class InboxActions:
-    def __init__(self, ui: UiContext, entry: Entry) -> None:
+    def __init__(self, ui: UiContext, navigation: Navigation, entry: Entry) -> None:
         self._ui = ui
+        self._navigation = navigation
         self._entry = entry
         self._inbox = ui.client.inbox
         self._name = entry.agent.name
@@ -36,7 +37,7 @@ class InboxActions:
             case _ if self._entry.budget:
                 await self._raise_budget()
             case _ if self._entry.cause == "work":
-                await AgentActions(self._ui, self._entry.agent).diff()
+                await AgentActions(self._ui, self._navigation, self._entry.agent).diff()
             case _:
                 await self._reply()
 
@@ -53,7 +54,7 @@ class InboxActions:
 
     async def merge(self) -> None:
         if "review" in self._entry.actions:
-            await AgentActions(self._ui, self._entry.agent).merge()
+            await AgentActions(self._ui, self._navigation, self._entry.agent).merge()
 
     async def dismiss(self) -> None:
         if "stop" in self._entry.actions:

@@ -15,6 +15,7 @@ from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import absolute, shorten
 from prime_tui.support.quantities import parse_past
 from prime_tui.support.text import listed, plural
+from prime_tui.ui.changes.blame import open_edits_under
 from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.dialogs.basic import (
     ChoiceDialog,
@@ -120,6 +121,10 @@ class RefinementActions:
         return False
 
     async def blame(self) -> bool:
+        found = await self._harness.blame(*(row.id for row in self._rows))
+        return not await open_edits_under(self._ui, self._navigation, self._name, found) and await self.reach()
+
+    async def reach(self) -> bool:
         ids = [row.id for row in self._rows]
         found = await self._harness.blame(*ids)
         self._require(bool(found.sessions), "has not been used in any turn")

@@ -1,11 +1,12 @@
 """What /tree, /rewind, /fork, /undo and /diff show and ask."""
 
+from functools import partial
+
 from prime_tui.core.commands import MoveTo
 from prime_tui.core.events import UserMessage
-from prime_tui.support.errors import UsageError
 from prime_tui.support.text import first_lines, listed, one_line
 from prime_tui.ui.context import ChatContext
-from prime_tui.ui.dialogs.basic import ConfirmDialog, InputDialog, WaitDialog, diff_page
+from prime_tui.ui.dialogs.basic import ConfirmDialog, InputDialog, WaitDialog
 from prime_tui.ui.dialogs.branch_tree import MoveDialog, TreeDialog, Verb, glyph_and_text
 
 
@@ -20,27 +21,33 @@ async def browse_tree(chat: ChatContext, at: int | None = None, verb: Verb = "mo
                 if text is not None:
                     await past.label(at, text)
             case "diff":
-                await diff_page(chat.ui, "What that prompt changed", await past.diff(at)).ask()
+                load = partial(chat.ui.client.reviews.of_prompts, chat.session, at)
+                return await chat.navigation.open_changes(load, partial(browse_tree, chat, at, verb))
             case "fork":
-                await chat.navigation.open_chat(chat.ui.client.session(await past.fork(at)), draft=prompt)
-                return
+                return await chat.navigation.open_chat(chat.ui.client.session(await past.fork(at)), draft=prompt)
             case "move":
-                if await _move(chat, f"Go to: {one_line(glyph_and_text(body)[1], 60)}", MoveTo(at)):
-                    if prompt:
-                        chat.restore_text(prompt)
-                    return
+                if await _move(chat, f"Go to: {one_line(glyph_and_text(body)[1], 60)}", MoveTo(at), prompt):
+                    return None
+    return None
 
 
-async def _move(chat: ChatContext, title: str, proposal: MoveTo) -> bool:
+async def _move(chat: ChatContext, title: str, proposal: MoveTo, prompt: str = "") -> bool:
+    """False if the user called it off. `prompt` goes back in the text box after the move."""
     past = chat.session.past
-    move = await MoveDialog(chat.ui, title, proposal, await past.preview(proposal.event)).ask()
-    if move is None:
+    dialog = MoveDialog(chat.ui, title, proposal, await past.preview(proposal.event))
+    if (move := await dialog.ask()) is None:
         return False
+    if dialog.wants_diff:
+        load = partial(chat.ui.client.reviews.of_rewind, chat.session, move.event)
+        await chat.navigation.open_changes(load, partial(_move, chat, title, move, prompt))
+        return True
     outcome = await WaitDialog(chat.ui, "Moving…", lambda: past.move(move)).ask()
     if outcome is None:
         await chat.session.interrupt()
     if isinstance(outcome, Exception):
         raise outcome
+    if outcome and prompt:
+        chat.restore_text(prompt)
     return outcome is not None
 
 
@@ -58,15 +65,13 @@ async def undo(chat: ChatContext, merge: bool) -> None:
 
 
 async def show_diff(chat: ChatContext, whole: bool) -> None:
-    """A child in a worktree works without prompts from the user, and so may have no checkpoint to start from."""
-    has_worktree, diff = chat.view.info.worktree is not None, None
-    try:
-        if not (has_worktree and whole):
-            diff = await chat.session.past.diff(whole=whole)
-    except UsageError:
-        if not has_worktree:
-            raise
-    if diff is None:
-        await diff_page(chat.ui, "Its unmerged changes", await chat.session.tree.diff()).open()
-    else:
-        await diff_page(chat.ui, f"Changes since the {'first' if whole else 'last'} prompt", diff).open()
+    """What matters of a child in a worktree is what it has yet to merge, whichever prompt that came from."""
+    reviews, is_all = chat.ui.client.reviews, whole or chat.view.info.worktree is not None
+    # The prompt is fixed now, since comments that are sent from the review become a newer one.
+    prompt = None if is_all else (await chat.session.past.span()).prompts[0]
+    load = (
+        partial(reviews.of_prompts, chat.session, prompt, whole=True)
+        if prompt
+        else partial(reviews.of_agent, chat.session)
+    )
+    await chat.navigation.open_changes(load)
