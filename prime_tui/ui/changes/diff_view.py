@@ -20,7 +20,7 @@ from prime_tui.ui.changes.layout import DiffLayout, Line, Row
 from prime_tui.ui.changes.painter import Painter
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, literal, spread
 
-_SPLIT_WIDTH = 130
+_SPLIT_WIDTH = 140
 _MARGIN_ROWS = 3
 
 
@@ -182,8 +182,9 @@ class DiffView(Widget, can_focus=True):
             for row in range(self._top, len(self.rows)):
                 if len(self._frame) >= self.size.height:
                     break
-                mark = Strip([Segment("▸" if row == self.cursor and self.has_focus else " ", Style(color=ACCENT))])
-                self._frame += [(row, Strip.join([mark, strip])) for strip in self._strips(row)]
+                for index, strip in enumerate(self._strips(row)):
+                    mark = "▸" if row == self.cursor and self.has_focus and not index else " "
+                    self._frame.append((row, Strip.join([Strip([Segment(mark, Style(color=ACCENT))]), strip])))
         return self._frame
 
     def _title(self) -> list[Strip]:
@@ -228,7 +229,7 @@ class DiffView(Widget, can_focus=True):
         if not self.rows.is_split:
             return paint(row.line, width, row.new is None)
         half, rule = (width - 1) // 2, Strip([Segment("│", Style(color=MUTED))])
-        sides = zip_longest(paint(row.old, half, True), paint(row.new, width - 1 - half, False))
+        sides = zip_longest(paint(row.old, half, True), paint(row.new, half, False))
         return [Strip.join([old or Strip.blank(half), rule, new]) for old, new in sides]
 
     def _comment_strips(self, row: int | None, width: int) -> list[Strip]:

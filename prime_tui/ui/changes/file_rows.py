@@ -13,7 +13,7 @@ from prime_tui.ui.widgets.rows import Rows
 
 _STATUS_COLORS = {"A": SUCCESS, "D": ERROR}
 _AROUND_PATH = 26
-_WIDEST = 64
+_WIDEST = 52
 
 
 class FileRows(Rows[ChangedFile]):

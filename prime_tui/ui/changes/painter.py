@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from rich.cells import chop_cells
 from rich.console import Console
 from rich.style import Style
 from rich.syntax import Syntax
@@ -60,11 +59,9 @@ class Painter:
         if sought:
             text.highlight_words([sought], "reverse", case_sensitive=False)
         margin = Text.assemble((f"{line.number:>{self._digits}} ", MUTED), _SIGNS[line.sign], " ")
-        pieces, ends = chop_cells(text.plain, max(2, width - margin.cell_len)), [0]
-        for piece in pieces[:-1]:
-            ends.append(ends[-1] + len(piece))
-        strips = []
-        for index, part in enumerate(text.divide(ends[1:])):
+        room, strips = max(2, width - margin.cell_len), []
+        parts = [text] if text.cell_len <= room else text.wrap(self._console, room, overflow="fold", no_wrap=False)
+        for index, part in enumerate(parts):
             whole = Text.assemble(" " * margin.cell_len if index else margin, part, end="")
             strips.append(Strip(whole.render(self._console)).apply_style(tint).adjust_cell_length(width, tint))
         return strips
@@ -82,6 +79,7 @@ class Painter:
             lines = list(map(_shown, self._sides[hunk, is_old][chunk * _CHUNK_LINES : (chunk + 1) * _CHUNK_LINES]))
             code = "\n".join(lines) + "\n"
             whole = self._syntax.highlight(code) if len(code) <= _MOST_COLOURED else Text(code)
+            whole.justify = None
             self._chunks[hunk, is_old, chunk] = list(whole.split("\n", allow_blank=True))
         return self._chunks[hunk, is_old, chunk][place].copy()
 
