@@ -273,6 +273,34 @@ def checkpoint(world, runs):
     return [first, disk, later]
 
 
+def changes(world, runs):
+    """From Enter on /diff until the first changed line is drawn."""
+    shapes = {"one line": (1, 50, "25"), "2,000 files": (2000, 50, "25"), "100,000 lines": (1, 100_000, "0")}
+    times = {}
+    for name, (files, lines, ending) in shapes.items():
+        world.use_home(f"changes-{files}-{lines}")
+        (folder := world.folder / f"changed-{files}-{lines}").mkdir()
+        for number in range(files):
+            (folder / f"f{number}.py").write_text("".join(f"x = {line}\n" for line in range(1, lines + 1)))
+        world.model.will(cell(f"!sed -i 's/{ending}$/&+marker/' *.py"), "Done.")
+        world.run("-p", "--cwd", str(folder), "--name", "changed", "go")
+        with world.screen("attach", "changed") as screen:
+            screen.shows("Done.")
+            for _ in range(2 * runs + 1):
+                screen.type("/diff")
+                screen.drain(1)
+                started = time.perf_counter()
+                screen.type("\r")
+                times.setdefault(name, []).append(1000 * (screen.shows("@@") - started))
+                screen.type("\x1b")
+                screen.drain(1)
+    small = times.pop("one line")
+    return [
+        Figure(f"Open a diff of {name}", "ms", None, "one of one line", samples=each, baseline=small)
+        for name, each in times.items()
+    ]
+
+
 def cost(world, runs):
     """Once each, since the day is the same every time."""
     figures, release = [], bills.unpack_release(world.folder / "release")
@@ -300,5 +328,6 @@ CASES = [
     key_echo,
     prefix_share,
     checkpoint,
+    changes,
     cost,
 ]

@@ -83,8 +83,8 @@ class ChangesScreen(ListScreen):
         header, *rest = super().compose()
         yield from (header, self._banner, *rest)
 
-    async def on_mount(self) -> None:
-        await self._ui.tasks.attempt(self._show_all())
+    def on_mount(self) -> None:
+        self._show_list()  # The first file's diff follows, and a huge one does not hold the list back.
         self._ui.tasks.start(self._follow(), owner=self)
 
     def on_rows_selected(self) -> None:
@@ -226,6 +226,10 @@ class ChangesScreen(ListScreen):
                 await self._show_all()
 
     async def _show_all(self) -> None:
+        self._show_list()
+        await self._show_file()
+
+    def _show_list(self) -> None:
         review, files = self._review, self.files
         files.left = None if review.subject.kind == "preview" else review.left
         files.comments, files.overlapping = Counter(each.path for each in review.unsent), self._overlaps
@@ -242,7 +246,6 @@ class ChangesScreen(ListScreen):
             notes.append(f"≠ {listed(others)} changed the same lines in {plural(len(self._overlaps), 'file')}.")
         self._banner.update(literal("\n".join(notes), WARNING))
         self._banner.display = bool(notes)
-        await self._show_file()
 
     async def _show_file(self) -> None:
         async with self._showing:
