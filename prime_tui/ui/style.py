@@ -7,7 +7,7 @@ import time
 
 from rich.text import Text
 
-from prime_tui.core.agent_states import STATES, AgentState
+from prime_tui.core.agent_states import AgentState
 from prime_tui.support.text import one_line, printable
 
 ACCENT = "blue"
@@ -49,10 +49,6 @@ def spread(left: Text, right: Text, width: int) -> Text:
     room = max(1, width - right.cell_len - (2 if right else 0))
     left.truncate(room, overflow="ellipsis")
     return Text.assemble(left, " " * (width - left.cell_len - right.cell_len), right, end="", no_wrap=True)
-
-
-def state_glyph(state: AgentState) -> Text:
-    return Text.assemble((STATES[state].glyph, STATE_COLORS[state]), end="")
 
 
 def diff_text(diff: str) -> Text:

@@ -18,6 +18,8 @@ class TerminalTitle:
         self._text = ""
 
     async def follow(self, client: "Client") -> None:
+        if not self._app.is_running:  # The user has left already.
+            return
         self._write(_SAVE)
         # What is written while $EDITOR has the terminal is lost, and the editor may set a title of its own.
         self._app.app_resume_signal.subscribe(self._app, lambda _: self._show())

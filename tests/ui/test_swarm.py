@@ -147,7 +147,7 @@ async def test_a_worktree_childs_changes_are_shown_merged_and_told_to_its_parent
     await user.sees("↓ a: its work waits to be merged")
     await user.press("ctrl+right_square_bracket")
     await user.type("/diff", "enter")
-    await user.sees("Its unmerged changes", "+from the child")
+    await user.sees("Changes ▸ a", "+ from the child")
     await user.press("escape", "left")
     await user.sees("± a", "+1 −0 unmerged")
     await user.press("m")
