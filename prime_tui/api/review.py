@@ -40,6 +40,10 @@ class Subject:
     prompts: Sequence[int] = ()
     """Those that the changes were made under, and that have a checkpoint."""
     notes: Sequence[str] = ()
+    is_past: bool = False
+    """The changes end at a checkpoint, so they stay the same whatever is done to the files."""
+    mixed: Sequence[str] = ()
+    """Files in which a child's changes cannot be told from those of its worktree's set-up."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,8 @@ class Review:
         self.left: Left = {path: keys for path, keys in state.left.items() if path in whole.differences}
         self.comments: list[Comment] = []
         self.has_uncommitted_merge = bool(state.uncommitted)
+        self.message = state.message
+        """Of a commit that was tried and not made."""
         self._store = services.store
         self._reviewed = state.reviewed
 
@@ -117,6 +123,10 @@ class Review:
     def is_left(self, file: ChangedFile, hunk: Hunk) -> bool:
         return file.path in self.left and hunk.key in (self.left[file.path] or (hunk.key,))
 
+    async def only(self, file: ChangedFile, hunk: Hunk | None) -> Left:
+        """What would be left if only that file or hunk were."""
+        return {file.path: (hunk.key,) if hunk and len(await self.whole.hunks(file)) > 1 else ()}
+
     async def toggle(self, file: ChangedFile, hunk: Hunk | None = None) -> None:
         """Take what is left, or leave what is taken. A file that is partly left is taken."""
         if hunk:
@@ -135,10 +145,14 @@ class Review:
     async def mark_reviewed(self) -> None:
         await self._save(reviewed=self.whole.new)
 
-    async def note_reverted(self, tree: str) -> None:
-        """The user's own revert is not news at the next review."""
-        self.left = {}
-        await self._save(reviewed=tree, left={})
+    async def note_reverted(self, reverted: Left, tree: str) -> None:
+        """The user's own revert is not news at the next review. Where it still shows, it stays out of a commit."""
+        self.left = reverted if self.subject.is_past else {}
+        await self._save(reviewed=self.whole.new if self.subject.is_past else tree, left=dict(self.left))
+
+    async def keep_message(self, message: str) -> None:
+        self.message = message
+        await self._save(message=message)
 
     async def comment(self, comment: Comment, replacing: Comment | None = None) -> None:
         """One with no text only removes the one that it replaces."""

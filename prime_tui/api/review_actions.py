@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from prime_tui.agent.prompts import prompt
 from prime_tui.agent.transcript import clipped
 from prime_tui.api.review import Review
-from prime_tui.core.diffs import Side
+from prime_tui.core.diffs import Left, Side
 from prime_tui.core.events import UserMessage
 from prime_tui.runtime.model.aside_model import AsideModel
 from prime_tui.runtime.model.client import FixedCaller, ModelClient, TreeRequests
 from prime_tui.runtime.workspace import committing, merging, overlaps, reverting
+from prime_tui.runtime.workspace.plan import shown
 from prime_tui.runtime.workspace.repository import DIFF
 from prime_tui.store.reviews import WORKTREE
 from prime_tui.support.errors import PrimeError, UsageError
+from prime_tui.support.text import listed
 
 MAX_MESSAGE = 20_000
 _DRAFT_SECONDS = 90
@@ -26,9 +28,17 @@ class Commit:
     """One that is ready to be made."""
 
     paths: list[str]
-    whole: list[str]
-    """Files that go in with other uncommitted changes, because the ones that were taken build on those."""
     prepared: committing.PreparedCommit
+
+    @property
+    def warnings(self) -> list[str]:
+        """How it differs from what was taken."""
+        sentences = (
+            (self.prepared.whole, "What was taken in {} builds on other uncommitted changes, which would go in too."),
+            (self.prepared.edited, "Changes made to {} since the merge would go in too."),
+            (self.prepared.ignored, "git ignores {}, which stays out."),
+        )
+        return [sentence.format(listed(list(map(shown, paths)), 3)) for paths, sentence in sentences if paths]
 
 
 class ReviewActions:
@@ -54,13 +64,14 @@ class ReviewActions:
         await self._review.mark_reviewed()
         return report
 
-    async def revert(self) -> int:
-        """What was left. Returns how many files changed."""
+    async def revert(self, changes: Left | None = None) -> int:
+        """Those changes, or else what was left. Returns how many files changed."""
         review, checkpoints = self._review, self._subject.checkpoints
         assert checkpoints
-        wanted, agents = await review.whole.without(review.left), [each.id for each in self._subject.agents]
+        changes = changes or review.left
+        wanted, agents = await review.whole.without(changes), [each.id for each in self._subject.agents]
         count = await reverting.revert(self._services, checkpoints, review.whole.new, wanted, agents)
-        await review.note_reverted(wanted)
+        await review.note_reverted(changes, wanted)
         return count
 
     async def ask_to_put_right(self) -> None:
@@ -75,17 +86,17 @@ class ReviewActions:
     async def prepare_commit(self) -> Commit:
         review, worktree = self._review, self._subject.agents[0].worktree
         if self._subject.kind == "worktree" and worktree:
-            before = (await self._services.store.read(lambda db: db.reviews.get(self._id, WORKTREE))).uncommitted
-            if not before:
+            merges = (await self._services.store.read(lambda db: db.reviews.get(self._id, WORKTREE))).uncommitted
+            if not merges:
                 raise UsageError("Only what has been merged can be committed. Merge first.")
-            prepared = await committing.of_merges(await committing.open_checkout(worktree.source), before)
+            prepared = await committing.of_merges(await committing.open_checkout(worktree.source), merges)
         else:
             checkout, taken = (
                 await committing.open_checkout(self._subject.folder),
                 await review.whole.without(review.left),
             )
             prepared = await committing.of_checkpoints(checkout, review.whole.repository, review.whole.old, taken)
-        return Commit(prepared.paths, prepared.whole, prepared)
+        return Commit(prepared.paths, prepared)
 
     async def draft_message(self, commit: Commit) -> str:
         """By the aside model, at the cost of the agent's tree."""
@@ -105,13 +116,16 @@ class ReviewActions:
         return "\n".join(line for line in reply.strip().split("\n") if not line.startswith("```"))[:MAX_MESSAGE]
 
     async def commit(self, commit: Commit, message: str) -> str:
-        """Returns its short id. Nothing is pushed."""
+        """Returns a report. If the commit is not made, the review keeps the message."""
         if not 0 < len(message.strip()) <= MAX_MESSAGE:
             raise UsageError(f"A commit message needs 1 to {MAX_MESSAGE:,} characters.")
-        name = await committing.commit(commit.prepared, message)
+        await self._review.keep_message(message)
+        name, by_hooks = await committing.commit(commit.prepared, message)
+        await self._review.keep_message("")
         await self._services.store.write(lambda db: db.reviews.update(self._id, self._subject.scope, uncommitted={}))
         await self._review.mark_reviewed()
-        return name
+        changed = f" A hook changed what went in, so check {listed(list(map(shown, by_hooks)), 3)}." if by_hooks else ""
+        return f"Committed as {name}.{changed} Nothing was pushed."
 
     async def _selection(self, sides: Mapping[str, Side]) -> merging.Selection:
         review = self._review

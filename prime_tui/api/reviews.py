@@ -40,7 +40,7 @@ class Reviews:
         notes = [f"Other git repositories in it have changed too, and cannot be merged: {inside}."] if inside else []
         if work.mixed:
             notes.append(f"Some changes to {listed(list(map(shown, work.mixed)))} may be the worktree set-up's.")
-        subject = Subject("worktree", info.name, [info], Path(worktree.path), WORKTREE, notes=notes)
+        subject = Subject("worktree", info.name, [info], Path(worktree.path), WORKTREE, notes=notes, mixed=work.mixed)
         return await self._open(subject, await Comparison.of(Repository(subject.folder), worktree.base, work.tree))
 
     async def of_prompts(self, session: Session, prompt_id: int | None = None, *, whole: bool = False) -> Review:
@@ -48,7 +48,13 @@ class Reviews:
         info, span = await session.info(), await session.past.span(prompt_id, whole=whole)
         checkpoints, since, is_all = span.checkpoints, span.prompts[0], whole and prompt_id is None
         which = "all prompts" if is_all else f"{'since ' if len(span.prompts) > 1 else ''}prompt {span.number}"
-        notes = [f"Only since prompt {span.number}: earlier checkpoints are no longer kept."]
+        old, new, unknown = await checkpoints.comparable(since, span.until)
+        notes = []
+        if is_all and span.number > 1:
+            notes.append(f"Only since prompt {span.number}: earlier checkpoints are no longer kept.")
+        if unknown:
+            names = listed(list(map(shown, unknown)), 3)
+            notes.append(f"Not compared, because it was ignored or too large at one end: {names}.")
         subject = Subject(
             "directory",
             f"{info.name} ▸ {which}",
@@ -57,10 +63,10 @@ class Reviews:
             "session" if is_all else f"{'since' if whole else 'prompt'} {since}",
             checkpoints,
             span.prompts,
-            notes if is_all and span.number > 1 else (),
+            notes,
+            is_past=span.until is not None,
         )
-        trees = await checkpoints.tree_at(since), await checkpoints.tree_at(span.until)
-        return await self._open(subject, await Comparison.of(checkpoints.repository, *trees))
+        return await self._open(subject, await Comparison.of(checkpoints.repository, old, new))
 
     async def of_rewind(self, session: Session, event_id: int) -> Review:
         """What going back to an event would do to the files."""

@@ -15,12 +15,23 @@ WORKTREE = "worktree"
 
 
 @dataclass(frozen=True)
+class MergedFile:
+    """What one merge did to one file. Each side has a mode and an id, if the file existed."""
+
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+    has_markers: bool
+
+
+@dataclass(frozen=True)
 class ReviewState:
     reviewed: str | None = None
     """The git tree that the user last reviewed."""
     left: Left = field(default_factory=dict)
-    uncommitted: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """For each path that merges have changed since the last commit, its mode and id before them, if it existed."""
+    uncommitted: dict[str, tuple[MergedFile, ...]] = field(default_factory=dict)
+    """By path and oldest first, the merges since a commit was last made from the review."""
+    message: str = ""
+    """Of a commit that was tried and not made."""
 
 
 class Reviews(Table):

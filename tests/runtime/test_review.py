@@ -1,10 +1,13 @@
 """Taking, reverting and committing parts of a change, on files as people really have them."""
 
+import asyncio
+import sys
+
 import pytest
 
 from prime_tui.api import PrimeError, UsageError
 from prime_tui.api.review_actions import ReviewActions
-from tests.support import cell
+from tests.support import cell, until
 from tests.support.agents import cast, spawn
 from tests.support.repository import LINES
 
@@ -39,7 +42,7 @@ async def merge(review, **sides):
 async def commit(review):
     actions = ReviewActions(review)
     await actions.commit(prepared := await actions.prepare_commit(), "Reviewed")
-    return prepared
+    return prepared.prepared
 
 
 @pytest.mark.parametrize(
@@ -196,3 +199,135 @@ async def test_from_a_shell(git, project, child, command):
     assert (git("log", "-1", "--format=%s"), git("status", "--short")) == ("Add x", "M a.txt")
     assert (await command("merge", "kid", "--markers"))[0] == 0
     assert "<<<<<<< parent" in (project / "a.txt").read_text()
+
+
+def write_program(path, text):
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+def committed(git):
+    return git("show", "--format=", "--name-status").split()
+
+
+async def test_a_hook_that_is_called_off_puts_back_what_it_set_aside(client, session, project, run):
+    await run("await edit('a.txt', 'line 9', 'taken')")
+    # The pre-commit framework does this with unstaged changes.
+    hook = (
+        "import os, signal, time\nsignal.signal(2, signal.default_int_handler)\nos.rename('gone.txt', '.git/aside')\n"
+    )
+    hook += "try:\n open('.git/waiting', 'w'); time.sleep(60)\nfinally:\n time.sleep(0.2); os.rename('.git/aside', 'gone.txt')"
+    write_program(project / ".git/hooks/pre-commit", f"#!{sys.executable}\n{hook}\n")
+    work = asyncio.create_task(commit(await client.reviews.of_agent(session)))
+    await until((project / ".git/waiting").exists)
+    work.cancel()
+    await asyncio.wait([work])
+    assert (project / "gone.txt").exists()
+
+
+async def test_a_file_that_a_checkpoint_left_out_is_neither_new_nor_deleted(git, client, session, project, run):
+    (project / "ready").write_text("a secret")
+    await run("open('.gitignore', 'w').write('.venv'); open('a.txt', 'a').write('x' * 20_000_001)")
+    review = await client.reviews.of_agent(session)
+    assert [each.path for each in review.whole.files] == [".gitignore"]
+    assert "a.txt, ready" in review.subject.notes[0]
+    await commit(review)
+    assert committed(git) == ["M", ".gitignore"]
+    await review.toggle_all(review.whole.files)
+    await ReviewActions(review).revert()
+    assert (project / "ready").read_text() == "a secret"
+
+
+async def test_a_commit_uses_the_projects_own_filter_and_ignore_rules(git, client, session, project, run):
+    write_program(project / "strip", "#!/bin/sh\nsed /token/d\n")
+    git("config", "filter.strip.clean", "./strip")
+    (project / ".gitattributes").write_text("a.txt filter=strip")
+    (rules := project.parent / "rules").write_text("*.key")
+    git("config", "core.excludesFile", rules)
+    await run("await edit('a.txt', 'line 9', 'taken\\ntoken'); await edit('my.key', '', 'x')")
+    await commit(await client.reviews.of_agent(session))
+    assert (committed(git), git("show", "HEAD:a.txt")) == (["M", "a.txt"], LINES.replace("line 9", "taken").strip())
+
+
+async def test_what_was_reverted_from_an_earlier_prompt_is_not_committed(git, client, session, project, run):
+    await run("await edit('a.txt', 'line 9', 'bad'); await edit('b.txt', '', 'good')")
+    first = (await session.past.span()).prompts[0]
+    await run("pass")
+    await leave(review := await client.reviews.of_prompts(session, first), "a.txt")
+    await ReviewActions(review).revert()
+    review = await client.reviews.of_prompts(session, first)
+    await commit(review)
+    assert (committed(git), review.recent) == (["A", "b.txt"], None)
+
+
+async def test_leaving_a_deletion_does_not_drop_the_folder_that_took_its_place(client, session, project, run):
+    await run("!rm gone.txt; mkdir gone.txt; echo wanted > gone.txt/new")
+    await leave(review := await client.reviews.of_agent(session), "gone.txt")
+    with pytest.raises(PrimeError, match=r"gone\.txt/new"):
+        await ReviewActions(review).revert()
+    assert (project / "gone.txt/new").exists()
+
+
+@pytest.mark.parametrize("ending", ["committed", "undone"])
+async def test_a_merge_that_is_over_brings_no_later_edit_into_a_commit(git, client, session, project, child, ending):
+    await leave(
+        review := await child("await edit('a.txt', 'line 9', 'theirs'); await edit('b.txt', '', 'new')"), "b.txt"
+    )
+    await merge(review)
+    if ending == "committed":
+        git("commit", "-qam", "by hand")
+    else:
+        await session.past.undo()
+    (project / "a.txt").write_text((project / "a.txt").read_text().replace("line 0", "private"))
+    review = await client.reviews.of_agent(review.session)
+    review.take_only(review.files_at(["b.txt"]))
+    await merge(review)
+    await commit(review)
+    assert committed(git) == ["A", "b.txt"]
+
+
+async def test_a_shell_commits_none_of_the_users_own_changes(git, project, child, command):
+    (project / "notes.txt").write_text("private\n")
+    await child("open('notes.txt', 'a').write('more')")
+    status, _, err = await command("merge", "kid", "--commit", "Add")
+    assert (status, "notes.txt" in err, git("log", "--format=%s")) == (1, True, "first")
+
+
+async def test_staged_and_intended_files_stay_so(git, client, session, project, run):
+    for name in ("intended", "staged"):
+        (project / name).write_text(name)
+    git("add", "-N", "intended")
+    git("add", "staged")
+    git("mv", "gone.txt", "moved.txt")
+    before = git("status", "--short")
+    await run("await edit('a.txt', 'line 9', 'taken')")
+    await commit(await client.reviews.of_agent(session))
+    assert (committed(git), git("status", "--short")) == (["M", "a.txt"], before)
+
+
+async def test_part_of_a_renamed_file_is_merged_and_committed_and_the_rest_later(git, client, project, child):
+    review = await child("!git mv a.txt ':(é) *.txt'; sed -i 's/line 2$/top/; s/line 18/end/' ./:*")
+    await leave(review, name := ":(é) *.txt", 1)
+    await merge(review)
+    await commit(review)
+    assert ((project / name).read_text(), git("status", "--short")) == (LINES.replace("line 2\n", "top\n"), "")
+    await leave(review := await client.reviews.of_agent(review.session), name)
+    await merge(review)
+    (project / name).write_text((project / name).read_text() + "mine")
+    assert ("end" in (project / name).read_text(), (await commit(review)).edited) == (True, [name])
+
+
+async def test_a_hook_that_adds_what_was_left_is_reported(client, session, project, run):
+    write_program(project / ".git/hooks/pre-commit", "#!/bin/sh\ngit add a.txt\n")
+    await run("await edit('a.txt', 'line 2\\n', 'taken\\n'); await edit('a.txt', 'line 19', 'left')")
+    await leave(review := await client.reviews.of_agent(session), "a.txt", 1)
+    actions = ReviewActions(review)
+    assert "A hook changed what went in, so check a.txt." in await actions.commit(await actions.prepare_commit(), "x")
+
+
+async def test_a_shell_merges_what_the_set_up_made_only_by_name(project, configure, child, command):
+    configure({"checkpoints.enabled": True, "worktree.setup": "echo TOKEN=1 > local"})
+    await child("!echo x >> local")
+    status, _, err = await command("merge", "kid")
+    assert (status, "in local the child's changes" in err, (project / "local").exists()) == (1, True, False)
+    assert (await command("merge", "kid", "--", "local"))[0] == 0

@@ -170,3 +170,44 @@ async def test_children_on_the_same_lines_are_named_and_a_failing_hook_loses_no_
     model.will("ok")
     await ask(session)
     assert "merged a" in [each.caption for each in await bodies(session, Note)]
+
+
+async def test_a_formatters_changes_go_into_the_next_try_with_the_same_message(
+    launch, repository, project, session, run, model
+):
+    await run("await edit('a.txt', 'line 9', 'ugly')")
+    hook = project / ".git/hooks/pre-commit"
+    hook.write_text("#!/bin/sh\ngit show :a.txt | grep -q ugly || exit 0\nsed -i s/ugly/neat/ a.txt; exit 1\n")
+    hook.chmod(0o755)
+    model.will("Drafted")
+    user = await launch((80, 24), session=session)
+    await user.type("/diff", "enter")
+    await user.sees("10 + ugly")
+    await user.press("C")
+    await user.sees("Commit 1 file", "Drafted")
+    await user.type("Mine ", "ctrl+s")
+    await user.sees("A hook changed the files")
+    await user.press("enter")
+    await user.sees("10 + neat")
+    hook.rename(hook.with_name("commit-msg"))
+    hook.write_text("#!/bin/sh\nseq 100 130; exit 1\n")
+    hook.chmod(0o755)
+    await user.press("C")
+    await user.sees("Mine Drafted")
+    await user.press("ctrl+s")
+    await user.sees("Mine Drafted", "130", "ctrl+s commit")
+    hook.unlink()
+    await user.press("ctrl+s")
+    await user.sees("Committed as")
+    assert (repository("log", "-1", "--format=%s"), repository("status", "--short")) == ("Mine Drafted", "")
+
+
+async def test_a_revert_that_is_refused_leaves_nothing_chosen(launch, repository, project, client, session, run):
+    await run("await edit('a.txt', 'line 9', 'agent')")
+    user = await launch(session=session)
+    await user.type("/diff", "enter")
+    await user.sees("10 + agent")
+    (project / "a.txt").write_text(LINES.replace("line 9", "user"))
+    await user.press("r", "y")
+    await user.sees("Nothing was reverted")
+    assert (await client.reviews.of_prompts(session)).left == {}

@@ -1,9 +1,11 @@
 """`diff` and `merge`: reviewing an agent's work from a shell."""
 
 import argparse
+import os
 import sys
 
 from prime_tui.api import Client, PrimeError, UsageError
+from prime_tui.api.review import Review
 from prime_tui.api.review_actions import ReviewActions
 from prime_tui.cli.commands.sessions import require_owner
 from prime_tui.cli.output import print_table, say
@@ -44,6 +46,9 @@ async def merge(home: Home, arguments: argparse.Namespace) -> int:
             review.take_only(review.files_at(arguments.literal))
         elif review.left:
             say(f"Not merging what you left out in the review: {listed(review.left_in_words)}.")
+        _require_named(review, arguments.literal)
+        for note in review.subject.notes:
+            say(note)
         actions = ReviewActions(review)
         overlaps = await actions.overlaps()
         print(await _merge(actions, arguments))
@@ -51,11 +56,22 @@ async def merge(home: Home, arguments: argparse.Namespace) -> int:
             say(f"{listed(others)} changed the same lines of {one_line(path)}, and may conflict now.")
         if arguments.commit is not None:
             commit = await actions.prepare_commit()
-            if commit.whole:
-                say(f"What was taken in {listed(commit.whole)} builds on other uncommitted changes, which go in too.")
-            name = await actions.commit(commit, arguments.commit or await actions.draft_message(commit))
-            print(f"Committed as {name}. Nothing was pushed.")
+            if commit.warnings:
+                ways = "Commit it with git, or with C on the Changes screen."
+                raise PrimeError(" ".join(["It is merged, but not committed.", *commit.warnings, ways]))
+            print(await actions.commit(commit, arguments.commit or await actions.draft_message(commit)))
     return 0
+
+
+def _require_named(review: Review, paths: list[str]) -> None:
+    """The screen shows such files with a warning. Here they could be merged unseen."""
+    named = set(map(os.path.basename, paths))
+    taken = (path for path in review.subject.mixed if review.left.get(path) != ())
+    if mixed := [path for path in taken if os.path.basename(path) not in named]:
+        raise PrimeError(
+            f"Nothing was merged, because in {listed(mixed)} the child's changes cannot be told from what the "
+            "worktree's set-up made. Name the other paths after -- to merge those, or name these too to take both."
+        )
 
 
 async def _merge(actions: ReviewActions, arguments: argparse.Namespace) -> str:

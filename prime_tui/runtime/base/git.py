@@ -14,6 +14,7 @@ _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _OPTIONS = ("-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false")
 _SECONDS = 100
 _HOOK_SECONDS = 600
+_CLEAN_UP_SECONDS = 10
 _SHOWN_LINES = 12
 
 
@@ -62,9 +63,22 @@ async def _run(
     finally:
         if process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
-                (os.killpg if as_user else os.kill)(process.pid, signal.SIGTERM)
+                if as_user:
+                    await _interrupt_with_hooks(process)
+                else:
+                    os.kill(process.pid, signal.SIGTERM)
             await process.wait()
     return process.returncode, output, errors
+
+
+async def _interrupt_with_hooks(process: asyncio.subprocess.Process) -> None:
+    """As Ctrl+C would. pre-commit and lint-staged set unstaged changes aside, and restore them only on that signal."""
+    os.killpg(process.pid, signal.SIGINT)
+    try:
+        async with asyncio.timeout(_CLEAN_UP_SECONDS):
+            await process.communicate()  # The hooks outlive git, and hold its output open until they end.
+    except TimeoutError:
+        os.killpg(process.pid, signal.SIGKILL)
 
 
 async def without_local_programs(cwd: str) -> dict[str, str]:

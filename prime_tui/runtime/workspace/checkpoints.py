@@ -107,6 +107,26 @@ class Checkpoints:
             (await self.read()).tree if event_id is None else await self._own.text("rev-parse", f"{_REFS}/{event_id}")
         )
 
+    async def comparable(self, since: int, until: int | None) -> tuple[str, str, list[str]]:
+        """Two trees, without the files that only one side left out, and those files. None is now.
+
+        A file that has become too large or ignored would look deleted, and one that has ceased to be would look new.
+        """
+        git, old = self.repository, await self.tree_at(since)
+        if until is None:
+            now = await self.read()
+            new, not_in_new = now.tree, {*now.left_out, *now.uncovered}
+        else:
+            new, not_in_new = await self.tree_at(until), await self._left_out_of(until)
+        differences, not_in_old = await git.differences(old, new), await self._left_out_of(since)
+        deleted = [each.path for each in differences if not each.new and _is_among(each.path, not_in_new)]
+        added = [each.path for each in differences if not each.old and _is_among(each.path, not_in_old)]
+        return (
+            await git.tree_with(old, dict.fromkeys(deleted)) if deleted else old,
+            await git.tree_with(new, dict.fromkeys(added)) if added else new,
+            sorted([*deleted, *added]),
+        )
+
     async def diff(self, since: int, until: int | None = None) -> str:
         return await self.repository.text(*DIFF, "-p", await self.tree_at(since), await self.tree_at(until))
 
@@ -147,7 +167,7 @@ class Checkpoints:
     ) -> tuple[dict[str, Entry | None], dict[str, str], dict[str, int]]:
         """What each path should become, what the reading holds for it, and the modes of folders."""
         git = self.repository
-        left_out = set(await git.names("cat-file", "blob", f"{_LEFT_OUT}/{event_id}"))
+        left_out = await self._left_out_of(event_id)
         has_modes = await git.resolve(f"{_MODES}/{event_id}")
         modes: dict[str, int] = json.loads(await git.run("cat-file", "blob", has_modes)) if has_modes else now.modes
         with scratch_folder() as scratch:
@@ -163,16 +183,17 @@ class Checkpoints:
         differences = await git.differences(now.tree, f"{_REFS}/{event_id}")
         for each in differences:
             # That a file is not in a checkpoint which left it out means nothing.
-            if each.new or left_out.isdisjoint([each.path, *(f"{folder}/" for folder in parents_of(each.path))]):
+            if each.new or not _is_among(each.path, left_out):
                 wanted[each.path] = entry(each.path, each.new) if each.new else None
             held |= {each.path: each.old.id} if each.old else {}
         if other_modes := {path for path, _ in modes.items() ^ now.modes.items()} - {each.path for each in differences}:
-            for row in await git.names("ls-tree", "-r", "-z", now.tree):
-                facts, path = row.split("\t", 1)
+            for path, blob in (await git.blobs(now.tree)).items():
                 if path in other_modes:
-                    blob = Blob(facts[:6], facts.split()[2])
                     wanted[path], held[path] = entry(path, blob), blob.id
         return wanted, held, {folder: modes.get(folder, folder_mode) for path in wanted for folder in parents_of(path)}
+
+    async def _left_out_of(self, event_id: int) -> set[str]:
+        return set(await self.repository.names("cat-file", "blob", f"{_LEFT_OUT}/{event_id}"))
 
     async def _require_contents(self, plan: Plan, exactly: Mapping[str, object]) -> None:
         """A rewritten history can take borrowed files with it."""
@@ -233,6 +254,11 @@ class Checkpoints:
         with contextlib.suppress(GitError):
             if not await self.kept() and not any(self.git_dir.glob("scratch-*")):
                 await asyncio.to_thread(shutil.rmtree, self.git_dir, ignore_errors=True)
+
+
+def _is_among(path: str, names: set[str]) -> bool:
+    """A folder's name ends in a slash."""
+    return not names.isdisjoint([path, *(f"{folder}/" for folder in parents_of(path))])
 
 
 def _identity(index: Path) -> str:

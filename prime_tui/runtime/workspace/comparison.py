@@ -1,13 +1,14 @@
 """The difference between two git trees, read a file at a time, and what is left of it without some of its hunks."""
 
 import asyncio
-import os
 import re
 from collections.abc import Collection
 
 from prime_tui.core.diffs import ChangedFile, Fold, Hunk, Left, parse_hunks
 from prime_tui.repl import decoding
+from prime_tui.runtime.workspace.plan import parents_of, shown
 from prime_tui.runtime.workspace.repository import DIFF, EXECUTABLE, LINK, Blob, Difference, Repository
+from prime_tui.support.errors import UsageError
 
 _GENERATED = re.compile(
     r"(.*/)?([^/]*\.(lock|lockb|min\.js|min\.css|map|snap|pb\.go)|[^/]*_pb2(_grpc)?\.pyi?"
@@ -34,7 +35,8 @@ class Comparison:
         made = cls(repository, old, new)
         found, counts = await asyncio.gather(repository.differences(old, new, renames=True), made._counts())
         made.differences = {each.path: each for each in found if only is None or each.path in only}
-        generated = await made._marked_generated()
+        marks = await repository.attribute("linguist-generated", made.differences)
+        generated = {path: value in ("set", "true") for path, value in marks.items()}
         files = (_file(each, counts.get(path), generated.get(path)) for path, each in made.differences.items())
         made.files = sorted(files, key=lambda each: (each.fold is not None, each.path))
         return made
@@ -68,7 +70,17 @@ class Comparison:
             elif file.path in left:
                 restored.setdefault(file.path, None)
                 restored[file.old_path] = difference.old
+        self._require_room_for(restored)
         return await self.repository.tree_with(self.new, restored) if restored else self.new
+
+    def _require_room_for(self, restored: dict[str, Blob | None]) -> None:
+        """Where a file and a folder have changed places, git would make room by dropping what was taken."""
+        files = {path for path, blob in restored.items() if blob}
+        folders = {folder: path for path in files for folder in parents_of(path)}
+        for path, difference in self.differences.items():
+            if files and difference.new and path not in restored:
+                if other := folders.get(path) or next((each for each in parents_of(path) if each in files), None):
+                    raise UsageError(f"{shown(path)} has taken the place of {shown(other)}. Take both, or leave both.")
 
     async def _with_only(self, hunks: list[Hunk], difference: Difference) -> Blob:
         """It works on the files' own bytes, so no encoding or line end is changed."""
@@ -100,14 +112,6 @@ class Comparison:
             if added != "-":
                 counts[path] = (int(added), int(removed))
         return counts
-
-    async def _marked_generated(self) -> dict[str, bool]:
-        """What the project's .gitattributes says, where it says anything."""
-        paths = b"".join(os.fsencode(path) + b"\0" for path in self.differences)
-        listing = await self.repository.run("check-attr", "-z", "--stdin", "linguist-generated", data=paths)
-        fields = os.fsdecode(listing).split("\0")
-        marks = zip(fields[::3], fields[2::3], strict=False)
-        return {path: value in ("set", "true") for path, value in marks if value != "unspecified"}
 
 
 def _file(difference: Difference, counts: tuple[int, int] | None, is_generated: bool | None) -> ChangedFile:

@@ -17,7 +17,7 @@ from prime_tui.runtime.workspace.plan import FilesRefused, parents_of, shown
 from prime_tui.runtime.workspace.repository import DIFF, Difference, Repository, Snapshot
 from prime_tui.runtime.workspace.three_way import Choice, Conflict
 from prime_tui.store import Tables
-from prime_tui.store.reviews import WORKTREE
+from prime_tui.store.reviews import WORKTREE, MergedFile
 from prime_tui.store.sessions import SessionInfo, Worktree
 from prime_tui.support.errors import PrimeError, UsageError, suggest
 from prime_tui.support.text import listed, plural
@@ -99,10 +99,7 @@ async def merge_into_parent(
             report = "\n".join(filter(None, [prepared.summary, _unsettled(merged.conflicts)]))
 
             def record(db: Tables) -> None:
-                before = {each.path: (each.old.mode, each.old.id) if each.old else () for each in prepared.changed}
-                db.reviews.update(
-                    child.id, WORKTREE, uncommitted=before | db.reviews.get(child.id, WORKTREE).uncommitted
-                )
+                _record_for_commit(db, child, prepared)
                 if by_user:
                     _tell_of_merge(db, child, report, selection)
 
@@ -155,6 +152,14 @@ def _prepare(
 ) -> contextlib.AbstractAsyncContextManager[PreparedMerge]:
     choices = selection.choices if selection else None
     return prepare_merge(worktree.source, worktree, theirs, (_PARENT, _CHILD), markers=markers, choices=choices)
+
+
+def _record_for_commit(db: Tables, child: SessionInfo, prepared: PreparedMerge) -> None:
+    merges, marked = db.reviews.get(child.id, WORKTREE).uncommitted, {each.path for each in prepared.merged.conflicts}
+    for each in prepared.changed:
+        before, after = ((blob.mode, blob.id) if blob else () for blob in (each.old, each.new))
+        merges[each.path] = (*merges.get(each.path, ()), MergedFile(before, after, each.path in marked))
+    db.reviews.update(child.id, WORKTREE, uncommitted=merges)
 
 
 def _tell_of_merge(db: Tables, child: SessionInfo, report: str, selection: Selection | None) -> None:

@@ -45,8 +45,7 @@ def maker_of(hunk: Hunk, path: str, edits: Sequence[RecordedEdit]) -> Event | No
 
 async def without_edits(git: Repository, tree: str, edits: Sequence[RecordedEdit]) -> tuple[str, int]:
     """The tree with those edits taken back, and how many of them it no longer holds whole."""
-    rows = (row.split("\t", 1) for row in await git.names("ls-tree", "-r", "-z", tree))
-    blobs = {path: Blob(facts[:6], facts.split()[2]) for facts, path in rows}
+    blobs = await git.blobs(tree)
     changes: dict[str, Blob | None] = {}
     missed = 0
     for path in {each.path for each in edits}:

@@ -120,6 +120,16 @@ class Repository:
                 found.append(Difference(old_path, path, before, after))
         return found
 
+    async def blobs(self, tree: str) -> dict[str, Blob]:
+        rows = (row.split("\t", 1) for row in await self.names("ls-tree", "-r", "-z", tree))
+        return {path: Blob(facts[:6], facts.split()[2]) for facts, path in rows}
+
+    async def attribute(self, name: str, paths: Iterable[str]) -> dict[str, str]:
+        """What .gitattributes says, for the paths of which it says anything."""
+        data = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        fields = os.fsdecode(await self.run("check-attr", "-z", "--stdin", name, data=data)).split("\0")
+        return {path: value for path, value in zip(fields[::3], fields[2::3], strict=False) if value != "unspecified"}
+
     async def tree_with(self, tree: str, changes: Mapping[str, Blob | None]) -> str:
         with scratch_folder() as scratch:
             await self.run("read-tree", tree, index=scratch / "index")

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from prime_tui.api.review import Review
 from prime_tui.api.review_actions import Commit, ReviewActions
+from prime_tui.api.types import FilesRewritten
 from prime_tui.core.diffs import MAX_COMMENT, ChangedFile, Comment, Hunk, Side
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.text import first_lines, listed, plural
@@ -81,6 +82,7 @@ class ChangesActions:
             lines.append(f"Left with {self._name}: {listed(left)}.")
         for path, others in list((await self._actions.overlaps()).items())[:3]:
             lines.append(f"{listed(others)} changed the same lines of {path}, and may conflict afterwards.")
+        lines += self._review.subject.notes
         lines.append("/undo in its parent's chat takes the merge back.")
         if not await ConfirmDialog(self._ui, f"Merge {self._name}?", "\n".join(lines), "merge").ask():
             return False
@@ -97,9 +99,7 @@ class ChangesActions:
         )
         if not await ConfirmDialog(self._ui, "Revert these changes?", note, "revert").ask():
             return False
-        if is_implied:
-            await review.toggle(file, hunk)
-        count = await self._actions.revert()
+        count = await self._actions.revert(await review.only(file, hunk) if is_implied else None)
         self._ui.notices.post(f"Reverted changes to {plural(count, 'file')}." if count else "They were gone already.")
         return True
 
@@ -114,19 +114,26 @@ class ChangesActions:
     async def commit(self) -> bool:
         commit = await self._actions.prepare_commit()
         message, error = await self._draft(commit)
-        title = f"Commit {plural(len(commit.paths), 'file')}: {listed(commit.paths, 3)}"
-        if commit.whole:
-            error += f"What was taken in {listed(commit.whole)} builds on other uncommitted changes, which go in too."
-        while (typed := await EditDialog(self._ui, title, message, "commit", error.strip()).ask()) is not None:
-            message = typed
+        title, was_tried = f"Commit {plural(len(commit.paths), 'file')}: {listed(commit.paths, 3)}", False
+        while True:
+            notes = "\n".join(filter(None, [error, *commit.warnings]))
+            if (typed := await EditDialog(self._ui, title, message, "commit", notes).ask()) is None:
+                return was_tried
+            message, was_tried = typed, True
             outcome = await WaitDialog(self._ui, "Committing…", partial(self._actions.commit, commit, message)).ask()
             if isinstance(outcome, tuple):
-                self._ui.notices.post(f"Committed as {outcome[0]}. Nothing was pushed.")
+                self._ui.notices.post(outcome[0])
+                return True
+            if isinstance(outcome, FilesRewritten):
+                advice = "Commit again to include its changes. Your message is kept."
+                title = "A hook changed the files, and nothing was committed"
+                await ChoiceDialog(
+                    self._ui, title, {"enter": "go on"}, literal(advice), literal(str(outcome), MUTED)
+                ).ask()
                 return True
             if outcome and not isinstance(outcome, PrimeError):
                 raise outcome
             error = str(outcome or "It was called off. `git log` shows whether the commit had been made.")
-        return False
 
     async def show_origin(self, file: ChangedFile, hunk: Hunk) -> None:
         origin = await self._review.origin(file, hunk)
@@ -141,11 +148,13 @@ class ChangesActions:
             await self._navigation.open_chat(agent, origin.event.id)
 
     async def _draft(self, commit: Commit) -> tuple[str, str]:
-        """The message, or why there is none."""
+        """The message, and a remark on it."""
+        if self._review.message:
+            return self._review.message, "This is the message of your last try."
         title = "Drafting a message… Escape lets you write your own."
         outcome = await WaitDialog(self._ui, title, lambda: self._actions.draft_message(commit)).ask()
         if isinstance(outcome, PrimeError):
-            return "", f"No message was drafted. {outcome}\n"
+            return "", f"No message was drafted. {outcome}"
         if isinstance(outcome, Exception):
             raise outcome
         return outcome[0] if outcome else "", ""

@@ -26,6 +26,8 @@ T = TypeVar("T")
 _LABEL_COLUMN = 32
 _FRAME_LINES = 8
 """A dialog's border, title and hints, and a line above and below it."""
+_WIDTH = 96
+"""A dialog's, as in the stylesheet."""
 _TYPING_SECONDS = 0.5
 _MAX_DIFF = 300_000
 
@@ -306,6 +308,11 @@ class EditDialog(Dialog[str]):
         yield self._area
         if self._error:
             yield Static(literal(self._error, ERROR), classes="error")
+
+    def on_resize(self, event: events.Resize) -> None:
+        """The text gives way to a long error, such as a hook's output."""
+        lines = literal(self._error).wrap(self.app.console, max(1, min(event.size.width, _WIDTH) - 4))
+        self._area.styles.max_height = max(2, event.size.height - _FRAME_LINES - len(lines))
 
     def action_save(self) -> None:
         self.call_after_refresh(lambda: self.answer(self._area.text))  # Keys typed just before are still on their way.
