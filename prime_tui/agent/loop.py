@@ -32,6 +32,7 @@ MAX_INCOMPLETE_REPLIES = 3
 REPEATS_BEFORE_WARNING = 2
 MAX_REPEATS = 8
 MAX_OVERFLOWS = 3
+_UNAPPROVED = "Not run: prime-tui stopped before the user had decided on it. If it is still needed, send it again."
 
 
 class Agent:
@@ -53,7 +54,7 @@ class Agent:
         The next step is always read from the branch, so a run that was cut short continues like any other.
         """
         journal = self._journal
-        await self.answer_open_calls("lost", LOST_CELL)
+        await self.recover()
         await self._hooks.before_run()
         incomplete = self._overflows = 0
         has_run_cells = False
@@ -90,8 +91,19 @@ class Agent:
                 await self._run_cells(reply.calls)
                 has_run_cells = True
 
+    async def recover(self) -> None:
+        """Give a result to the cells that the last owner left open."""
+        await self._journal.refresh()
+        if self._journal.session.awaits_approval:
+            await self._answer_open_calls("skipped", _UNAPPROVED)
+        else:
+            await self._answer_open_calls("lost", LOST_CELL)
+
     async def answer_open_calls(self, status: CellStatus, why: str) -> None:
         await self._journal.refresh()
+        await self._answer_open_calls(status, why)
+
+    async def _answer_open_calls(self, status: CellStatus, why: str) -> None:
         if calls := self._journal.unanswered_calls:
             await self._journal.append(*(CellResult(call.id, status, why) for call in calls))
 

@@ -7,10 +7,12 @@ from prime_tui.agent.tool import code_in
 from prime_tui.agent.transcript import STANDING_TOPICS
 from prime_tui.core import events as ev
 from prime_tui.core.questions import PlanProposed, PlanReviewed, QuestionAnswered, QuestionAsked
+from prime_tui.support.summaries import plain_sentence, plain_text
 from prime_tui.support.text import one_line, plural, tokens
 
 Tone = Literal["muted", "plain", "accent", "success", "warning", "error"]
 
+_LONGEST_HEADLINE = 400
 _LEFT_OUT = {
     "thinking": "earlier thinking",
     "old_images": "older images",
@@ -93,7 +95,7 @@ def describe(body: ev.Body) -> Description:
         case ev.ChildEnded():
             is_done = body.outcome == "done"
             state = "waits for its heartbeat" if body.is_waiting else "answered" if is_done else "did not finish"
-            text = f"{body.name} {state}: {one_line(body.text, 120)}"
+            text = f"{body.name} {state}: {one_line(plain_sentence(body.text) if is_done else body.text, 120)}"
             return Remark("◆", text, "muted" if is_done else "warning", body.text)
         case ev.JobEnded():
             end = "an unknown exit code" if body.exit_code is None else f"exit code {body.exit_code}"
@@ -116,7 +118,10 @@ def describe(body: ev.Body) -> Description:
         case QuestionAsked():
             options = [f"{number}. {option}" for number, option in enumerate(body.options, 1)]
             first, _, rest = body.text.strip().partition("\n")
-            return Remark("?", f"Asks: {first}", "warning", "\n".join(filter(None, [rest, *options])), "open")
+            if len(first) > _LONGEST_HEADLINE:  # The headline is cut, and nothing of a question may be lost.
+                rest = body.text.strip()
+            detail = "\n".join(filter(None, [rest, *options]))
+            return Remark("?", f"Asks: {plain_text(first)}", "warning", detail, "open")
         case QuestionAnswered(how="declined"):
             return Remark("◇", "You left it to the agent")
         case QuestionAnswered():

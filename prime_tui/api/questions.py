@@ -36,14 +36,16 @@ class QuestionControls:
         found = await self._services.store.read(lambda db: open_in_tree(db, self._info.root_id))
         return [each for each in found if each.agent.lineage.startswith(self._info.lineage)]
 
-    async def answer(self, answer: str | Sequence[str], asked: int | None = None) -> None:
+    async def answer(self, answer: str | Sequence[str], asked: int | None = None) -> Answer:
         """An option's text or number, several of them, or any words. A plan takes "approve", or what to change."""
         info, found = await self._services.store.read(
             lambda db: (info := db.sessions.get(self._info.id), questions.open_question(db, info))
         )
         if found is None:
             raise UsageError(f"{info.name} has no open question. `prime-tui inbox` lists those that do.")
-        await self._give(_read_answer(found[1], answer), asked or found[0])
+        given = _read_answer(found[1], answer)
+        await self._give(given, asked or found[0])
+        return given
 
     async def decline(self, asked: int | None = None) -> None:
         """The agent is told to decide for itself."""

@@ -26,6 +26,8 @@ class Digest:
     live_jobs: list[str]
     needs_user: list[str]
     last_words: str
+    summary: str
+    """The last words as one plain sentence."""
 
     @property
     def is_empty(self) -> bool:
@@ -47,7 +49,7 @@ class Digest:
             *(("failed", each) for each in _some(self.failures)),
             ("running", "; ".join(_some(self.running))),
             ("jobs", "; ".join(_some(self.live_jobs))),
-            ("last said", self.last_words if self.runs_ended else ""),
+            ("last said", self.summary or self.last_words if self.runs_ended else ""),
         ]
         return [(label, one_line(text, 300)) for label, text in lines if text]
 
@@ -73,6 +75,7 @@ def read_digest(db: Tables, session: SessionInfo) -> Digest:
         live_jobs=[job.command for each in agents for job in db.jobs.live(each.id)],
         needs_user=[f"{each.name}: {row.text}" for each in agents for row in each.attention],
         last_words=session.last_words,
+        summary=session.summary,
     )
 
 

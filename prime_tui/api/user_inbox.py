@@ -22,6 +22,7 @@ from prime_tui.store.agent_needs import Needs
 from prime_tui.store.sessions import SessionInfo, WorkSummary
 from prime_tui.support.errors import UsageError
 from prime_tui.support.quantities import parse_amount
+from prime_tui.support.summaries import plain_text
 from prime_tui.support.text import one_line, plural
 
 Kind = Literal["question", "approval", "plan", "limit", "blocked", "failed", "conflict", "unmerged", "lesson"]
@@ -216,6 +217,9 @@ def _of_attention(db: Tables, agent: SessionInfo, row: AttentionRow) -> Entry:
             # Without an owner the cell is gone, and the agent asks again once it goes on.
             asked, text = attention.awaited_approval(db, agent), text.removeprefix("approve: ")
             actions = ("allow", "deny") if asked else ("retry", "stop")
+            text = text if asked else f"Its process ended before you decided on: {text}"
+        case "blocked" if text.startswith("goal blocked"):
+            text = plain_text(text)  # The reason is in a model's words.
         case "budget":
             pause = db.trees.pause(agent.root_id)
             budget = "tree" if pause and pause.until is None else None

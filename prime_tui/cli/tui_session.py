@@ -94,7 +94,10 @@ async def _farewell(client: Client, app: PrimeApp, roots: list[SessionInfo]) -> 
             plural(len(digest.live_jobs), "job") if digest.live_jobs else "",
         ]
         name, state = root.name or root.id, ", ".join([*filter(None, busy), f"cost so far {spend.cost_label}"])
-        lines += [f"{name} goes on running and spending ({state}).", f"To return: prime-tui attach {shlex.quote(name)}"]
+        lines.append(f"{name} goes on running and spending ({state}).")
+        if digest.needs_user:
+            lines.append("It is waiting for you. To see why: prime-tui inbox")
+        lines.append(f"To return: prime-tui attach {shlex.quote(name)}")
     if last_chat and all(root.id != last_chat.root_id for root in roots):
         info = await client.session(last_chat).info()
         lines += [f"To return: prime-tui attach {shlex.quote(info.name or info.id)}"] if info.updated else []

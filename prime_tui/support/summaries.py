@@ -26,32 +26,39 @@ def plain_sentence(markdown: str) -> str:
 def plain_text(markdown: str) -> str:
     """All of a short text, on one line and without its markup. A question is often in its last sentence."""
     text = printable(markdown[:_READ_CHARACTERS])
-    return one_line(" ".join(_blocks(text)) if _MARKUP.search(text) else text, 400)
+    return one_line(functools.reduce(_joined, (words for words, _ in _blocks(text)), ""), 400)
 
 
 @functools.lru_cache(maxsize=2048)
 def _summarise(text: str) -> str:
     summary = ""
-    for block in _blocks(text) if _MARKUP.search(text) else [text]:
+    blocks = _blocks(text)
+    for block in [words for words, is_prose in blocks if is_prose] or [words for words, _ in blocks]:
         for sentence in filter(None, _SENTENCE_END.split(block)):
-            joint = " " if not summary or summary[-1] in ".!?:;," else "; "
-            summary = f"{summary}{joint}{sentence}".strip()
+            summary = _joined(summary, sentence)
             if len(summary) >= _LONG_ENOUGH and not summary.endswith(":"):
                 return one_line(summary)
     return one_line(summary.removesuffix(":"))
 
 
-def _blocks(text: str) -> list[str]:
-    prose: list[str] = []
-    others: list[str] = []
+def _joined(first: str, second: str) -> str:
+    joint = " " if not first or not second or first[-1] in ".!?:;," else "; "
+    return f"{first}{joint}{second}".strip()
+
+
+def _blocks(text: str) -> list[tuple[str, bool]]:
+    """The words of each, and whether it is prose."""
+    if not _MARKUP.search(text):
+        return [(text, True)]
+    blocks = []
     tokens = _parser().parse(text)
     for before, token in zip([None, *tokens], tokens, strict=False):
         if token.type in ("fence", "code_block"):
-            others.append(token.content.strip().partition("\n")[0])
+            blocks.append((token.content.strip().partition("\n")[0], False))
         elif token.type == "inline" and (words := _words(token)):
             is_prose = before is not None and before.type == "paragraph_open" and not _is_title(token, words)
-            (prose if is_prose else others).append(words)
-    return prose or others
+            blocks.append((words, is_prose))
+    return blocks
 
 
 def _words(inline: "Token") -> str:

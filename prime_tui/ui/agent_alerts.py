@@ -17,9 +17,10 @@ async def announce(ui: UiContext, navigator: Navigator) -> None:
             # A chat shows its own children finishing.
             and (alert.needs_user or in_sight is None or alert.session.parent_id != in_sight)
         ]
-        for needs_user, verb in ((True, "needs you"), (False, "finished")):
+        for needs_user in (True, False):
             if names := [alert.session.name for alert in ours if alert.needs_user == needs_user]:
                 more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
+                verb = "finished" if not needs_user else "needs you" if len(names) == 1 else "need you"
                 text = f"{', '.join(names[:_MAX_NAMES])}{more}: {verb}"
                 ui.notices.post(text, "warning" if needs_user else "information")
         if ours:

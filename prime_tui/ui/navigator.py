@@ -117,6 +117,8 @@ class Navigator:
         if self.chat:
             self._positions[self.chat.session.id] = self.chat.position()
             tasks.start(self.chat.session.record_visit())
+        elif isinstance(self.main, AgentsScreen):
+            self.main.keep_unsent_reply()
         while self.main and app.screen is not self.main:
             await app.pop_screen()
         is_first, self.main = self.main is None, screen

@@ -51,3 +51,24 @@ async def test_a_prompt_that_begins_with_a_new_command_word_stays_a_prompt(termi
     model.will("Heard.")
     await terminal(*words).shows("Heard.")
     assert " ".join(words) in model.last.said
+
+
+async def test_a_shell_shows_no_markdown_and_says_how_it_read_an_answer(client, project, model, command):
+    model.will(
+        cell("await ask_user('## Naming\\n**Which** of `__a__` and b?', ['a', 'b'])"),
+        *[cell("await plan.propose('# Harden **the** parsers')")] * 2,
+        "## Summary\n\nI **rewrote** all of the parsers.",
+    )
+    session = await client.create(project, Options(name="asker"))
+    await session.prompt("go")
+    for shown, words, heard in [
+        ("Naming; Which of __a__ and b?", "2", "Answered asker: b"),
+        ("proposes a plan: Harden the parsers", "aprove", "Sent the plan of asker back: aprove"),
+        ("proposes a plan: Harden the parsers", "approve", "Approved the plan of asker."),
+    ]:
+        await until(client.inbox.read)
+        assert shown in (await command("inbox"))[1]
+        assert shown in (await command("list"))[1]
+        assert heard in (await command("answer", "asker", words))[2]
+    await session.result()
+    assert "  I rewrote all of the parsers." in (await command("list"))[1]

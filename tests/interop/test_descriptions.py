@@ -1,5 +1,6 @@
 """Every kind of event reaches every front end, in the same words."""
 
+from dataclasses import replace
 from typing import get_args
 
 import pytest
@@ -123,3 +124,19 @@ def test_an_export_leaves_out_the_text_of_lessons_and_instructions():
 def test_an_editor_renders_no_markup_from_a_remark():
     (update,) = Transcript("/").of_event(branch(ev.FeatureEvent("x", "![a](b)\n# <b>"))[0])
     assert update.content.text == r"◇ \!\[a\](b) # \<b\>"
+
+
+def test_a_remark_about_an_answer_or_a_question_has_no_markdown():
+    answer = ev.ChildEnded("id", "kid", "done", "## Summary\n\nI **rewrote** all of the parsers.")
+    assert tree(branch(answer, QuestionAsked("**Which** `db`?"))).split("\n") == [
+        "kid answered: I rewrote all of the parsers.",
+        "Asks: Which db?",
+    ]
+
+
+@pytest.mark.parametrize(("between", "took"), [([], "8h"), ([QuestionAsked("?"), QuestionAnswered(("a",))], "2.0s")])
+def test_the_time_of_a_cell_leaves_out_the_wait_for_an_answer(between, took):
+    night = 8 * 3600
+    events = branch(CALL, *between, ev.CellResult("c", "ok", "", seconds=night + 2))
+    events[2:] = [replace(each, time=night) for each in events[2:]]
+    assert chat(events).split("\n")[0].rstrip().endswith(took)

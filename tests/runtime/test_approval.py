@@ -1,9 +1,12 @@
+import os
+import signal
+
 import pytest
 
 from prime_tui.api import Client, Limits, Options
 from prime_tui.core.commands import Approve
 from prime_tui.core.events import ApprovalAsked
-from tests.support import Fail, Gate, Say, bodies, cell, until
+from tests.support import Fail, Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast, spawn
 
 
@@ -104,3 +107,24 @@ async def test_an_approval_outlasts_a_budget_that_is_spent_and_raised(client, pr
     assert (await kinds(), (await waiting(session))[1].code) == (["approval"], "6 * 7")
     await session.command(Approve("allow"))
     assert ((await session.result()).outcome, await kinds()) == ("done", [])
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+async def test_a_cell_whose_owner_ended_before_its_approval_is_known_not_to_have_run(
+    home, project, model, command, number
+):
+    model.will(cell("open('one', 'w')"), "done")
+    async with Client.open(home, runs_agents=False) as client:
+        session = await client.create(project, Options(approval="all"))
+        await session.prompt("go")
+        await waiting(session)
+        os.kill(owner := await session.owner_pid(), number)
+        await until(lambda: is_gone(owner))
+    async with Client.open(home) as client:
+        (entry,) = (await client.inbox.read()).entries
+        assert entry.text == "Its process ended before you decided on: open('one', 'w')"
+        session = await client.resume(session.id)
+        await session.carry_on()
+        assert (await session.result()).text == "done"
+    assert model.last.results[0].startswith("Not run: prime-tui stopped before the user had decided")
+    assert not (project / "one").exists()

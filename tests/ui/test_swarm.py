@@ -190,3 +190,15 @@ async def test_every_screen_survives_any_size(user, gates):
         await user.press("escape")
     await user.sees("enter steer")
     assert user.app.failure is None
+
+
+async def test_an_unsent_reply_outlasts_a_visit_to_an_agent_in_need(user, gates):
+    await user.press("exclamation_mark")
+    await user.sees("! a")
+    await user.press("space")
+    await user.type("half a thought", "ctrl+right_square_bracket")
+    await user.sees("work ▸ a", "Your unsent reply is kept")
+    await user.press("left")
+    await user.sees("Agents ▸ work")
+    await user.press("space")
+    await user.sees("to a", "half a thought")

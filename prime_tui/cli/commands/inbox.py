@@ -9,7 +9,7 @@ from prime_tui.cli.commands.sessions import require_owner, resume_for_work
 from prime_tui.cli.json_records import held_record, inbox_record
 from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.core.lesson_triage import waiting_in
-from prime_tui.core.questions import QuestionAsked
+from prime_tui.core.questions import Answer, QuestionAnswered, QuestionAsked
 from prime_tui.support.errors import nearest
 from prime_tui.support.paths import Home, existing_dir, project_root
 from prime_tui.support.text import duration, one_line
@@ -60,10 +60,19 @@ async def answer(home: Home, arguments: argparse.Namespace) -> int:
         raise UsageError(f"Give the answer too: prime-tui answer {arguments.session} TEXT")
     async with Client.open(home, runs_agents=False) as client:
         session = await resume_for_work(client, arguments.session)
-        await session.answer(text)
+        given = await session.questions.answer(text)
         await require_owner(session)
-        say(f"Answered {(await session.info()).name}.")
+        say(_confirmation((await session.info()).name, given))
     return 0
+
+
+def _confirmation(name: str, given: Answer) -> str:
+    """How the words were read, since a mistyped "approve" sends a plan back."""
+    if isinstance(given, QuestionAnswered):
+        return f"Answered {name}: {one_line('; '.join(given.choices))}"
+    if given.verdict == "sent_back":
+        return f"Sent the plan of {name} back: {one_line(given.text)}"
+    return f"Approved the plan of {name}."
 
 
 async def is_a_session(home: Home, word: str) -> bool:

@@ -3,7 +3,7 @@
 import argparse
 import time
 
-from prime_tui.api import Client, automation_text
+from prime_tui.api import Client, SessionInfo, automation_text
 from prime_tui.cli.json_records import automation_record, digest_record, session_record
 from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.support.errors import UsageError
@@ -27,7 +27,7 @@ async def sessions(home: Home, arguments: argparse.Namespace) -> int:
                 "  " * each.depth + each.name,
                 "needs you" if each.needs_user else each.paused or each.state,
                 duration(time.time() - (each.updated or each.created)),
-                shorten(each.cwd) if arguments.all else one_line(waiting_on.get(each.id, each.last_words), 60),
+                shorten(each.cwd) if arguments.all else one_line(_last(each, waiting_on), 60),
             )
             for each in found
         ]
@@ -35,6 +35,10 @@ async def sessions(home: Home, arguments: argparse.Namespace) -> int:
     else:
         say("No sessions yet." if arguments.all else "No sessions in this project. Try --all.")
     return 0
+
+
+def _last(session: SessionInfo, waiting_on: dict[str, str]) -> str:
+    return session.needs_user or waiting_on.get(session.id) or session.summary or session.last_words
 
 
 async def models(home: Home, arguments: argparse.Namespace) -> int:

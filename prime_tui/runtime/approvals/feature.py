@@ -63,7 +63,8 @@ class Approvals(Feature):
             return decided.result() if decided.done() else Approve("allow")
         finally:
             self._waiting = None
-            await self._store.write(lambda db: attention.approval_settled(db, self._id))
+            if not self._context.journal.is_suspending:  # It tells the next owner that the cell never began.
+                await self._store.write(lambda db: attention.approval_settled(db, self._id))
 
     async def _risk_of(self, code: str) -> str | None:
         def read(reply: str) -> str | None:

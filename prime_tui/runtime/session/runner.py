@@ -9,7 +9,6 @@ from typing import Protocol
 from prime_tui.agent.compaction import Compactor
 from prime_tui.agent.journal import deliverable, is_user_steer
 from prime_tui.agent.loop import Agent
-from prime_tui.agent.request import LOST_CELL
 from prime_tui.core import commands
 from prime_tui.core.events import RunEnded
 from prime_tui.runtime.base.services import Services, cancel_and_wait
@@ -132,7 +131,7 @@ class Runner:
         """Account for whatever ended with the last owner."""
         with contextlib.suppress(UsageError):  # A broken config fails the run, where the user will see it.
             await self._context.reload()
-        await self._agent.answer_open_calls("lost", LOST_CELL)
+        await self._agent.recover()
         for feature in self._features:
             await feature.on_load()
         await self._store.write(lambda db: lifecycle.load(db, self.id), durable=False)

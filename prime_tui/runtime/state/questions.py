@@ -8,6 +8,7 @@ from prime_tui.store import Tables
 from prime_tui.store.session_state import SessionState
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import UsageError
+from prime_tui.support.summaries import plain_text
 from prime_tui.support.text import one_line
 
 ANSWER_TOPIC = "answer"
@@ -17,10 +18,10 @@ def ask(db: Tables, session_id: str, asked: Asked) -> int:
     """Returns the id of the event."""
     withdraw(db, session_id)
     if isinstance(asked, QuestionAsked):
-        db.open(SessionState).add_attention(session_id, "question", one_line(db.redact(asked.text), 500))
+        db.open(SessionState).add_attention(session_id, "question", plain_text(db.redact(asked.text)))
     else:
         title = next((line for line in db.redact(asked.text).splitlines() if line.strip("# \t")), "")
-        db.open(SessionState).add_attention(session_id, "plan", f"proposes a plan: {one_line(title.lstrip('# '), 200)}")
+        db.open(SessionState).add_attention(session_id, "plan", f"proposes a plan: {one_line(plain_text(title), 200)}")
     return db.events.append(session_id, asked)
 
 

@@ -25,7 +25,7 @@ from prime_tui.ui.widgets import status_lines
 from prime_tui.ui.widgets.agent_preview import Preview
 from prime_tui.ui.widgets.agent_rows import SIGNS, AgentRows
 from prime_tui.ui.widgets.key_hints import Hint
-from prime_tui.ui.widgets.prompt import Prompt
+from prime_tui.ui.widgets.prompt import Prompt, Unsent
 from prime_tui.ui.widgets.reply_box import ReplyBox
 
 PAGE = 100
@@ -39,6 +39,8 @@ class AgentsState:
     marked: set[str] = field(default_factory=set)
     sent: list[Sent] = field(default_factory=list)
     """What was sent from the list and is still undelivered to some agent, the oldest first."""
+    unsent: dict[frozenset[str], Unsent] = field(default_factory=dict)
+    """What was in the reply box when the list was left, by the agents that it was for."""
     way_back: tuple[str, AgentQuery] | None = None
     """An agent that was opened from a filtered list, and that list."""
 
@@ -120,6 +122,11 @@ class AgentsScreen(ListScreen):
     def on_text_area_changed(self) -> None:
         self._refresh_bars()
 
+    def keep_unsent_reply(self) -> None:
+        if self._reply and self._reply.prompt.text:
+            self._state.unsent[frozenset(each.id for each in self._reply.agents)] = self._reply.prompt.unsent()
+            self._ui.notices.post("Your unsent reply is kept for when you reply to the same agents again.")
+
     async def action_open(self) -> None:
         if row := self.rows.selected:
             session, at = self._ui.client.session(row.info), row.hit.event.id if row.hit else None
@@ -169,6 +176,8 @@ class AgentsScreen(ListScreen):
             self._reply = ReplyBox(self._ui, agents)
             await self.mount(self._reply, before="#hints")
             self.set_focus(self._reply.prompt)
+            if unsent := self._state.unsent.pop(frozenset(each.id for each in agents), None):
+                self._reply.prompt.restore(unsent)
             self.on_preview_shown()
 
     async def action_next_in_need(self) -> None:

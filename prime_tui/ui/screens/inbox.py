@@ -17,6 +17,7 @@ from prime_tui.api import SessionGone
 from prime_tui.api.user_inbox import Entry, Outstanding
 from prime_tui.core.agent_states import STATES, Need
 from prime_tui.core.questions import QuestionAsked
+from prime_tui.support.text import plural
 from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.screens.inbox_actions import InboxActions
 from prime_tui.ui.screens.list_screen import ListScreen
@@ -162,8 +163,13 @@ class InboxScreen(ListScreen):
             self._refresh_bars()
 
     def _header(self, width: int) -> Text:
-        count = len(self._outstanding.entries) + bool(self._outstanding.held)
-        needs = Text(f"{count} {'needs' if count == 1 else 'need'} you" if count else "", WARNING)
+        # It counts agents, as the title and the other screens do. One agent can have several entries.
+        count, held = len({each.agent.id for each in self._outstanding.entries}), self._outstanding.held
+        counts = [
+            f"{count} {'needs' if count == 1 else 'need'} you" if count else "",
+            f"{plural(HeldLessons(held).count, 'lesson')} held" if held else "",
+        ]
+        needs = Text(" · ", MUTED).join(Text(each, WARNING) for each in counts if each)
         return spread(Text.assemble(("Inbox", "bold"), (" ▸ all projects", MUTED)), needs, width)
 
     def _hints(self) -> Sequence[Hint | None]:

@@ -97,7 +97,7 @@ async def _pick_session(chat: ChatContext) -> str | None:
     project, items = chat.view.info.project, []
     for each in sorted(await chat.ui.client.sessions(), key=lambda each: each.project != project):
         age = duration(time.time() - (each.updated or 0))
-        about = each.last_words if each.project == project else shorten(each.cwd)
+        about = each.summary or each.last_words if each.project == project else shorten(each.cwd)
         if each.id != chat.session.id:
             items.append(Item(each.id, each.name or each.id, f"{age} ago · {about}"))
     return await Picker(chat.ui, "Resume", items, empty="There is no other session yet. /new starts one.").ask()

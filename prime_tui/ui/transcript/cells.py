@@ -13,7 +13,7 @@ from rich.text import Text
 from textual.strip import Strip
 
 from prime_tui.core.events import Action
-from prime_tui.support.text import one_line, printable
+from prime_tui.support.text import duration, one_line, printable
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, SUCCESS, WARNING, diff_text, line, literal, spread
 from prime_tui.ui.transcript.drawing import MAX_CHARACTERS, draw, glyph
 from prime_tui.ui.transcript.entries import Cell
@@ -159,7 +159,8 @@ def _summary(cell: Cell, step: _Step) -> str:
         result = _STATUS_WORDS.get(status, status)
     others = len(cell.actions) - step.actions
     more = f"+{others} more" if others and step.actions else ""
-    return " · ".join(filter(None, [result, more, f"{cell.seconds:.1f}s" if cell.seconds >= 0.1 else ""]))
+    took = duration(cell.seconds) if cell.seconds >= 60 else f"{cell.seconds:.1f}s" if cell.seconds >= 0.1 else ""
+    return " · ".join(filter(None, [result, more, took]))
 
 
 def _last_lines(cell: Cell, width: int) -> Iterator[Strip]:

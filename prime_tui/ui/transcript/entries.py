@@ -3,12 +3,12 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import assert_never
 
 from prime_tui.api.descriptions import Code, Remark, Reply, Said, code_being_written, describe
 from prime_tui.core import events as ev
-from prime_tui.core.questions import QuestionAsked
+from prime_tui.core.questions import Answer, Asked, QuestionAsked
 from prime_tui.support.text import plural
 
 _PIECE_CHARACTERS = 1500
@@ -77,12 +77,18 @@ def entries_of(
     `left_off` is the newest event that there was at the user's last visit.
     """
     results: dict[int, dict[str, ev.CellResult]] = {}
-    reply_id = 0
+    reply_id, asked_at, waited = 0, None, 0.0
     for event in (*events, *later):
         if isinstance(event.body, ev.AssistantMessage):
-            reply_id = event.id
-        elif isinstance(event.body, ev.CellResult):
-            results.setdefault(reply_id, {})[event.body.call_id] = event.body
+            reply_id, asked_at, waited = event.id, None, 0.0
+        elif isinstance(event.body, Asked):
+            asked_at = event.time
+        elif isinstance(event.body, Answer | ev.CellResult) and asked_at is not None:
+            asked_at, waited = None, waited + event.time - asked_at
+        if isinstance(result := event.body, ev.CellResult):
+            if waited:  # The time that the user took to answer is not the cell's.
+                result, waited = replace(result, seconds=max(0, result.seconds - waited)), 0.0
+            results.setdefault(reply_id, {})[result.call_id] = result
     entries: dict[Key, Entry] = {}
     run: list[Remark] = []
     is_mark_due = False

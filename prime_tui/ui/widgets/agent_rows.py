@@ -63,8 +63,7 @@ def _shown_state(row: AgentRow) -> AgentState:
 
 def _outcome(info: SessionInfo) -> str:
     if info.needs_user:
-        is_prose = info.attention[0].kind in ("blocked", "question", "plan")
-        return plain_text(info.needs_user) if is_prose else info.needs_user
+        return plain_text(info.needs_user) if info.attention[0].kind == "blocked" else info.needs_user
     return info.summary or plain_sentence(info.last_words or info.task)
 
 
