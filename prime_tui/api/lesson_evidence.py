@@ -48,7 +48,11 @@ class Evidence:
 
     @property
     def sections(self) -> dict[str, list[Happening]]:
-        all_of = {"What you said": self.quoted, "Evidence": self.cited, "It cites nothing. Just before it": self.before}
+        all_of = {
+            "What you said": self.quoted,
+            "Evidence": self.cited,
+            "It cites no evidence. This came just before it": self.before,
+        }
         return {heading: happenings for heading, happenings in all_of.items() if happenings}
 
 
@@ -63,8 +67,9 @@ def evidence_for(db: Tables, version: Version) -> Evidence:
         elif events[event_id] is not writing or len(version.evidence) > 1:
             cited += _happenings(db, events[event_id])
     before = _leading_up_to(db, events[max(events)]) if events and not cited else []
+    said = [each for event in quoted for each in _happenings(db, event)]
     # A cell may be cited twice, by its code and by its output.
-    return Evidence([e for event in quoted for e in _happenings(db, event)], list(dict.fromkeys(cited)), before)
+    return Evidence(said, list(dict.fromkeys(cited)), [each for each in before if each not in said])
 
 
 def _writes_a_lesson(event: Event) -> bool:

@@ -112,16 +112,16 @@ def provenance(detail: RefinementDetail) -> str:
     return " · ".join(filter(None, parts))
 
 
-def warnings(edit: ChangeDetail) -> list[tuple[str, bool]]:
-    """What the guard found, worst first, or else why the lesson is held. Each comes with whether it is serious."""
+def warnings(edit: ChangeDetail) -> list[tuple[str, str]]:
+    """What the guard found, worst first, or else why the lesson is held. Each comes after its mark, if any."""
     version = edit.after.version
     findings = dict.fromkeys([*faults(version), *(version.findings if version.is_open else ())])
-    found = [(redact(addressed_to_user(each)), is_serious(each)) for each in findings]
+    found = [("‼" if is_serious(each) else "!", redact(addressed_to_user(each))) for each in findings]
     if not found and version.status == "held":
-        meanwhile = " Its agent, and those in the same tree, use it already." if version.works_in else ""
-        found.append((f"The guard found nothing. {why_approval_is_needed(version)}{meanwhile}", False))
+        meanwhile = " The agent that wrote it uses it already." if version.works_in else ""
+        found.append(("", f"The guard found nothing. {why_approval_is_needed(version)}{meanwhile}"))
     if edit.overtaken_by:
-        found.append((f"Approving it would replace the later change that r{edit.overtaken_by.refinement} made.", False))
+        found.append(("!", f"Approving it would replace the later change that r{edit.overtaken_by.refinement} made."))
     return found
 
 

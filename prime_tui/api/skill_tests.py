@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -20,11 +21,18 @@ from prime_tui.support.errors import UsageError
 _SECONDS = 750
 """The kernel has limits of its own, for installing dependencies and for the test. This is more than both."""
 _LINES_SHOWN = 8
+_PREAMBLE = re.compile(r'(?m)^Traceback \(most recent call last\):\n  File "<string>".*\n(?:    .*\n)*')
 
 
 class SkillTestFailed(UsageError):
-    def __init__(self, output: str) -> None:
-        lines = redact(output).strip().splitlines()[-_LINES_SHOWN:]
+    def __init__(self, output: str, test: str) -> None:
+        def with_source(place: re.Match[str]) -> str:
+            """Python cannot quote the test's lines, since the test is not a file."""
+            source = test.split("\n")[int(place[1]) - 1 :]
+            return f"  Line {place[1]} of the test: {source[0].strip() if source else ''}"
+
+        output = re.sub(r'(?m)^  File "test", line (\d+).*', with_source, _PREAMBLE.sub("", output))
+        lines = redact(output).strip("\n").splitlines()[-_LINES_SHOWN:]
         super().__init__("\n".join(["The skill's test fails, so nothing was saved:", *lines]))
 
 
@@ -50,7 +58,7 @@ async def run_skill_test(services: Services, viewer: Viewer, lesson: Lesson) -> 
         await services.store.write(lambda db: db.sessions.discard_if_unused(location.session.id), durable=False)
         await asyncio.to_thread(shutil.rmtree, location.folder, ignore_errors=True)
     if failure.strip() or not has_run:
-        raise SkillTestFailed(failure.strip() or "Its kernel ended before the test did.")
+        raise SkillTestFailed(failure.strip() or "Its kernel ended before the test did.", lesson.test)
 
 
 def _scratch_location(db: Tables, services: Services, viewer: Viewer) -> Location:

@@ -80,7 +80,7 @@ class Waiting:
             return Triage("wide", "has code to read", 3)
         if not version.works_in:
             return Triage("wide", "for the project" if version.scope == "project" else "for its session", 4)
-        return Triage("in_use", "in use in its tree")
+        return Triage("in_use", "already in use")
 
     @property
     def needs_own_look(self) -> str:

@@ -62,12 +62,13 @@ class Viewer:
         return self.is_trusted or self.root_of(folder) in self.home_roots
 
 
-def heads(db: Tables, viewer: Viewer) -> dict[int, Version]:
-    """The latest version of each lesson that reaches the viewer, deletions included."""
+def heads(db: Tables, viewer: Viewer, entry: int | None = None) -> dict[int, Version]:
+    """The latest version of each lesson that reaches the viewer, deletions included. `entry` asks for only one."""
     root = viewer.line[0] if viewer.line else None
     candidates = db.refinements.candidates(
         viewer.project, [each.id for each in viewer.line], root.id if root else None, root.fork_point if root else None
     )
+    candidates = [each for each in candidates if entry in (None, each.entry)]
     anchors = {each.anchor for each in candidates if each.anchor}
     on_branch = {anchor for session in viewer.line for anchor in db.branches.holding(session, anchors)}
     latest = {each.entry: each.id for each in candidates if each.anchor is None or each.anchor in on_branch}

@@ -103,7 +103,9 @@ def propose(db: Tables, refinement: Refinement, edit: Edit) -> Version:
 
 def overtaken_by(db: Tables, viewer: Viewer, version: Version) -> Version | None:
     """The version in force, if it is not one that this change was written on top of."""
-    head, base = heads(db, viewer).get(version.entry), db.refinements.version(version.base)
+    if all(each.id == version.id for each in db.refinements.of_entry(version.entry)):
+        return None  # Most lessons have no other version, and finding what is in force is slow where many are.
+    head, base = heads(db, viewer, version.entry).get(version.entry), db.refinements.version(version.base)
     return head if head and head.id != version.id and not (base and base.origin == head.origin) else None
 
 

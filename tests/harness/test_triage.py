@@ -26,7 +26,7 @@ async def test_the_shell_has_the_same_order_reasons_batch_and_undo(run, session,
         "rlm.harness.create_memory('zone', 'Store times in UTC.', scope='global')"
     )
     lines = (await command("harness", "log"))[1].splitlines()[1:]
-    expected = [("r1", "holds a secret"), ("r3", "for every project"), ("r2", "in use in its tree")]
+    expected = [("r1", "holds a secret"), ("r3", "for every project"), ("r2", "already in use")]
     assert all(line.startswith(name) and why in line for line, (name, why) in zip(lines, expected, strict=True))
     assert "prime-tui harness reopen r2" in (await command("harness", "approve", "--routine"))[2]
     assert (await command("harness", "rollback", "r2", "--dry-run"))[1] == "r2 memory port: is removed\n"

@@ -1,5 +1,6 @@
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -194,3 +195,12 @@ async def test_a_remote_child_does_not_run_once_its_tree_is_confined(client, pro
     await client.resume(root.id, Options(sandbox=True))
     result = await ask(await client.resume("a"))
     assert (result.outcome, "sandbox does not reach" in result.text) == ("misconfigured", True)
+
+
+async def test_the_test_of_a_skill_that_the_user_edits_runs_in_its_agents_sandbox(run, session):
+    await run("rlm.harness.create_skill('one', 'Gives one.', code='def run(): return 1', scope='project')")
+    (held,) = await session.harness.resolve("r1")
+    with pytest.raises(UsageError, match=r"FileNotFoundError|PermissionError"):
+        await session.harness.approve("r1", lesson=replace(held.lesson, test=f"open('{Path.home()}/.ssh/id')"))
+    await session.harness.approve("r1", lesson=replace(held.lesson, test="assert run() == 1"))
+    assert [each.lesson.test for each in await session.harness.entries()] == ["assert run() == 1"]

@@ -32,7 +32,7 @@ async def test_twelve_held_lessons_are_cleared_in_nine_keys(user, session, model
         await user.press(key)
         await user.sees(*shown)
 
-    await press("ctrl+l", "2 serious · 12 held", "▸ ‼ r5", "holds a secret", "ruled out by you", "in use in its tree")
+    await press("ctrl+l", "2 serious · 12 held", "▸ ‼ r5", "holds a secret", "ruled out by you", "already in use")
     assert TOKEN not in user.screen
     await press("x", "Reject r5?")
     await user.type("never keep tokens")
@@ -71,7 +71,7 @@ async def test_a_batch_leaves_out_what_needs_a_look_and_is_undone_in_one_step(us
     await user.press("slash")
     await user.type(f"global <1h {(await session.view()).info.name}")
     await user.no_longer_sees("Staging token")
-    await user.sees("Time zones", "It cites nothing. Just before it", "$ printf %06d 42", "000042")
+    await user.sees("Time zones", "It cites no evidence", "$ printf %06d 42", "000042")
     assert "create_memory" not in user.screen
     await user.type(" >1h")
     await user.sees("Nothing matches.")
@@ -90,15 +90,18 @@ async def test_an_edited_skill_must_pass_its_test(user, client, session, run):
     await run(f"rlm.harness.create_skill('pad', 'Pads ids.', scope='project', **{PAD!r})")
     await user.press("ctrl+l")
     await user.sees("This code has worked only once.", "assert run(7) == '000007'", "The test passed when the agent")
+    await user.resize(80, 24)
     await user.press("e")
     await user.sees("--- test ---", "test and approve")
     await user.press(*["down"] * 6, "end")
     await user.type("[1:]", "ctrl+s")
-    await user.sees("The skill's test fails", "AssertionError", "{n:06}'[1:]")
+    await user.sees("The skill's test fails", "Line 1 of the test: assert run(7)", "ctrl+s test and", "{n:06}'[1:]")
     assert await statuses(session.harness) == {"r1": "held"}
     await user.press(*["down"] * 9, "end")
     await user.type("[1:]", "ctrl+s")
-    await user.sees("nothing held", "The test passed when you saved")
+    await user.sees("nothing held")
+    await user.resize(100, 40)
+    await user.sees("The test passed when you saved")
     (skill,) = await session.harness.entries()
     assert skill.lesson.test == "assert run(7) == '000007'[1:]\n"
     assert await client._store.read(lambda db: len(db.sessions._select("true"))) == 1

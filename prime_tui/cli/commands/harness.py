@@ -134,7 +134,7 @@ def _detail_lines(detail: RefinementDetail, wanted: set[int]) -> list[str]:
             for label, text in (("Meant to", version.effect), ("Your reason", version.verdict))
             if text
         ]
-        lines += [f"{'‼' if is_serious else '!'} {text}" for text, is_serious in lesson_text.warnings(edit)]
+        lines += [f"{mark} {text}".lstrip() for mark, text in lesson_text.warnings(edit)]
         lines += filter(None, [lesson_text.fate(edit), lesson_text.diff(edit.before, edit.after)])
         lines += filter(None, [lesson_text.test_result(version)])
         for heading, happenings in edit.evidence.sections.items():

@@ -99,7 +99,7 @@ def _name(row: Row) -> str:
 
 
 def lessons_detail(row: HeldLessons) -> Iterator[RenderableType]:
-    yield line(f"{plural(row.count, 'lesson')} held for your review", "bold")
+    yield Text(f"{plural(row.count, 'lesson')} held for your review", "bold")
     for each in waiting_in(row.refinements)[:_LESSONS_NAMED]:
         parts = STAKES[each.triage.stake].mark, (f" {each.id:<5} ", MUTED), line(describe_waiting(each))
         yield Text.assemble(*parts, no_wrap=True, overflow="ellipsis")

@@ -10,7 +10,6 @@ from prime_tui.api.harness import ChangeDetail, RefinementDetail
 from prime_tui.api.lesson_evidence import Happening
 from prime_tui.api.lesson_list import LessonRow
 from prime_tui.api.lesson_text import Section, redact
-from prime_tui.core.lesson_triage import faults
 from prime_tui.support.text import printable
 from prime_tui.ui.style import ERROR, MUTED, SUCCESS, WARNING, literal
 from prime_tui.ui.transcript.markdown import highlighted
@@ -48,12 +47,9 @@ def _edit_parts(edit: ChangeDetail, as_entry: bool, why: str) -> Iterator[Text]:
         yield literal(fate, WARNING)
     if version.verdict:
         yield _labelled("Your reason", version.verdict)
-    for text, is_serious in lesson_text.warnings(edit):
-        if version.is_open and not (faults(version) or edit.overtaken_by):
-            yield literal(text, MUTED)
-        else:
-            color = ERROR if is_serious else WARNING
-            yield _marked("‼" if is_serious else "!", text, color if version.is_open else MUTED)
+    for mark, text in lesson_text.warnings(edit):
+        color = ERROR if mark == "‼" else WARNING
+        yield _marked(mark, text, color if version.is_open else MUTED) if mark else literal(text, MUTED)
     yield Text()
     yield from _content(edit, as_entry)
     reasons = [_labelled(label, text) for label, text in (("Why", why), ("Meant to", version.effect)) if text]

@@ -60,9 +60,9 @@ class LessonRows(Rows[LessonRow]):
         for row in rows:
             for column, text in _columns(row).items():
                 self._widths[column] = max(self._widths.get(column, 0), cell_len(text))
-        for column, (_, most) in (("title", _TITLE_WIDTHS), ("agent", _AGENT_WIDTHS)):
-            self._widths[column] = min(self._widths.get(column, 0), most)
-        self.needed_width = _MARGINS + sum(width + 1 for width in self._widths.values())
+        self._widths["agent"] = min(self._widths.get("agent", 0), _AGENT_WIDTHS[1])
+        needed = self._widths | {"title": min(self._widths.get("title", 0), _TITLE_WIDTHS[1])}
+        self.needed_width = _MARGINS + sum(width + 1 for width in needed.values())
         super().show(rows)
 
     def _key(self, row: LessonRow) -> str:
@@ -85,19 +85,20 @@ class LessonRows(Rows[LessonRow]):
         return text
 
     def _fitted(self, width: int) -> dict[str, int]:
-        """The title takes what is left. Where that is too little, other columns give way, and the reason never does."""
+        """Where the title would get too little, other columns give way, and the reason never does."""
         widths = {column: each for column, each in self._widths.items() if each}
+        least = min(self._widths["title"], _TITLE_WIDTHS[0])
 
         def shortfall() -> int:
             others = sum(each + 1 for column, each in widths.items() if column != "title")
-            return min(self._widths["title"], _TITLE_WIDTHS[0]) - (width - others - 1)
+            return least - (width - others - 1)
 
         if "agent" in widths and shortfall() > 0:
             widths["agent"] = max(min(widths["agent"], _AGENT_WIDTHS[0]), widths["agent"] - shortfall())
         for column in ("kind", "agent", "scope", "age"):
             if shortfall() > 0:
                 widths.pop(column, None)
-        widths["title"] = max(1, min(self._widths["title"], _TITLE_WIDTHS[0]) - shortfall())
+        widths["title"] = max(1, min(self._widths["title"], least - shortfall()))
         return widths
 
 
@@ -106,7 +107,7 @@ def _columns(row: LessonRow) -> dict[str, str]:
         "id": row.id[row.id.index(".") :] if row.is_inner else row.id,
         "kind": row.kind,
         "title": row.title,
-        "note": f"new · {row.note}" if row.is_new else row.note,
+        "note": "new" if row.is_new else row.note,
         "scope": row.scope,
         "agent": "" if row.is_inner else row.agent,
         "age": "" if row.is_inner else duration(time.time() - row.time).rjust(3),
