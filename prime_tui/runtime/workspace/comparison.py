@@ -77,10 +77,9 @@ class Comparison:
         """Where a file and a folder have changed places, git would make room by dropping what was taken."""
         files = {path for path, blob in restored.items() if blob}
         folders = {folder: path for path in files for folder in parents_of(path)}
-        for path, difference in self.differences.items():
-            if files and difference.new and path not in restored:
-                if other := folders.get(path) or next((each for each in parents_of(path) if each in files), None):
-                    raise UsageError(f"{shown(path)} has taken the place of {shown(other)}. Take both, or leave both.")
+        for path in (path for path, each in self.differences.items() if each.new and path not in restored):
+            if other := folders.get(path) or next((each for each in parents_of(path) if each in files), None):
+                raise UsageError(f"{shown(path)} has taken the place of {shown(other)}. Take both, or leave both.")
 
     async def _with_only(self, hunks: list[Hunk], difference: Difference) -> Blob:
         """It works on the files' own bytes, so no encoding or line end is changed."""

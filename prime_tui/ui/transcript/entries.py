@@ -77,7 +77,8 @@ def entries_of(
     `left_off` is the newest event that there was at the user's last visit.
     """
     results: dict[int, dict[str, ev.CellResult]] = {}
-    reply_id, asked_at, waited = 0, None, 0.0
+    reply_id, waited = 0, 0.0
+    asked_at: float | None = None
     for event in (*events, *later):
         if isinstance(event.body, ev.AssistantMessage):
             reply_id, asked_at, waited = event.id, None, 0.0
