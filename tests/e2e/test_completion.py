@@ -13,7 +13,7 @@ from prime_tui.cli.commands.shell_completion import complete
     ("line", "offered"),
     [
         ("s", "status send stop serve shutdown search skills schedule"),
-        ("harness r", "reject rollback remove"),
+        ("harness r", "reject reopen rollback remove"),
         ("--sa", "--sandbox"),
         ("go --thinking m", "minimal medium max"),
         ("harness rollback --r", "--reason"),

@@ -17,7 +17,7 @@ from prime_tui.runtime.web.fetch import _convert, fetch
 from prime_tui.support.errors import UsageError
 from tests.support import bodies, cell, until
 
-AS_ON_MACOS = "from prime_tui.cli import main, terminal; terminal._MUST_EXEC = True; main()"
+AS_ON_MACOS = "from prime_tui.cli import detaching, main; detaching._MUST_EXEC = True; main()"
 
 
 @pytest.fixture

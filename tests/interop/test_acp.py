@@ -200,8 +200,8 @@ async def test_questions_plans_and_checklists_reach_the_editor(start, model, vis
         assert (await editor.answer("1")).title.endswith("asks: Which?")
         assert editor.options == ["2", "1", "Something else"]
         assert (await turn, editor.text()[-3:], set(editor.statuses())) == ("end_turn", "'2'", {"completed"})
-        steps = [(each.content, each.status) for each in editor.of("plan")[-1].entries]
-        assert steps == [("Ask", "completed"), ("Act", "in_progress")]
+        plans = [[(each.content, each.status) for each in plan.entries] for plan in editor.of("plan")]
+        assert plans[-2:] == [[("Ask", "completed"), ("Act", status)] for status in ("in_progress", "completed")]
 
         model.will(cell("await plan.propose('# Rewrite it')"), cell("await plan.propose('# Mend it')"), "Mended.")
         turn = editor.ask("/plan the work")

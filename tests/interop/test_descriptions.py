@@ -5,6 +5,7 @@ from typing import get_args
 
 import pytest
 
+from prime_tui.api.descriptions import describe
 from prime_tui.api.session_bundle import Agent, Header
 from prime_tui.cli.headless_output import TextReporter
 from prime_tui.core import events as ev
@@ -128,7 +129,7 @@ def test_an_editor_renders_no_markup_from_a_remark():
 
 def test_a_remark_about_an_answer_or_a_question_has_no_markdown():
     answer = ev.ChildEnded("id", "kid", "done", "## Summary\n\nI **rewrote** all of the parsers.")
-    assert tree(branch(answer, QuestionAsked("**Which** `db`?"))).split("\n") == [
+    assert [describe(each).text for each in (answer, QuestionAsked("**Which** `db`?"))] == [
         "kid answered: I rewrote all of the parsers.",
         "Asks: Which db?",
     ]

@@ -102,7 +102,7 @@ async def test_a_guessed_name_gets_one_line_that_says_what_to_use(run):
     for code, advice in guesses.items():
         [line] = (await run(code)).output.splitlines()
         assert advice in line
-    assert (await run("input('Sure?')")).output.endswith("end your turn with the question.")
+    assert (await run("input('Sure?')")).output.endswith("await ask_user(question, options)")
     assert (await run("print(task)")).output.endswith("name 'task' is not defined")
 
 
