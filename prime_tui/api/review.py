@@ -10,6 +10,7 @@ from prime_tui.api.descriptions import Reply, describe
 from prime_tui.api.session import Session
 from prime_tui.core.diffs import MAX_COMMENT, MAX_QUOTE, ChangedFile, Comment, Hunk, Left
 from prime_tui.core.events import AssistantMessage, CellResult, Event, Task, UserMessage
+from prime_tui.core.moments import REVIEWED
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.workspace import recorded_edits
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
@@ -172,7 +173,7 @@ class Review:
         """As one prompt. Being the user's words in the transcript, they are evidence for lessons."""
         if not self.unsent:
             raise UsageError("There are no comments to send.")
-        parts = ["I have reviewed your changes. Please deal with these comments."]
+        parts = [REVIEWED]
         for each in self.unsent:
             place = f"{shown(each.path)}:{each.line}" if each.line else shown(each.path)
             removed = " (a line that you removed)" if each.quote[:1] == "-" else ""

@@ -22,6 +22,7 @@ from prime_tui.core import commands
 from prime_tui.core.config import Limits
 from prime_tui.core.events import ApprovalAsked, Compact, Draft, Event, RunEnded, UserMessage
 from prime_tui.core.lessons import python_name, skill_asked_for
+from prime_tui.core.moments import Moment
 from prime_tui.core.plans import Checklist
 from prime_tui.core.questions import Asked
 from prime_tui.harness.in_force import Viewer
@@ -39,6 +40,7 @@ from prime_tui.store.change_feed import Subscription
 from prime_tui.store.inbox import InboxItem, Lane, Payload
 from prime_tui.store.jobs import Job
 from prime_tui.store.ledger import Spend
+from prime_tui.store.moments import PASSED_OVER
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause, TreeSettings
 from prime_tui.support.errors import UsageError, suggest
@@ -79,6 +81,8 @@ class View:
     """The question or the plan that waits for the user, with its event's id."""
     checklist: Checklist | None
     is_planning: bool
+    moments: list[Moment]
+    """Those that a root's chat offers to learn from, now that its tree is idle."""
 
 
 class Session:
@@ -263,6 +267,7 @@ class Session:
         def read(db: Tables) -> View:
             info, child_count = db.sessions.get(self.id), db.sessions.count_children(self.id)
             settings = db.trees.settings(self.root_id)
+            moments = db.moments.of_tree(self.id) if info.state != "running" else []
             return View(
                 info=info,
                 events=db.events.branch(self.id, after=after, limit=limit),
@@ -281,9 +286,26 @@ class Session:
                 question=questions.open_question(db, info),
                 checklist=db.checklists.get(self.id),
                 is_planning=settings.plan_mode is not None,
+                moments=moments if moments and self._offers_to_learn(db) else [],
             )
 
         return await self._store.read(read)
+
+    def _offers_to_learn(self, db: Tables) -> bool:
+        with contextlib.suppress(UsageError):  # The next run reports a broken config.
+            is_unset = self._owner.services.load_setup(db, self.root_id).config.refine.when_idle is None
+            return is_unset and db.trees.is_settled(self.root_id)
+        return False
+
+    async def learn_from_moments(self) -> None:
+        """Those of its whole tree."""
+        from prime_tui.runtime.learning.noticing import refine_from_moments  # A listing needs no refiner.
+
+        home = self._owner.services.home
+        await self._address(lambda db: refine_from_moments(db, Viewer.of_session(db, home, self.root_id), "you asked"))
+
+    async def pass_over_moments(self) -> None:
+        await self._store.write(lambda db: db.moments.give_to(self.root_id, PASSED_OVER))
 
     async def events_before(self, event: Event, limit: int) -> list[Event]:
         return await self._store.read(lambda db: db.events.ending_at(event.parent_id, limit=limit))

@@ -171,6 +171,9 @@ class RefineConfig:
     after_failures: Count | None = None
     """Refine unasked after this many failed cells in a row."""
     before_compaction: bool = False
+    when_idle: bool | None = None
+    """Refine unasked from a tree's moments once it is idle. With None, the chat offers to."""
+    daily_tokens: Count = 200_000
     context_tokens: Count = 2000
     require_trial: bool = False
 

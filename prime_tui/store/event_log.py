@@ -117,6 +117,12 @@ class EventLog(Table):
         )
         return [event_from(row) for row in rows]
 
+    def around(self, session_id: str, event_id: int, count: int) -> list[Event]:
+        """That many events of its branch until it, and of the session after it."""
+        query = "select * from events where session_id = ? and id > ? order by id limit ?"
+        later = [event_from(row) for row in self._db.execute(query, (session_id, event_id, count))]
+        return self.ending_at(event_id, limit=count) + later
+
     def latest_id(self) -> int:
         return int(self._db.execute("select coalesce(max(id), 0) from events").fetchone()[0])
 

@@ -90,6 +90,11 @@ class Refinements(Table):
         query = "update refinements set tokens = tokens + ?, cost = cost + ? where id = ?"
         self._db.execute(query, (tokens, cost, refinement_id))
 
+    def tokens_since(self, moment: float, trigger: str) -> int:
+        """Of those whose trigger begins so."""
+        query = "select coalesce(sum(tokens), 0) from refinements where time >= ? and instr(trigger, ?) = 1"
+        return int(self._db.execute(query, (moment, trigger)).fetchone()[0])
+
     def set_trial(self, refinement_id: int, trial: Trial) -> None:
         self._update("refinements", refinement_id, trial=to_json(trial))
         self._touch(*HARNESS)

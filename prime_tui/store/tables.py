@@ -18,6 +18,7 @@ from prime_tui.store.ledger import Ledger
 from prime_tui.store.lesson_exposures import Exposures
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.model_limits import ModelLimitTable
+from prime_tui.store.moments import Moments
 from prime_tui.store.orphan_events import OrphanEvents
 from prime_tui.store.outcomes import Outcomes
 from prime_tui.store.preferences import Preferences
@@ -60,6 +61,7 @@ class Tables:
         self.history = PromptHistory(connection, changes)
         self.refinements = Refinements(connection, changes)
         self.exposures = Exposures(connection, changes)
+        self.moments = Moments(connection, changes)
         self.projects = Projects(connection, changes)
         self.checklists = Checklists(connection, changes)
         self.goals = Goals(connection, changes)

@@ -6,6 +6,7 @@ import json
 from prime_tui.agent.prompts import prompt
 from prime_tui.core.commands import Approve
 from prime_tui.core.events import ApprovalAsked, Task, UserMessage
+from prime_tui.core.moments import DENIED
 from prime_tui.harness.reply_json import Malformed, object_in
 from prime_tui.runtime.feature import Feature, SessionContext
 from prime_tui.runtime.state import attention, settings
@@ -30,7 +31,7 @@ class Approvals(Feature):
         if why is None:
             return None
         answer = await self._ask(ApprovalAsked(call_id, code, why))
-        return f"Not run: the user denied it. {answer.reason}".strip() if answer.verdict == "deny" else None
+        return f"{DENIED} {answer.reason}".strip() if answer.verdict == "deny" else None
 
     async def carry_out_command(self, item: InboxItem) -> None:
         if not isinstance(answer := item.body, Approve):

@@ -4,6 +4,7 @@ All its state is in the store, so after a crash the next owner goes on with them
 """
 
 import asyncio
+import datetime
 import functools
 import itertools
 import json
@@ -12,8 +13,10 @@ from prime_tui.agent.prompts import prompt
 from prime_tui.agent.transcript import clipped, role_and_text
 from prime_tui.agent.withdrawn_lessons import without_withdrawn
 from prime_tui.core.commands import Refine
+from prime_tui.core.config import RefineConfig
 from prime_tui.core.events import CellResult, Notice, Refined
 from prime_tui.core.lessons import Finding, Refinement, Version
+from prime_tui.core.moments import Moment, has_failed
 from prime_tui.harness import writes
 from prime_tui.harness.guard import model_review
 from prime_tui.harness.guard.inputs import Case, Statement
@@ -32,7 +35,12 @@ from prime_tui.support.text import one_line
 
 NO_HARNESS = "This tree was started with --no-harness, so it learns nothing."
 
+NOTICED = "when idle"
+"""How the trigger of a refinement that `refine.when_idle` started begins."""
+
 _EVENTS_READ = 1000
+_MOMENTS_READ = 20
+_AROUND_A_MOMENT = 5
 _ONE_EVENT = 3000
 
 
@@ -53,9 +61,17 @@ def ask_to_refine(db: Tables, viewer: Viewer, request: Refine, trigger: str) -> 
         scope=request.scope,
         phase="planning",
     )
+    if not session.parent_id:
+        db.moments.give_to(session.id, refinement.id)
     db.events.append(session.id, Refined(refinement.id, "planning", f"refining in the background ({trigger})"))
     db.inbox.notify_owner(session.id, needs_acknowledging=False)
     return refinement
+
+
+def tokens_left_today(db: Tables, config: RefineConfig) -> int:
+    """For refining when idle."""
+    midnight = datetime.datetime.combine(datetime.date.today(), datetime.time()).timestamp()
+    return config.daily_tokens - db.refinements.tokens_since(midnight, NOTICED)
 
 
 class Refiner(Feature):
@@ -94,7 +110,7 @@ class Refiner(Feature):
         if not (wanted := self._context.config.refine.after_failures):
             return
         results = (each.body for each in reversed(self._context.journal.events) if isinstance(each.body, CellResult))
-        if sum(1 for _ in itertools.takewhile(_has_failed, results)) == wanted:
+        if sum(1 for _ in itertools.takewhile(has_failed, results)) == wanted:
             await self._refine_unasked(f"{wanted} failures in a row")
 
     async def after_compaction(self) -> None:
@@ -171,6 +187,12 @@ class Refiner(Feature):
         if not lines or refinement.event_id is None:
             return Proposal("Nothing has happened yet.", [])
         room, statements = await aside.room(), await self._statements(viewer)
+        if refinement.trigger.startswith(NOTICED):
+            # A character for each token that is left keeps room for the reply, a repair and the reviews.
+            room = min(room, await self._store.read(lambda db: tokens_left_today(db, self._context.config.refine)))
+        moments = await self._store.read(
+            lambda db: [_with_events(db, each) for each in db.moments.of_tree(self._id, refinement.id)[-_MOMENTS_READ:]]
+        )
         by_worth = ranked(lessons, relevance(lessons, " ".join(lines[-50:])), refinement.time)
         sections = {
             "What the user and the project have said": _last(
@@ -181,7 +203,8 @@ class Refiner(Feature):
             "Turned down by the user": _last(
                 [f"{e.title!r} ({one_line(e.content, 100)}) was {e.how}. {e.reason}" for e in refused], room // 12
             ),
-            "Transcript": _last(lines, room // 2),
+            "Transcript": _last(lines, room // (4 if moments else 2)),
+            "Moments to learn from first": _last([clipped(each, room // 4) for each in moments], room // 4),
             "Instructions for you": refinement.instructions,
         }
         question = "\n\n".join(f"# {heading}\n{text}" for heading, text in sections.items() if text)
@@ -232,8 +255,13 @@ class Refiner(Feature):
             findings += await aside.ask(prompt("review"), question, model_review.read_findings)
 
 
-def _has_failed(result: CellResult) -> bool:
-    return result.status in ("error", "timeout", "died") or any(each.failed for each in result.actions)
+def _with_events(db: Tables, moment: Moment) -> str:
+    """They may be a child's, or on a branch that was left, and so missing from the transcript."""
+    lines = [f"## {moment.happened}, at [{moment.event_id}] in {db.sessions.get(moment.session_id).name}", moment.text]
+    for event in db.events.around(moment.session_id, moment.event_id, _AROUND_A_MOMENT):
+        if seen := role_and_text(event.body):
+            lines.append(f"[{event.id}] {seen[0]}: {clipped(seen[1], _ONE_EVENT // 3)}")
+    return "\n".join(filter(None, lines))
 
 
 def _checks_without_a_model(case: Case) -> list[Finding]:

@@ -9,6 +9,7 @@ from prime_tui.runtime.history.feature import History
 from prime_tui.runtime.jobs.feature import Jobs
 from prime_tui.runtime.learning.harness_calls import HarnessCalls
 from prime_tui.runtime.learning.lesson_delivery import LessonDelivery
+from prime_tui.runtime.learning.noticing import Noticing
 from prime_tui.runtime.learning.refiner import Refiner
 from prime_tui.runtime.mcp.feature import Mcp
 from prime_tui.runtime.plans.feature import Plans
@@ -41,6 +42,7 @@ FEATURES: tuple[type[Feature], ...] = (
     HarnessCalls,
     LessonDelivery,
     Refiner,
+    Noticing,
     Heartbeats,
     Goals,  # It is last, since it judges a run when all else is done.
 )

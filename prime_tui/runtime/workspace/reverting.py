@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from prime_tui.core.events import Note
+from prime_tui.core.moments import Moment
 from prime_tui.runtime.base.git import GitError
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.workspace.checkpoint_index import usual_modes
@@ -46,6 +47,8 @@ async def revert(services: Services, checkpoints: Checkpoints, seen: str, wanted
             def tell(db: Tables) -> None:
                 for agent in db.sessions.some(agents):
                     db.inbox.put(agent.id, "quiet", note)
+                    if agent.id == agents[0] and not db.trees.settings(agent.root_id).no_harness:
+                        db.moments.add(agent.root_id, Moment("revert", agent.id, db.branches.leaf(agent) or 0, text))
 
             with scratch_folder() as scratch:
                 plan = await asyncio.to_thread(_plan, checkpoints.root, differences, usual_modes(scratch))

@@ -21,6 +21,7 @@ from prime_tui.support.errors import PrimeError
 from prime_tui.ui.context import ChatContext, Navigation, UiContext
 from prime_tui.ui.dialogs.approval import decide_on_cell
 from prime_tui.ui.dialogs.basic import Item, Page, Picker
+from prime_tui.ui.dialogs.learning_offer import offer_to_learn
 from prime_tui.ui.dialogs.questions import settle_question
 from prime_tui.ui.dialogs.queue_transfer import transfer_item
 from prime_tui.ui.external_editor import edit_text
@@ -204,6 +205,8 @@ class ChatScreen(Screen[None]):
             self._ui.tasks.in_order(settle_question(self._ui, self.session, self.view.info.name, *question))
         elif self.view.info.queue_held or self.view.info.cut_short or self.view.info.paused or self.view.queue:
             self._ui.tasks.in_order(self.session.carry_on())
+        elif self.view.moments:
+            self._ui.tasks.in_order(offer_to_learn(self._ui, self.session, self.view.moments, self.setup.config.refine))
 
     async def send(self, text: str, queued: bool = False) -> None:
         await dispatch.run_line(self._for_commands(), text, queued)

@@ -27,6 +27,8 @@ def prompt_hints(view: View, prompt: Prompt, *, has_events: bool, is_following: 
     info, is_empty = view.info, not prompt.text
     is_running, is_stalled = info.state == "running", info.queue_held or info.cut_short or info.paused
     verb = "carry on" if is_empty and is_stalled else "steer" if is_running else "send"
+    if is_empty and view.moments and not (is_stalled or view.queue):
+        verb = "learn from it"
     if asked := view.question and view.question[1]:
         if is_empty:
             verb = "review the plan" if isinstance(asked, PlanProposed) else "answer"

@@ -10,6 +10,7 @@ from rich.text import Text
 from prime_tui.api import Spend, View
 from prime_tui.api.types import AgentRow, Attention, Job, Setup
 from prime_tui.core.config import Limits
+from prime_tui.core.moments import summary
 from prime_tui.core.questions import PlanProposed
 from prime_tui.support.text import dollars, duration, one_line, plural, tokens
 from prime_tui.ui.key_rebinding import Rebinding
@@ -87,6 +88,8 @@ def status(view: View, right: Text, width: int) -> Text:
         left = Text.assemble((f"  {spinner()} ", ACCENT), activity, (elapsed, MUTED))
     elif info.cut_short:
         left = line("! the process that ran this has ended · enter resumes", WARNING)
+    elif view.moments and not (info.queue_held or info.paused or view.queue):
+        left = line(f"  ◆ worth learning from: {summary(view.moments)}", MUTED)
     else:
         left = Text()
     return spread(left, right, width)
