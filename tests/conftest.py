@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from prime_tui.api import Client
+from prime_tui.api import Client, UsageError
 from prime_tui.core.config import save_toml_values
 from prime_tui.core.dialects import PRESETS
 from prime_tui.core.events import CellResult
@@ -25,7 +25,7 @@ os.environ.setdefault("TEXTUAL_FPS", "15")
 
 UV_CACHE = os.environ.get("UV_CACHE_DIR", os.path.expanduser("~/.cache/uv"))
 _MOST_SHARED_LAUNCHERS = 10
-_SLOW_FIXTURES = {"ask", "session", "command", "launch", "terminal"}
+_SLOW_FIXTURES = {"ask", "session", "command", "launch", "terminal", "work"}
 CONFIG = """\
 model = "chat/main"
 
@@ -173,6 +173,16 @@ def project(tmp_path):
 @pytest.fixture
 def git(project):
     return make_repository(project)
+
+
+@pytest.fixture
+def no_sandbox(monkeypatch):
+    """Each sandboxed run warms a launcher of its own, which would make a test of many runs slow."""
+
+    def missing():
+        raise UsageError("bubblewrap is missing.")
+
+    monkeypatch.setattr("prime_tui.api.evaluation.find_bubblewrap", missing)
 
 
 @pytest.fixture

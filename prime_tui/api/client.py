@@ -6,6 +6,7 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from prime_tui.api.agents import Agents
 from prime_tui.api.alerts import Alert, follow_alerts
@@ -30,6 +31,9 @@ from prime_tui.store.search import Hit
 from prime_tui.store.sessions import SessionGone, SessionInfo
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.paths import Home, existing_dir, project_root, repository_of
+
+if TYPE_CHECKING:
+    from prime_tui.api.studies import Studies
 
 logging.getLogger("prime_tui").addHandler(logging.NullHandler())
 
@@ -109,6 +113,11 @@ class Client:
             folder = None if cwd is None else existing_dir(cwd)
             info = await self._store.write(lambda db: change_session(db, self.home, info, options, folder))
         return Session(self._owner, info)
+
+    def studies(self, cwd: str | Path = ".") -> "Studies":
+        from prime_tui.api.studies import Studies  # Imported late: few commands learn.
+
+        return Studies(self._owner, project_root(existing_dir(cwd)))
 
     async def latest(self, cwd: str | Path = ".") -> SessionInfo:
         """The root session used last in this directory's project."""

@@ -4,25 +4,32 @@ import asyncio
 import contextlib
 import shutil
 import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prime_tui.agent.prompts import prompt
 from prime_tui.api.client import Client
+from prime_tui.api.options import Options
 from prime_tui.api.session import Session
-from prime_tui.core.config import Limits
+from prime_tui.core.config import Limits, WorktreeConfig
 from prime_tui.core.events import Usage
 from prime_tui.kernel.environment import kernel_environment
+from prime_tui.kernel.launcher import kernel_needs
+from prime_tui.kernel.sandbox import find_bubblewrap
 from prime_tui.providers import prices
 from prime_tui.providers.types import ModelSpec
 from prime_tui.runtime.base.git import GitError, run_git
+from prime_tui.runtime.base.location import Location
 from prime_tui.runtime.base.setup import Setup
 from prime_tui.runtime.model.budget import require_price
 from prime_tui.runtime.schedules import schedule_state
 from prime_tui.runtime.state import attention, lifecycle
 from prime_tui.runtime.variables.context_file import check_context
 from prime_tui.store import Tables
+from prime_tui.support.errors import UsageError
 
 _STOP_SECONDS = 10
+_TYPICAL_REQUEST = Usage(20_000, 500)
 
 
 def system_prompt() -> str:
@@ -76,3 +83,45 @@ async def end_tree(client: Client, session: Session, *, ended_well: bool) -> Non
                 lifecycle.restore_holds(db, agent)
 
     await client.store.write(tidy)
+
+
+@dataclass(frozen=True)
+class Shell:
+    """How a check is run."""
+
+    environment: dict[str, str]
+    prefix: tuple[str, ...] = ()
+    """The sandbox's command."""
+
+
+def can_sandbox() -> bool:
+    try:
+        find_bubblewrap()
+    except UsageError:
+        return False
+    return True
+
+
+async def shell_of(client: Client, session: Session) -> Shell:
+    """A replay's commands came from an agent, so they run where its own would. A task file's are the user's."""
+    setup = await session.setup()
+    if not setup.settings.copy_of:
+        return Shell(check_environment(setup))
+    location = Location(client.home, await session.info(), setup, None)
+    python, sandbox = location.python or sys.executable, location.sandbox
+    prefix = sandbox.command(needs=kernel_needs(python)) if sandbox else []
+    return Shell(location.environment | {"EVAL_PYTHON": python}, tuple(prefix))
+
+
+async def as_a_copy_of(client: Client, project: Path, options: Options) -> tuple[Options, WorktreeConfig]:
+    """The options of a replay, and how that project has a worktree set up."""
+    setup = client.setup_in(client.home, project, Options(trust_project=bool(await client.trust_in(project))))
+    python = options.python or setup.settings.python
+    return replace(options, python=python, copy_of=str(project), sandbox=can_sandbox()), setup.config.worktree
+
+
+async def most_cost(client: Client, options: Options, tokens: int) -> float | None:
+    """Of that many tokens of an agent's work, of which nearly all are input, if no cache is hit."""
+    spec = await client.models.describe(options.model or "", client.setup_in(client.home, ".", options))
+    one = prices.cost(spec, _TYPICAL_REQUEST)
+    return one and one * tokens / _TYPICAL_REQUEST.total

@@ -9,7 +9,7 @@ from prime_tui.api import lesson_list
 from prime_tui.api.lesson_evidence import Evidence, evidence_for
 from prime_tui.api.lesson_list import LessonRow
 from prime_tui.api.skill_tests import run_skill_test
-from prime_tui.core.config import load_config
+from prime_tui.core.config import RefineConfig, load_config
 from prime_tui.core.lesson_triage import Waiting
 from prime_tui.core.lessons import Edit, Lesson, Reference, Refinement, Scope, Trial, Version
 from prime_tui.harness import blame, rollback, skill_sync, writes
@@ -319,7 +319,14 @@ class Harness:
         return await self._store.read(read)
 
     async def record_trial(self, refinement_id: int, trial: Trial) -> None:
-        await self._store.write(lambda db: db.refinements.set_trial(refinement_id, trial))
+        def write(db: Tables) -> None:
+            db.refinements.set_trial(refinement_id, trial)
+            refinement = db.refinements.get(refinement_id)
+            viewer = self._viewer_of(db, refinement.edits[0])
+            if self._config_of(viewer).review == "tested":
+                writes.keep_if_proven(db, viewer, refinement)
+
+        await self._store.write(write)
 
     async def blame(self, *ids: str) -> Blame:
         return await self._store.read(lambda db: blame.blame(db, _resolve(db, ids)))
@@ -358,8 +365,7 @@ class Harness:
 
     def _check_trial(self, db: Tables, version: Version) -> None:
         """Before a lesson takes effect beyond its session. An earlier trial of the same text counts."""
-        viewer = self._viewer_of(db, version)
-        if load_config(self._services.home, Path(viewer.checkout) if viewer.is_trusted else None).refine.require_trial:
+        if self._config_of(self._viewer_of(db, version)).require_trial:
             same = (each for each in db.refinements.of_entry(version.entry) if each.lesson == version.lesson)
             trials = [trial for each in same if (trial := db.refinements.get(each.refinement).trial)]
             if not any(each.verdict == "better" for each in trials):
@@ -368,6 +374,9 @@ class Harness:
                     f"refine.require_trial asks for a passed trial, and {state}. "
                     f"Press t, or run: prime-tui harness trial r{version.refinement} TASKS"
                 )
+
+    def _config_of(self, viewer: Viewer) -> RefineConfig:
+        return load_config(self._services.home, Path(viewer.checkout) if viewer.is_trusted else None).refine
 
     def _viewer(self, db: Tables) -> Viewer:
         if self._session_id and db.sessions.some([self._session_id]):

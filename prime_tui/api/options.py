@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prime_tui.core.config import Approval, Config, Limits
+from prime_tui.core.lessons import Edit
 from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.kernel.environment import find_python, storable_environment
 from prime_tui.kernel.sandbox import check_workspace, find_bubblewrap
@@ -33,6 +34,10 @@ class Options:
     no_harness: bool = False
     lessons: tuple[int, ...] | None = None
     """For an evaluation: the ids of the only versions that it is given. What it learns stays in its own tree."""
+    drafts: tuple[Edit, ...] = ()
+    """For an evaluation: changes to `lessons` that it is to try."""
+    copy_of: str | None = None
+    """For an evaluation: the project that its directory is a copy of. That project's imports resolve in the copy."""
     approval: Approval | None = None
     sandbox: bool = False
     plan: bool = False
@@ -61,6 +66,8 @@ def setup_for_new(home: Home, folder: Path, options: Options) -> Setup:
         python=find_python(
             folder, options.python or setup.config.kernel.python, os.environ, is_trusted=options.trust_project
         ),
+        drafts=options.drafts,
+        copy_of=options.copy_of,
         environment=storable_environment(os.environ, setup.secrets),
         approval=options.approval or setup.config.approval,
         context=options.context and check_context(options.context),

@@ -22,8 +22,8 @@ from prime_tui.support.errors import UsageError, suggest
 
 ScreenAction = Literal[
     "agents", "budget", "clear heartbeats", "clone", "context", "copy", "diff", "edit goal", "fork", "goal", "help",
-    "jobs", "login", "model", "new", "quit", "refinements", "resume", "rewind", "schedules", "skills", "theme",
-    "thinking", "tree", "trust", "undo", "usage",
+    "jobs", "learn", "login", "model", "new", "quit", "refinements", "resume", "rewind", "schedules", "skills",
+    "theme", "thinking", "tree", "trust", "undo", "usage",
 ]  # fmt: skip
 
 
@@ -223,6 +223,7 @@ _ROWS = [
     SlashCommand(
         "/kernel restart", "start a new kernel; jobs go on", lambda _: commands.RestartKernel(), in_editors=True
     ),
+    SlashCommand("/learn [TASKS]", "study this project's history, and test the lessons; or stop", "learn", ["stop"]),
     SlashCommand("/login", "add a key or a local server", "login"),
     SlashCommand("/model [PROVIDER/ID]", "change this session's model", _model, in_editors=True),
     SlashCommand("/name NAME", "rename this session", partial(Change, "rename")),

@@ -12,9 +12,11 @@ import time
 
 from prime_tui.api import Client, Result, Session
 from prime_tui.cli import headless_output
+from prime_tui.cli.output import say
 from prime_tui.cli.session_from_flags import first_prompt, open_session, set_automation
 from prime_tui.cli.signals import until_signalled
 from prime_tui.core.events import ApprovalAsked, UserMessage
+from prime_tui.core.lesson_triage import waiting_for_review
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home
 from prime_tui.support.text import size
@@ -50,6 +52,8 @@ class _Run:
         message = await self._message(session)
         self._session = session
         session.run_here()
+        if self._arguments.mode != "json" and (await session.info()).updated is None:
+            await _say_what_waits(session)
         await set_automation(session, self._arguments, has_prompt=message is not None)
         if self._arguments.mode == "json":
             self._reporter.configuration = await session.configuration()
@@ -93,6 +97,11 @@ class _Run:
             return Result("interrupted", "Interrupted.")
         await self._session.let_go()
         return Result("interrupted", "Interrupted.", await self._session.spend())
+
+
+async def _say_what_waits(session: Session) -> None:
+    if held := (await session.harness.attention()).held:
+        say(f"{waiting_for_review(held)} See: prime-tui harness log")
 
 
 async def _read_stdin(is_needed: bool) -> str:

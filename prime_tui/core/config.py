@@ -166,7 +166,7 @@ class CheckpointConfig:
 
 @dataclass(frozen=True)
 class RefineConfig:
-    review: Literal["risky", "all", "none"] = "risky"
+    review: Literal["risky", "tested", "all", "none"] = "risky"
     model_review: bool = True
     after_failures: Count | None = None
     """Refine unasked after this many failed cells in a row."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from prime_tui.core.lessons import Check, Finding, Refinement, Version
+from prime_tui.core.lessons import LEARNED, Check, Finding, Refinement, Version
 
 Stake = Literal["serious", "doubtful", "wide", "in_use"]
 """Highest first. The last two have no finding."""
@@ -72,6 +72,8 @@ class Waiting:
             return Triage("doubtful", "tested: worse", len(_ORDER))
         if trial and trial.verdict == "better":
             return Triage("wide", "tested: better", 0)
+        if self.refinement.trigger == LEARNED:
+            return Triage("wide", "tested: no gain shown" if trial else "untested", 1)
         if any(each.check == "untried" for each in version.findings):
             return Triage("wide", "needs a trial", 1)
         if version.scope == "global":
@@ -87,6 +89,8 @@ class Waiting:
         """Why it is never approved along with others. Empty for a routine lesson."""
         if (triage := self.triage).stake in ("serious", "doubtful"):
             return triage.reason
+        if self.refinement.trial and self.refinement.trial.verdict != "better":
+            return "no gain shown"
         if self.version.scope == "global":
             return "for every project"
         return "has code to read" if has_code(self.version) else ""
@@ -147,3 +151,7 @@ def addressed_to_user(finding: Finding) -> str:
     for stored, shown in _FOR_THE_USER.items():
         own_words = own_words.replace(stored, shown)
     return own_words + mark + quoted
+
+
+def waiting_for_review(count: int) -> str:
+    return "1 lesson waits for your review." if count == 1 else f"{count:,} lessons wait for your review."

@@ -10,6 +10,8 @@ from prime_tui.support.text import one_line, plural
 Kind = Literal["prompt_note", "memory", "skill", "subagent"]
 Scope = Literal["session", "project", "global"]
 Author = Literal["user", "agent", "refine"]
+LEARNED = "learn"
+"""The trigger of a refinement that a study has proposed."""
 Status = Literal["pending", "held", "applied", "rejected", "rolled_back", "superseded"]
 """A superseded edit is one that a person rewrote before approving it, or whose folder changed again."""
 Check = Literal[
@@ -139,6 +141,16 @@ class Version(Edit):
         return "restored" if self.origin != self.id else "changed" if self.base else "added"
 
 
+@dataclass(frozen=True)
+class ChangedTask:
+    """One that passed in only one run of its pair. `without` and `with_it` are the sessions of those runs."""
+
+    task: str
+    passes_now: bool
+    without: str
+    with_it: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Trial:
     """The same tasks, run in pairs with and without a refinement."""
@@ -155,6 +167,29 @@ class Trial:
     """Per run, with less without."""
     cost_change: float | None
     time: float
+    passed: tuple[int, ...] = ()
+    """The runs that passed without it, and with it. Like what follows, release 0.1.0 did not store this."""
+    cost_share: float | None = None
+    """The change in cost as a share of the cost without it. In tokens, where the price is unknown."""
+    is_held_out: bool = False
+    """Whether the tasks were kept from whatever wrote the lessons."""
+    changed: tuple[ChangedTask, ...] = ()
+
+    @property
+    def verdict_in_words(self) -> str:
+        return "no gain shown" if self.verdict == "not shown" else self.verdict
+
+    @property
+    def story(self) -> str:
+        """Such as "It took 14 of 24 unseen tasks to 22, for 18% less"."""
+        if not self.passed:
+            return f"It changed the pass rate by {100 * self.difference:+.0f} points"
+        tasks = plural(self.pairs, "unseen task" if self.is_held_out else "task")
+        before, after = self.passed
+        rate = f"took {before} of {tasks} to {after}" if before != after else f"left {before} of {tasks} passing"
+        share = round(100 * (self.cost_share or 0))
+        cost = f"{abs(share)}% {'more' if share > 0 else 'less'}" if share else "the same cost"
+        return f"It {rate}, for {cost}"
 
     def __str__(self) -> str:
         cost = f"{self.token_change:+,.0f} tokens" + (

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from prime_tui.api import Client, Options, SessionGone
 from prime_tui.api.evaluation import end_tree
+from prime_tui.core.lessons import Edit
 from prime_tui.evals.failures import OUT_OF_BUDGET, Halt
 from prime_tui.evals.results_file import Results, Run
 from prime_tui.evals.run_settings import Configuration, Plan, configure, contents_of, fingerprint, hidden_paths
@@ -69,11 +70,13 @@ class Batch:
         """All that count against the budget, over every command that has resumed this one."""
         return [run for run in self._results.runs if run.configuration == self.configuration.fingerprint]
 
-    def job(self, task: Task, repeat: int, lessons: tuple[int, ...], label: str) -> PlannedRun:
+    def job(
+        self, task: Task, repeat: int, lessons: tuple[int, ...], label: str, drafts: tuple[Edit, ...] = ()
+    ) -> PlannedRun:
         content, configuration = self._contents[task.id], self.configuration
         twin = self._twins[content].index(task.id)
         run = Run(
-            key=fingerprint(configuration.fingerprint, content, twin, repeat, sorted(lessons), label),
+            key=fingerprint(configuration.fingerprint, content, twin, repeat, sorted(lessons), label, *drafts),
             configuration=configuration.fingerprint,
             task=task.id,
             content=content,
@@ -81,7 +84,7 @@ class Batch:
             session_name=f"{label}-{slug(task.id)}-{repeat}",
         )
         hidden = hidden_paths(self._client.home, self.suite, task)
-        return PlannedRun(task, replace(configuration.options, lessons=lessons), hidden, run)
+        return PlannedRun(task, replace(configuration.options, lessons=lessons, drafts=drafts), hidden, run)
 
     async def run(self, jobs: Sequence[PlannedRun], on_end: Callable[[], None]) -> None:
         """Returns when all have ended or `halt` is set. Cancelling it stops every tree."""

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from prime_tui.api.evaluation import Shell
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.paths import missing_path
 from prime_tui.support.text import duration, one_line
@@ -41,6 +42,10 @@ class Check:
     """The other relative paths. If one of these cannot run, that is the model's failure."""
 
     @classmethod
+    def plain(cls, command: str, task_folder: Path) -> "Check":
+        return cls(command, task_folder, (), {}, {}, ())
+
+    @classmethod
     def read(cls, command: str, task_folder: Path, start: Path | None, prompt: str) -> "Check":
         lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
         lexer.whitespace_split = True
@@ -63,7 +68,7 @@ class Check:
         }
         return cls(command, task_folder, (*files, *lent.values()), lent, guarded, others)
 
-    async def failure(self, workspace: Path, reply: str, environment: Mapping[str, str], seconds: float) -> str | None:
+    async def failure(self, workspace: Path, reply: str, shell: Shell, seconds: float) -> str | None:
         """Why the check failed, or None if it passed."""
         data = reply.encode(errors="replace")
         variables = {
@@ -73,7 +78,7 @@ class Check:
         }
         try:
             with self._lending(workspace):
-                code, output = await _shell(self.command, workspace, {**environment, **variables}, data, seconds)
+                code, output = await run_command(self.command, workspace, shell, seconds, variables, data)
         except TimeoutError:
             return f"The check took over {duration(seconds)}."
         except OSError as error:
@@ -110,17 +115,18 @@ def _to_lend(word: str, task_folder: Path, start: Path | None, prompt: str) -> P
     return (task_folder / word).resolve() if (task_folder / word).is_file() else None
 
 
-async def _shell(
-    command: str, cwd: Path, environment: Mapping[str, str], data: bytes, seconds: float
+async def run_command(
+    command: str, cwd: Path, shell: Shell, seconds: float, variables: Mapping[str, str], data: bytes = b""
 ) -> tuple[int, str]:
+    """Its exit code, and the end of its output. Raises TimeoutError."""
     # Files rather than pipes, which a process that the check leaves behind would hold open.
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
         given.write(data)
         given.seek(0)
         process = await asyncio.create_subprocess_exec(
-            *(shutil.which("bash") or "/bin/sh", "-c", command),
+            *(*shell.prefix, shutil.which("bash") or "/bin/sh", "-c", command),
             cwd=cwd,
-            env=environment,
+            env={**shell.environment, **variables},
             stdin=given,
             stdout=output,
             stderr=output,

@@ -37,6 +37,10 @@ class Run:
     """In force when it ended."""
 
     @property
+    def has_passed(self) -> bool:
+        return self.status == "passed"
+
+    @property
     def is_scored(self) -> bool:
         return self.status in ("passed", "failed")
 

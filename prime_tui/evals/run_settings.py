@@ -74,7 +74,7 @@ def contents_of(home: Home, suite: Suite) -> dict[str, str]:
     contents = {}
     for task in suite.tasks:
         hidden = hidden_paths(home, suite, task)
-        paths = [task.context, task.folder, *(task.check.files if task.check else ())]
+        paths = [task.context, task.folder, *(task.check.files if task.check else ()), *filter(None, [task.tests])]
         try:
             for path in paths:
                 if path and (path, hidden) not in digests:

@@ -2,25 +2,22 @@
 
 import asyncio
 import math
-import secrets
 import shutil
 import time
-from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prime_tui.api import Client, Options, Session
-from prime_tui.api.evaluation import check_environment, end_tree, make_repository
+from prime_tui.api.evaluation import end_tree
 from prime_tui.core.events import UserMessage
 from prime_tui.evals import answer_matching, failures
 from prime_tui.evals.failures import OUT_OF_BUDGET, Ending, Halt
 from prime_tui.evals.results_file import Results, Run
 from prime_tui.evals.run_settings import Plan
 from prime_tui.evals.shared_budget import Amount, SharedBudget
+from prime_tui.evals.task_copy import TaskCopy, to_the_end
 from prime_tui.evals.task_file import Task
-from prime_tui.evals.workspace import copy_folder
 from prime_tui.support.errors import PrimeError, UsageError
-from prime_tui.support.paths import private_dir
 from prime_tui.support.text import one_line
 
 _ANSWER_KEPT = 2000
@@ -45,8 +42,7 @@ class Attempt:
         self._plan = plan
         self._shared_budget = shared_budget
         self._results = results
-        self._folder = client.home.data_dir / "workspaces" / secrets.token_hex(6)
-        self._workspace = self._folder / "work"
+        self._copy = TaskCopy(client, job.task, job.hidden)
         self._session: Session | None = None
         self._spent = Amount(0, 0)
 
@@ -65,7 +61,7 @@ class Attempt:
             self.run = replace(self.run, status=ending.status, reason=reason, seconds=seconds)
             self._results.add(self.run)
             if self._session is None:
-                shutil.rmtree(self._folder, ignore_errors=True)
+                shutil.rmtree(self._copy.folder, ignore_errors=True)
         return ending.halt
 
     async def _work_and_grade(self, allowance: Amount) -> Ending:
@@ -75,24 +71,13 @@ class Attempt:
             self._results.add(self.run)
             outcome = await self._work(session, allowance)
         finally:
-            await _to_the_end(self._close(session, ended_well=isinstance(outcome, str)))
+            await to_the_end(self._close(session, ended_well=isinstance(outcome, str)))
         return outcome if isinstance(outcome, Ending) else await self._grade(session, outcome)
 
     async def _open(self, allowance: Amount) -> Session:
-        task, context = self._job.task, self._job.task.context
-        private_dir(self._workspace)
-        if task.folder:
-            await _to_the_end(asyncio.to_thread(copy_folder, task.folder, self._workspace, self._job.hidden))
-        if context and context.is_dir():
-            source, context = context, self._folder / "context"
-            await _to_the_end(asyncio.to_thread(copy_folder, source, context, self._job.hidden))
-        await make_repository(self._workspace)
         tokens, dollars = _as_limits(allowance)
-        name = f"{self.run.session_name}-{self._folder.name[:6]}"
-        options = replace(self._job.options, name=name, budget_tokens=tokens, budget_usd=dollars)
-        session = await self._client.create(
-            self._workspace, replace(options, context=str(context) if context else None)
-        )
+        name = f"{self.run.session_name}-{self._copy.folder.name[:6]}"
+        session = await self._copy.open(replace(self._job.options, name=name, budget_tokens=tokens, budget_usd=dollars))
         self.run = replace(self.run, session=session.id, session_name=name)
         return session
 
@@ -131,7 +116,10 @@ class Attempt:
         try:
             await end_tree(self._client, session, ended_well=ended_well)
         finally:
-            spend, lessons = await session.spend(), tuple(each.id for each in await session.harness.entries())
+            spend, lessons = (
+                await session.spend(),
+                tuple(each.id for each in await session.harness.entries() if each.id > 0),
+            )
             self._spent = Amount(spend.usage.total, spend.known_cost)
             self.run = replace(self.run, tokens=spend.usage.total, cost=spend.cost, lessons=lessons)
 
@@ -141,24 +129,11 @@ class Attempt:
         if task.expected and not answer_matching.matches(reply, task.expected):
             given = one_line(answer_matching.final_answer(reply), 80)
             return Ending("failed", f"Answered {given!r}, not {one_line(task.expected[0], 80)!r}.")
-        if task.check:
-            setup = await session.setup()
-            environment = check_environment(setup)
-            if failure := await task.check.failure(self._workspace, reply, environment, self._plan.check_seconds):
-                return Ending("failed", setup.secrets.redact(failure))
+        if failure := await self._copy.failure(session, reply, self._plan.check_seconds):
+            return Ending("failed", failure)
         return Ending("passed")
 
 
 def _as_limits(amount: Amount) -> tuple[int, float | None]:
     """Never zero, which a tree takes for no limit."""
     return max(1, int(amount.tokens)), None if math.isinf(amount.dollars) else max(amount.dollars, 1e-9)
-
-
-async def _to_the_end(work: Awaitable[None]) -> None:
-    """A cancellation waits for this."""
-    task = asyncio.ensure_future(work)
-    try:
-        await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.wait([task])
-        raise

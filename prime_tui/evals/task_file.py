@@ -23,6 +23,9 @@ _SPELLINGS = {
     "context": ("context_file", "context_path"),
     "folder": ("dir", "directory", "cwd", "workspace", "workdir", "start", "starting_folder", "start_dir"),
     "expected": ("answer", "answers", "expected_answer", "expected_output", "expect", "target"),
+    "tests": (),
+    "project": (),
+    "group": ("session",),
     "check": ("check_command", "check_cmd", "verify", "test", "command"),
 }
 _KEYS = {spelling.replace("_", ""): key for key, others in _SPELLINGS.items() for spelling in (key, *others)}
@@ -38,6 +41,12 @@ class Task:
     expected: tuple[str, ...] = ()
     """Any one of these is right."""
     check: Check | None = None
+    tests: Path | None = None
+    """Files that are copied over the workspace before the check."""
+    project: Path | None = None
+    """For past work: the project that `folder` is an earlier state of."""
+    group: str = ""
+    """Tasks of one group are never split between those that are studied and those that are held out."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,7 @@ class Suite:
         """The task file and the files of every check, except those that this task's prompt speaks of."""
         own = task.check.files if task.check else ()
         others = (each for each in self._check_files if each.name not in task.prompt)
-        return frozenset({self.path.resolve(), *own, *others})
+        return frozenset({self.path.resolve(), *own, *others, *filter(None, [task.tests])})
 
     @functools.cached_property
     def _check_files(self) -> frozenset[Path]:
@@ -65,6 +74,9 @@ class _Line:
     folder: str | None = None
     expected: tuple[str, ...] = ()
     check: str | None = None
+    tests: str | None = None
+    project: str | None = None
+    group: str = ""
 
 
 def read_suite(path: Path, name: str | None = None) -> Suite:
@@ -129,14 +141,19 @@ def _task(line: _Line, path: Path, default_id: str) -> Task:
         raise UsageError("an expected answer is empty.")
     if line.context and ("\n" in line.context or len(line.context) > 1000):
         raise UsageError("context is the path of a file, not its text.")
-    if any("\0" in (each or "") for each in (line.context, line.folder, line.check)):
+    if any("\0" in (each or "") for each in (line.context, line.folder, line.check, line.tests, line.project)):
         raise UsageError("a path or a command has a NUL character.")
     context = context_path(_beside(path, line.context)) if line.context else None
     if context == path.resolve():
         raise UsageError("the context is the task file, which holds the answers.")
-    folder = existing_dir(_beside(path, line.folder)) if line.folder else None
-    check = Check.read(line.check, path.parent.resolve(), folder, line.prompt) if line.check else None
-    return Task(one_line(line.id or "") or default_id, line.prompt, context, folder, line.expected, check)
+    folder, tests, project = (
+        existing_dir(_beside(path, each)) if each else None for each in (line.folder, line.tests, line.project)
+    )
+    # Past work starts from the project as it was, with nothing hidden.
+    check = Check.read(line.check, path.parent.resolve(), folder, line.prompt) if line.check and not project else None
+    check = check or (Check.plain(line.check, path.parent.resolve()) if line.check else None)
+    name = one_line(line.id or "") or default_id
+    return Task(name, line.prompt, context, folder, line.expected, check, tests, project, line.group)
 
 
 def _beside(task_file: Path, name: str) -> Path:

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 from prime_tui.api import Client, Options
 from prime_tui.api.harness import Harness
-from prime_tui.core.lessons import Trial
+from prime_tui.core.lessons import ChangedTask, Trial
 from prime_tui.evals import confidence_intervals
 from prime_tui.evals.batch import Batch, Progress, no_progress
 from prime_tui.evals.builtin_suite import find_suite
@@ -16,9 +17,13 @@ from prime_tui.evals.evaluation import means_by_task, total_cost
 from prime_tui.evals.failures import Halt
 from prime_tui.evals.results_file import Run
 from prime_tui.evals.run_settings import Plan
+from prime_tui.evals.single_run import PlannedRun
 from prime_tui.support.errors import PrimeError, UsageError
 
+FEWEST_TASKS = 6
+"""With fewer, no result could be "better"."""
 _OPTIONS, _PLAN = Options(), Plan()
+_LEAST_SAVING = 0.05
 
 
 class TrialStopped(PrimeError):
@@ -53,27 +58,38 @@ async def run_trial(
             for repeat in range(1, plan.repeats + 1)
             for task in suite.tasks
         ]
-        # The arms take turns to go first, so that neither gains from a warm cache or a provider's drift.
-        jobs = [job for index, pair in enumerate(planned) for job in (pair[::-1] if index % 2 else pair)]
-        await batch.run(jobs, lambda: on_progress(len(batch.ended), len(jobs)))
+        pairs = await run_pairs(batch, planned, on_progress)
+    trial = judge(pairs, str(suite.path))
+    await harness.record_trial(refinement_id, trial)
+    return trial
+
+
+async def run_pairs(
+    batch: Batch, planned: list[tuple[PlannedRun, PlannedRun]], on_progress: Progress
+) -> list[tuple[Run, Run]]:
+    """Those in which both runs were scored. Raises TrialStopped."""
+    # The arms take turns to go first, so that neither gains from a warm cache or a provider's drift.
+    jobs = [job for index, pair in enumerate(planned) for job in (pair[::-1] if index % 2 else pair)]
+    await batch.run(jobs, lambda: on_progress(sum(job.run.key in batch.ended for job in jobs), len(jobs)))
     if batch.halt:
         raise TrialStopped(batch.halt)
     ended = [(batch.ended[before.run.key], batch.ended[after.run.key]) for before, after in planned]
     if not (pairs := [pair for pair in ended if all(run.is_scored for run in pair)]):
         reason = next(run.reason for run in ended[0] if not run.is_scored)
         raise TrialStopped(Halt(f"No pair of runs could be scored. {reason}", 1))
-    trial = judge(pairs, str(suite.path))
-    await harness.record_trial(refinement_id, trial)
-    return trial
+    return pairs
 
 
 def judge(pairs: list[tuple[Run, Run]], tasks: str) -> Trial:
-    """Each pair is a run without the refinement and one with it."""
-    changes = means_by_task((old, (new.status == "passed") - (old.status == "passed")) for old, new in pairs)
+    """Each pair is a run without the refinement and one with it. It can win by passing more, or by costing less."""
+    changes = means_by_task((old, new.has_passed - old.has_passed) for old, new in pairs)
     change = confidence_intervals.difference(changes)
     before, after = total_cost([old for old, _ in pairs]), total_cost([new for _, new in pairs])
+    price = _tokens if not before or after is None else _dollars
+    share = sum(price(new) for _, new in pairs) / (sum(price(old) for old, _ in pairs) or 1) - 1
+    is_better = change.low > 0 or (change.value >= 0 and share <= -_LEAST_SAVING and _is_cheaper(pairs, price))
     return Trial(
-        verdict="better" if change.low > 0 else "worse" if change.high < 0 else "not shown",
+        verdict="better" if is_better else "worse" if change.high < 0 else "not shown",
         tasks=tasks,
         pairs=len(pairs),
         difference=change.value,
@@ -82,4 +98,29 @@ def judge(pairs: list[tuple[Run, Run]], tasks: str) -> Trial:
         token_change=fmean(new.tokens - old.tokens for old, new in pairs),
         cost_change=None if before is None or after is None else (after - before) / len(pairs),
         time=time.time(),
+        passed=(sum(old.has_passed for old, _ in pairs), sum(new.has_passed for _, new in pairs)),
+        cost_share=share,
+        changed=tuple(
+            ChangedTask(old.task, new.has_passed, old.session, new.session)
+            for old, new in pairs
+            if old.has_passed != new.has_passed
+        ),
     )
+
+
+def _is_cheaper(pairs: list[tuple[Run, Run]], price: Callable[[Run], float]) -> bool:
+    """Only tasks that pass both ways count, since giving up early is cheap too."""
+
+    def wins(old: float, new: float) -> int:
+        return (new <= old * (1 - _LEAST_SAVING)) - (old <= new * (1 - _LEAST_SAVING))
+
+    solved = means_by_task((a, wins(price(a), price(b))) for a, b in pairs if a.has_passed and b.has_passed)
+    return bool(solved) and confidence_intervals.difference(solved).low > 0
+
+
+def _tokens(run: Run) -> float:
+    return run.tokens
+
+
+def _dollars(run: Run) -> float:
+    return run.cost or 0

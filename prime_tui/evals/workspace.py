@@ -28,6 +28,19 @@ def copy_folder(source: Path, target: Path, hidden: Set[Path]) -> None:
             copy.mkdir()
 
 
+def copy_over(source: Path, target: Path) -> None:
+    """A link that an agent has left in the way is replaced, and never followed."""
+    for path in _contents(source, frozenset()):
+        copy = target / path.relative_to(source)
+        if copy.is_symlink() or copy.is_file():
+            copy.unlink()
+        if path.is_dir():
+            copy.mkdir(exist_ok=True)
+        else:
+            shutil.rmtree(copy, ignore_errors=True)
+            shutil.copy(path, copy)
+
+
 def digest_of(source: Path, hidden: Set[Path] = frozenset()) -> str:
     digest = hashlib.sha256()
     for path in _contents(source, hidden) if source.is_dir() else [source]:

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
 
 from prime_tui.core.events import Recalled, Shown
 from prime_tui.core.lessons import Lesson, Version
@@ -20,13 +21,14 @@ def select(
     whole: Collection[int],
     characters: int,
     now: float,
+    verdicts: Mapping[int, str] = MappingProxyType({}),
 ) -> Recalled | None:
     """None if there is no news. The lessons in `whole` were asked for by name, and are given uncut."""
     scores = relevance(lessons, focus)
     used = sum(len(each.text) for each in shown.values())
     newest_shown = max((each.version for each in shown.values()), default=0)
     chosen = []
-    for version in ranked(lessons, scores, now):
+    for version in ranked(lessons, scores, now, verdicts):
         known = shown.get(version.entry)
         full = Shown(version.entry, version.origin, _heading(version) + in_full(version.lesson))
         brief = Shown(version.entry, version.origin, _heading(version) + _in_brief(version, characters // 3))

@@ -1,9 +1,9 @@
 """Which lessons are in force for whom."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from prime_tui.core.lessons import Kind, Version, python_name
+from prime_tui.core.lessons import Edit, Kind, Version, python_name
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import UsageError, suggest
@@ -27,12 +27,15 @@ class Viewer:
     """From the root down to the session."""
     uses_learned: bool = True
     lessons: tuple[int, ...] | None = None
+    drafts: tuple[Edit, ...] = field(default=(), hash=False)
+    is_study: bool = False
 
     @classmethod
     def of_session(cls, db: Tables, home: Home, session_id: str) -> "Viewer":
         session = db.sessions.get(session_id)
         line, settings = (*db.sessions.some(session.ancestors), session), db.trees.settings(session.root_id)
-        return cls(home, line[0].project, settings.trust_project, line, not settings.no_harness, settings.lessons)
+        given = settings.lessons, settings.drafts, settings.is_study
+        return cls(home, line[0].project, settings.trust_project, line, not settings.no_harness, *given)
 
     @classmethod
     def of_project(cls, db: Tables, home: Home, checkout: str) -> "Viewer":
@@ -75,8 +78,28 @@ def heads(db: Tables, viewer: Viewer, entry: int | None = None) -> dict[int, Ver
     found = db.refinements.versions(latest.values())
     if viewer.lessons is not None:
         own = [each for each in found if each.anchor]
-        found = [*db.refinements.versions(viewer.lessons), *own]
+        found = [*db.refinements.versions(viewer.lessons), *draft_versions(viewer), *own]
     return {each.entry: each for each in found}
+
+
+def draft_versions(viewer: Viewer) -> list[Version]:
+    """They are in no table. Their ids count down from -1, and so meet no real one."""
+    return [
+        Version(
+            **vars(replace(edit, entry=edit.entry or -place)),
+            id=-place,
+            number=1,
+            refinement=0,
+            author="refine",
+            session_id=None,
+            anchor=None,
+            origin=-place,
+            created=viewer.line[0].created,
+            project=viewer.project,
+            status="applied",
+        )
+        for place, edit in enumerate(viewer.drafts, 1)
+    ]
 
 
 def in_force(db: Tables, viewer: Viewer) -> list[Version]:

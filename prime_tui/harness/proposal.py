@@ -55,6 +55,8 @@ def edit_for(change: Change, viewer: Viewer, lessons: list[Version], default_sco
     """Creating what already has a namesake in the same scope changes that one, so that lessons do not pile up."""
     names = ("title", "content", "code", "test", "reference", "dependencies", "model")
     given: dict[str, Any] = {name: value for name in names if (value := getattr(change, name)) is not None}
+    if viewer.is_study:
+        change = replace(change, scope="project")
     if change.action == "create":
         if change.kind is None:
             raise UsageError("A new entry needs a kind: prompt_note, memory, skill or subagent.")
@@ -72,7 +74,7 @@ def edit_for(change: Change, viewer: Viewer, lessons: list[Version], default_sco
         if given.get("code", base.lesson.code) != base.lesson.code:
             given.setdefault("test", "")
         lesson = base.lesson if change.action == "delete" else checked(replace(base.lesson, **given))
-    if viewer.lessons is not None:  # What an evaluation learns stays in its tree.
+    if viewer.lessons is not None and not viewer.is_study:  # What an evaluation learns stays in its tree.
         scope = "session"
     return Edit(
         lesson=lesson,
@@ -147,6 +149,6 @@ def _plainly(text: str) -> str:
 
 
 def _is_writable(version: Version, viewer: Viewer) -> bool:
-    if version.id in (viewer.lessons or ()):
-        return False
+    if version.id < 0 or version.id in (viewer.lessons or ()):
+        return viewer.is_study
     return version.scope != "session" or version.session_id not in [each.id for each in viewer.line[:-1]]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from prime_tui.core.events import Note, Refined
-from prime_tui.core.lesson_triage import addressed_to_user, sentence
+from prime_tui.core.lesson_triage import addressed_to_user, faults, has_code, sentence
 from prime_tui.core.lessons import Author, Edit, Finding, Lesson, Refinement, Version
 from prime_tui.harness.in_force import Viewer, heads
 from prime_tui.store import Tables
@@ -105,6 +105,8 @@ def overtaken_by(db: Tables, viewer: Viewer, version: Version) -> Version | None
     """The version in force, if it is not one that this change was written on top of."""
     if all(each.id == version.id for each in db.refinements.of_entry(version.entry)):
         return None  # Most lessons have no other version, and finding what is in force is slow where many are.
+    if version.scope != "session":  # A study is given fixed lessons, and the project's may have moved on.
+        viewer = replace(viewer, lessons=None, drafts=())
     head, base = heads(db, viewer, version.entry).get(version.entry), db.refinements.version(version.base)
     return head if head and head.id != version.id and not (base and base.origin == head.origin) else None
 
@@ -121,13 +123,26 @@ def settle(db: Tables, viewer: Viewer, version: Version, findings: Sequence[Find
     version = replace(version, findings=tuple(findings))
     checks = {finding.check for finding in findings}
     is_risky = bool(findings) or version.scope != "session"
-    if not ({"risky": is_risky, "all": True, "none": False}[review] or checks & {"stale", "untrusted", "untried"}):
+    if not ({"all": True, "none": False}.get(review, is_risky) or checks & {"stale", "untrusted", "untried"}):
         _announce(db, _apply(db, version))
         return
     version = replace(version, status="held")
     if review != "all" and checks <= {"scope", "untried"} and viewer.line:
         version = replace(version, works_in=viewer.line[0].id, sequence=db.refinements.next_sequence())
     _announce(db, db.refinements.save(version))
+
+
+def keep_if_proven(db: Tables, viewer: Viewer, refinement: Refinement) -> None:
+    """For `review = "tested"`. Its lessons were tried together, so they take effect together or not at all."""
+    held = [each for each in refinement.edits if each.status == "held"]
+    tested = [each for each in refinement.edits if each.status not in ("rejected", "superseded")]
+    is_clean = all(
+        each.scope == "project" and not (faults(each) or has_code(each) or overtaken_by(db, viewer, each))
+        for each in held
+    )
+    if refinement.trial and refinement.trial.verdict == "better" and is_clean and len(held) == len(tested):
+        for version in held:
+            _announce(db, _apply(db, version))
 
 
 def approve(

@@ -89,7 +89,7 @@ class Launcher:
             "processes": sandbox.config.processes if sandbox else None,
         }
         confined = (
-            sandbox.command(needs=_needs(interpreter.python, interpreter.tools), sockets=self.sockets)
+            sandbox.command(needs=kernel_needs(interpreter.python, interpreter.tools), sockets=self.sockets)
             if sandbox
             else []
         )
@@ -234,7 +234,7 @@ class Launchers:
     ) -> Launcher:
         """One that is not shared, and that the caller closes."""
         try:
-            confined = sandbox.command(needs=_needs(python or sys.executable)) if sandbox else []
+            confined = sandbox.command(needs=kernel_needs(python or sys.executable)) if sandbox else []
             interpreter = await prepare(python, self._cache, environment, confined)
             # PATH, for an interpreter that is a version manager's shim.
             return Launcher(interpreter, _startup_part(environment) | {"PATH": environment["PATH"]}, fork, sandbox)
@@ -258,6 +258,6 @@ def _startup_part(environment: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _needs(python: str, *more: Path) -> list[str | Path]:
+def kernel_needs(python: str, *more: Path) -> list[str | Path]:
     """What a kernel loads, which may lie in a folder that the sandbox hides."""
     return [Path(python).parent.parent, sys.prefix, sys.base_prefix, Path(repl.__file__).parent, find_uv(), *more]

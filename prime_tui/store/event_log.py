@@ -117,6 +117,23 @@ class EventLog(Table):
         )
         return [event_from(row) for row in rows]
 
+    def of_session(self, session_id: str, *, after: int) -> list[Event]:
+        """On any branch, oldest first."""
+        query = "select * from events where session_id = ? and id > ? order by id"
+        return [event_from(row) for row in self._db.execute(query, (session_id, after))]
+
+    def commands_in_tree(self, root_id: str) -> list[tuple[str | None, bool]]:
+        """Each shell command that its agents ran, or None for a gate, and whether it passed."""
+        agents = "session_id in (select id from sessions where root_id = ?1)"
+        query = f"""
+            select json_extract(value, '$.target'), json_extract(value, '$.failed') is not true
+            from events, json_each(body, '$.actions')
+            where {agents} and events.type = 'cell_result' and json_extract(value, '$.kind') = 'bash'
+            union all select null, json_extract(body, '$.passed') from events
+            where {agents} and type = 'gate_ran' and json_extract(body, '$.is_skipped') is not true
+        """
+        return [(command, bool(passed)) for command, passed in self._db.execute(query, (root_id,))]
+
     def around(self, session_id: str, event_id: int, count: int) -> list[Event]:
         """That many events of its branch until it, and of the session after it."""
         query = "select * from events where session_id = ? and id > ? order by id limit ?"

@@ -18,6 +18,15 @@ class Moments(Table):
         query = "select kind, session_id, event_id, text from moments where root_id = ? and refinement_id is ?"
         return [Moment(*row) for row in self._db.execute(f"{query} order by id", (root_id, refinement_id))]
 
+    def of_agent(self, session_id: str) -> list[Moment]:
+        query = "select kind, session_id, event_id, text from moments where session_id = ? order by id"
+        return [Moment(*row) for row in self._db.execute(query, (session_id,))]
+
+    def count_corrections(self, root_id: str) -> int:
+        """The moments at which the user stepped in."""
+        query = "select count(*) from moments where root_id = ? and kind not in ('recovery', 'gate')"
+        return int(self._db.execute(query, (root_id,)).fetchone()[0])
+
     def give_to(self, root_id: str, refinement_id: int) -> None:
         """All that are new."""
         query = "update moments set refinement_id = ? where root_id = ? and refinement_id is null"

@@ -99,6 +99,13 @@ class Refinements(Table):
         self._update("refinements", refinement_id, trial=to_json(trial))
         self._touch(*HARNESS)
 
+    def verdicts(self, ids: Collection[int]) -> dict[int, str]:
+        """Of those that have had a trial."""
+        query = "select id, json_extract(trial, '$.verdict') from refinements where trial is not null"
+        return dict(
+            self._db.execute(f"{query} and id in (select value from json_each(?))", (to_json(list(ids)),)).fetchall()
+        )
+
     def mark_seen(self, refinement_id: int) -> None:
         self._update("refinements", refinement_id, is_seen=True)
         self._touch("", "seen")

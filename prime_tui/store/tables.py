@@ -30,6 +30,7 @@ from prime_tui.store.reviews import Reviews
 from prime_tui.store.schedules import Schedules
 from prime_tui.store.search import Search
 from prime_tui.store.sessions import Sessions
+from prime_tui.store.studies import Studies
 from prime_tui.store.table import Changes, Table
 from prime_tui.store.trees import Trees
 from prime_tui.store.visits import Visits
@@ -62,6 +63,7 @@ class Tables:
         self.refinements = Refinements(connection, changes)
         self.exposures = Exposures(connection, changes)
         self.moments = Moments(connection, changes)
+        self.studies = Studies(connection, changes)
         self.projects = Projects(connection, changes)
         self.checklists = Checklists(connection, changes)
         self.goals = Goals(connection, changes)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from prime_tui.core.config import Approval, Limits, SandboxConfig
 from prime_tui.core.goals import Autonomy
+from prime_tui.core.lessons import Edit
 from prime_tui.core.plans import PlanMode
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.table import Changes, Table
@@ -25,6 +26,11 @@ class TreeSettings:
     """Nothing learned is used, and nothing is learned."""
     lessons: tuple[int, ...] | None = None
     """For an evaluation: these versions stand in for all that was learned elsewhere, and no write outlives the tree."""
+    drafts: tuple[Edit, ...] = ()
+    """Changes to `lessons` that are in no refinement: a study's so far, or those that a run is to try."""
+    is_study: bool = False
+    copy_of: str | None = None
+    """For a replay: the project that its directory is a copy of."""
     approval: Approval = "off"
     sandbox: SandboxConfig | None = None
     """Stored whole, so that no later edit of a config can widen it."""

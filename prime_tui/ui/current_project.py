@@ -1,5 +1,6 @@
 """The project that the lists are about, which is that of the last chat, and its count of lessons to review."""
 
+import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +16,9 @@ class CurrentProject:
         self.lists_all = False
         """Whether the lists show every other project too."""
         self.attention = Attention()
+        self.learning: asyncio.Task[object] | None = None
+        """The work of /learn, while it lasts."""
+        self.learning_step = ""
         self._client = client
         self._on_recount = on_recount
 
@@ -25,6 +29,10 @@ class CurrentProject:
     @property
     def harness(self) -> Harness:
         return self._client.session(self.last_chat).harness if self.last_chat else self._client.harness()
+
+    def show_learning_step(self, text: str) -> None:
+        self.learning_step = text
+        self._on_recount()
 
     async def recount(self) -> None:
         if (counts := await self.harness.attention(everywhere=self.lists_all)) != self.attention:

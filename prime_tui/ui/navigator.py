@@ -7,6 +7,7 @@ from dataclasses import replace
 from textual.screen import Screen
 
 from prime_tui.api import Options, Session
+from prime_tui.core.lesson_triage import waiting_for_review
 from prime_tui.ui.context import LoadReview, UiContext
 from prime_tui.ui.dialogs.schedules import SchedulesDialog
 from prime_tui.ui.screens.agents import AgentsScreen, AgentsState
@@ -49,15 +50,21 @@ class Navigator:
                 position = replace(position, transcript=Bookmark.at(around, at))
             seen = position.transcript.events if position.transcript else []
             view = await (session.view(after=seen[-1].id) if seen else session.view(limit=PAGE))
-            chat = ChatScreen(self._ui, self, session, view, await session.setup(), position, lambda: self.chat)
+            setup = await session.setup()
+            chat = ChatScreen(self._ui, self, session, view, setup, position, lambda: self.chat)
             await self._switch(chat)
-            self._ui.project.last_chat = view.info
+            # A trial's run works in a copy, and looking at it is not moving to another project.
+            if setup.settings.lessons is None or self._ui.project.last_chat is None:
+                self._ui.project.last_chat = view.info
         if at and not around:
             chat.browse_tree(at)
         if draft:
             chat.composer.restore_text(draft)
         self.announce_agents_of(session.root_id)
         await self._ui.project.recount()
+        if view.info.updated is None and (held := self._ui.project.attention.held):
+            key = self._ui.keys["chat"].label("ctrl+l")
+            self._ui.notices.post(f"{waiting_for_review(held)} {key} opens Refinements.", seconds=8)
 
     async def open_new(self, name: str | None = None) -> None:
         """A session in the folder of the last chat and, if that was a root, with its model."""

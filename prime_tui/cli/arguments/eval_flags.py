@@ -1,4 +1,4 @@
-"""The grammar of `eval` and `harness trial`."""
+"""The grammar of `eval`, and of `harness trial`, `learn` and `tasks`."""
 
 import argparse
 
@@ -17,11 +17,38 @@ def add_eval_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="for builtin: other long contexts (0)")
 
 
+def add_learn_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tasks", metavar="TASKS", nargs="?", help="a JSON Lines file; by default, past work")
+    parser.add_argument("--remove", metavar="ID", help="only test whether this lesson, such as e7, is needed")
+    parser.set_defaults(out=None)
+    _add_past_work_flags(parser)
+    _add_run_flags(parser)
+    parser.add_argument("--fresh", action="store_true", help="abandon a study that was cut short, rather than resume")
+
+
+def add_tasks_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="FILE")
+    parser.add_argument("--check-timeout", type=_seconds, metavar="TIME", help="for one check command (2m)")
+    _add_past_work_flags(parser)
+
+
 def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
     """After its ID."""
-    parser.set_defaults(no_harness=False, learn=False)
     add = parser.add_argument
     add("tasks", metavar="TASKS", help="a JSON Lines file, or `builtin`")
+    _add_run_flags(parser)
+    add("-o", "--out", metavar="DIR", help="the folder for the results; by default one in the data folder")
+    add("--fresh", action="store_true", help="discard that folder's earlier results, rather than resume")
+
+
+def _add_past_work_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--check", metavar="CMD", help="a command to try as the check of every past prompt")
+    parser.add_argument("--yes", action="store_true", help="do not ask, even where there is no sandbox")
+
+
+def _add_run_flags(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(no_harness=False, learn=False)
+    add = parser.add_argument
     add("--repeats", "--repeat", type=_count, metavar="N", help="runs of each task (1)")
     add("-j", "--parallel", "--jobs", type=_count, metavar="N", help="runs at once (4)")
     add("--budget-tokens", type=_count, metavar="N", help="for all runs together, as in 500k or 2m")
@@ -30,8 +57,6 @@ def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
     add("--run-timeout", type=_seconds, metavar="TIME", help="for one run (10m)")
     add("--check-timeout", type=_seconds, metavar="TIME", help="for one check command (2m)")
     add_agent_arguments(parser)
-    add("-o", "--out", metavar="DIR", help="the folder for the results; by default one in the data folder")
-    add("--fresh", action="store_true", help="discard that folder's earlier results, rather than resume")
     add("--json", action="store_true", help="print JSON")
 
 

@@ -3,7 +3,7 @@
 import argparse
 from typing import get_args
 
-from prime_tui.cli.arguments.eval_flags import add_trial_arguments
+from prime_tui.cli.arguments.eval_flags import add_learn_arguments, add_tasks_arguments, add_trial_arguments
 from prime_tui.core.lessons import Kind, Scope
 from prime_tui.core.when import EXAMPLES
 from prime_tui.support.quantities import parse_past
@@ -15,7 +15,7 @@ def add_harness_arguments(parser: argparse.ArgumentParser, verb: str) -> None:
     parser.set_defaults(session=None)
     if verb in ("approve", "reject", "reopen", "rollback"):
         add("ids", metavar="ID", nargs="*" if verb in ("approve", "rollback") else "+", help=ids)
-    elif verb not in ("list", "log", "add"):
+    elif verb not in ("list", "log", "add", "learn", "tasks"):
         add("id", metavar="ID", help=ids)
     if verb in ("list", "log", "show", "blame"):
         add("--json", action="store_true", help="print JSON")
@@ -49,6 +49,10 @@ def add_harness_arguments(parser: argparse.ArgumentParser, verb: str) -> None:
             add("--scope", choices=get_args(Scope), help="by default the project, or the session if one is named")
         case "promote":
             add("--scope", choices=("project", "global"), help="by default the next wider")
+        case "learn":
+            add_learn_arguments(parser)
+        case "tasks":
+            add_tasks_arguments(parser)
         case "trial":
             add_trial_arguments(parser)
         case "diff":

@@ -63,6 +63,8 @@ VERBS = {
         "rollback": Subcommand("harness.rollback", "take back refinements, or all since a time"),
         "blame": Subcommand("harness.blame", "the sessions, turns and later refinements that a lesson affected"),
         "trial": Subcommand("evals.trial", "run tasks with and without a refinement, and store the verdict"),
+        "learn": Subcommand("learn.learn", "study this project's history, and test what that proposes"),
+        "tasks": Subcommand("learn.tasks", "write this project's past work as a task file"),
         "add": Subcommand("harness.add", "write a lesson of your own"),
         "edit": Subcommand("harness.edit", "change a lesson in force"),
         "promote": Subcommand("harness.promote", "widen a lesson's scope"),

@@ -29,7 +29,7 @@ _BAR_WIDTH = 30
 
 
 async def evaluate(home: Home, arguments: argparse.Namespace) -> int:
-    suite, plan = find_suite(home, Path(arguments.tasks), arguments.seed, arguments.size), _plan(arguments)
+    suite, plan = find_suite(home, Path(arguments.tasks), arguments.seed, arguments.size), plan_from(arguments)
     folder = plan.folder(home, suite, "eval")
     async with Client.open(home) as client:
         harness = client.harness()
@@ -37,7 +37,7 @@ async def evaluate(home: Home, arguments: argparse.Namespace) -> int:
         lessons = () if arguments.no_harness else tuple(each.id for each in await harness.entries())
         async with Batch.open(client, suite, options_from(arguments), plan, folder) as batch:
             with _Bar() as bar:
-                halt = await _unless_halted(run_evaluation(batch, lessons, bar.show)) or batch.halt
+                halt = await unless_halted(run_evaluation(batch, lessons, bar.show)) or batch.halt
             summary = summarise(batch)
             write_private(folder / REPORT_FILE, html_report.render(summary))
     exit_code = halt.exit_code if halt else int(summary.errors + summary.unfinished > 0)
@@ -58,7 +58,7 @@ async def trial(home: Home, arguments: argparse.Namespace) -> int:
 
     async def work(client: Client) -> None:
         harness, tasks = client.harness(), Path(arguments.tasks)
-        options, plan = options_from(arguments), _plan(arguments)
+        options, plan = options_from(arguments), plan_from(arguments)
         with bar:
             verdict = await run_trial(
                 client, harness, reference.number, tasks, options=options, plan=plan, on_progress=bar.show
@@ -72,7 +72,7 @@ async def trial(home: Home, arguments: argparse.Namespace) -> int:
 
     async with Client.open(home) as client:
         try:
-            halt = await _unless_halted(work(client))
+            halt = await unless_halted(work(client))
         except TrialStopped as stop:
             halt = Halt(str(stop), stop.exit_code)
     if halt:
@@ -80,7 +80,7 @@ async def trial(home: Home, arguments: argparse.Namespace) -> int:
     return halt.exit_code if halt else 0
 
 
-def _plan(arguments: argparse.Namespace) -> Plan:
+def plan_from(arguments: argparse.Namespace) -> Plan:
     default = Plan()
     return Plan(
         repeats=arguments.repeats or default.repeats,
@@ -94,7 +94,7 @@ def _plan(arguments: argparse.Namespace) -> Plan:
     )
 
 
-async def _unless_halted(work: Coroutine[Any, Any, None]) -> Halt | None:
+async def unless_halted(work: Coroutine[Any, Any, None]) -> Halt | None:
     task = asyncio.create_task(work)
     if status := await until_signalled(task):
         return Halt("Interrupted. The same command goes on from here.", status)

@@ -1,14 +1,12 @@
-"""Making the project's imports resolve inside a child's worktree."""
+"""Making the project's imports resolve inside a copy of it, such as a child's worktree."""
 
 import os
 import re
 from pathlib import Path
 
-from prime_tui.store.sessions import Worktree
 
-
-def import_roots(worktree: Worktree, project: str, python: str | None, python_path: str) -> list[str]:
-    """The worktree's twins of the places that the project's own code is imported from.
+def import_roots(copy: str, project: str, python: str | None, python_path: str) -> list[str]:
+    """The copy's twins of the places that the project's own code is imported from.
 
     An editable install points at the original checkout, so a child would otherwise test its parent's files.
     """
@@ -20,5 +18,5 @@ def import_roots(worktree: Worktree, project: str, python: str | None, python_pa
         for finder in (*site.glob("__editable__*.py"), *site.glob("_editable_impl_*.py")):
             places += map(os.path.dirname, re.findall(r"""['"](/[^'"]+)['"]""", finder.read_text(errors="replace")))
     own = (Path(place).resolve() for place in places if place.startswith("/"))
-    twins = (Path(worktree.path, place.relative_to(project)) for place in own if place.is_relative_to(project))
+    twins = (Path(copy, place.relative_to(project)) for place in own if place.is_relative_to(project))
     return list(dict.fromkeys(str(twin) for twin in twins if twin.is_dir()))

@@ -59,7 +59,7 @@ class Location:
 
     @property
     def python(self) -> str | None:
-        own = self.worktree and find_python(
+        own = (self.worktree or self.setup.settings.copy_of) and find_python(
             Path(self.session.cwd), None, {}, is_trusted=self.setup.settings.trust_project
         )
         return own or self.setup.settings.python
@@ -69,11 +69,11 @@ class Location:
         python, stored = self.python, self.setup.settings.environment | {"PWD": self.session.cwd}
         if link := ssh_agent.link_for(self.home, self.session.root_id):
             stored[ssh_agent.VARIABLE] = str(link)
-        if self.worktree:
+        if source := self.worktree.source if self.worktree else self.setup.settings.copy_of:
             theirs = stored.get("PYTHONPATH", "")
-            roots = import_roots(self.worktree, self.session.project, python, theirs)
+            roots = import_roots(self.workspace, self.setup.settings.copy_of or self.session.project, python, theirs)
             stored["PYTHONPATH"] = os.pathsep.join(filter(None, [*roots, theirs]))
-            stored["PRIME_TUI_SOURCE"] = self.worktree.source
+            stored["PRIME_TUI_SOURCE"] = source
         if self.sandbox:
             stored |= {"TMPDIR": "/tmp", "XDG_CACHE_HOME": str(self.folder / "scratch/cache")}
             stored = {name: value for name, value in stored.items() if name not in (ssh_agent.VARIABLE, "UV_CACHE_DIR")}

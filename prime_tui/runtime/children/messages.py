@@ -140,6 +140,8 @@ def _relatives(db: Tables, agent: SessionInfo, role: Role, limit: int) -> list[S
         return db.sessions.children(agent.id)
     if role == "parent":
         return db.sessions.some(filter(None, [agent.parent_id]))
+    if not agent.parent_id and db.trees.settings(agent.id).is_study:
+        return []  # Some of the project's sessions are held out from it.
     peers = db.sessions.children(agent.parent_id) if agent.parent_id else db.sessions.roots(agent.project, limit)
     return [each for each in peers if each.id != agent.id]
 

@@ -75,9 +75,11 @@ def case_for(db: Tables, viewer: Viewer, version: Version, statements: list[Stat
 
 
 def _evidence(db: Tables, viewer: Viewer, ids: tuple[int, ...]) -> list[Evidence]:
-    """Only what this tree has seen can be cited."""
+    """Only what this tree has seen can be cited. A study has seen other trees."""
     events, root = db.events.some(ids), viewer.line[0]
-    own = {each.id for each in db.sessions.some(e.session_id for e in events) if each.root_id == root.id}
+    own = {
+        each.id for each in db.sessions.some(e.session_id for e in events) if each.root_id == root.id or viewer.is_study
+    }
     inherited = db.branches.holding(root, ids)
     found = {}
     for event in events:

@@ -9,6 +9,7 @@ from prime_tui.core.events import AssistantMessage
 from prime_tui.core.lessons import Kind, Refinement, Version
 from prime_tui.harness import writes
 from prime_tui.harness.context_selection import is_importable
+from prime_tui.harness.drafts import save_draft
 from prime_tui.harness.in_force import Viewer, find, in_force
 from prime_tui.harness.proposal import Change, changes_nothing, edit_for
 from prime_tui.harness.ranking import relevance
@@ -60,6 +61,9 @@ class HarnessCalls(Feature):
             edit = edit_for(asked if asked.evidence else replace(asked, evidence=(cell,)), viewer, lessons)
             if same := changes_nothing(edit, lessons):
                 return _record(self._met(db, "wrote", [same])[0])
+            if viewer.is_study:
+                withdrawn = next((each for each in lessons if each.id == edit.base), None)
+                return _record(draft) if (draft := save_draft(db, viewer, edit) or withdrawn) else None
             (version,) = writes.begin(db, viewer, "agent", "a cell", [edit]).edits
             self._met(db, "wrote", [] if version.is_deletion else [version])
             return _record(version)
@@ -85,8 +89,8 @@ class HarnessCalls(Feature):
     async def _get(self, kind: str | None, id: str) -> object:
         def read(db: Tables) -> object:
             (version,) = self._met(db, "read", [self._find(db, _kind(kind), id)])
-            latest = [each for each in db.refinements.of_entry(version.entry) if not each.undoes][-1]
-            if latest.lesson == version.lesson or not version.lesson.folder:
+            written = [each for each in db.refinements.of_entry(version.entry) if not each.undoes]
+            if not version.lesson.folder or written[-1].lesson == version.lesson:
                 return _record(version)
             # What is on disk has not been approved, so the agent is given the files that were.
             return _record(version) | {"folder": None, "files": db.projects.texts(version.lesson.files)}

@@ -32,6 +32,7 @@ class _State:
     waiting: list[Version]
     withdrawn: Withdrawn | None
     spec: int | None
+    verdicts: dict[int, str]
 
 
 class LessonDelivery(Feature):
@@ -89,12 +90,14 @@ class LessonDelivery(Feature):
     def _read(self, db: Tables) -> _State:
         viewer = self._context.viewer(db)
         task = db.events.last(viewer.line[-1].id, Task)
+        lessons = in_force(db, viewer)
         return _State(
             db.refinements.revision(),
-            in_force(db, viewer),
+            lessons,
             db.refinements.open_versions(viewer.project),
             _withdrawal(db, viewer),
             task.spec if task else None,
+            db.refinements.verdicts({each.refinement for each in lessons}) if lessons else {},
         )
 
     async def _withdraw(self, withdrawn: Withdrawn) -> None:
@@ -146,6 +149,7 @@ class LessonDelivery(Feature):
                 whole={*asked.values(), *filter(None, [state.spec])},
                 characters=int(tokens * CHARACTERS_PER_TOKEN),
                 now=time.time(),
+                verdicts=state.verdicts,
             )
         if built_in:
             news = news or Recalled(())

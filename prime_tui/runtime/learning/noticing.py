@@ -18,10 +18,12 @@ class Noticing(Feature):
     def record_run_end(self, db: Tables, session: SessionInfo, end: RunEnded) -> RunEnded:
         if not self._context.is_set_up or self._context.setup.settings.no_harness:
             return end
+        if self._context.setup.settings.lessons is not None:  # An evaluation, or a study.
+            return end
         for moment in _of_this_run(db, session, end):
             db.moments.add(session.root_id, moment)
-        config, is_evaluation = self._context.config.refine, self._context.setup.settings.lessons is not None
-        is_wanted = config.when_idle and not is_evaluation and end.outcome == "done"
+        config = self._context.config.refine
+        is_wanted = config.when_idle and end.outcome == "done"
         if is_wanted and _leaves_tree_idle(db, session) and tokens_left_today(db, config) >= _LEAST_TOKENS:
             refine_from_moments(db, Viewer.of_session(db, self._services.home, session.root_id), NOTICED)
         return end

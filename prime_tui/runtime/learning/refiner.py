@@ -15,7 +15,7 @@ from prime_tui.agent.withdrawn_lessons import without_withdrawn
 from prime_tui.core.commands import Refine
 from prime_tui.core.config import RefineConfig
 from prime_tui.core.events import CellResult, Notice, Refined
-from prime_tui.core.lessons import Finding, Refinement, Version
+from prime_tui.core.lessons import LEARNED, Finding, Refinement, Version
 from prime_tui.core.moments import Moment, has_failed
 from prime_tui.harness import writes
 from prime_tui.harness.guard import model_review
@@ -48,6 +48,8 @@ def ask_to_refine(db: Tables, viewer: Viewer, request: Refine, trigger: str) -> 
     session = viewer.line[-1]
     if not viewer.uses_learned:
         raise UsageError(NO_HARNESS)
+    if viewer.is_study:
+        raise UsageError("A study writes its lessons itself, with rlm.harness.")
     for each in db.refinements.unfinished(session.id):
         if (each.phase, each.instructions, each.scope) == ("planning", request.instructions, request.scope):
             return each
@@ -121,7 +123,7 @@ class Refiner(Feature):
         await cancel_and_wait(*self._tasks.values())
 
     async def _refine_unasked(self, trigger: str) -> None:
-        if not self._context.setup.settings.no_harness:
+        if not (self._context.setup.settings.no_harness or self._context.setup.settings.is_study):
             await self._store.write(lambda db: ask_to_refine(db, self._context.viewer(db), Refine(), trigger))
 
     async def _work(self, phase: str) -> None:
@@ -193,7 +195,7 @@ class Refiner(Feature):
         moments = await self._store.read(
             lambda db: [_with_events(db, each) for each in db.moments.of_tree(self._id, refinement.id)[-_MOMENTS_READ:]]
         )
-        by_worth = ranked(lessons, relevance(lessons, " ".join(lines[-50:])), refinement.time)
+        by_worth = ranked(lessons, relevance(lessons, " ".join(lines[-50:])), refinement.time, {})
         sections = {
             "What the user and the project have said": _last(
                 [f"{e.source}: {clipped(e.text, room // 16)}" for e in statements], room // 6
@@ -220,7 +222,8 @@ class Refiner(Feature):
             aside, findings, policy = None, list[Finding](), "all"
             try:
                 aside = await self._aside_model("review")
-                policy = self._context.config.refine.review
+                # A study's lessons wait for their trial, whatever the setting.
+                policy = "all" if refinement.trigger == LEARNED else self._context.config.refine.review
                 await self._inspect(version, aside, findings)
                 if version.scope != "session" and not version.is_deletion and self._context.config.refine.require_trial:
                     findings.append(Finding("untried", "It must pass a trial before other sessions get it."))

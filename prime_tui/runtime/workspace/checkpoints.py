@@ -30,7 +30,7 @@ from prime_tui.support.text import listed
 
 _ALWAYS_IGNORED = ".venv/\nnode_modules/\n__pycache__/\n"
 _REFS, _LEFT_OUT, _MODES = "refs/checkpoints", "refs/left-out", "refs/modes"
-_LATEST = "refs/latest"
+_ENDS, _LATEST = "refs/ends", "refs/latest"
 _SETTINGS = {
     "core.fileMode": "true",
     "core.symlinks": "true",
@@ -94,6 +94,15 @@ class Checkpoints:
         updates = "".join(f"update {refs}/{event_id} {target}\n" for refs, target in targets)
         await self._own.run("update-ref", "--stdin", data=updates.encode())
         await self._prune(sparing)
+
+    async def take_end(self, prompt_id: int) -> None:
+        """The files as the work on a prompt has left them. It is pruned with that prompt's own."""
+        await self._own.run("update-ref", f"{_ENDS}/{prompt_id}", (await self.read()).tree)
+
+    async def ends(self) -> dict[int, str]:
+        """The tree, by prompt."""
+        listing = await self._own.text("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", _ENDS)
+        return {int(row.split()[0]): row.split()[1] for row in listing.splitlines()}
 
     async def kept(self) -> list[int]:
         """The events that have one, oldest first."""
@@ -245,7 +254,9 @@ class Checkpoints:
         if is_too_large or len(kept) > self._config.keep:
             # Well below the limit, so that this is seldom needed.
             doomed = kept[: len(kept) // 2] if is_too_large else kept[: -max(1, self._config.keep * 4 // 5)]
-            deletions = "".join(f"delete {refs}/{each}\n" for each in doomed for refs in (_REFS, _LEFT_OUT, _MODES))
+            deletions = "".join(
+                f"delete {refs}/{each}\n" for each in doomed for refs in (_REFS, _LEFT_OUT, _MODES, _ENDS)
+            )
             await self._own.run("update-ref", "--stdin", data=deletions.encode())
             await self.repository.run("prune", "--expire=1.minute.ago")
 

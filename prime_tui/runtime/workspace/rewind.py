@@ -81,6 +81,7 @@ class Rewind(Feature):
         self._marked = 0
         self._marking: asyncio.Task[None] | None = None
         self._is_off = False
+        self._has_run_a_cell = False
 
     async def before_turn(self) -> None:
         """New prompts are marked in the background, while the model is writing."""
@@ -96,6 +97,15 @@ class Rewind(Feature):
 
     async def before_cell(self, call_id: str, code: str) -> None:
         await self._until_marked()
+        self._has_run_a_cell = True
+
+    async def after_run(self) -> None:
+        """With the prompt's checkpoint, this lets the work be replayed as a task."""
+        has_worked, self._has_run_a_cell = self._has_run_a_cell, False
+        if has_worked and self._takes_checkpoints and not self._context.session.parent_id:
+            prompt_id = await self._store.read(lambda db: db.events.last_id(self._id, UserMessage))
+            with contextlib.suppress(GitError):  # The next prompt's checkpoint reports it.
+                await self._checkpoints.take_end(prompt_id)
 
     async def carry_out_command(self, item: InboxItem) -> None:
         if isinstance(item.body, MoveTo):
@@ -187,6 +197,11 @@ class Rewind(Feature):
         return restoration.reading
 
     @property
+    def _takes_checkpoints(self) -> bool:
+        """A repository can make git run programs, and a sandboxed agent may have written one."""
+        return self._context.config.checkpoints.enabled and not (self._is_off or self._context.location.own_sandbox)
+
+    @property
     def _checkpoints(self) -> Checkpoints:
         return Checkpoints(self._services.home, self._context.session.cwd, self._context.config.checkpoints)
 
@@ -196,10 +211,7 @@ class Rewind(Feature):
         for event_id in prompts:
             await self._context.kernel.pin(event_id)
             try:
-                # A repository can make git run programs, and a sandboxed agent may have written one.
-                if self._context.config.checkpoints.enabled and not (
-                    self._is_off or self._context.location.own_sandbox
-                ):
+                if self._takes_checkpoints:
                     await self._checkpoints.take(event_id)
             except GitError as error:
                 self._is_off = True

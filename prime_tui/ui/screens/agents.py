@@ -379,7 +379,7 @@ class AgentsScreen(ListScreen):
             line(f"{needing} {'needs' if needing == 1 else 'need'} you" if needing else "", WARNING),
         ]
         extras = [
-            status_lines.attention(self._ui.project.attention, self._keys),
+            status_lines.attention(self._ui.project, self._keys),
             status_lines.spending(parent.spend, parent.limits) if parent else Text(),
         ]
         # In a narrow window the cost, and then the lessons, give way to the names and the filter.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from prime_tui.api import View
-from prime_tui.api.types import Attention, Setup
+from prime_tui.api.types import Setup
 from prime_tui.support.errors import PrimeError
 from prime_tui.ui.context import UiContext
 from prime_tui.ui.screens import chat_hints
@@ -89,10 +89,10 @@ class Frame:
         if self._reading.is_finding:
             right = line(self._reading.tally, ACCENT)
         elif self._transcript.is_following:
-            right = status_lines.waiting_for_user(self._others_in_need, self._ui.project.attention, self._keys)
+            right = status_lines.waiting_for_user(self._others_in_need, self._ui.project, self._keys)
         else:
             way_back = line(f"scrolled back · {self._keys.label('ctrl+end')} for the latest", MUTED)
-            agents = status_lines.waiting_for_user(self._others_in_need, Attention(), self._keys)
+            agents = status_lines.waiting_for_user(self._others_in_need, None, self._keys)
             right = Text(" · ", MUTED).join(filter(None, [agents, way_back]))
         return status_lines.status(self._view, right, width)
 

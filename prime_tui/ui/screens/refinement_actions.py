@@ -43,6 +43,8 @@ class ReviewState:
     decisions: list[list[str]] = field(default_factory=list)
     """The lessons of each approval and rejection, oldest first, so that they can be undone."""
     last_notice: str = ""
+    last_run: str | None = None
+    """Of a trial, opened last. Its pair is next to it in the list."""
 
 
 class RefinementActions:
@@ -186,6 +188,23 @@ class RefinementActions:
         ui.tasks.start(run())
         return True
 
+    async def runs(self) -> bool:
+        trial = (await self._harness.detail(self._rows[0].refinement)).refinement.trial
+        self._require(bool(trial and trial.changed), "has no trial in which a task's result changed")
+        items = [
+            Item(session, each.task, f"{arm} it: {'passed' if passed else 'failed'}")
+            for each in (trial.changed if trial else ())
+            for session, arm, passed in (
+                (each.without, "without", not each.passes_now),
+                (each.with_it, "with", each.passes_now),
+            )
+        ]
+        picker = Picker(self._ui, f"The tasks that {self._name} changed", items, current=self._state.last_run)
+        if chosen := await picker.ask():
+            self._state.last_run = chosen
+            await self._open_evidence(chosen, None)
+        return False
+
     async def compare(self) -> bool:
         pair = self._versions
         if len(self._rows) != 2 or len(pair) != 2:
@@ -298,7 +317,7 @@ class RefinementActions:
     async def _write(self, title: str, lesson: Lesson, verb: str, original: Version | None = None) -> Lesson | None:
         return await edit_lesson(self._ui, self._harness, title, lesson, verb, original)
 
-    async def _open_evidence(self, session_id: str, event_id: int) -> None:
+    async def _open_evidence(self, session_id: str, event_id: int | None) -> None:
         self._state.return_to = self._rows[0].id
         await self._navigation.open_chat(await self._ui.client.resume(session_id), event_id)
 

@@ -13,6 +13,7 @@ from textual.widgets import Static
 
 from prime_tui.api.lesson_list import LessonRow
 from prime_tui.ui.context import Navigation, UiContext
+from prime_tui.ui.dialogs.learning_page import show_learning_page
 from prime_tui.ui.screens.list_screen import ListScreen
 from prime_tui.ui.screens.refinement_actions import RefinementActions, ReviewState
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, WARNING, spread
@@ -40,6 +41,8 @@ class RefinementsScreen(ListScreen):
         Binding("b", "act('blame')", "Blame: the edits that were made under it", priority=True),
         Binding("B", "act('reach')", "The sessions, turns and refinements that it affected", priority=True),
         Binding("t", "act('trial')", "Trial: run tasks with and without it", priority=True),
+        Binding("o", "act('runs')", "Open the runs of a task that its trial changed", priority=True),
+        Binding("L", "chart", "Learning: checks, cost and corrections over time", priority=True),
         Binding("v", "act('compare')", "Compare two lessons, or one lesson at two times", priority=True),
         Binding("p", "act('promote')", "Promote to a wider scope", priority=True),
         Binding("w", "act('export')", "Write a skill as a standard folder", priority=True),
@@ -69,6 +72,7 @@ class RefinementsScreen(ListScreen):
         self._has_more = False
         self._shown: object = None
         self._detail_of: str | None = None
+        self._has_changed_tasks = False
         self._reading = asyncio.Lock()
 
     async def on_mount(self) -> None:
@@ -99,6 +103,9 @@ class RefinementsScreen(ListScreen):
 
     def action_undo(self) -> None:
         self._act(self._decide(self._actions().undo()))
+
+    def action_chart(self) -> None:
+        self._act(show_learning_page(self._ui))
 
     def action_open(self) -> None:
         self.action_act("evidence")
@@ -204,6 +211,7 @@ class RefinementsScreen(ListScreen):
         if self._detail_of != (row and row.id):
             self._pane.scroll_home(animate=False)
         self._detail_of = row.id if row else None
+        self._has_changed_tasks = bool(detail and detail.refinement.trial and detail.refinement.trial.changed)
         self._refresh_bars()
         self.call_after_refresh(self._refresh_bars)  # Whether the details scroll is known only then.
         if detail and detail.refinement.status == "applied" and not detail.refinement.is_seen:
@@ -239,6 +247,7 @@ class RefinementsScreen(ListScreen):
             ("z", "undo") if self._state.decisions else None,
             ("p", "promote") if is_entry and versions[0].scope != "global" else None,
             ("u", "undo rollback" if versions[0].undoes else "roll back") if is_applied else None,
+            ("o", "runs") if self._has_changed_tasks else None,
             ("J K", "scroll") if self._pane.max_scroll_y else None,
             ("enter", "evidence") if any(each.evidence for each in versions) else None,
             ("b", "blame") if versions and not is_open else None,
@@ -247,6 +256,7 @@ class RefinementsScreen(ListScreen):
             ("space", "mark") if versions else ("n", "new"),
             ("v", "compare") if versions else None,
             ("/", "search") if versions else None,
+            ("L", "chart"),
             ("esc", "back"),
             ("?", "keys"),
         ]

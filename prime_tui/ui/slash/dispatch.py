@@ -11,7 +11,7 @@ from prime_tui.ui.context import ChatContext
 from prime_tui.ui.dialogs.basic import Item, Picker
 from prime_tui.ui.dialogs.help import chat_help
 from prime_tui.ui.dialogs.jobs import JobsDialog
-from prime_tui.ui.slash import automation, branches, reports, settings
+from prime_tui.ui.slash import automation, branches, learning, reports, settings
 
 
 async def run_line(chat: ChatContext, line: str, queued: bool = False) -> None:
@@ -56,6 +56,8 @@ async def _run_on_screen(chat: ChatContext, command: ScreenCommand) -> None:
             await chat_help(ui).open()
         case "jobs":
             await JobsDialog(ui, chat.session, chat.setup).open()
+        case "learn":
+            await learning.learn(chat, argument)
         case "login":
             await settings.log_in(chat)
         case "model":

@@ -10,7 +10,8 @@ from prime_tui.api.harness import ChangeDetail, RefinementDetail
 from prime_tui.api.lesson_evidence import Happening
 from prime_tui.api.lesson_list import LessonRow
 from prime_tui.api.lesson_text import Section, redact
-from prime_tui.support.text import printable
+from prime_tui.core.lessons import Trial
+from prime_tui.support.text import listed, printable
 from prime_tui.ui.style import ERROR, MUTED, SUCCESS, WARNING, literal
 from prime_tui.ui.transcript.markdown import highlighted
 
@@ -18,6 +19,7 @@ _MAX_SHOWN = 100_000
 _MAX_HIGHLIGHTED = 20_000
 _HAPPENINGS_SHOWN = 8
 _CONTEXT_LINES = 3
+_BAR = 12
 
 
 def lesson_detail(row: LessonRow, detail: RefinementDetail, *, as_entry: bool) -> Text:
@@ -28,8 +30,22 @@ def lesson_detail(row: LessonRow, detail: RefinementDetail, *, as_entry: bool) -
         parts += [*_edit_parts(edit, as_entry, refinement.reason if len(wanted) == 1 else ""), Text()]
     if refinement.reason and len(wanted) > 1:
         parts[:0] = [_labelled("Why", refinement.reason), Text()]
+    if refinement.trial:
+        parts[:0] = [*_trial_parts(refinement.trial, len(refinement.edits)), Text()]
     facts = [f"{refinement.name} {lesson_text.provenance(detail)}", *lesson_text.outcome_lines(detail)]
     return Text("\n").join([*parts, *(literal(each, MUTED) for each in facts)])
+
+
+def _trial_parts(trial: Trial, lessons: int) -> Iterator[Text]:
+    color = {"better": SUCCESS, "worse": ERROR}.get(trial.verdict, "")
+    together = f" Its {lessons} lessons were tried together." if lessons > 1 else ""
+    yield Text.assemble((f"Tested: {trial.verdict_in_words}. ", f"bold {color}"), f"{trial.story}.{together}")
+    for arm, count in zip(("without", "with"), trial.passed, strict=False):
+        filled = round(_BAR * count / trial.pairs)
+        yield Text.assemble((f"  {arm:<8}", MUTED), "█" * filled, ("░" * (_BAR - filled), MUTED), f" {count}")
+    for label, passes in (("Now pass", True), ("Now fail", False)):
+        if names := list(dict.fromkeys(each.task for each in trial.changed if each.passes_now == passes)):
+            yield _labelled(label, listed(names, 3))
 
 
 def _marked(mark: str, text: str, style: str) -> Text:

@@ -8,11 +8,12 @@ from pathlib import Path
 from rich.text import Text
 
 from prime_tui.api import Spend, View
-from prime_tui.api.types import AgentRow, Attention, Job, Setup
+from prime_tui.api.types import AgentRow, Job, Setup
 from prime_tui.core.config import Limits
 from prime_tui.core.moments import summary
 from prime_tui.core.questions import PlanProposed
 from prime_tui.support.text import dollars, duration, one_line, plural, tokens
+from prime_tui.ui.current_project import CurrentProject
 from prime_tui.ui.key_rebinding import Rebinding
 from prime_tui.ui.style import ACCENT, MUTED, SUCCESS, WARNING, clock, line, spinner, spread
 from prime_tui.ui.widgets.agent_rows import activity_of, glyph_of
@@ -61,16 +62,21 @@ def spending(spend: Spend, limits: Limits) -> Text:
     return line(" · ".join(filter(None, parts)), WARNING if used >= 0.8 else MUTED)
 
 
-def attention(refinements: Attention, keys: Rebinding) -> Text:
+def attention(project: CurrentProject, keys: Rebinding) -> Text:
+    if project.learning_step:
+        return line(f"◆ {project.learning_step}", MUTED)
+    refinements = project.attention
     counts = [(refinements.held, "held", WARNING), (refinements.unseen, "new", ACCENT)]
     shown = Text(", ").join(line(f"{count} {word}", style) for count, word, style in counts if count)
     return Text.assemble(("◆ ", MUTED), shown, (f" ({keys.label('ctrl+l')})", MUTED)) if shown else Text()
 
 
-def waiting_for_user(other_agents: int, refinements: Attention, keys: Rebinding) -> Text:
+def waiting_for_user(other_agents: int, project: CurrentProject | None, keys: Rebinding) -> Text:
     verb = "needs" if other_agents == 1 else "need"
     agents = Text.assemble((f"{other_agents} {verb} you", WARNING), (f" ({keys.label('ctrl+n')})", MUTED))
-    return Text(" · ", MUTED).join(filter(None, [agents if other_agents else None, attention(refinements, keys)]))
+    return Text(" · ", MUTED).join(
+        filter(None, [agents if other_agents else None, project and attention(project, keys)])
+    )
 
 
 def status(view: View, right: Text, width: int) -> Text:
