@@ -74,9 +74,8 @@ def attention(project: CurrentProject, keys: Rebinding) -> Text:
 def waiting_for_user(other_agents: int, project: CurrentProject | None, keys: Rebinding) -> Text:
     verb = "needs" if other_agents == 1 else "need"
     agents = Text.assemble((f"{other_agents} {verb} you", WARNING), (f" ({keys.label('ctrl+n')})", MUTED))
-    return Text(" · ", MUTED).join(
-        filter(None, [agents if other_agents else None, project and attention(project, keys)])
-    )
+    lessons = attention(project, keys) if project else None
+    return Text(" · ", MUTED).join(filter(None, [agents if other_agents else None, lessons]))
 
 
 def status(view: View, right: Text, width: int) -> Text:
