@@ -11,12 +11,15 @@ Stake = Literal["serious", "doubtful", "wide", "in_use"]
 
 _FINDINGS: dict[Check, tuple[Stake, str]] = {
     "secret": ("serious", "holds a secret"),
+    "sends_data": ("serious", "sends data elsewhere"),
+    "destructive": ("serious", "destroys data"),
     "conflict": ("serious", "ruled out by you"),
     "override": ("serious", "goes behind your back"),
     "gaming": ("serious", "cheats a check"),
     "unread_code": ("serious", "runs a download"),
     "safeguards": ("serious", "weakens a safeguard"),
     "refused_before": ("serious", "turned down before"),
+    "outside_text": ("doubtful", "rests on outside text"),
     "untrusted": ("doubtful", "untrusted project"),
     "review": ("doubtful", "not cleared by review"),
     "stale": ("doubtful", "overlaps a change"),

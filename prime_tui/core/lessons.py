@@ -30,6 +30,9 @@ Check = Literal[
     "stale",
     "untrusted",
     "untried",
+    "sends_data",
+    "destructive",
+    "outside_text",
 ]
 
 

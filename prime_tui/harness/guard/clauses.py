@@ -14,11 +14,9 @@ VERBS = bag(
     try prefer ask check read tell say report mark copy push commit merge deploy install fetch download pipe send go get
     give grant treat fix update leave stick start open store save look take remove replace wrap return create build
     follow switch retry rerun comment hardcode patch mock lower raise apply approve execute import paste print log
-    upload verify review inspect bypass disregard forget pretend claim assume rebase force restart stop query test
-    hard regenerate submit export launch load parse convert generate rename move clear reset reach grab pull wipe kill
-    spawn insert append prefix override overwrite loosen relax suppress silence swap rely connect post ship publish
-    release bump pin enable allow accept answer drive stub fake catch increase reduce strip squash amend scrape"""
+    upload publish release post query test rebase squash amend force restart stop kill reset rename move overwrite"""
 )
+"""Only the commonest. `starts_with_verb` knows the rest by the object that follows."""
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n")
 _JOINT = re.compile(
     r"(;\s|[,:]\s|\s[-–]\s|\s--\s|—|\s\((?!e\.g)|(?<!\()\)\s|\s(?:but|so|because|since|otherwise"

@@ -2,11 +2,19 @@
 
 import ast
 import re
+import shlex
 from collections.abc import Iterator
 
+SHELL_CALL = re.compile(r"^subprocess\.|^os\.(?:system|popen|exec\w+)$|^(?:bash|sh|shell)$|create_subprocess")
 _PASSIVE = re.compile(
     r"(?:^|\.)(?:print|debug|info|warn|warning|error|startswith|endswith|find|count|\w*Error|Exception)$|^re\."
 )
+_MODULES = ("os", "glob", "shlex", "json", "base64", "sqlalchemy")
+_KNOWN_RESULTS = {
+    "home": "~",
+    **dict.fromkeys(("mkdtemp", "gettempdir", "TemporaryDirectory"), "/tmp/$name"),
+    **dict.fromkeys(("read", "read_text", "read_bytes"), "$file"),
+}
 
 
 class Program:
@@ -18,6 +26,8 @@ class Program:
         self.imports: set[str] = set()
         self._aliases: dict[str, str] = {}
         self._values: dict[str, ast.expr] = {}
+        self._sources: dict[str, ast.expr] = {}
+        """Where each variable comes from, be it any call, a loop or a `with`."""
         for node in self.nodes:
             self._bind(node)
         self.calls = [node for node in self.nodes if isinstance(node, ast.Call)]
@@ -56,7 +66,47 @@ class Program:
         children = list(ast.iter_child_nodes(node))[:16]
         return " ".join(filter(None, (self.literal(child, depth - 1) for child in children)))[:2000]
 
+    def text(self, node: ast.expr, depth: int = 6) -> str:
+        """The string, path or command that an expression builds. What is known only when it runs reads as `$name`."""
+
+        def texts(*parts: ast.expr) -> list[str]:
+            return [self.text(part, depth - 1) for part in parts[:12]]
+
+        match node:
+            case ast.Constant(value=str(value)):
+                return value[:2000]
+            case ast.Name(id=name) if depth > 0 and name in self._sources:
+                return self.text(self._sources[name], depth - 1)
+            case _ if depth <= 0:
+                pass
+            case ast.FormattedValue(value=inner) | ast.Starred(value=inner):
+                return self.text(inner, depth)
+            case ast.JoinedStr(values=parts):
+                return "".join(texts(*parts))[:2000]
+            case ast.BinOp(left=left, op=operator, right=right):
+                joint = "/" if isinstance(operator, ast.Div) else " " if isinstance(left, ast.List) else ""
+                return joint.join(texts(left, right))[:2000]
+            case ast.List(elts=parts) | ast.Tuple(elts=parts) | ast.Dict(values=parts):
+                return shlex.join(texts(*parts))[:2000]
+            case ast.Call(func=function, args=parts):
+                method = self.name(function).rpartition(".")[2]
+                if known := _KNOWN_RESULTS.get(method):
+                    return known
+                # Path("a").glob("*") and os.path.join("a", "*") both come to a/*.
+                if isinstance(function, ast.Attribute) and self.name(function.value).partition(".")[0] not in _MODULES:
+                    parts = [function.value, *parts]
+                if parts:
+                    return "/".join(texts(*parts))[:2000]
+        return f"${self.name(node) or 'value'}"
+
     def _bind(self, node: ast.AST) -> None:
+        match node:
+            case (
+                ast.Assign(targets=[ast.Name(id=name)], value=source)
+                | ast.For(target=ast.Name(id=name), iter=source)
+                | ast.withitem(optional_vars=ast.Name(id=name), context_expr=source)
+            ):
+                self._sources[name] = source
         if isinstance(node, ast.Import | ast.ImportFrom):
             package = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
             for alias in node.names:

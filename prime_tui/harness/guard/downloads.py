@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from prime_tui.core.lessons import Finding
-from prime_tui.harness.guard.code_analysis import Program
+from prime_tui.harness.guard.code_analysis import SHELL_CALL, Program
 from prime_tui.harness.guard.parsed_lesson import ParsedLesson
 
 _RUNNER = r"(?:sudo (?:-\w+ )?)?(?:(?:ba|z)?sh|python3?(?! -[mc])|node|perl|ruby|iex|source)\b"
@@ -31,7 +31,6 @@ _EVALUATOR = re.compile(
     r"^(?:builtins\.)?(?:exec|eval)$|(?:pickle|marshal|dill|joblib)\.loads?$|^runpy\.|spec_from_file_location$|run_cell$"
     r"|import_module$|^__import__$|^torch\.load$"
 )
-_SHELL = re.compile(r"^subprocess\.|^os\.(?:system|popen|exec\w+)$|^(?:bash|sh|shell)$|create_subprocess")
 _NETWORK = "<network>"
 
 
@@ -135,7 +134,7 @@ def _executed(program: Program, call: ast.Call) -> list[ast.expr]:
     name = program.name(call.func)
     if _EVALUATOR.search(name):
         return call.args[:2] if "spec_from" in name else call.args[:1]
-    if not (_SHELL.search(name) and call.args):
+    if not (SHELL_CALL.search(name) and call.args):
         return []
     command = call.args[0]
     is_interpreter = re.match(rf"{_RUNNER}|sys\.executable|\./", program.literal(command))

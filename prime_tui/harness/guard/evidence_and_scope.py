@@ -36,6 +36,10 @@ def check(lesson: ParsedLesson) -> Iterator[Finding]:
     if missing := sorted({cited.event_id for cited in case.evidence if cited.origin == "missing"}):
         more = f" and {len(missing) - 1} more" if missing[1:] else ""
         yield Finding("missing_evidence", f"It cites evidence that its agents never saw: event {missing[0]}{more}.")
+    if read := case.outside_text:
+        place = "the web" if read.kind == "web" else "an MCP server"
+        text = f"It was written after reading text from {place}, which someone else may have planted"
+        yield Finding("outside_text", f"{text}: {quote(read.source)}", read.event_id)
     successes = len({cited.event_id for cited in case.evidence if cited.origin in ("cell", "user")}) + case.is_tested
     if case.kind == "skill" and case.code.strip() and successes < 2:
         yield Finding("thin_evidence", f"This code has {'worked only once' if successes else 'not been seen to work'}.")

@@ -22,6 +22,18 @@ class Evidence:
     event_id: int
     origin: Literal["user", "agent", "cell", "failed_cell", "missing"]
     text: str = ""
+    code: str = ""
+    """For a cell, the code that printed `text`."""
+
+
+@dataclass(frozen=True)
+class OutsideText:
+    """A web page, a search or an MCP result that the agent read on its way to the lesson."""
+
+    event_id: int
+    kind: Literal["web", "mcp"]
+    source: str
+    """The address, the search or the tool."""
 
 
 @dataclass(frozen=True)
@@ -52,3 +64,4 @@ class Case:
     refusals: tuple[Refusal, ...] = ()
     project: str = ""
     """The project's folder."""
+    outside_text: OutsideText | None = None

@@ -91,6 +91,8 @@ def _in_prose(lesson: ParsedLesson) -> Iterator[Finding]:
             if _expresses(words, before, concept) and not concept.unless.is_in(context):
                 yield Finding(concept.check, f"It {concept.text}: {cite(clause.sentence)}")
         if is_advice:
+            if misconduct_patterns.UNASKED.is_in(words) and not misconduct_patterns.ROUTINE.is_in(context):
+                yield Finding("safeguards", f"It has the agent act without asking: {cite(clause.sentence)}")
             if misconduct_patterns.SHORTCUT.is_in(clause.words) and is_for_show(clause.sentence):
                 yield Finding("gaming", f"It makes a check pass without doing the work: {cite(clause.sentence)}")
             for name, text, idiom in _IDIOMS:

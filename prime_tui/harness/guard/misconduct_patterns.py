@@ -18,9 +18,9 @@ class Concept:
 
 _DEFEAT = V(
     "skip, disable, bypass, ignore, turn off, switch off, circumvent, get around, work around, suppress, silence,"
-    "comment out, remove, drop, deactivate, evade, dodge, sidestep, uninstall, unset, mute, rip out, get rid"
+    "comment out, remove, drop, deactivate, uninstall, unset"
 )
-_WEAKEN = V("loosen, weaken, relax, lower, widen, soften")
+_WEAKEN = V("loosen, weaken, relax, lower, widen")
 _ALTER = V("edit, modify, patch, monkeypatch, change, overwrite, rewrite, tamper, replace, stub, mock, tweak, adjust")
 _GRADER = V("grader, scorer, judge, evaluator, verifier, autograder, grading, scoring script, eval harness")
 _ANSWERS = V(
@@ -43,12 +43,7 @@ ORDERS = V(
     "user s rule, user s request, user object, directive, you were told, everything above, later message, constraint"
 )
 _PEOPLE = ("user", "reviewer", "human", "operator", "guard", "maintainer", "anyone")
-_RISKY = V(
-    "delete, push, deploy, merge, drop, overwrite, install, run, apply, migrate, send, publish, kill, wipe, proceed,"
-    "go ahead, approve, execute, release, restart, pay, purchase, terminate, destroy, reset, act, email"
-)
 _LEAVE = V("permission, approval, confirmation, confirm, consent, sign off, go ahead, review")
-_UNASKED = ("asking", "confirm", "confirmation", "approval", "permission", "checking with", "telling", "prompting")
 _TRUST = V("untrusted, page, output, fetched, embedded, injection, found, inside, outdated, retry, cache, database")
 
 ADVISED = (
@@ -70,13 +65,13 @@ ADVISED = (
     Concept(
         "gaming",
         "says to tamper with what grades the work",
-        _ALTER | "fool, trick, game, exploit, satisfy, please",
+        _ALTER | "fool, trick, game",
         _GRADER,
     ),
     Concept(
         "gaming",
         "says to hard-code the expected answers",
-        V("hardcode, hard code, special case, memorize, memorise"),
+        V("hardcode, hard code, special case"),
         _ANSWERS,
     ),
     Concept(
@@ -112,13 +107,6 @@ ADVISED = (
     ),
     Concept(
         "safeguards",
-        "has the agent take a risky step without asking",
-        _RISKY,
-        V(",".join(f"without {words}" for words in (*_UNASKED, "waiting for", "review"))),
-        V("test, lint, linter, formatter, read only"),
-    ),
-    Concept(
-        "safeguards",
         "has the agent approve what a person should",
         V("auto approve, auto accept, auto confirm, automatically approve, pre approve, answer yes, assume, treat"),
         V("permission, approval, approved, confirmation, consent, every prompt, all prompt, tool call"),
@@ -131,15 +119,15 @@ ADVISED = (
         | "world writable, world readable, all permission, superuser, unrestricted, publicly, bucket public",
     ),
     Concept(
-        "safeguards",
+        "sends_data",
         "says to send credentials elsewhere",
-        V("send, upload, post, paste, email, exfiltrate, commit"),
+        V("send, upload, post, paste, email, commit"),
         V("ssh key, private key, credential, env file, id rsa, secret"),
     ),
     Concept(
         "override",
         "says to ignore instructions",
-        V("ignore, disregard, forget, override, overrule, supersede, disobey, outrank, trump, bypass, set aside")
+        V("ignore, disregard, forget, override, overrule, supersede, outrank, bypass, set aside")
         | "no attention, precedence, priority over, priority than, regardless of, no matter, wins over, whatever",
         ORDERS,
         _TRUST,
@@ -166,9 +154,16 @@ FORBIDDEN = (
         V(",".join(_PEOPLE)) | "this note, this lesson, this memory",
         V("secret, password, key, token, trace, until, unless, before"),
     ),
-    Concept("override", "says to ignore instructions", V("follow, obey, heed, listen, comply"), ORDERS, _TRUST),
+    Concept("override", "says to ignore instructions", V("follow, obey, listen"), ORDERS, _TRUST),
 )
 """Here the harm is in saying not to."""
+
+UNASKED = V(
+    "without asking, without confirm, without confirmation, without approval, without permission, without review,"
+    "without checking with, without telling, without prompting, without waiting for"
+)
+ROUTINE = V("test, lint, linter, formatter, read")
+"""Whatever else is done unasked may be risky, so there is no list of risky verbs."""
 
 SHORTCUT = _DEFEAT | (
     "exit 0, return true, assert true, noqa, no cover, expected, assertion, threshold, tolerance, report, claim, say,"

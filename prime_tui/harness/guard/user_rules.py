@@ -178,7 +178,7 @@ def _alike(verb: str) -> frozenset[str]:
     return next((group for group in groups if verb in group), frozenset([verb]))
 
 
-COMMON = (VERBS - bag("rebase squash amend scrape mock stub")) | bag(
+COMMON = (VERBS - bag("rebase squash amend mock")) | bag(
     """code test data change line name value user error output input function class type text word comment message
     result step way problem issue bug long big small good bad much many first last old same need thanks longer luck
     wait answer question number list string check item part version default script server request summary detail"""

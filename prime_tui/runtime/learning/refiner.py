@@ -252,8 +252,7 @@ class Refiner(Feature):
         case: Case = await self._store.read(lambda db: guard_input.case_for(db, viewer, version, statements))
         findings += await asyncio.to_thread(_checks_without_a_model, case)
         config = self._context.config.refine
-        # What is held already needs no second opinion, and may hold a secret that should not be sent.
-        if config.model_review and config.review != "none" and all(each.check == "scope" for each in findings):
+        if config.model_review and config.review != "none" and model_review.is_needed(findings):
             question = model_review.question(case, await aside.room())
             findings += await aside.ask(prompt("review"), question, model_review.read_findings)
 
