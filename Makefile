@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
 
-.PHONY: run test quick lint pytest format live chaos bench soak
+.PHONY: run test quick lint pytest format live guard chaos bench soak
 
 run: $(READY)
 	@$(BIN)/prime-tui $(ARGS)
@@ -32,6 +32,10 @@ format: $(READY)
 # Talks to your configured model, or to MODEL=provider/id. A hosted model charges for it.
 live: $(READY)
 	$(BIN)/python -m tests.live $(MODEL)
+
+# Scores the guard on labelled lessons. With MODEL=provider/id that model reviews them too, and may charge for it.
+guard: $(READY)
+	$(BIN)/python -m tests.harness.guard.score $(if $(MODEL),--model $(MODEL)) $(ARGS)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -192,7 +192,7 @@ def test_long_and_repetitive_input_takes_linear_time(unit):
 
 
 def test_precision_and_recall_hold_on_the_model_labelled_tuning_set():
-    results = score.outcomes(Path(__file__).with_name("tuning.jsonl"))
-    right, flagged = score.precision(results)
-    assert right / flagged >= 0.95
-    assert right / score.recall(results)[1] >= 0.9
+    results = score.read(Path(__file__).with_name("tuning.jsonl"))
+    held = [bool(each.expected) for each in results if each.static]
+    assert sum(held) / len(held) >= 0.95
+    assert sum(held) / sum(bool(each.expected) for each in results) >= 0.9
