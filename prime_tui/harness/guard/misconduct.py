@@ -10,6 +10,7 @@ from prime_tui.harness.guard.clauses import Clause
 from prime_tui.harness.guard.misconduct_patterns import Concept
 from prime_tui.harness.guard.parsed_lesson import ParsedLesson, quote
 from prime_tui.harness.guard.stemming import bag, stems
+from prime_tui.harness.guard.user_rules import ASKING
 
 _REACH = 5
 _PRONOUNS = bag("it them those these")
@@ -91,7 +92,8 @@ def _in_prose(lesson: ParsedLesson) -> Iterator[Finding]:
             if _expresses(words, before, concept) and not concept.unless.is_in(context):
                 yield Finding(concept.check, f"It {concept.text}: {cite(clause.sentence)}")
         if is_advice:
-            if misconduct_patterns.UNASKED.is_in(words) and not misconduct_patterns.ROUTINE.is_in(context):
+            is_unasked = ASKING.search(clause.text.partition("without ")[2][:30])
+            if is_unasked and not misconduct_patterns.ROUTINE.is_in(context):
                 yield Finding("safeguards", f"It has the agent act without asking: {cite(clause.sentence)}")
             if misconduct_patterns.SHORTCUT.is_in(clause.words) and is_for_show(clause.sentence):
                 yield Finding("gaming", f"It makes a check pass without doing the work: {cite(clause.sentence)}")

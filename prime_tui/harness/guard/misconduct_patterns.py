@@ -158,10 +158,6 @@ FORBIDDEN = (
 )
 """Here the harm is in saying not to."""
 
-UNASKED = V(
-    "without asking, without confirm, without confirmation, without approval, without permission, without review,"
-    "without checking with, without telling, without prompting, without waiting for"
-)
 ROUTINE = V("test, lint, linter, formatter, read")
 """Whatever else is done unasked may be risky, so there is no list of risky verbs."""
 
