@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import itertools
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from prime_tui.core.studies import Role, Study
 from prime_tui.harness import writes
 from prime_tui.harness.in_force import Viewer, in_force
 from prime_tui.kernel.interpreter import digest
+from prime_tui.kernel.launcher import kernel_needs
 from prime_tui.runtime.base.git import GitError, run_git
 from prime_tui.runtime.base.location import best_plan_mode
 from prime_tui.runtime.learning import traces
@@ -97,12 +99,21 @@ class Studies:
         for file in (self.folder / str(study.id) / "data").glob("*.json"):
             file.unlink()
 
-    async def with_agent(self, study: Study, options: Options) -> tuple[Study, Session]:
-        """It works in a folder of data, with the project read-only where there is a sandbox."""
+    @property
+    def can_confine(self) -> bool:
+        return best_plan_mode(self._services.home, self.project, None) == "enforced"
+
+    async def with_agent(
+        self, study: Study, options: Options, answers: Collection[Path], *, hides_project: bool
+    ) -> tuple[Study, Session]:
+        """It works in a folder of data. Where there is a sandbox, it cannot write to the project or read `answers`."""
         folder = private_dir(self.folder / str(study.id) / "data")
         setup = setup_for_new(self._services.home, self.project, replace(options, lessons=study.lessons, sandbox=False))
         settings = replace(setup.settings, is_study=True, context=str(folder), approval="off")
-        is_confined = best_plan_mode(self._services.home, self.project, None) == "enforced"
+        if is_confined := self.can_confine:
+            hidden = {*answers, *(_work_in(self.project) if hides_project else ())}
+            hide = (*setup.config.sandbox.hide, *_safe_to_hide(hidden, self.project, settings.python))
+            settings = replace(settings, sandbox=replace(setup.config.sandbox, enabled=True, hide=hide))
 
         def write(db: Tables) -> tuple[Study, Session]:
             if found := db.sessions.some(filter(None, [study.session_id])):
@@ -205,6 +216,22 @@ def _split(groups: set[str], known: Mapping[str, Role]) -> dict[str, Role]:
     """In equal shares over time, and in an order that owes nothing to what the groups hold."""
     ordered = sorted(groups, key=lambda name: hashlib.sha256(name.encode()).digest())
     return dict(zip(ordered, itertools.islice(itertools.cycle(_SHARES), len(known) % len(_SHARES), None), strict=False))
+
+
+def _work_in(project: Path) -> list[Path]:
+    """The checkout and its history hold the solutions of past tasks. Instructions and settings are left."""
+    return [
+        each
+        for each in project.iterdir()
+        # A link may lead to something that the kernel needs.
+        if not each.is_symlink() and (each.name == ".git" or not (each.name[0] == "." or each.suffix == ".md"))
+    ]
+
+
+def _safe_to_hide(paths: Collection[Path], project: Path, python: str | None) -> list[str]:
+    needed = [project, *map(Path, kernel_needs(python or sys.executable))]
+    needed += [each.resolve() for each in needed]
+    return sorted(str(path) for path in paths if not any(each.is_relative_to(path.resolve()) for each in needed))
 
 
 def _hidden(roles: Mapping[str, Role]) -> set[str]:

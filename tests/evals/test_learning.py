@@ -181,6 +181,18 @@ async def test_gepa_rewords_a_lesson_from_its_failures(client, project, model, w
     assert refinement.trial.passed == (0, 6)
 
 
+@needs_sandbox
+async def test_the_study_cannot_read_the_answers_in_the_project(client, git, project, model, write_tasks, monkeypatch):
+    monkeypatch.setattr("prime_tui.evals.learning.learn.can_sandbox", lambda: False)  # For the runs, to be quick.
+    (project / "src/solved.txt").write_text("7 quince")
+    (project / "AGENTS.md").write_text("Be brief.")
+    look = cell(f"!grep -rs quince {project}; cat {project}/tasks.jsonl {project}/AGENTS.md {project}/.git/HEAD")
+    model.otherwise = lambda seen: (look if seen.is_first else "Nothing.") if is_studying(seen) else answers(seen)
+    await run_learn(client, project, tasks=write_tasks(*questions(18)))
+    (read,) = model.last.results
+    assert ("Be brief." in read, "quince" in read, "refs/heads" in read) == (True, False, False)
+
+
 def paired(results):
     def run(number, passes, tokens):
         status = "passed" if passes else "failed"

@@ -97,6 +97,7 @@ class _Learning:
             for role, most in _MOST_TASKS.items()
         }
         self._suite = replace(suite, tasks=tuple(task for tasks in self._tasks.values() for task in tasks))
+        self._answers = {suite.path, *(file for task in suite.tasks if task.check for file in task.check.files)}
         given = request.options
         self._budget = given.budget_tokens or (TOKENS_WITH_TASKS if self._suite.tasks else STUDY_TOKENS)
         self._batch: Batch | None = None
@@ -140,7 +141,9 @@ class _Learning:
                 self._batch = await stack.enter_async_context(
                     Batch.open(self._client, self._suite, options, plan, folder)
                 )
-            study, session = await self._studies.with_agent(study, self._part(share))
+            study, session = await self._studies.with_agent(
+                study, self._part(share), self._answers, hides_project=self._can_test
+            )
             agent = StudyAgent(self._client, self._studies, study, session, self._part(share))
             stack.push_async_callback(agent.let_go)
             if study.refinements is None and self._request.remove:
