@@ -183,7 +183,9 @@ class Studies:
         def write(db: Tables) -> Study:
             viewer = Viewer.of_session(db, self._services.home, study.session_id or "")
             groups = [
-                [replace(e, lesson=writes.checked(e.lesson)) for e in edits] for edits in (tested, untested) if edits
+                [replace(e, lesson=writes.checked(e.lesson)) for e in study_data.with_sources(db, study, edits)]
+                for edits in (tested, untested)
+                if edits
             ]
             made = tuple(writes.begin(db, viewer, "refine", LEARNED, edits, reason).id for edits in groups)
             db.inbox.notify_owner(viewer.line[0].id, needs_acknowledging=False)

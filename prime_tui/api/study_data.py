@@ -1,12 +1,15 @@
 """Writing the files that a study's agent reads."""
 
+import itertools
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from prime_tui.agent.prompts import prompt
-from prime_tui.core.lessons import Version
+from prime_tui.core.events import CellResult
+from prime_tui.core.lessons import Edit, Version
 from prime_tui.core.studies import Study
 from prime_tui.harness.guard.secrets import redact
 from prime_tui.runtime.learning import traces
@@ -50,6 +53,24 @@ def lesson_files(db: Tables, study: Study, hidden: set[str]) -> dict[str, object
             if not traces.came_from(db, each, hidden)
         ],
     }
+
+
+def with_sources(db: Tables, study: Study, edits: Sequence[Edit]) -> list[Edit]:
+    """A draft that cites no history may rest on any of it, so the guard is shown any outside text in it."""
+    own = {each.id for root in db.sessions.some(filter(None, [study.session_id])) for each in db.sessions.subtree(root)}
+    outside = (
+        event.id
+        for agent, last in study.read_to.items()
+        for event, result in db.events.of_type(agent, CellResult, after=db.studies.read_to(agent))
+        if event.id <= last and any(a.kind == "mcp" or (a.kind == "web" and not a.failed) for a in result.actions)
+    )
+    first = tuple(itertools.islice(outside, 1))
+    return [
+        replace(edit, evidence=edit.evidence + first)
+        if all(each.session_id in own for each in db.events.some(edit.evidence))
+        else edit
+        for edit in edits
+    ]
 
 
 def write_json(folder: Path, files: Mapping[str, object]) -> None:

@@ -15,6 +15,7 @@ from prime_tui.evals.past_tasks import NotAllowed
 from prime_tui.evals.results_file import Run
 from prime_tui.evals.task_file import read_suite
 from prime_tui.evals.trial import TrialStopped, judge
+from tests.harness.guard.test_evidence import fetch  # noqa: F401
 from tests.support import Gate, cell, until
 from tests.support.learning import HARMS, HELPS, MEMORISES, answers, is_studying, plays, questions, run_learn, writes
 from tests.support.lessons import statuses, titles
@@ -191,6 +192,13 @@ async def test_the_study_cannot_read_the_answers_in_the_project(client, git, pro
     await run_learn(client, project, tasks=write_tasks(*questions(18)))
     (read,) = model.last.results
     assert ("Be brief." in read, "quince" in read, "refs/heads" in read) == (True, False, False)
+
+
+async def test_a_lesson_that_cites_nothing_rests_on_the_pages_in_the_history(client, project, model, run, fetch):  # noqa: F811
+    await run(f"{fetch}; print(page)")
+    model.will(cell("rlm.harness.create_memory('Kettles', 'A kettle holds two litres.')"), "Done.")
+    (refinement,) = (await run_learn(client, project)).refinements
+    assert "outside_text" in [each.check for each in refinement.edits[0].findings]
 
 
 def paired(results):
