@@ -103,6 +103,11 @@ class Studies:
     def can_confine(self) -> bool:
         return best_plan_mode(self._services.home, self.project, None) == "enforced"
 
+    @property
+    def asks_approval(self) -> bool:
+        """Whether the user's own sessions do. A study's agent never does."""
+        return load_config(self._services.home).approval != "off"
+
     async def with_agent(
         self, study: Study, options: Options, answers: Collection[Path], *, hides_project: bool
     ) -> tuple[Study, Session]:

@@ -24,7 +24,8 @@ _MOST_TRIED = 100
 
 
 class NotAllowed(PrimeError):
-    pass
+    def __init__(self) -> None:
+        super().__init__("Nothing was run. Install bubblewrap for a sandbox, or allow those commands with --yes.")
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ async def require_consent(client: Client, project: Path, checks: Sequence[str], 
     if not can_sandbox():
         _, worktree = await as_a_copy_of(client, project, Options())
         if not await consent(list(dict.fromkeys(filter(None, [worktree.setup, *checks])))):
-            raise NotAllowed("Nothing was run. Install bubblewrap for a sandbox, or allow those commands with --yes.")
+            raise NotAllowed
 
 
 def as_json_lines(tasks: Sequence[Task]) -> str:

@@ -13,8 +13,10 @@ from prime_tui.api import Options
 from prime_tui.core.lessons import Lesson
 from prime_tui.evals.past_tasks import NotAllowed
 from prime_tui.evals.results_file import Run
+from prime_tui.evals.run_settings import Plan
 from prime_tui.evals.task_file import read_suite
 from prime_tui.evals.trial import TrialStopped, judge
+from prime_tui.support.errors import UsageError
 from tests.harness.guard.test_evidence import fetch  # noqa: F401
 from tests.support import Gate, cell, until
 from tests.support.learning import HARMS, HELPS, MEMORISES, answers, is_studying, plays, questions, run_learn, writes
@@ -199,6 +201,28 @@ async def test_a_lesson_that_cites_nothing_rests_on_the_pages_in_the_history(cli
     model.will(cell("rlm.harness.create_memory('Kettles', 'A kettle holds two litres.')"), "Done.")
     (refinement,) = (await run_learn(client, project)).refinements
     assert "outside_text" in [each.check for each in refinement.edits[0].findings]
+
+
+async def test_a_stopped_study_outlives_a_refusal_and_a_typo(client, project, model, write_tasks, no_sandbox):
+    model.otherwise, path = plays(answers, HELPS), write_tasks(*questions(18))
+    with pytest.raises(TrialStopped):
+        await run_learn(client, project, tasks=path, options=Options(budget_tokens=10))
+    study = await client.studies(project).unfinished()
+    with pytest.raises(NotAllowed):
+        await run_learn(client, project, tasks=path, plan=Plan(is_fresh=True), consents=False)
+    assert "It abandons the study" in run_learn.plan
+    with pytest.raises(UsageError, match="e9 is not a learned lesson"):
+        await run_learn(client, project, tasks=path, remove="e9")
+    assert await client.studies(project).unfinished() == study
+
+
+async def test_approvals_are_not_dropped_unasked(client, project, model, run, configure, monkeypatch):
+    await run("1")
+    configure({"approval": "all"})
+    monkeypatch.setattr("prime_tui.api.studies.best_plan_mode", lambda *_: "advisory")
+    with pytest.raises(NotAllowed):
+        await run_learn(client, project, consents=False)
+    assert "its code runs as you" in run_learn.plan
 
 
 def paired(results):

@@ -1,5 +1,6 @@
 import json
 
+from prime_tui.api import Options
 from prime_tui.core.config import load_config
 from tests.harness.test_moments import STRUGGLE
 from tests.support import cell
@@ -22,6 +23,13 @@ async def test_the_offer_is_passed_over_and_then_taken_for_good(user, session, h
     assert load_config(home).refine.when_idle
     assert "## The user stepped in" in model.last.said
     assert "## A cell worked" not in model.last.said
+
+
+async def test_slash_learn_is_refused_with_no_harness(launch, client, project):
+    user = await launch(session=await client.create(project, Options(no_harness=True)))
+    await user.sees("enter send")
+    await user.type("/learn", "enter")
+    await user.sees("so it learns nothing")
 
 
 async def test_from_slash_learn_to_a_verdict_its_runs_and_the_chart(user, client, project, model, run, no_sandbox):

@@ -71,14 +71,17 @@ async def learn(client: Client, request: Request, supervisor: Supervisor) -> Rep
         await client.harness(studies.project).sync()
         suite = await _suite(client, request, supervisor)
         source = f"{f'remove {request.remove} ' if request.remove else ''}{suite.path if request.tasks else 'history'}"
-        study = await studies.unfinished()
+        study, abandoned = await studies.unfinished(), None
         if study and (study.source != source or request.plan.is_fresh):
-            await studies.finish(study)
-            study = None
+            study, abandoned = None, study
         if not (study := study or await studies.plan(source, {each.group for each in suite.tasks})):
             return Report(["There is nothing new to learn from."])
         learning = _Learning(client, request, supervisor, suite, study)
-        return await learning.run() if await learning.is_agreed() else Report(["Nothing was started."])
+        if not await learning.is_agreed(abandoned):
+            return Report(["Nothing was started."])
+        if abandoned:
+            await studies.finish(abandoned)
+        return await learning.run()
 
 
 class _Learning:
@@ -102,7 +105,7 @@ class _Learning:
         self._budget = given.budget_tokens or (TOKENS_WITH_TASKS if self._suite.tasks else STUDY_TOKENS)
         self._batch: Batch | None = None
 
-    async def is_agreed(self) -> bool:
+    async def is_agreed(self, abandoned: Study | None) -> bool:
         request, held_out = self._request, len(self._tasks["held_out"])
         options = (await configure(self._client, request.options, request.plan)).options
         self._request = replace(request, options=replace(request.options, model=options.model))
@@ -110,9 +113,15 @@ class _Learning:
             raise UsageError(
                 f"Testing a removal needs {FEWEST_TASKS} held-out tasks, and there are {self._held_out_count}."
             )
+        if request.remove and self._study.refinements is None:
+            await self._removal(request.remove)  # A wrong id must fail before anything is stored.
         lines = ["It goes on with the study that was cut short."] if self._study.id else []
+        if abandoned:
+            lines.append("It abandons the study that was cut short.")
         if not request.remove:
             lines.append(f"An agent of {options.model} will study what is new in this project's history.")
+        if is_unconfined := not (request.remove or self._studies.can_confine):
+            lines.append("There is no sandbox here, so its code runs as you, with no approvals.")
         if self._can_test:
             runs = 2 * held_out * request.plan.repeats
             if not request.remove:
@@ -126,6 +135,9 @@ class _Learning:
         lines.append(f"It stops at {tokens(self._budget)} tokens" + (f", or about {dollars(cost)}." if cost else "."))
         if not await self._supervisor.agrees("\n".join(lines)):
             return False
+        needs_consent = is_unconfined and self._studies.asks_approval
+        if needs_consent and not await self._supervisor.consents(["whatever the study's agent decides to run"]):
+            raise past_tasks.NotAllowed
         if checks := [each.check.command if each.check else "" for each in self._suite.tasks]:
             commands = [*checks, "whatever the agent of each run decides to run"]
             await past_tasks.require_consent(self._client, request.project, commands, self._supervisor.consents)

@@ -26,6 +26,8 @@ async def learn(chat: ChatContext, argument: str) -> None:
         return
     if project.learning:
         raise UsageError(f"A study is under way: {project.learning_step}. /learn stop ends it.")
+    if (await chat.session.setup()).settings.no_harness:
+        raise UsageError("This tree was started with --no-harness, so it learns nothing.")
 
     async def agrees(plan: str) -> bool:
         note = literal("Its agent will be in the Agents View. If you leave prime-tui, /learn goes on later.", MUTED)
