@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import itertools
+import shutil
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -167,6 +168,14 @@ class Studies:
 
         await self._store.write(write)
         return study
+
+    async def remove_copies(self, runs: Collection[str]) -> None:
+        """Those of the runs with these sessions. A study makes hundreds, and needs only their traces."""
+        for run in await self._store.read(lambda db: db.sessions.some(runs)):
+            if (copy := Path(run.cwd).parent).parent.resolve() == (
+                self._services.home.data_dir / "workspaces"
+            ).resolve():
+                await asyncio.to_thread(shutil.rmtree, copy, ignore_errors=True)
 
     async def drafts(self, study: Study) -> tuple[Edit, ...]:
         return await self._store.read(lambda db: db.trees.settings(study.session_id or "").drafts)

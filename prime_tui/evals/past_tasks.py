@@ -135,3 +135,5 @@ async def _failure(client: Client, task: Task, seconds: float) -> str | None:
         return await copy.failure(await copy.open(Options()), "", seconds)
     finally:
         shutil.rmtree(copy.folder, ignore_errors=True)
+        if copy.session:  # It is never stored, so nothing else would remove what its sandbox has made.
+            shutil.rmtree(client.home.session_dir(copy.session.id), ignore_errors=True)

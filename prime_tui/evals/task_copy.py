@@ -18,6 +18,7 @@ from prime_tui.support.text import duration
 class TaskCopy:
     def __init__(self, client: Client, task: Task, hidden: Set[Path]) -> None:
         self.folder = client.home.data_dir / "workspaces" / secrets.token_hex(6)
+        self.session: Session | None = None
         self._workspace = self.folder / "work"
         self._client = client
         self._task = task
@@ -35,7 +36,7 @@ class TaskCopy:
         await make_repository(self._workspace)
         if task.project:
             options, worktree = await as_a_copy_of(self._client, task.project, options)
-        session = await self._client.create(
+        session = self.session = await self._client.create(
             self._workspace, replace(options, context=str(context) if context else None)
         )
         if worktree and worktree.setup:

@@ -65,6 +65,7 @@ async def test_a_rule_is_learned_from_history_and_only_that(client, project, mod
     held_out = {max(Path(each.cwd).glob("[0-9]*.txt"), key=lambda path: int(path.stem)).stem for each in judged}
     assert (len(memorised), len(held_out), memorised & held_out) == (6, 6, set())
     assert sorted(project.iterdir()) == before
+    assert len(list((client.home.data_dir / "workspaces").iterdir())) == 12  # Those of the pairs that changed.
 
 
 async def test_with_few_tasks_it_is_untested_and_only_news_is_read(client, project, model, work, no_sandbox, configure):
@@ -102,9 +103,10 @@ async def test_without_a_sandbox_nothing_runs_unless_allowed(client, project, wo
 async def test_past_work_is_written_as_tasks_that_outlive_pruning(home, project, model, work, command, run, session):
     await work(1)
     await run("open('b.txt', 'w'); await bash('make test || true')")
-    escape = project / "escaped"
+    escape, sessions = project / "escaped", set((home.data_dir / "sessions").iterdir())
     status, _, err = await command("harness", "tasks", "-o", "../tasks.jsonl", "--check", f"touch {escape}; true")
     assert (status, "1 task." in err, "Left out" in err, escape.exists()) == (0, True, True, False)
+    assert set((home.data_dir / "sessions").iterdir()) == sessions
 
     shutil.rmtree(home.data_dir / "checkpoints")
     (task,) = read_suite(project.parent / "tasks.jsonl").tasks

@@ -166,8 +166,14 @@ class _Learning:
             tell("the guard is reading its lessons")
             await agent.until_reviewed()
             await self._gate(agent.study)
+            refinements = await self._studies.refinements(agent.study)
+            changed = [task for each in refinements if each.trial for task in each.trial.changed]
+            shown = {session for task in changed for session in (task.without, task.with_it)}
+            await agent.remove_copies(
+                e for e in (self._batch.attempts if self._batch else ()) if e.session not in shown
+            )
         await self._studies.finish(agent.study)
-        return self._report(agent.study, await self._studies.refinements(agent.study))
+        return self._report(agent.study, refinements)
 
     @property
     def _untested(self) -> str:

@@ -68,6 +68,7 @@ class Search:
             list({job.run.key: job for job in jobs}.values()),
             lambda: self._tell(f"trying tasks: {plural(len(batch.ended), 'run')} so far"),
         )
+        await self._agent.remove_copies(batch.ended[job.run.key] for job in jobs if job.run.key in batch.ended)
         if batch.halt:
             raise TrialStopped(batch.halt)
         return [batch.ended[job.run.key] for job in jobs]

@@ -1,7 +1,7 @@
 """The agent of a study, and its budget."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from prime_tui.api import Client, Options, Result, Session
@@ -9,6 +9,7 @@ from prime_tui.api.studies import Studies
 from prime_tui.core.studies import Study
 from prime_tui.evals.failures import OUT_OF_BUDGET, Halt
 from prime_tui.evals.learning.selection import Drafts
+from prime_tui.evals.results_file import Run
 from prime_tui.evals.trial import TrialStopped
 
 _FOR_READING = 0.8
@@ -62,6 +63,9 @@ class StudyAgent:
         await self.session.attach()
         if (result := await self.session.result()).outcome == "limit" and (await self.session.view(limit=0)).pause:
             raise TrialStopped(Halt(result.text, 3))
+
+    async def remove_copies(self, runs: Iterable[Run]) -> None:
+        await self._studies.remove_copies([each.session for each in runs])
 
     async def let_go(self) -> None:
         await self.session.let_go()
