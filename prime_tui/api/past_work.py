@@ -18,6 +18,7 @@ from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.paths import private_dir
 
+_VENV_FOLDER = re.compile(r"""[^\s()"'=;&|]*venv/bin/""")
 _TEST_FILE = re.compile(r"(^|/)(tests?|spec|__tests__|testdata)/|(^|/)(test_|conftest\.)|[._-](test|spec)s?\.\w+$")
 
 
@@ -83,9 +84,7 @@ class PastWork:
     def _in_a_copy(self, command: str, root: SessionInfo) -> str:
         """A path into the project would test the project itself. Its virtual environment is not in a copy."""
         within = os.path.relpath(root.cwd, self.project)
-        command = re.sub(r"\S*\.?venv/bin/", "", command).replace(
-            str(self.project), os.path.relpath(self.project, root.cwd)
-        )
+        command = _VENV_FOLDER.sub("", command).replace(str(self.project), os.path.relpath(self.project, root.cwd))
         return command if within == "." else f"cd {shlex.quote(within)} && {command}"
 
     async def _files_of(self, tree: str) -> dict[str, Blob]:

@@ -16,6 +16,7 @@ from prime_tui.evals.results_file import Run
 from prime_tui.evals.run_settings import Plan
 from prime_tui.evals.task_file import read_suite
 from prime_tui.evals.trial import TrialStopped, judge
+from prime_tui.runtime.learning import past_prompts
 from prime_tui.support.errors import UsageError
 from tests.harness.guard.test_evidence import fetch  # noqa: F401
 from tests.support import Gate, cell, until
@@ -225,6 +226,24 @@ async def test_approvals_are_not_dropped_unasked(client, project, model, run, co
     with pytest.raises(NotAllowed):
         await run_learn(client, project, consents=False)
     assert "its code runs as you" in run_learn.plan
+
+
+@pytest.mark.parametrize(
+    ("ran", "check"),
+    [
+        ("cd api && timeout 60 pytest -q 2>&1 | tail -5", "cd api && timeout 60 pytest -q"),
+        ("go test -run 'Parse|Print' ./...; echo $?", "go test -run 'Parse|Print' ./..."),
+        ("echo it's done || make test &> log", "make test"),
+        ("git commit -m 'Mend; pytest passes'", None),
+    ],
+)
+def test_the_test_command_is_found_in_what_an_agent_ran(ran, check):
+    assert past_prompts.tests_run_by(ran) == check
+
+
+async def test_two_gates_in_a_virtual_environment_make_one_check(client, project, session):
+    gates = f"(.venv/bin/pytest) && (CI=1 {project}/.venv/bin/mypy)"
+    assert client.studies(project).past._in_a_copy(gates, await session.info()) == "(pytest) && (CI=1 mypy)"
 
 
 def paired(results):

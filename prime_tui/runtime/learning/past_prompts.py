@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from prime_tui.core.events import CellResult, Event, GateRan, RunEnded, UserMessage
 
 _TEST_COMMAND = re.compile(
-    r"(\w+=\S* )*(\S+ run |npx )?(\S*python[\d.]*( -\w)* -m )?"
+    r"(\w+=\S* )*(timeout \S+ )?(\S+ run |npx )?(\S*python[\d.]*( -\w)* -m )?"
     r"(\S*pytest|unittest|tox|jest|vitest|rspec|ctest"
     r"|(npm|pnpm|yarn|bun|cargo|go|make|mvn|dotnet|just) (run )?(test|check))\b"
 )
+_SIMPLE_COMMAND = re.compile(r"""(?:"[^"\n]*"|'[^'\n]*'|[^&|;\n]|(?<!&)&(?!&))+""")
 _MOST_CHECKS = 3
 
 
@@ -59,9 +60,9 @@ def prompts_in(events: Iterable[Event]) -> Iterator[PastPrompt]:
 
 def tests_run_by(command: str) -> str | None:
     """Without what only shapes its output, and with any `cd` before it."""
-    parts = [each.strip() for each in re.split(r"&&|\|\|?|[;\n]", command)]
+    parts = [each.strip() for each in _SIMPLE_COMMAND.findall(command)]
     for place, part in enumerate(parts):
         if _TEST_COMMAND.match(part):
             moves = [each for each in parts[:place] if each.startswith("cd ")]
-            return " && ".join([*moves, re.sub(r"\s*\d?>.*", "", part)])
+            return " && ".join([*moves, re.sub(r"\s*[\d&]?>.*", "", part)])
     return None
