@@ -64,7 +64,7 @@ class Studies:
             fresh = {traces.group_of(db, root) for root in roots if traces.has_news(db, root)}
             roles = (
                 known
-                | _split(set(task_groups) - known.keys(), known)
+                | _split(set(task_groups) - known.keys(), len(known.keys() & task_groups))
                 | dict.fromkeys(sessions - {*known, *task_groups}, _SHARES[0])
             )
             # Once a session has judged, it is history like any other. A task from a file has no history to read.
@@ -228,10 +228,10 @@ class Studies:
         return Viewer.of_project(db, self._services.home, str(self.project))
 
 
-def _split(groups: set[str], known: Mapping[str, Role]) -> dict[str, Role]:
+def _split(groups: set[str], earlier: int) -> dict[str, Role]:
     """In equal shares over time, and in an order that owes nothing to what the groups hold."""
     ordered = sorted(groups, key=lambda name: hashlib.sha256(name.encode()).digest())
-    return dict(zip(ordered, itertools.islice(itertools.cycle(_SHARES), len(known) % len(_SHARES), None), strict=False))
+    return dict(zip(ordered, itertools.islice(itertools.cycle(_SHARES), earlier % len(_SHARES), None), strict=False))
 
 
 def _work_in(project: Path) -> list[Path]:

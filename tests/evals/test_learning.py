@@ -246,6 +246,19 @@ async def test_two_gates_in_a_virtual_environment_make_one_check(client, project
     assert client.studies(project).past._in_a_copy(gates, await session.info()) == "(pytest) && (CI=1 mypy)"
 
 
+async def test_sessions_without_tasks_do_not_skew_the_split(client, project, model):
+    studies, roles = client.studies(project), {}
+    for number in range(1, 4):
+        for _ in range(2):
+            model.will("Fine.")
+            await (session := await client.create(project)).prompt("Say fine.")
+            await session.result()
+        study = await studies.begin(await studies.plan("history", [f"task {n}" for n in range(number)]))
+        await studies.finish(study)
+        roles = study.roles
+    assert [roles[f"task {n}"] for n in range(3)] == ["study", "held_out", "validation"]
+
+
 def paired(results):
     def run(number, passes, tokens):
         status = "passed" if passes else "failed"

@@ -205,7 +205,7 @@ class _Learning:
         agent.study = await self._studies.propose(study, chosen.kept, chosen.untested, reason, spent)
 
     async def _gate(self, study: Study) -> None:
-        if not (study.tested and study.refinements and (batch := self._batch)):
+        if not (self._can_test and study.tested and study.refinements and (batch := self._batch)):
             return
         number, job = study.refinements[0], batch.job
         planned = [
