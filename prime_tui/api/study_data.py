@@ -88,7 +88,7 @@ def digest(found: Sequence[Trace]) -> str:
     lines = [f"{each.agent} {each.result}" for each in found if each.result.startswith("failed")]
     lines += [f"{each.agent} [{moment.id}] {moment.text}" for each in found for moment in each.moments]
     shown = "".join(f"- {redact(one_line(line, 200))}\n" for line in lines[:_IN_A_DIGEST])
-    return f"\nSome of the {len(lines):,} failures and moments:\n{shown}" if lines else ""
+    return f"\nFailures and moments to start from ({len(lines):,} in all):\n{shown}" if lines else ""
 
 
 def _in_force(db: Tables, version: Version, project: Path) -> dict[str, object]:

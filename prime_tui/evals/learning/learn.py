@@ -31,6 +31,7 @@ from prime_tui.support.text import dollars, plural, tokens
 STUDY_TOKENS = 1_000_000
 TOKENS_WITH_TASKS = 10_000_000
 _STUDYS_SHARE = 0.2
+_FATES = {"applied": "It is in force.", "held": "It waits for your review.", "pending": "It waits for your review."}
 _MOST_TASKS: dict[Role, int] = {"study": 12, "validation": 12, "held_out": 40}
 
 
@@ -93,6 +94,7 @@ class _Learning:
         self._study = study
         by_role = {role: [e for e in suite.tasks if study.roles.get(e.group) == role] for role in _MOST_TASKS}
         self._held_out_count = len(by_role["held_out"])
+        self._withheld = self._held_out_count + len(by_role["validation"])
         self._can_test = self._held_out_count >= FEWEST_TASKS and bool(request.remove or by_role["validation"])
         # With no trial to come, a task is only run if there is no trace of it yet.
         self._tasks = {
@@ -122,6 +124,8 @@ class _Learning:
             lines.append(f"An agent of {options.model} will study what is new in this project's history.")
         if is_unconfined := not (request.remove or self._studies.can_confine):
             lines.append("There is no sandbox here, so its code runs as you, with no approvals.")
+        if not request.remove and self._withheld:
+            lines.append(f"{plural(self._withheld, 'task')} will be kept from it, to test lessons with.")
         if self._can_test:
             runs = 2 * held_out * request.plan.repeats
             if not request.remove:
@@ -177,8 +181,9 @@ class _Learning:
 
     @property
     def _untested(self) -> str:
-        needed = f"A verdict needs {FEWEST_TASKS} held-out tasks, and others to choose by."
-        return f"{needed} There are {self._held_out_count} so far."
+        if self._held_out_count >= FEWEST_TASKS:
+            return "A verdict also needs validation tasks, and there are none."
+        return f"A verdict needs {FEWEST_TASKS} held-out tasks, and it has {self._held_out_count} so far."
 
     def _part(self, share: float) -> Options:
         given = self._request.options
@@ -228,7 +233,7 @@ class _Learning:
             titles = ", ".join(f"{'removing ' if e.is_deletion else ''}{e.lesson.title!r}" for e in each.edits)
             why = "No task was affected by it." if self._can_test else self._untested
             verdict = f"{each.trial.verdict_in_words}. {each.trial.story}." if each.trial else f"untested. {why}"
-            fate = "It is in force." if each.status == "applied" else "It waits for your review."
+            fate = _FATES.get(each.status, "It is not in force.")
             lines.append(f"{each.name}, {titles}: {verdict} {fate}")
         lines += [f"Not proposed: {each}" for each in study.refused]
         return Report(lines or ["The study found nothing to propose."], refinements)
