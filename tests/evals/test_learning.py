@@ -76,6 +76,7 @@ async def test_with_few_tasks_it_is_untested_and_only_news_is_read(client, proje
     report = await run_learn(client, project)
     assert "'Endings': untested." in report.lines[0]
     assert "stops at 1M tokens" in run_learn.plan
+    assert (await (await client.resume("learn")).info()).paused is None
     assert await statuses(client.harness(project)) == {"r1": "held"}
 
     requests = len(model.requests)

@@ -170,6 +170,7 @@ class _Learning:
             tell("the guard is reading its lessons")
             await agent.until_reviewed()
             await self._gate(agent.study)
+            await agent.end()
             refinements = await self._studies.refinements(agent.study)
             changed = [task for each in refinements if each.trial for task in each.trial.changed]
             shown = {session for task in changed for session in (task.without, task.with_it)}

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from prime_tui.api import Client, Options, Result, Session
+from prime_tui.api.evaluation import end_tree
 from prime_tui.api.studies import Studies
 from prime_tui.core.studies import Study
 from prime_tui.evals.failures import OUT_OF_BUDGET, Halt
@@ -66,6 +67,10 @@ class StudyAgent:
 
     async def remove_copies(self, runs: Iterable[Run]) -> None:
         await self._studies.remove_copies([each.session for each in runs])
+
+    async def end(self) -> None:
+        """Merely letting go would list it as stopped."""
+        await end_tree(self._client, self.session, ended_well=True)
 
     async def let_go(self) -> None:
         await self.session.let_go()
