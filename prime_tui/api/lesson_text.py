@@ -8,7 +8,7 @@ from pathlib import Path
 
 from prime_tui.api.harness import ChangeDetail, LessonWithFiles, RefinementDetail, RollbackPlan
 from prime_tui.core.lesson_triage import addressed_to_user, faults, is_serious
-from prime_tui.core.lessons import Lesson, Refinement, Status, Version
+from prime_tui.core.lessons import LEARNED, Lesson, Refinement, Status, Version
 from prime_tui.harness.guard.secrets import redact as redact
 from prime_tui.harness.rollback import Settlement
 from prime_tui.harness.writes import checked, why_approval_is_needed
@@ -103,9 +103,10 @@ def headline(refinement: Refinement) -> str:
 def provenance(detail: RefinementDetail) -> str:
     refinement = detail.refinement
     cost = f"{tokens(refinement.tokens)} tokens" + ("" if refinement.cost is None else f", {dollars(refinement.cost)}")
-    trigger = "" if refinement.trigger in ("a cell", "/refine") else refinement.trigger
+    trigger = "" if refinement.trigger in ("a cell", "/refine", LEARNED) else refinement.trigger
+    author = "a study" if refinement.trigger == LEARNED else _AUTHORS[refinement.author]
     parts = [
-        f"by {_AUTHORS[refinement.author]}" + (f" in {detail.session_name}" if detail.session_name else ""),
+        f"by {author}" + (f" in {detail.session_name}" if detail.session_name else ""),
         " ".join(filter(None, [trigger, one_line(refinement.instructions, 100)])),
         cost if refinement.tokens else "",
     ]

@@ -81,6 +81,10 @@ class Studies:
 
         return await self._store.read(read)
 
+    async def count_withheld(self) -> int:
+        """The sessions that no study may read yet."""
+        return await self._store.read(lambda db: len(db.sessions.some(_hidden(db.studies.roles(str(self.project))))))
+
     async def begin(self, study: Study) -> Study:
         def write(db: Tables) -> Study:
             db.studies.set_roles(study.project, study.roles)

@@ -25,6 +25,8 @@ class Study:
     asked: int = 0
     rounds: tuple[tuple[Edit, ...], ...] = ()
     """Its agent's drafts after each time that it was asked."""
+    has_agent_failed: bool = False
+    """Its model could not do an agent's work, so plain requests take its place."""
     replies: dict[str, str] = field(default_factory=dict)
     """Of its side calls, by a digest of the question."""
     refinements: tuple[int, ...] | None = None

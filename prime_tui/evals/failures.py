@@ -34,6 +34,12 @@ class Ending:
 OUT_OF_BUDGET = Halt("The budget is spent. To go on, run this again with a larger one.", 3)
 
 
+def is_beyond_the_model(result: Result) -> bool:
+    """Whether trying again would fail in the same way, though the server works."""
+    is_its_own = _OF_THE_MODEL.search(result.text) or " wrote its call as text " in result.text
+    return result.outcome == "failed" and bool(is_its_own)
+
+
 def misconfigured(text: str) -> Ending:
     return Ending("error", text, Halt(text, 2))
 

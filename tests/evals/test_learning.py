@@ -165,6 +165,19 @@ async def test_removing_a_harmful_lesson_is_tested(client, project, model, write
     assert await titles(harness) == ["Endings"]
 
 
+async def test_a_model_that_cannot_be_an_agent_still_drafts(client, project, model, write_tasks, no_sandbox, configure):
+    def reply(seen):
+        if seen.system.startswith("You improve one lesson"):
+            return "Records end with {}.".format(re.search(r"not '\d+ (\w+)", seen.said)[1])
+        return "" if is_studying(seen) else answers(seen)
+
+    configure({"refine.review": "none"})
+    model.otherwise = reply
+    report = await run_learn(client, project, tasks=write_tasks(*questions(18)))
+    assert (report.refinements[0].trial.passed, report.refinements[0].status) == ((0, 6), "held")
+    assert "could not work as the study's agent" in report.lines[1]
+
+
 async def test_gepa_rewords_a_lesson_from_its_failures(client, project, model, write_tasks, no_sandbox):
     pytest.importorskip("gepa")
 

@@ -76,7 +76,9 @@ async def learn(client: Client, request: Request, supervisor: Supervisor) -> Rep
         if study and (study.source != source or request.plan.is_fresh):
             study, abandoned = None, study
         if not (study := study or await studies.plan(source, {each.group for each in suite.tasks})):
-            return Report(["There is nothing new to learn from."])
+            kept = 0 if request.tasks else await studies.count_withheld()
+            why = f" The tasks of {plural(kept, 'session')} are kept unread, for a later trial."
+            return Report([f"There is nothing new to learn from.{why if kept else ''}"])
         learning = _Learning(client, request, supervisor, suite, study)
         if not await learning.is_agreed(abandoned):
             return Report(["Nothing was started."])
@@ -204,8 +206,11 @@ class _Learning:
     async def _propose(self, agent: StudyAgent, chosen: Selection) -> None:
         spent = {each.group for each in self._tasks["validation"] if not self._request.remove}
         spent |= {each.group for each in self._tasks["held_out"] if chosen.kept}
-        reason = "You asked whether it is needed." if self._request.remove else (await agent.session.info()).summary
+        reason = "" if agent.study.has_agent_failed else (await agent.session.info()).summary
+        reason = "You asked whether it is needed." if self._request.remove else reason
         study = replace(agent.study, refused=tuple(chosen.refusals))
+        if agent.study.has_agent_failed:
+            study = replace(study, read_to={})
         if self._request.remove:  # Nothing was studied, so all that was new stays so.
             study = replace(study, roles={name: role for name, role in study.roles.items() if role != "study"})
         agent.study = await self._studies.propose(study, chosen.kept, chosen.untested, reason, spent)
@@ -236,6 +241,8 @@ class _Learning:
             verdict = f"{each.trial.verdict_in_words}. {each.trial.story}." if each.trial else f"untested. {why}"
             fate = _FATES.get(each.status, "It is not in force.")
             lines.append(f"{each.name}, {titles}: {verdict} {fate}")
+        if study.has_agent_failed:
+            lines.append("The model could not work as the study's agent, so it was only asked about failed tasks.")
         lines += [f"Not proposed: {each}" for each in study.refused]
         return Report(lines or ["The study found nothing to propose."], refinements)
 

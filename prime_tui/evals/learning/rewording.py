@@ -15,7 +15,7 @@ from prime_tui.evals.task_file import Task
 T = TypeVar("T")
 RunTasks = Callable[[Sequence[Task], Drafts], Coroutine[Any, Any, list[Run]]]
 RUNS_FOR_EACH_TASK = 4
-_LONGEST_LESSON = 2000
+LONGEST_LESSON = 2000
 _TEMPLATE = """\
 An agent was given this lesson:
 ```
@@ -134,7 +134,7 @@ def _is_prose(edit: Edit) -> bool:
 
 def _with_texts(drafts: Drafts, texts: Mapping[str, str]) -> Drafts:
     def reworded(edit: Edit, text: str) -> Edit:
-        is_usable = 0 < len(text.strip()) <= _LONGEST_LESSON
+        is_usable = 0 < len(text.strip()) <= LONGEST_LESSON
         return replace(edit, lesson=replace(edit.lesson, content=text.strip())) if is_usable else edit
 
     return tuple(reworded(each, texts.get(str(place), "")) for place, each in enumerate(drafts))

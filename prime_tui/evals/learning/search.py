@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from prime_tui.core.lessons import Edit, Lesson
 from prime_tui.evals.batch import Batch
 from prime_tui.evals.learning import rewording
 from prime_tui.evals.learning.selection import Drafts, Selection, gain, select
@@ -11,9 +12,16 @@ from prime_tui.evals.learning.study_agent import StudyAgent
 from prime_tui.evals.results_file import Run
 from prime_tui.evals.task_file import Task
 from prime_tui.evals.trial import TrialStopped
-from prime_tui.support.text import plural
+from prime_tui.support.text import one_line, plural
 
 _ROUNDS = 3
+_FAILURES_SHOWN = 6
+_FIRST_LESSON = """\
+An agent failed these tasks:
+
+{}
+
+Write a lesson of at most three sentences that would help on other tasks of this kind. Give only the lesson."""
 
 
 class Search:
@@ -37,16 +45,20 @@ class Search:
         agent, unseen, seen = self._agent, partial(self._try, self._validation), partial(self._try, self._studied)
         first = await self._try([each for each in self._studied if not each.project], ())  # Past work has its traces.
         self._tell("studying")
-        drafts = await agent.drafts(0, _results(first))
+        drafts = await agent.drafts(0, _results(first), may_fail=bool(self._validation))
+        if agent.study.has_agent_failed and not drafts:
+            drafts = await self._draft_from_failures()
         if not (self._validation and drafts):
             return Selection(untested=list(drafts))
         best = latest = await select(drafts, unseen, seen)
         for number in range(1, _ROUNDS):
             failures = [each for each in await seen(best.kept) if each.status == "failed"]
-            if not failures or agent.is_out_of_budget:
+            is_done = number >= len(agent.study.rounds) and (agent.is_out_of_budget or agent.study.has_agent_failed)
+            if is_done or not failures:
                 break
             self._tell("studying what still fails")
-            earlier, drafts = drafts, await agent.drafts(number, _results(failures), "\n".join(latest.report))
+            earlier, report = drafts, "\n".join(latest.report)
+            drafts = await agent.drafts(number, _results(failures), report, may_fail=True)
             if drafts == earlier:
                 break
             latest = await select(drafts, unseen, seen)
@@ -57,6 +69,18 @@ class Search:
         if can_improve and rewording.is_available() and not agent.is_out_of_budget:
             best.kept = await rewording.reword(best.kept, self._studied, self._validation, self._try, agent.reflect)
         return best
+
+    async def _draft_from_failures(self) -> Drafts:
+        """One request with no tool, which a small model can answer."""
+        runs = zip(self._studied, await self._try(self._studied, ()), strict=True)
+        failures = [
+            f"Task: {one_line(task.prompt, 1000)}\n{run.reason}" for task, run in runs if run.status == "failed"
+        ]
+        if not failures:
+            return ()
+        reply = await self._agent.reflect(_FIRST_LESSON.format("\n\n".join(failures[:_FAILURES_SHOWN])))
+        text = one_line(reply, rewording.LONGEST_LESSON)
+        return (Edit(lesson=Lesson("prompt_note", "For tasks like these", text), scope="project"),) if text else ()
 
     async def _try(self, tasks: Sequence[Task], drafts: Drafts) -> list[Run]:
         if not (tasks and (batch := self._batch)):

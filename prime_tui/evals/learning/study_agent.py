@@ -8,7 +8,7 @@ from prime_tui.api import Client, Options, Result, Session
 from prime_tui.api.evaluation import end_tree
 from prime_tui.api.studies import Studies
 from prime_tui.core.studies import Study
-from prime_tui.evals.failures import OUT_OF_BUDGET, Halt
+from prime_tui.evals.failures import OUT_OF_BUDGET, Halt, is_beyond_the_model
 from prime_tui.evals.learning.selection import Drafts
 from prime_tui.evals.results_file import Run
 from prime_tui.evals.trial import TrialStopped
@@ -26,7 +26,7 @@ class StudyAgent:
         self._studies = studies
         self._options = options
 
-    async def drafts(self, number: int, results: Mapping[str, str], report: str = "") -> Drafts:
+    async def drafts(self, number: int, results: Mapping[str, str], report: str = "", *, may_fail: bool) -> Drafts:
         """After its round of that number, counted from 0. A round that is done is not done again."""
         if number < len(self.study.rounds):
             return self.study.rounds[number]
@@ -39,6 +39,8 @@ class StudyAgent:
             self.is_out_of_budget = True
             await self.session.tree.stop()
             await self.session.tree.until_stopped()
+        elif may_fail and is_beyond_the_model(result):
+            self.study = replace(self.study, has_agent_failed=True)
         elif result.outcome not in ("done", "blocked"):
             halt = Halt(f"The study has not finished. {result.text}", result.exit_code)
             raise TrialStopped(OUT_OF_BUDGET if result.outcome == "limit" else halt)
