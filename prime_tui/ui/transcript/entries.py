@@ -77,14 +77,15 @@ def entries_of(
     `left_off` is the newest event that there was at the user's last visit.
     """
     results: dict[int, dict[str, ev.CellResult]] = {}
-    reply_id, asked_at, waited = 0, 0.0, 0.0
+    reply_id, waited = 0, 0.0
+    asked_at: float | None = None
     for event in (*events, *later):
         if isinstance(event.body, ev.AssistantMessage):
-            reply_id, asked_at, waited = event.id, 0.0, 0.0
+            reply_id, asked_at, waited = event.id, None, 0.0
         elif isinstance(event.body, Asked):
             asked_at = event.time
-        elif isinstance(event.body, Answer | ev.CellResult) and asked_at:
-            asked_at, waited = 0.0, waited + event.time - asked_at
+        elif isinstance(event.body, Answer | ev.CellResult) and asked_at is not None:
+            asked_at, waited = None, waited + event.time - asked_at
         if isinstance(result := event.body, ev.CellResult):
             if waited:  # The time that the user took to answer is not the cell's.
                 result, waited = replace(result, seconds=max(0, result.seconds - waited)), 0.0
