@@ -99,8 +99,9 @@ async def test_it_works_on_a_full_disk(home, tmp_path, release):
         pytest.skip("This system does not let a user mount a private tmpfs.")
     await fill(home, tmp_path, release)
     if release == "0.1.0":
+        # It has no reserve, so the room to upgrade it must come from the session's own files.
         (folder := home.session_dir(agent("old", 0).header.id)).mkdir(parents=True)
-        (folder / "kernel.log").write_bytes(bytes(500_000))
+        (folder / "kernel.log").write_bytes(bytes(1_000_000))
     words = ("unshare", "-rm", "sh", "-c", ON_A_FULL_DISK, "sh", home.data_dir, disk, sys.executable)
     process = await asyncio.create_subprocess_exec(*words, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     out, err = await process.communicate()
