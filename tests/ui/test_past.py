@@ -5,7 +5,8 @@ from tests.support import cell, until
 async def say(user, model, text, *replies):
     model.will(*replies)
     await user.type(text, "enter")
-    await user.sees(replies[-1], "enter send")
+    await user.sees(replies[-1])
+    await user.no_longer_sees("enter steer")
 
 
 async def test_a_rewind_from_the_keyboard_brings_back_a_deleted_file_and_an_old_value(

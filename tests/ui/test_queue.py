@@ -136,7 +136,7 @@ async def test_a_queued_item_is_edited_by_the_rules_of_the_prompt(user, gate):
 async def test_one_row_gives_a_feature_its_slash_command_everywhere(launch, session, model, monkeypatch):
     monkeypatch.setitem(COMMANDS, "shout", SlashCommand("/shout TEXT", "say it loudly"))
     model.will(Say("half way through", gate=Gate()))
-    user = await launch(session=session, text="start", size=(100, 90))
+    user = await launch(session=session, text="start", size=(100, 120))
     await user.sees("half way")
     await user.type("?")
     await user.sees("/shout TEXT")
@@ -158,7 +158,7 @@ async def test_ctrl_s_interrupts_and_sends_the_prompt_or_else_the_queue(user, mo
     await user.press("ctrl+s")
     await user.sees("■ Interrupted", "› right now", "second", "later   afterwards")
     await user.press("ctrl+s")
-    await user.sees("answer to", "› afterwards", "enter send")
+    await user.sees("answer to", "› afterwards", "enter learn from it")
     await user.press("ctrl+s")
     await user.sees("There is nothing to send")
 
