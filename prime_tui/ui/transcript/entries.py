@@ -85,7 +85,8 @@ def entries_of(
         elif isinstance(event.body, Asked):
             asked_at = event.time
         elif isinstance(event.body, Answer | ev.CellResult) and asked_at is not None:
-            asked_at, waited = None, waited + event.time - asked_at
+            waited += event.time - asked_at
+            asked_at = None
         if isinstance(result := event.body, ev.CellResult):
             if waited:  # The time that the user took to answer is not the cell's.
                 result, waited = replace(result, seconds=max(0, result.seconds - waited)), 0.0
