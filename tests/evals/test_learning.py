@@ -165,11 +165,14 @@ async def test_removing_a_harmful_lesson_is_tested(client, project, model, write
     assert await titles(harness) == ["Endings"]
 
 
-async def test_a_model_that_cannot_be_an_agent_still_drafts(client, project, model, write_tasks, no_sandbox, configure):
+@pytest.mark.parametrize("answer", ["", "Lesson 1: calculate with care."])
+async def test_a_model_that_cannot_be_an_agent_still_drafts(
+    client, project, model, write_tasks, no_sandbox, configure, answer
+):
     def reply(seen):
         if seen.system.startswith("You improve one lesson"):
             return "Records end with {}.".format(re.search(r"not '\d+ (\w+)", seen.said)[1])
-        return "" if is_studying(seen) else answers(seen)
+        return answer if is_studying(seen) else answers(seen)
 
     configure({"refine.review": "none"})
     model.otherwise = reply

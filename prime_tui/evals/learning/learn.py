@@ -242,7 +242,8 @@ class _Learning:
             fate = _FATES.get(each.status, "It is not in force.")
             lines.append(f"{each.name}, {titles}: {verdict} {fate}")
         if study.has_agent_failed:
-            lines.append("The model could not work as the study's agent, so it was only asked about failed tasks.")
+            asked = " It was only asked about failed tasks." if study.replies else ""
+            lines.append(f"The model could not work as the study's agent, so the history is still unread.{asked}")
         lines += [f"Not proposed: {each}" for each in study.refused]
         return Report(lines or ["The study found nothing to propose."], refinements)
 

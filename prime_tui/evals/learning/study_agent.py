@@ -7,6 +7,7 @@ from dataclasses import replace
 from prime_tui.api import Client, Options, Result, Session
 from prime_tui.api.evaluation import end_tree
 from prime_tui.api.studies import Studies
+from prime_tui.core.events import CellResult
 from prime_tui.core.studies import Study
 from prime_tui.evals.failures import OUT_OF_BUDGET, Halt, is_beyond_the_model
 from prime_tui.evals.learning.selection import Drafts
@@ -40,6 +41,9 @@ class StudyAgent:
             await self.session.tree.stop()
             await self.session.tree.until_stopped()
         elif may_fail and is_beyond_the_model(result):
+            self.study = replace(self.study, has_agent_failed=True)
+        elif result.outcome == "done" and not drafts and not await self._has_run_code():
+            # Its data can only be read by code, so finding nothing says nothing of the history.
             self.study = replace(self.study, has_agent_failed=True)
         elif result.outcome not in ("done", "blocked"):
             halt = Halt(f"The study has not finished. {result.text}", result.exit_code)
@@ -76,6 +80,9 @@ class StudyAgent:
 
     async def let_go(self) -> None:
         await self.session.let_go()
+
+    async def _has_run_code(self) -> bool:
+        return any(isinstance(each.body, CellResult) for each in (await self.session.view()).events)
 
     async def _until_settled(self) -> Result:
         self.session = self._client.session(await self.session.info())
