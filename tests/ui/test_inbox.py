@@ -24,7 +24,8 @@ async def test_after_a_night_away_six_needs_of_fifty_agents_take_nine_keys(launc
         return await client.descendants([await session.info()])
 
     async def is_quiet():
-        return len(await entries_of(client)()) == 6 and sum(each.outcome == "done" for each in await agents()) == 39
+        # The 36 workers without a need are done, and the four leads that wait for no answer.
+        return len(await entries_of(client)()) == 6 and sum(each.outcome == "done" for each in await agents()) == 40
 
     await until(is_quiet, 120)
     assert (len(everyone := await agents()), {len(each.ancestors) for each in everyone}) == (50, {0, 1, 2})
