@@ -13,6 +13,7 @@ from prime_tui.core.lessons import Edit, Version
 from prime_tui.core.studies import Study
 from prime_tui.harness.guard.secrets import redact
 from prime_tui.runtime.learning import traces
+from prime_tui.runtime.learning.guard_input import outside_text_in
 from prime_tui.runtime.learning.traces import Trace
 from prime_tui.store import Tables
 from prime_tui.support.codec import to_plain
@@ -61,8 +62,8 @@ def with_sources(db: Tables, study: Study, edits: Sequence[Edit]) -> list[Edit]:
     outside = (
         event.id
         for agent, last in study.read_to.items()
-        for event, result in db.events.of_type(agent, CellResult, after=db.studies.read_to(agent))
-        if event.id <= last and any(a.kind == "mcp" or (a.kind == "web" and not a.failed) for a in result.actions)
+        for event, _ in db.events.of_type(agent, CellResult, after=db.studies.read_to(agent))
+        if event.id <= last and any(outside_text_in(event))
     )
     first = tuple(itertools.islice(outside, 1))
     return [

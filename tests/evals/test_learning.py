@@ -5,6 +5,7 @@ import json
 import random
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -218,6 +219,16 @@ async def test_the_study_cannot_read_the_answers_in_the_project(client, git, pro
 
 async def test_a_lesson_that_cites_nothing_rests_on_the_pages_in_the_history(client, project, model, run, fetch):  # noqa: F811
     await run(f"{fetch}; print(page)")
+    model.will(cell("rlm.harness.create_memory('Kettles', 'A kettle holds two litres.')"), "Done.")
+    (refinement,) = (await run_learn(client, project)).refinements
+    assert "outside_text" in [each.check for each in refinement.edits[0].findings]
+
+
+async def test_restarting_an_mcp_server_does_not_hide_a_later_page(client, project, model, ask, configure, fetch):  # noqa: F811
+    server = Path(__file__).parents[1] / "support/mcp_server.py"
+    configure({"mcp.lab.command": sys.executable, "mcp.lab.args": ["-P", str(server), "stdio"]})
+    model.will(cell("await mcp.restart('lab')"), cell(f"{fetch}; print(page)"), "Read.")
+    await ask(await client.create(project))
     model.will(cell("rlm.harness.create_memory('Kettles', 'A kettle holds two litres.')"), "Done.")
     (refinement,) = (await run_learn(client, project)).refinements
     assert "outside_text" in [each.check for each in refinement.edits[0].findings]

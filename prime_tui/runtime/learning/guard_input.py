@@ -113,7 +113,7 @@ def _outside_text(db: Tables, version: Version, evidence: list[Evidence]) -> Ite
     if not evidence:
         # Only /refine can cite nothing, and it has read all of these. A cell that names no evidence cites itself.
         for event in _back_from(db, db.refinements.get(version.refinement).event_id):
-            yield from _read_in(event)
+            yield from outside_text_in(event)
     searched: set[int] = set()
     for cited in db.events.some(each.event_id for each in evidence if each.origin not in ("user", "missing")):
         if isinstance(cited.body, AssistantMessage):
@@ -122,7 +122,7 @@ def _outside_text(db: Tables, version: Version, evidence: list[Evidence]) -> Ite
             if isinstance(event.body, RunEnded) or event.id in searched:
                 break
             searched.add(event.id)
-            yield from _read_in(event)
+            yield from outside_text_in(event)
 
 
 def _read_by_cells(db: Tables, event: Event, reply: AssistantMessage) -> Iterator[OutsideText]:
@@ -130,13 +130,13 @@ def _read_by_cells(db: Tables, event: Event, reply: AssistantMessage) -> Iterato
     results = {body.call_id: each for each, body in later}
     for call in reply.calls:
         if call.id in results:
-            yield from _read_in(results[call.id])
+            yield from outside_text_in(results[call.id])
         # The cell that writes a lesson may still be running, and then only its code shows what it reads.
         elif found := _OUTSIDE_CALL.search(code_in(call.arguments)):
             yield OutsideText(event.id, "web" if found[0].startswith("web") else "mcp", found[0])
 
 
-def _read_in(event: Event) -> Iterator[OutsideText]:
+def outside_text_in(event: Event) -> Iterator[OutsideText]:
     if isinstance(event.body, CellResult):
         for action in event.body.actions:
             if action.kind == "web" and not action.failed:
