@@ -44,7 +44,7 @@ from prime_tui.providers.types import AssistantTurn, Delta, ModelSpec, Reply
 from prime_tui.runtime.base.clock import Clock
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.base.setup import Setup
-from prime_tui.runtime.model.client import FixedCaller, ModelClient, TreeRequests
+from prime_tui.runtime.model.client import ModelClient
 from prime_tui.store import Store
 from prime_tui.support.errors import PrimeError
 from prime_tui.support.paths import Home
@@ -204,7 +204,7 @@ async def _findings(setup: Setup, name: str) -> AsyncGenerator[Finding, None]:
         session = await store.write(
             lambda db: db.sessions.get(db.sessions.create(cwd=".", project=".", model=name, thinking="low"))
         )
-        client = ModelClient(services, FixedCaller(session, setup), TreeRequests(), waits_for_quota=False)
+        client = ModelClient.without_runner(services, session, setup)
         try:
             spec = await client.describe(name)
         except PrimeError as error:

@@ -10,7 +10,7 @@ from prime_tui.api.review import Review
 from prime_tui.core.diffs import Left, Side
 from prime_tui.core.events import UserMessage
 from prime_tui.runtime.model.aside_model import AsideModel
-from prime_tui.runtime.model.client import FixedCaller, ModelClient, TreeRequests
+from prime_tui.runtime.model.client import ModelClient
 from prime_tui.runtime.workspace import committing, merging, overlaps, reverting
 from prime_tui.runtime.workspace.plan import shown
 from prime_tui.runtime.workspace.repository import DIFF
@@ -27,8 +27,11 @@ _MOST_OF_DIFF = 40_000
 class Commit:
     """One that is ready to be made."""
 
-    paths: list[str]
     prepared: committing.PreparedCommit
+
+    @property
+    def paths(self) -> list[str]:
+        return self.prepared.paths
 
     @property
     def warnings(self) -> list[str]:
@@ -96,14 +99,14 @@ class ReviewActions:
                 await review.whole.without(review.left),
             )
             prepared = await committing.of_checkpoints(checkout, review.whole.repository, review.whole.old, taken)
-        return Commit(prepared.paths, prepared)
+        return Commit(prepared)
 
     async def draft_message(self, commit: Commit) -> str:
         """By the aside model, at the cost of the agent's tree."""
         view, setup = await self._review.session.view(limit=0), await self._review.session.setup()
         if view.pause or view.info.paused:
             raise PrimeError(f"{view.info.name} is paused or stopped, and sends no request.")
-        client = ModelClient(self._services, FixedCaller(view.info, setup), TreeRequests(), waits_for_quota=False)
+        client = ModelClient.without_runner(self._services, view.info, setup)
         aside = AsideModel(client, setup.config.aside_model, "commit")
         try:
             async with asyncio.timeout(_DRAFT_SECONDS):

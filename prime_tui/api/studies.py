@@ -29,7 +29,7 @@ from prime_tui.runtime.base.git import GitError, run_git
 from prime_tui.runtime.base.location import best_plan_mode
 from prime_tui.runtime.learning import traces
 from prime_tui.runtime.model.aside_model import AsideModel
-from prime_tui.runtime.model.client import FixedCaller, ModelClient, TreeRequests
+from prime_tui.runtime.model.client import ModelClient
 from prime_tui.runtime.ownership.owner import Owner
 from prime_tui.runtime.state import attention, creation, user_input
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
@@ -188,7 +188,7 @@ class Studies:
         """It is charged to the study's tree, and is not made again when the study resumes."""
         if (key := hashlib.sha256(question.encode(errors="replace")).hexdigest()) not in study.replies:
             info, setup = await session.info(), await session.setup()
-            client = ModelClient(self._services, FixedCaller(info, setup), TreeRequests(), waits_for_quota=False)
+            client = ModelClient.without_runner(self._services, info, setup)
             reply = await AsideModel(client, None, "learn").reply_to(prompt("reword"), question)
             study = await self.save(study, replies=study.replies | {key: setup.secrets.redact(reply)})
         return study, study.replies[key]

@@ -1,4 +1,4 @@
-"""How subcommands print. Results go to stdout, and remarks to stderr."""
+"""How subcommands print. Results go to stdout, and remarks and questions to stderr."""
 
 import json
 import sys
@@ -7,6 +7,15 @@ from collections.abc import Sequence
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def is_attended() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def says_yes(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def print_json(value: object) -> None:

@@ -12,6 +12,7 @@ Scope = Literal["session", "project", "global"]
 Author = Literal["user", "agent", "refine"]
 LEARNED = "learn"
 """The trigger of a refinement that a study has proposed."""
+NO_HARNESS = "This tree was started with --no-harness, so it learns nothing."
 Status = Literal["pending", "held", "applied", "rejected", "rolled_back", "superseded"]
 """A superseded edit is one that a person rewrote before approving it, or whose folder changed again."""
 Check = Literal[

@@ -68,7 +68,7 @@ async def run_evaluation(batch: Batch, lessons: tuple[int, ...], on_progress: Pr
 def summarise(batch: Batch) -> Summary:
     order = {task.id: index for index, task in enumerate(batch.suite.tasks)}
     runs = sorted(batch.ended.values(), key=lambda run: (order[run.task], run.repeat))
-    rates = means_by_task((run, run.status == "passed") for run in runs if run.is_scored)
+    rates = means_by_task((run, run.has_passed) for run in runs if run.is_scored)
     passed, failed, errors = (sum(run.status == each for run in runs) for each in ("passed", "failed", "error"))
     return Summary(
         suite=batch.suite.name,

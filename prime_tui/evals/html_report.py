@@ -75,7 +75,7 @@ def _chart(runs: list[Run], spent: Callable[[Run], float], label: Callable[[floa
         ]
     path, dots, score = f"M{_LEFT} {_BOTTOM}", [], 0.0
     for run in sorted(runs, key=spent):
-        score += (run.status == "passed") / repeats[run.content] / len(repeats)  # Tasks weigh the same.
+        score += run.has_passed / repeats[run.content] / len(repeats)  # Tasks weigh the same.
         x, y = _place(spent(run) / most, score)
         path += f"H{x}V{y}"
         title = f"<title>{_text(run.task)}: {label(spent(run))}</title>"

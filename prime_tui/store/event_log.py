@@ -117,10 +117,10 @@ class EventLog(Table):
         )
         return [event_from(row) for row in rows]
 
-    def of_session(self, session_id: str, *, after: int) -> list[Event]:
+    def of_session(self, session_id: str, *, after: int, limit: int = -1) -> list[Event]:
         """On any branch, oldest first."""
-        query = "select * from events where session_id = ? and id > ? order by id"
-        return [event_from(row) for row in self._db.execute(query, (session_id, after))]
+        query = "select * from events where session_id = ? and id > ? order by id limit ?"
+        return [event_from(row) for row in self._db.execute(query, (session_id, after, limit))]
 
     def commands_in_tree(self, root_id: str) -> list[tuple[str | None, bool]]:
         """Each shell command that its agents ran, or None for a gate, and whether it passed."""
@@ -136,9 +136,7 @@ class EventLog(Table):
 
     def around(self, session_id: str, event_id: int, count: int) -> list[Event]:
         """That many events of its branch until it, and of the session after it."""
-        query = "select * from events where session_id = ? and id > ? order by id limit ?"
-        later = [event_from(row) for row in self._db.execute(query, (session_id, event_id, count))]
-        return self.ending_at(event_id, limit=count) + later
+        return self.ending_at(event_id, limit=count) + self.of_session(session_id, after=event_id, limit=count)
 
     def latest_id(self) -> int:
         return int(self._db.execute("select coalesce(max(id), 0) from events").fetchone()[0])

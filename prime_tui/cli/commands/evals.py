@@ -3,7 +3,7 @@
 import argparse
 import asyncio
 import sys
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ async def evaluate(home: Home, arguments: argparse.Namespace) -> int:
         lessons = () if arguments.no_harness else tuple(each.id for each in await harness.entries())
         async with Batch.open(client, suite, options_from(arguments), plan, folder) as batch:
             with _Bar() as bar:
-                halt = await unless_halted(run_evaluation(batch, lessons, bar.show)) or batch.halt
+                halt = await _unless_halted(run_evaluation(batch, lessons, bar.show)) or batch.halt
             summary = summarise(batch)
             write_private(folder / REPORT_FILE, html_report.render(summary))
     exit_code = halt.exit_code if halt else int(summary.errors + summary.unfinished > 0)
@@ -70,9 +70,14 @@ async def trial(home: Home, arguments: argparse.Namespace) -> int:
         else:
             print(f"r{reference.number} {verdict}")
 
+    return await run_resumable(home, work)
+
+
+async def run_resumable(home: Home, work: Callable[[Client], Coroutine[Any, Any, None]]) -> int:
+    """Returns the exit code. If a signal or a limit stops the work, it says why."""
     async with Client.open(home) as client:
         try:
-            halt = await unless_halted(work(client))
+            halt = await _unless_halted(work(client))
         except TrialStopped as stop:
             halt = Halt(str(stop), stop.exit_code)
     if halt:
@@ -94,7 +99,7 @@ def plan_from(arguments: argparse.Namespace) -> Plan:
     )
 
 
-async def unless_halted(work: Coroutine[Any, Any, None]) -> Halt | None:
+async def _unless_halted(work: Coroutine[Any, Any, None]) -> Halt | None:
     task = asyncio.create_task(work)
     if status := await until_signalled(task):
         return Halt("Interrupted. The same command goes on from here.", status)

@@ -1,7 +1,6 @@
 """`prime-tui harness`, `skills` and `trust`."""
 
 import argparse
-import sys
 import textwrap
 import time
 from collections.abc import Awaitable, Callable
@@ -11,7 +10,7 @@ from pathlib import Path
 from prime_tui.api import Client, Conflict, Overtaken, lesson_text
 from prime_tui.api.harness import Harness, RefinementDetail
 from prime_tui.cli.json_records import change_record, lesson_record, refinement_record
-from prime_tui.cli.output import print_json, print_table, say
+from prime_tui.cli.output import is_attended, print_json, print_table, say, says_yes
 from prime_tui.core.lesson_triage import Waiting
 from prime_tui.core.lessons import Lesson, Reference, Scope, Version
 from prime_tui.support.codec import to_plain
@@ -193,10 +192,8 @@ async def _approve_batch(harness: Harness, arguments: argparse.Namespace) -> Non
 def _confirm(lines: list[str], question: str, arguments: argparse.Namespace) -> None:
     """A script is told, but not asked."""
     say(printable("\n".join(lines)))
-    if not arguments.yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
-        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise PrimeError("Nothing was approved.")
+    if not arguments.yes and is_attended() and not says_yes(question):
+        raise PrimeError("Nothing was approved.")
 
 
 @_verb

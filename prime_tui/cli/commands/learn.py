@@ -6,15 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from prime_tui.api import Client
-from prime_tui.cli.commands.evals import plan_from, unless_halted
+from prime_tui.cli.commands.evals import plan_from, run_resumable
 from prime_tui.cli.json_records import refinement_record
-from prime_tui.cli.output import print_json, say
+from prime_tui.cli.output import is_attended, print_json, say, says_yes
 from prime_tui.cli.session_from_flags import options_from
 from prime_tui.evals import past_tasks
-from prime_tui.evals.failures import Halt
 from prime_tui.evals.learning import learn as learning
 from prime_tui.evals.run_settings import Plan
-from prime_tui.evals.trial import TrialStopped
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home, absolute, existing_dir, project_root, write_private
 from prime_tui.support.text import one_line, plural, printable, revealed
@@ -29,22 +27,16 @@ async def learn(home: Home, arguments: argparse.Namespace) -> int:
     supervisor = learning.Supervisor(partial(_agrees, arguments), partial(_consents, arguments), _Status().show)
 
     async def work(client: Client) -> None:
-        report = await learning.learn(client, request, supervisor)
-        supervisor.tell("")
+        try:
+            report = await learning.learn(client, request, supervisor)
+        finally:
+            supervisor.tell("")
         if arguments.json:
             print_json({"report": report.lines, "refinements": list(map(refinement_record, report.refinements))})
         else:
             print(printable("\n".join(report.lines)))
 
-    async with Client.open(home) as client:
-        try:
-            halt = await unless_halted(work(client))
-        except TrialStopped as stop:
-            halt = Halt(str(stop), stop.exit_code)
-    if halt:
-        supervisor.tell("")
-        say(f"prime-tui: {one_line(halt.text, 2000)}")
-    return halt.exit_code if halt else 0
+    return await run_resumable(home, work)
 
 
 async def tasks(home: Home, arguments: argparse.Namespace) -> int:
@@ -73,22 +65,13 @@ async def tasks(home: Home, arguments: argparse.Namespace) -> int:
 async def _agrees(arguments: argparse.Namespace, plan: str) -> bool:
     """A script is told, but not asked: its budget is its consent."""
     say(printable(plan))
-    return arguments.yes or not _is_attended() or _asks("Start?")
+    return arguments.yes or not is_attended() or says_yes("Start?")
 
 
 async def _consents(arguments: argparse.Namespace, commands: list[str]) -> bool:
     say("There is no sandbox here, so these would run as you, in copies of the project:")
     say("\n".join(f"  {revealed(each)}" for each in commands))
-    return arguments.yes or (_is_attended() and _asks("Run them?"))
-
-
-def _is_attended() -> bool:
-    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
-
-
-def _asks(question: str) -> bool:
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return arguments.yes or (is_attended() and says_yes("Run them?"))
 
 
 class _Status:

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from prime_tui.core.commands import Refine
 from prime_tui.core.events import AssistantMessage
-from prime_tui.core.lessons import Kind, Refinement, Version
+from prime_tui.core.lessons import NO_HARNESS, Kind, Refinement, Version
 from prime_tui.harness import writes
 from prime_tui.harness.context_selection import is_importable
 from prime_tui.harness.drafts import save_draft
@@ -17,7 +17,7 @@ from prime_tui.harness.skill_files import package_of
 from prime_tui.kernel.host_calls import HostCalls
 from prime_tui.runtime.base.host_arguments import read_arguments
 from prime_tui.runtime.feature import Feature
-from prime_tui.runtime.learning.refiner import NO_HARNESS, Refiner, ask_to_refine
+from prime_tui.runtime.learning.refiner import Refiner, ask_to_refine
 from prime_tui.store import Tables
 from prime_tui.store.lesson_exposures import How
 from prime_tui.support.errors import UsageError, suggest

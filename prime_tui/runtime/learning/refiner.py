@@ -15,7 +15,7 @@ from prime_tui.agent.withdrawn_lessons import without_withdrawn
 from prime_tui.core.commands import Refine
 from prime_tui.core.config import RefineConfig
 from prime_tui.core.events import CellResult, Notice, Refined
-from prime_tui.core.lessons import LEARNED, Finding, Refinement, Version
+from prime_tui.core.lessons import LEARNED, NO_HARNESS, Finding, Refinement, Version
 from prime_tui.core.moments import Moment, has_failed
 from prime_tui.harness import writes
 from prime_tui.harness.guard import model_review
@@ -32,8 +32,6 @@ from prime_tui.store import StoreError, Tables
 from prime_tui.store.inbox import InboxItem
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import one_line
-
-NO_HARNESS = "This tree was started with --no-harness, so it learns nothing."
 
 NOTICED = "when idle"
 """How the trigger of a refinement that `refine.when_idle` started begins."""

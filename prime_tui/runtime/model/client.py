@@ -46,9 +46,7 @@ class Caller(Protocol):
 
 
 @dataclass(frozen=True)
-class FixedCaller:
-    """For a request that no runner makes."""
-
+class _FixedCaller:
     session: SessionInfo
     setup: Setup
 
@@ -110,6 +108,11 @@ class ModelClient:
         self._callers = self._paused = 0
         self._limits = ModelLimits(services.store)
         self._cache = PromptCache(services, caller.session.id)
+
+    @classmethod
+    def without_runner(cls, services: Services, session: SessionInfo, setup: Setup) -> "ModelClient":
+        """For a request that no runner makes. It never waits for a quota."""
+        return cls(services, _FixedCaller(session, setup), TreeRequests(), waits_for_quota=False)
 
     @property
     def is_in_use(self) -> bool:

@@ -26,8 +26,8 @@ T = TypeVar("T")
 _LABEL_COLUMN = 32
 _FRAME_LINES = 8
 """A dialog's border, title and hints, and a line above and below it."""
-_WIDTH = 96
-"""A dialog's, as in the stylesheet."""
+DIALOG_WIDTH = 96
+"""As in the stylesheet."""
 _TYPING_SECONDS = 0.5
 _MAX_DIFF = 300_000
 
@@ -311,7 +311,7 @@ class EditDialog(Dialog[str]):
 
     def on_resize(self, event: events.Resize) -> None:
         """The text gives way to a long error, such as a hook's output."""
-        lines = literal(self._error).wrap(self.app.console, max(1, min(event.size.width, _WIDTH) - 4))
+        lines = literal(self._error).wrap(self.app.console, max(1, min(event.size.width, DIALOG_WIDTH) - 4))
         self._area.styles.max_height = max(2, event.size.height - _FRAME_LINES - len(lines))
 
     def action_save(self) -> None:

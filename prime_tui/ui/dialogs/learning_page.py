@@ -12,18 +12,18 @@ from prime_tui.api.learning_trend import Trend
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import dollars, plural, tokens
 from prime_tui.ui.context import UiContext
-from prime_tui.ui.dialogs.basic import Page
+from prime_tui.ui.dialogs.basic import DIALOG_WIDTH, Page
 from prime_tui.ui.style import ACCENT, MUTED, line, spread
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _ROWS = 2
 _MARGIN = 8
-_WIDEST, _FRAME = 96, 8
+_FRAME = 8
 _WIDEST_BAR = 4
 
 
 async def show_learning_page(ui: UiContext) -> None:
-    width = min(ui.app.size.width, _WIDEST) - _FRAME - _MARGIN
+    width = min(ui.app.size.width, DIALOG_WIDTH) - _FRAME - _MARGIN
     trend = await ui.client.studies(ui.project.path).trend(width)
     if not trend.sessions:
         raise UsageError("This project has no session to chart yet.")

@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 
 from prime_tui.api import Options
+from prime_tui.core.lessons import NO_HARNESS
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import absolute
 from prime_tui.support.text import revealed
@@ -27,7 +28,7 @@ async def learn(chat: ChatContext, argument: str) -> None:
     if project.learning:
         raise UsageError(f"A study is under way: {project.learning_step}. /learn stop ends it.")
     if (await chat.session.setup()).settings.no_harness:
-        raise UsageError("This tree was started with --no-harness, so it learns nothing.")
+        raise UsageError(NO_HARNESS)
 
     async def agrees(plan: str) -> bool:
         note = literal("Its agent will be in the Agents View. If you leave prime-tui, /learn goes on later.", MUTED)

@@ -21,7 +21,7 @@ from prime_tui.providers.errors import ProviderError
 from prime_tui.runtime.base.clock import Clock
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.model.aside_model import AsideModel
-from prime_tui.runtime.model.client import FixedCaller, ModelClient, TreeRequests
+from prime_tui.runtime.model.client import ModelClient
 from prime_tui.store import Store
 from prime_tui.support.codec import from_plain
 from prime_tui.support.errors import PrimeError
@@ -73,7 +73,7 @@ async def reviewer(model: str) -> AsyncIterator[AsideModel]:
             )
             services = Services(scratch, store, Clock())
             try:
-                client = ModelClient(services, FixedCaller(session, setup), TreeRequests(), waits_for_quota=False)
+                client = ModelClient.without_runner(services, session, setup)
                 yield AsideModel(client, model, "review")
             finally:
                 await services.close()
