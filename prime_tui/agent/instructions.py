@@ -26,11 +26,11 @@ class Instructions:
 
 
 def load_instructions(
-    cwd: Path, project: Path, read: Callable[[Path, int], str], *, is_trusted: bool
+    cwd: Path, project: Path, read: Callable[[Path, int], str], *, is_trusted: bool, users_folder: Path | None = None
 ) -> Iterator[Instructions]:
-    """Outermost first, each followed by what it imports. No file comes twice."""
+    """The user's own first, and then the outermost, each followed by what it imports. No file comes twice."""
     seen: set[str] = set()
-    for top in _instruction_files(cwd):
+    for top in _instruction_files([*filter(None, [users_folder]), *reversed(cwd.parents), cwd]):
         pending, room, count = [(top, 0, top.parent)], MAX_INSTRUCTION_BYTES, 0
         while pending:
             path, depth, bounds = pending.pop()
@@ -66,9 +66,9 @@ def _imports_in(text: str, folder: Path) -> Iterator[Path]:
             yield path
 
 
-def _instruction_files(cwd: Path) -> Iterator[Path]:
+def _instruction_files(folders: list[Path]) -> Iterator[Path]:
     """One per directory: where both exist, CLAUDE.md is usually a copy or a pointer."""
-    for folder in (*reversed(cwd.parents), cwd):
+    for folder in folders:
         try:
             names = {name.lower(): name for name in sorted(os.listdir(folder), reverse=True)}
         except OSError:

@@ -13,19 +13,27 @@ from prime_tui.core.events import (
     Compact,
     Compacted,
     Event,
+    FeatureEvent,
     Message,
     Note,
     Notice,
     RunEnded,
     Spoken,
     ToolCall,
+    UserMessage,
 )
 from prime_tui.store import Store, Tables
 from prime_tui.store.inbox import InboxItem
 from prime_tui.store.sessions import SessionChanges, SessionInfo
+from prime_tui.support.errors import PrimeError
+from prime_tui.support.text import one_line
 
 RetryStore = Callable[[Callable[[], Awaitable[None]]], Awaitable[None]]
 """Repeats a step until the store takes it."""
+
+
+class PromptRefused(PrimeError):
+    """It ends the run, unless the agent has other work."""
 
 
 def deliverable(session: SessionInfo, pending: list[InboxItem]) -> list[InboxItem]:
@@ -155,20 +163,51 @@ class Journal:
             await self.append(note)
         return is_news
 
-    async def deliver(self) -> None:
-        """Move the inbox's due messages to the branch, each exactly once, and bring `events` up to date."""
-        if not await self.refresh():
+    async def deliver(self, before_prompt: Callable[[UserMessage], Awaitable[list[Note]]]) -> None:
+        """Move the inbox's due messages to the branch, each exactly once, and bring `events` up to date.
+
+        A prompt is followed by the notes that `before_prompt` gives it. One that is refused never reaches the branch.
+        """
+        if not (due := await self.refresh()):
             return
         session_id, is_working = self.session.id, self.awaits_reply
+        checked: dict[UserMessage, list[Note] | PromptRefused] = {}
 
-        def move(db: Tables) -> None:
+        def unchecked(items: list[InboxItem]) -> list[UserMessage]:
+            bodies = (item.body for item in items if item.lane != "later")
+            return [body for body in bodies if isinstance(body, UserMessage) and body not in checked]
+
+        def move(db: Tables) -> list[UserMessage]:
+            """Does nothing, and returns them, if more prompts have come meanwhile."""
             due = deliverable(db.sessions.get(session_id), db.inbox.pending(session_id))
             due = [item for item in due if item.lane != "later"]
-            if is_working or any(item.lane == "steer" for item in due):
+            if not (newer := unchecked(due)) and (is_working or any(item.lane == "steer" for item in due)):
                 for item in due:
                     assert isinstance(item.body, Message), "Commands only travel in the control and later lanes."
                     db.inbox.remove(item)
-                    db.events.append(session_id, item.body)
+                    for body in _as_delivered(item.body, checked):
+                        db.events.append(session_id, body)
+            return newer
 
-        await self._store.write(move)
+        prompts = unchecked(due)
+        while True:
+            for message in prompts:
+                try:
+                    checked[message] = await before_prompt(message)
+                except PromptRefused as error:
+                    checked[message] = error
+            if not (prompts := await self._store.write(move)):
+                break
         await self.refresh()
+        for refusal in (each for each in checked.values() if isinstance(each, PromptRefused)):
+            if not self.awaits_reply:
+                raise refusal
+            await self.append(Notice(str(refusal), "error"))
+
+
+def _as_delivered(message: Message, checked: dict[UserMessage, list[Note] | PromptRefused]) -> list[Body]:
+    if not isinstance(message, UserMessage):
+        return [message]
+    if isinstance(notes := checked[message], PromptRefused):
+        return [FeatureEvent("prompt_refused", f"not sent: {one_line(message.text, 80)}", message.text)]
+    return [message, *notes]

@@ -59,12 +59,14 @@ class Agent:
         incomplete = self._overflows = 0
         has_run_cells = False
         while True:
-            await journal.deliver()
+            await journal.deliver(self._hooks.before_prompt)
             if has_run_cells:
                 has_run_cells = False
                 await self._break_repetition()
                 await self._hooks.after_cells()
             await self._compact_if_asked()
+            if not journal.awaits_reply:
+                await self._hooks.before_finish()
             if not journal.awaits_reply:
                 await self._hooks.after_run()
                 return journal.last_reply.text if journal.last_reply else ""

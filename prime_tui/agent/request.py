@@ -47,6 +47,8 @@ from prime_tui.providers.types import (
 
 LOST_CELL = "This cell was cut short when prime-tui stopped, and was not run again. Its effects are unknown."
 MAX_ANSWER = 12_000
+SYSTEM_TOPIC = "system"
+"""Such a note ends the system prompt. It is on the branch, so that a request still depends on nothing else."""
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -78,7 +80,7 @@ class GrowingRequest:
         turns = [*builder.turns, *builder.open_exchange]
         if turns and isinstance(turns[-1], AssistantTurn):  # As after a compaction that kept only a reply.
             turns.append(UserTurn((Text(from_harness("Go on.")),)))
-        system = prompt("system")
+        system = "\n\n".join(filter(None, [prompt("system"), builder.added_to_system]))
         counted = builder.counted_tokens or (len(system) + len(TOOL.description)) // CHARACTERS_PER_TOKEN + 50
         estimate = counted + estimate_tokens(*turns[builder.counted_turns :])
         return Request(system, tuple(turns), (TOOL,), thinking, cache_key=cache_key, estimated_input=estimate)
@@ -148,6 +150,7 @@ class _Builder:
         self.counted_turns = 0
         """The provider's own count of the first turns. Only the rest is estimated."""
         self.model = model
+        self.added_to_system = ""
         self._standing: tuple[Note, ...] = ()
         self._call_ids: set[str] = set()
         self._results: dict[str, ResultTurn] = {}
@@ -178,7 +181,9 @@ class _Builder:
             from_harness("Some of what the user said earlier, word for word:"),
             *(each.text for each in folded.user_words),
         ]
-        texts = [*map(wording, folded.standing), *(said if folded.user_words else ()), notes]
+        self.added_to_system = next((each.text for each in folded.standing if each.topic == SYSTEM_TOPIC), "")
+        standing = (each for each in folded.standing if each.topic != SYSTEM_TOPIC)
+        texts = [*map(wording, standing), *(said if folded.user_words else ()), notes]
         self._standing = folded.standing
         self._after_results += (UserTurn((Text(text if text.strip() else "(empty message)"),)) for text in texts)
 
@@ -193,6 +198,8 @@ class _Builder:
             if result := self._results.get(body.call_id):
                 text, images = self._with_images(event.id, body.output or "(no output)", body.images)
                 self._results[body.call_id] = ResultTurn(result.call_id, text, images, body.status != "ok")
+        elif isinstance(body, Note) and body.topic == SYSTEM_TOPIC:
+            self.added_to_system = body.text
         elif isinstance(body, Withdrawn):
             self._after_results.append(
                 UserTurn((Text(from_harness(prompt("withdrawn", names="; ".join(body.names)))),))

@@ -100,6 +100,7 @@ class SessionKernel:
                 kernel = self._kernel
                 assert kernel
                 await kernel.offer_skills(await self._hooks.importable_skills())
+                await kernel.define_functions()
                 live.begin(RUNNING_A_CELL, call_id=call_id)
                 await kernel.run(cell)
             finally:

@@ -25,4 +25,14 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}\n[...]\n{text[-(limit // 2) :]}"
 
 
-STANDING_TOPICS = ("instructions", "environment", "mcp", "context", "goal", "plan")
+STANDING_TOPICS = (
+    "instructions",
+    "environment",
+    "mcp",
+    "context",
+    "goal",
+    "plan",
+    "system",
+    "extensions",
+    "session_start",
+)

@@ -94,11 +94,13 @@ class Agents:
 
     async def send(self, agents: Sequence[SessionInfo], line: str, *, queued: bool, interrupts: bool) -> Sent:
         """A prompt or a command. If it is wrong for any of them, as with an unknown skill, none gets it."""
-        command, sessions = parse_for_inbox(line), {each.id: Session(self._owner, each) for each in agents}
+        sessions = {each.id: Session(self._owner, each) for each in agents}
+        by_tree = {each.root_id: each for each in sessions.values()}  # Trees may differ in the user's own commands.
+        parsed = {root_id: await parse_for_inbox(each, line) for root_id, each in by_tree.items()}
         messages = {}
         for agent in agents:
             try:
-                if command:
+                if command := parsed[agent.root_id]:
                     await sessions[agent.id].check(command)
                 else:
                     messages[agent.id] = await sessions[agent.id].compose(line)
@@ -108,7 +110,7 @@ class Agents:
                 raise UsageError(f"Nothing was sent. {agent.name}: {error}") from error
 
         async def send(session: Session) -> None:
-            if command:
+            if command := parsed[session.root_id]:
                 await session.command(command, queued=queued)
             elif interrupts:
                 await session.interrupt_and_send(messages[session.id])

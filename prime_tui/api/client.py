@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from prime_tui.api.agents import Agents
 from prime_tui.api.alerts import Alert, follow_alerts
+from prime_tui.api.extensions import Extensions
 from prime_tui.api.harness import Harness
 from prime_tui.api.models import Models
 from prime_tui.api.options import Options, change_session, setup_for_new
@@ -33,6 +34,8 @@ from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.paths import Home, existing_dir, project_root, repository_of
 
 if TYPE_CHECKING:
+    from prime_tui.api.mcp import McpServers
+    from prime_tui.api.packages import Packages
     from prime_tui.api.studies import Studies
 
 logging.getLogger("prime_tui").addHandler(logging.NullHandler())
@@ -82,9 +85,10 @@ class Client:
         """A new root session. It is listed, and kept, once something has been sent to it."""
         options, folder = options or Options(), existing_dir(cwd)
         project = project_root(folder)
-        options = replace(options, trust_project=options.trust_project or bool(await self.trust_in(project)))
+        trusts_extensions = options.trust_project or bool(await self.trust_in(project, of_extensions=True))
+        options = replace(options, trust_project=trusts_extensions or bool(await self.trust_in(project)))
         setup = setup_for_new(self.home, folder, options)
-        unused = [] if options.trust_project else needing_trust(self.home, folder)
+        unused = [] if trusts_extensions else needing_trust(self.home, folder, is_trusted=options.trust_project)
         model = options.model or setup.credentials.default_model()
         if model is None:
             raise NoModel
@@ -96,7 +100,7 @@ class Client:
             project=str(project),
             model=model,
             thinking=options.thinking or setup.config.thinking,
-            settings=setup.settings,
+            settings=replace(setup.settings, trust_extensions=trusts_extensions),
             limits=options.applied_to(setup.config.limits),
             name=options.name,
             warning=f"Ignored without /trust or --trust-project: {', '.join(unused)}." if unused else "",
@@ -118,6 +122,21 @@ class Client:
         from prime_tui.api.studies import Studies  # Imported late: few commands learn.
 
         return Studies(self._owner, project_root(existing_dir(cwd)))
+
+    def extensions(self, cwd: str | Path = ".") -> Extensions:
+        return Extensions(self._owner.services, str(project_root(existing_dir(cwd))))
+
+    def packages(self) -> "Packages":
+        from prime_tui.api.packages import Packages  # Imported late: few commands install.
+
+        return Packages(self._owner.services, str(project_root(existing_dir("."))))
+
+    async def mcp_servers(self, cwd: str | Path = ".") -> "McpServers":
+        from prime_tui.api.mcp import McpServers  # Imported late: few commands start servers.
+
+        project = project_root(existing_dir(cwd))
+        setup = self.setup_in(self.home, project, Options(trust_project=bool(await self.trust_in(project))))
+        return McpServers(self._owner.services, setup, str(project))
 
     async def latest(self, cwd: str | Path = ".") -> SessionInfo:
         """The root session used last in this directory's project."""
@@ -157,9 +176,12 @@ class Client:
 
         return await self._store.read(read)
 
-    async def trust_in(self, checkout: str | Path) -> bool | None:
+    async def trust_in(self, checkout: str | Path, *, of_extensions: bool = False) -> bool | None:
         """The user's answer for a project, or None if they have not been asked."""
-        return await self._store.read(lambda db: db.projects.is_trusted(repository_of(checkout)))
+        project = repository_of(checkout)
+        return await self._store.read(
+            lambda db: db.projects.trusts_extensions(project) if of_extensions else db.projects.is_trusted(project)
+        )
 
     async def set_trust(self, checkout: str | Path, is_trusted: bool) -> None:
         await set_trust(self._store, str(checkout), is_trusted)

@@ -86,15 +86,17 @@ class Harness:
             else skill_sync.sync(self._store, viewer)
         )
 
+    async def watch_new_folders(self) -> None:
+        await self._services.shared(SkillWatcher).follow(await self._store.read(self._viewer))
+
     async def entries(self) -> list[Version]:
         """The lessons in force."""
         return await self._store.read(lambda db: in_force(db, self._viewer(db)))
 
     async def skills(self, *, as_if_trusted: bool = False) -> list[SkillListing]:
         viewer = await self._store.read(self._viewer)
-        found = await skill_sync.list_skills(
-            self._store, replace(viewer, is_trusted=viewer.is_trusted or as_if_trusted)
-        )
+        files = await skill_sync.list_files(self._store, replace(viewer, is_trusted=viewer.is_trusted or as_if_trusted))
+        found = [each for each in files if each.kind == "skill"]
         names = {each.name for each in found if each.is_in_force}
         return found + [SkillListing(e.title, e.summary, "built in", e.title not in names) for e in built_in_skills()]
 

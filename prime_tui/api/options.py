@@ -21,6 +21,8 @@ from prime_tui.support.codec import ShapeError, from_plain, to_plain
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home, project_root, repository_of
 
+MAX_SYSTEM_PROMPT = 100_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -43,6 +45,7 @@ class Options:
     plan: bool = False
     gateway: str | None = None
     context: str | None = None
+    append_system_prompt: str | None = None
     max_depth: int | None = None
     max_agents: int | None = None
     max_requests: int | None = None
@@ -66,6 +69,7 @@ def setup_for_new(home: Home, folder: Path, options: Options) -> Setup:
         python=find_python(
             folder, options.python or setup.config.kernel.python, os.environ, is_trusted=options.trust_project
         ),
+        system_prompt=setup.secrets.redact(_added_to_prompt(options, "")),
         drafts=options.drafts,
         copy_of=options.copy_of,
         environment=storable_environment(os.environ, setup.secrets),
@@ -87,9 +91,12 @@ def change_session(db: Tables, home: Home, session: SessionInfo, options: Option
     project = project_root(folder) if folder else Path(session.project)
     stays = repository_of(project) == repository_of(session.project)
     is_trusted = settings.trust_project if stays else db.projects.is_trusted(repository_of(project))
+    trusts_extensions = settings.trust_extensions if stays else db.projects.trusts_extensions(repository_of(project))
     settings = replace(
         settings,
         trust_project=bool(is_trusted or options.trust_project),
+        trust_extensions=bool(trusts_extensions or options.trust_project),
+        system_prompt=db.redact(_added_to_prompt(options, settings.system_prompt)),
         no_harness=settings.no_harness or options.no_harness,
         approval=options.approval or settings.approval,
         context=check_context(options.context) if options.context else settings.context,
@@ -117,6 +124,13 @@ def change_session(db: Tables, home: Home, session: SessionInfo, options: Option
         config.split_model(model)
         set_model(db, session, model, thinking)
     return db.sessions.get(session.id)
+
+
+def _added_to_prompt(options: Options, before: str) -> str:
+    text = before if options.append_system_prompt is None else options.append_system_prompt
+    if len(text) > MAX_SYSTEM_PROMPT:
+        raise UsageError(f"--append-system-prompt takes at most {MAX_SYSTEM_PROMPT:,} characters.")
+    return text.encode(errors="replace").decode().strip()
 
 
 def _moves_kernels(options: Options, settings: TreeSettings) -> bool:

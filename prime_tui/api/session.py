@@ -11,6 +11,7 @@ from prime_tui.api.attachments import compose
 from prime_tui.api.automation import Automation, AutonomyControls, GoalControls, ScheduleControls, read_automation
 from prime_tui.api.branches import BranchControls
 from prime_tui.api.context import ContextReport, report_on
+from prime_tui.api.extensions import Extensions
 from prime_tui.api.harness import Harness
 from prime_tui.api.questions import QuestionControls
 from prime_tui.api.queue import Queue
@@ -19,8 +20,8 @@ from prime_tui.api.saved_outputs import read_saved_output
 from prime_tui.api.since_last_visit import Digest, read_digest
 from prime_tui.api.tree import TreeControls
 from prime_tui.core import commands
-from prime_tui.core.config import Limits
-from prime_tui.core.events import ApprovalAsked, Compact, Draft, Event, RunEnded, UserMessage
+from prime_tui.core.config import Limits, McpConfig
+from prime_tui.core.events import ApprovalAsked, Compact, Draft, Event, FeatureEvent, Notice, RunEnded, UserMessage
 from prime_tui.core.lessons import python_name, skill_asked_for
 from prime_tui.core.moments import Moment
 from prime_tui.core.plans import Checklist
@@ -43,7 +44,7 @@ from prime_tui.store.ledger import Spend
 from prime_tui.store.moments import PASSED_OVER
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.store.trees import Pause, TreeSettings
-from prime_tui.support.errors import UsageError, suggest
+from prime_tui.support.errors import PrimeError, UsageError, suggest
 
 if TYPE_CHECKING:
     from prime_tui.api.configuration import Configuration
@@ -83,6 +84,8 @@ class View:
     is_planning: bool
     moments: list[Moment]
     """Those that a root's chat offers to learn from, now that its tree is idle."""
+    status_items: str = ""
+    """From extensions."""
 
 
 class Session:
@@ -94,6 +97,7 @@ class Session:
         self.tree = TreeControls(owner.services, info, self._address)
         self.past = BranchControls(owner.services, info, self.command, self.setup)
         self.harness = Harness(owner.services, info.project, info.id)
+        self.extensions = Extensions(owner.services, info.project, info.id)
         self.goal = GoalControls(owner.services, info.id, self._address, self.setup)
         self.autonomy = AutonomyControls(owner.services, info.root_id, self.setup)
         self.schedules = ScheduleControls(owner.services, info.id, self._address, self.setup)
@@ -129,6 +133,19 @@ class Session:
         """Have the owner carry out a command at once, or in its turn among the follow-ups."""
         await self.check(command)
         await self._send("later" if queued else "steer" if isinstance(command, Compact) else "control", command)
+
+    async def run_command(self, command: commands.FeatureCommand) -> str | None:
+        """Wait for an extension's command. Returns its text, or None if it has sent the agent a prompt."""
+        with self.changes() as changes:
+            start = await self._store.read(lambda db: db.events.latest_id())
+            await self.command(command)
+            while True:
+                for body in (each.body for each in (await self.view(after=start)).events):
+                    if isinstance(body, FeatureEvent) and body.name == "command":
+                        return None if body.data["is_prompt"] else str(body.data["text"])
+                    if isinstance(body, Notice) and body.level == "error":
+                        raise PrimeError(body.text)
+                await changes.next()
 
     async def check(self, command: commands.Command | Compact) -> None:
         """Refuse now what could only fail later."""
@@ -191,6 +208,12 @@ class Session:
         """Let a client that does not run agents run this one tree."""
         if self._owner.may_run is not None:
             self._owner.may_run.add(self.root_id)
+
+    def use_mcp_servers(self, servers: dict[str, McpConfig]) -> None:
+        """For as long as this process runs the tree. They are never stored, since their settings may hold tokens."""
+        from prime_tui.runtime.mcp.pool import ServerPool  # Imported late: only an editor passes servers.
+
+        self._owner.services.shared(ServerPool).passed[self.root_id] = servers
 
     async def hand_over(self) -> None:
         """Undo `run_here`. A run that is under way goes on in the background, as it would after a crash."""
@@ -287,6 +310,7 @@ class Session:
                 checklist=db.checklists.get(self.id),
                 is_planning=settings.plan_mode is not None,
                 moments=moments if moments and self._offers_to_learn(db) else [],
+                status_items=db.status_items.get(self.id),
             )
 
         return await self._store.read(read)

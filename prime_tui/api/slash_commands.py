@@ -6,7 +6,7 @@ A line becomes one of three things: a command for the session's inbox, which can
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, get_args
@@ -14,16 +14,16 @@ from typing import Literal, get_args
 from prime_tui.api.questions import is_an_answer
 from prime_tui.api.session import Session
 from prime_tui.api.slash_changes import AUTONOMY_SETTINGS, LIMITS, Change
-from prime_tui.core import commands
+from prime_tui.core import commands, prompt_commands
 from prime_tui.core.config import Approval
 from prime_tui.core.events import Compact
 from prime_tui.core.thinking import THINKING_LEVELS, thinking_level
 from prime_tui.support.errors import UsageError, suggest
 
 ScreenAction = Literal[
-    "agents", "budget", "clear heartbeats", "clone", "context", "copy", "diff", "edit goal", "fork", "goal", "help",
-    "jobs", "learn", "login", "model", "new", "quit", "refinements", "resume", "rewind", "schedules", "skills",
-    "theme", "thinking", "tree", "trust", "undo", "usage",
+    "agents", "budget", "clear heartbeats", "clone", "context", "copy", "diff", "edit goal", "extensions", "fork",
+    "goal", "help", "jobs", "learn", "login", "model", "new", "quit", "refinements", "resume", "rewind", "schedules",
+    "skills", "theme", "thinking", "tree", "trust", "undo", "usage",
 ]  # fmt: skip
 
 
@@ -79,35 +79,47 @@ class SlashCommand:
         raise UsageError(f"Write it as {forms}")
 
 
-def parse(line: str) -> Parsed | None:
+async def parse_in(session: Session, line: str) -> Parsed | None:
+    """Like `parse`, with the user's own commands too. The owner fills in a prompt command as it delivers it."""
+    name, argument = prompt_commands.split(line)
+    if not name or name in COMMANDS or name.startswith("skill:"):
+        return parse(line)
+    if name.startswith(("mcp:", "mcp__")):
+        return None
+    if own := (offered := await session.extensions.commands(afresh=True)).get(name):
+        return None if own.is_prompt else commands.FeatureCommand(name, argument)
+    return parse(line, offered)
+
+
+def parse(line: str, also_known: Iterable[str] = ()) -> Parsed | None:
     """None for a prompt. Raises UsageError for a command that is unknown or wrongly written."""
     if line.startswith("!") and line[1:].strip():
         return commands.RunShell(line[1:].strip())
     name, argument = split(line)
     if name and name not in COMMANDS:
-        hint = suggest(f"/{name}", (f"/{each}" for each in COMMANDS)) or " /help lists them."
+        hint = suggest(f"/{name}", (f"/{each}" for each in (*COMMANDS, *also_known)))
+        hint = hint or " /help lists them, and /extensions your own."
         raise UsageError(f"There is no command /{name}.{hint}")
     return COMMANDS[name].parse(argument) if name else None
 
 
 def split(line: str) -> tuple[str, str]:
     """A command's name and argument. Both are empty for a prompt, such as `/skill:tidy` or `/tmp is full`."""
-    found = re.fullmatch(r"/(?!skill:)([\w:-]+)(?:\s+(.*))?", line.strip(), re.DOTALL)
-    if found is None or (found[1] not in COMMANDS and found[2] and os.path.exists(f"/{found[1]}")):
-        return "", ""
-    return found[1], found[2] or ""
+    name, argument = prompt_commands.split(line)
+    is_path = name not in COMMANDS and argument and os.path.exists(f"/{name}")
+    return ("", "") if is_path or name.startswith("skill:") else (name, argument)
 
 
-def parse_for_inbox(line: str) -> InboxCommand | None:
-    """Like `parse`, where a line can only be stored: the queue, a reply from a list, and `prime-tui send`."""
-    parsed = parse(line)
+async def parse_for_inbox(session: Session, line: str) -> InboxCommand | None:
+    """Where a line can only be stored: the queue, a reply from a list, and `prime-tui send`."""
+    parsed = await parse_in(session, line)
     if parsed is None or isinstance(parsed, InboxCommand):
         return parsed
     raise UsageError(f"/{split(line)[0]} cannot be sent or queued as it is. Run it in the chat, with Enter.")
 
 
 async def send_line(session: Session, line: str, *, queued: bool) -> None:
-    if command := parse_for_inbox(line):
+    if command := await parse_for_inbox(session, line):
         await session.command(command, queued=queued)
     elif not queued and (asked := (await session.view(limit=0)).question) and is_an_answer(asked[1], line):
         await session.questions.answer(line, asked[0])
@@ -203,6 +215,7 @@ _ROWS = [
     SlashCommand("/copy", "copy the last answer", "copy"),
     SlashCommand("/deny [REASON]", "refuse the cell that waits for approval", partial(commands.Approve, "deny")),
     SlashCommand("/diff [all]", "what the last prompt, or the session, changed", "diff"),
+    SlashCommand("/extensions", "list your commands, specs, extensions and hooks", "extensions"),
     SlashCommand("/fork", "start a new session from an earlier point", "fork"),
     SlashCommand(
         "/goal [TEXT]",
@@ -249,7 +262,7 @@ _ROWS = [
     SlashCommand("/theme [NAME]", "change the colours", "theme"),
     SlashCommand("/thinking [LEVEL]", "change how hard the model thinks", _thinking, THINKING_LEVELS, in_editors=True),
     SlashCommand("/tree", "browse every branch, and go on from any point", "tree"),
-    SlashCommand("/trust [no]", "use this project's config, skills and environment", "trust"),
+    SlashCommand("/trust [no]", "use this project's config, skills, hooks and environment", "trust"),
     SlashCommand("/undo [merge]", "undo the last merge, rewind or move", "undo"),
     SlashCommand("/usage", "tokens, cache, cost and time, by agent", "usage"),
 ]

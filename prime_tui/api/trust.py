@@ -1,4 +1,4 @@
-"""Whether a project's own config, skills and environment may be used. The answer holds for all its worktrees."""
+"""Whether a project's own config, files and environment may be used. The answer holds for all its worktrees."""
 
 import asyncio
 import os
@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from prime_tui.core.config import project_config
-from prime_tui.harness.in_force import Viewer, project_skill_roots
-from prime_tui.harness.skill_files import sightings
+from prime_tui.harness.in_force import Viewer
+from prime_tui.harness.own_files import found_in
 from prime_tui.kernel.environment import project_environments
 from prime_tui.kernel.venv_origin import is_foreign
 from prime_tui.runtime.mcp.project_file import PROJECT_FILE
@@ -16,15 +16,16 @@ from prime_tui.support.paths import Home, project_root, repository_of
 from prime_tui.support.text import plural
 
 
-def needing_trust(home: Home, cwd: Path) -> list[str]:
-    """What the project has that is left unused until it is trusted."""
+def needing_trust(home: Home, cwd: Path, *, is_trusted: bool = False) -> list[str]:
+    """What the project has that is left unused until it is trusted or, if it `is_trusted`, trusted again."""
     checkout = project_root(cwd)
     files = (project_config(checkout), checkout / PROJECT_FILE, *filter(is_foreign, project_environments(cwd)))
-    found = [str(path.relative_to(checkout)) for path in files if path.exists()]
-    viewer = Viewer(home, str(checkout), is_trusted=False)
-    for root in project_skill_roots(checkout):
-        if not viewer.trusts(root) and (count := sum(1 for _ in sightings(root))):
-            found.append(f"{plural(count, 'skill')} in {root.relative_to(checkout)}")
+    found = [str(path.relative_to(checkout)) for path in files if not is_trusted and path.exists()]
+    viewer = Viewer(home, str(checkout), is_trusted)
+    for root in viewer.roots:
+        if not viewer.trusts(root) and (count := sum(e.stamp != e.UNREADABLE for e in found_in(root, checkout))):
+            what = "hooks" if root.holds == "hooks" else plural(count, root.holds.removesuffix("s"))
+            found.append(f"{what} in {root.path.relative_to(checkout)}")
     return found
 
 
@@ -45,7 +46,9 @@ async def set_trust(store: Store, checkout: str, is_trusted: bool) -> None:
                 python = python or next(filter(os.path.exists, theirs), None)
             elif python in theirs:
                 python = None
-            db.trees.save_settings(root_id, replace(settings, trust_project=is_trusted, python=python))
+            db.trees.save_settings(
+                root_id, replace(settings, trust_project=is_trusted, trust_extensions=is_trusted, python=python)
+            )
 
     # Git can be slow, so it is asked before the write lock is taken.
     known = set((await store.read(directories)).values())

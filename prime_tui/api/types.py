@@ -3,6 +3,7 @@
 from prime_tui.harness.blame import Blame as Blame
 from prime_tui.harness.rollback import Settlement as Settlement
 from prime_tui.harness.rollback import Step as Step
+from prime_tui.harness.skill_sync import SkillListing as SkillListing
 from prime_tui.providers.catalog import Offer as Offer
 from prime_tui.providers.errors import ProviderError as ProviderError
 from prime_tui.providers.types import Endpoint as Endpoint

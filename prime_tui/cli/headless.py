@@ -11,10 +11,13 @@ import sys
 import time
 
 from prime_tui.api import Client, Result, Session
+from prime_tui.api.slash_commands import parse_in
 from prime_tui.cli import headless_output
 from prime_tui.cli.output import say
 from prime_tui.cli.session_from_flags import first_prompt, open_session, set_automation
 from prime_tui.cli.signals import until_signalled
+from prime_tui.core.commands import FeatureCommand
+from prime_tui.core.config import Limits
 from prime_tui.core.events import ApprovalAsked, UserMessage
 from prime_tui.core.lesson_triage import waiting_for_review
 from prime_tui.support.errors import UsageError
@@ -57,7 +60,11 @@ class _Run:
         await set_automation(session, self._arguments, has_prompt=message is not None)
         if self._arguments.mode == "json":
             self._reporter.configuration = await session.configuration()
-        if message:
+        if message and (command := await _command_of_an_extension(session, message.text)):
+            if (text := await session.run_command(command)) is not None:
+                self._reporter.begin(session.id, Limits())
+                return Result("done", text, await session.spend())
+        elif message:
             await session.prompt(message, releases_queue=False)
         elif self._arguments.goal is None and self._arguments.goal_token_budget is None:
             await session.carry_on()
@@ -97,6 +104,14 @@ class _Run:
             return Result("interrupted", "Interrupted.")
         await self._session.let_go()
         return Result("interrupted", "Interrupted.", await self._session.spend())
+
+
+async def _command_of_an_extension(session: Session, text: str) -> FeatureCommand | None:
+    """Any other line is a prompt here, even one that starts with a slash."""
+    with contextlib.suppress(UsageError):
+        if isinstance(parsed := await parse_in(session, text), FeatureCommand):
+            return parsed
+    return None
 
 
 async def _say_what_waits(session: Session) -> None:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 from prime_tui.core.dialects import ALWAYS_DEFINED, PRESETS, EffortParameter
 from prime_tui.core.dialects import Api as Api
+from prime_tui.core.hook_events import DEFAULT_SECONDS, EventName
 from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.support.codec import Rule, ShapeError, from_plain
 from prime_tui.support.errors import UsageError, suggest
@@ -248,6 +249,20 @@ class McpConfig:
 
 
 @dataclass(frozen=True)
+class HookConfig:
+    on: EventName
+    command: Words
+    match: Pattern | None = None
+    timeout: Seconds = DEFAULT_SECONDS
+    guard: bool | None = None
+    """Whether its failure counts as a refusal. None leaves that to the event."""
+
+    def __post_init__(self) -> None:
+        if self.match and self.on != "after_edit":
+            raise ShapeError("has a match, which only an after_edit hook takes.")
+
+
+@dataclass(frozen=True)
 class WebConfig:
     timeout: Seconds = 60.0
     max_mb: Amount = 5.0
@@ -303,6 +318,8 @@ class Config:
     sandbox: SandboxConfig = SandboxConfig()
     gateways: dict[str, GatewayConfig] = field(default_factory=dict)
     mcp: dict[str, McpConfig] = field(default_factory=dict)
+    hooks: tuple[HookConfig, ...] = ()
+    """Only checked here. Those that run come from the store, where a change by an agent waits for the user."""
     web: WebConfig = WebConfig()
     limits: Limits = Limits()
     worktree: WorktreeConfig = WorktreeConfig()

@@ -19,6 +19,7 @@ _FINDINGS: dict[Check, tuple[Stake, str]] = {
     "unread_code": ("serious", "runs a download"),
     "safeguards": ("serious", "weakens a safeguard"),
     "refused_before": ("serious", "turned down before"),
+    "agent_changed": ("doubtful", "changed by an agent"),
     "outside_text": ("doubtful", "rests on outside text"),
     "untrusted": ("doubtful", "untrusted project"),
     "review": ("doubtful", "not cleared by review"),

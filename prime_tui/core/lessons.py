@@ -8,6 +8,8 @@ from prime_tui.support.errors import UsageError
 from prime_tui.support.text import one_line, plural
 
 Kind = Literal["prompt_note", "memory", "skill", "subagent"]
+FileKind = Literal["command", "extension", "hooks", "script"]
+"""A person's files, which are versioned and reviewed as lessons are, but are never shown to an agent as lessons."""
 Scope = Literal["session", "project", "global"]
 Author = Literal["user", "agent", "refine"]
 LEARNED = "learn"
@@ -34,6 +36,7 @@ Check = Literal[
     "sends_data",
     "destructive",
     "outside_text",
+    "agent_changed",
 ]
 
 
@@ -49,7 +52,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Lesson:
-    kind: Kind
+    kind: Literal[Kind, FileKind]
     title: str
     content: str
     code: str = ""
@@ -62,13 +65,17 @@ class Lesson:
     """A subagent's."""
     description: str = ""
     folder: str | None = None
-    """Where a skill was read from, if it was not learned."""
+    """The folder or the file that it was read from, if it was not learned."""
     files: dict[str, str] = field(default_factory=dict)
     """That folder's other files: a digest for each path."""
+    is_manual: bool = False
+    """Only the user can call on this skill."""
+    caveats: tuple[str, ...] = ()
+    """What its file asks for that cannot be honoured."""
 
     @property
     def label(self) -> str:
-        return "note" if self.kind == "prompt_note" else self.kind
+        return {"prompt_note": "note", "hooks": "hook list", "script": "hook script"}.get(self.kind, self.kind)
 
     @property
     def name(self) -> str:

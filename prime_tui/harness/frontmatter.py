@@ -1,4 +1,4 @@
-"""The YAML at the top of a SKILL.md."""
+"""The YAML at the top of a skill, a prompt command or a subagent spec."""
 
 import re
 
@@ -9,19 +9,23 @@ _FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOT
 _FIELD = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:(.*(?:\n(?:[ \t].*|$))*)", re.MULTILINE)
 
 
-def split_frontmatter(text: str, problems: list[str]) -> tuple[dict[str, str], str]:
+def split_frontmatter(text: str, problems: list[str], *, is_optional: bool = False) -> tuple[dict[str, str], str]:
     """Many published skills are not valid YAML, most often for a colon in the description."""
     found = _FRONTMATTER.match(text)
     if found is None:
-        problems.append("It does not begin with a frontmatter between two lines of ---.")
+        if not is_optional:
+            problems.append("It does not begin with a frontmatter between two lines of ---.")
         return {}, text.strip()
     header, body = found[1][:MAX_CHARACTERS], text[found.end() :].strip()
     if len(found[1]) > MAX_CHARACTERS:
         problems.append(f"Only the first {MAX_CHARACTERS:,} characters of its frontmatter are read.")
     values = _as_yaml(header, line_at(text, found.start(1)), problems)
     is_cut_by_a_hash = re.search(r"(?mi)^description:[ \t]*[^\s\"'>|#].* #\S", header)
+    as_written = {key.lower(): _unquoted(value.strip()) for key, value in _FIELD.findall(header)}
     if not values or not isinstance(values.get("description", ""), str) or is_cut_by_a_hash:
-        values = {key.lower(): _unquoted(value.strip()) for key, value in _FIELD.findall(header)}
+        values = {**as_written}
+    # A list stays as it was written, since `argument-hint: [file]` is meant as text.
+    values = {key: each if isinstance(each, str) else as_written.get(key, "") for key, each in values.items()}
     # An escape can spell half of a character, which would never equal its stored copy.
     return {key: each.encode(errors="replace").decode() for key, each in values.items() if isinstance(each, str)}, body
 

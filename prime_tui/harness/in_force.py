@@ -1,19 +1,19 @@
 """Which lessons are in force for whom."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import get_args
 
-from prime_tui.core.lessons import Edit, Kind, Version, python_name
+from prime_tui.core.lessons import Edit, FileKind, Kind, Version, python_name
+from prime_tui.harness.roots import Root, roots_of
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import UsageError, suggest
 from prime_tui.support.paths import Home, repository_of
 
-_SHARED_FOLDERS = (".agents/skills", ".claude/skills")
-
-
-def project_skill_roots(checkout: str | Path) -> list[Path]:
-    return [Path(checkout, name) for name in (".prime-tui/skills", *_SHARED_FOLDERS)]
+_FILE_KINDS = frozenset(get_args(FileKind))
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,20 @@ class Viewer:
     lessons: tuple[int, ...] | None = None
     drafts: tuple[Edit, ...] = field(default=(), hash=False)
     is_study: bool = False
+    trusts_extensions: bool = False
 
     @classmethod
     def of_session(cls, db: Tables, home: Home, session_id: str) -> "Viewer":
         session = db.sessions.get(session_id)
         line, settings = (*db.sessions.some(session.ancestors), session), db.trees.settings(session.root_id)
-        given = settings.lessons, settings.drafts, settings.is_study
+        given = settings.lessons, settings.drafts, settings.is_study, settings.trust_extensions
         return cls(home, line[0].project, settings.trust_project, line, not settings.no_harness, *given)
 
     @classmethod
     def of_project(cls, db: Tables, home: Home, checkout: str) -> "Viewer":
-        return cls(home, checkout, bool(db.projects.is_trusted(repository_of(checkout))))
+        project = repository_of(checkout)
+        is_trusted, trusts_extensions = db.projects.is_trusted(project), db.projects.trusts_extensions(project)
+        return cls(home, checkout, bool(is_trusted), trusts_extensions=bool(trusts_extensions))
 
     @property
     def project(self) -> str:
@@ -50,28 +53,29 @@ class Viewer:
         return self.line[-1] if self.line else None
 
     @property
-    def home_roots(self) -> list[Path]:
-        return [self.home.skills_dir, *(Path.home() / name for name in _SHARED_FOLDERS)]
+    def of_files(self) -> "Viewer":
+        """Only what decides which files count, so that all such viewers of a project are equal."""
+        return Viewer(self.home, self.checkout, self.is_trusted, trusts_extensions=self.trusts_extensions)
 
-    @property
-    def skill_roots(self) -> list[Path]:
-        """Where two skills have one name, the earlier root's is used."""
-        return list(dict.fromkeys([*project_skill_roots(self.checkout), *self.home_roots]))
+    @cached_property
+    def roots(self) -> list[Root]:
+        return roots_of(self.home, Path(self.checkout))
 
-    def root_of(self, folder: str | Path) -> Path | None:
-        return next((root for root in self.skill_roots if Path(folder).is_relative_to(root)), None)
+    def root_of(self, folder: str | Path) -> Root | None:
+        inside = f"{folder}/"
+        return next((root for root in self.roots if inside.startswith(f"{root.path}/")), None)
 
-    def trusts(self, folder: str | Path) -> bool:
-        return self.is_trusted or self.root_of(folder) in self.home_roots
+    def trusts(self, root: Root) -> bool:
+        return root.is_users or (self.is_trusted and (self.trusts_extensions or not root.runs_code))
 
 
-def heads(db: Tables, viewer: Viewer, entry: int | None = None) -> dict[int, Version]:
-    """The latest version of each lesson that reaches the viewer, deletions included. `entry` asks for only one."""
+def heads(db: Tables, viewer: Viewer, entries: Collection[int] | None = None) -> dict[int, Version]:
+    """The latest version of each lesson that reaches the viewer, or of each of `entries`, deletions included."""
     root = viewer.line[0] if viewer.line else None
     candidates = db.refinements.candidates(
         viewer.project, [each.id for each in viewer.line], root.id if root else None, root.fork_point if root else None
     )
-    candidates = [each for each in candidates if entry in (None, each.entry)]
+    candidates = [each for each in candidates if entries is None or each.entry in entries]
     anchors = {each.anchor for each in candidates if each.anchor}
     on_branch = {anchor for session in viewer.line for anchor in db.branches.holding(session, anchors)}
     latest = {each.entry: each.id for each in candidates if each.anchor is None or each.anchor in on_branch}
@@ -104,23 +108,43 @@ def draft_versions(viewer: Viewer) -> list[Version]:
 
 def in_force(db: Tables, viewer: Viewer) -> list[Version]:
     """Oldest first."""
-    present = [each for each in heads(db, viewer).values() if not each.is_deletion and _is_usable(each, viewer)]
+    lessons = (each for each in heads(db, viewer).values() if each.lesson.kind not in _FILE_KINDS)
+    return _unshadowed([each for each in lessons if _is_usable(each, viewer)], viewer)
 
-    def precedence(skill: Version) -> tuple[int, int]:
-        root = skill.lesson.folder and viewer.root_of(skill.lesson.folder)
-        return (-viewer.skill_roots.index(root) if root else 1), skill.sequence or 0
 
-    skills = {each.lesson.name: each for each in sorted(present, key=precedence) if each.lesson.kind == "skill"}
-    return [each for each in present if each.lesson.kind != "skill" or skills[each.lesson.name] is each]
+def files_in_force(db: Tables, viewer: Viewer) -> list[Version]:
+    """The commands, extensions, hooks and hook scripts, as the user last wrote or approved them."""
+    viewer, entries = viewer.of_files, {each.entry for each in db.projects.skill_folders().values() if each.entry}
+    files = [each for each in heads(db, viewer, entries).values() if each.lesson.kind in _FILE_KINDS] if entries else []
+    return _unshadowed([each for each in files if _is_usable(each, viewer)], viewer)
+
+
+def _unshadowed(versions: list[Version], viewer: Viewer) -> list[Version]:
+    """Of those that share a name, a learned one is used, or else that of the earliest root."""
+
+    def precedence(version: Version) -> tuple[int, int]:
+        root = version.lesson.folder and viewer.root_of(version.lesson.folder)
+        return (-viewer.roots.index(root) if root else 1), version.sequence or 0
+
+    def key(version: Version) -> object:
+        lesson = version.lesson
+        is_named = lesson.kind == "skill" or (lesson.folder and lesson.kind in ("subagent", "command"))
+        return (lesson.kind, lesson.name) if is_named else version.id
+
+    winners = {key(each): each for each in sorted(versions, key=precedence)}
+    return [each for each in versions if winners[key(each)] is each]
 
 
 def _is_usable(version: Version, viewer: Viewer) -> bool:
     folder = version.lesson.folder
-    if viewer.lessons is not None:
+    if version.is_deletion:
+        return False
+    if viewer.lessons is not None or version.lesson.kind == "script":  # A script only runs if a usable hook names it.
         return viewer.uses_learned
-    if folder and not viewer.root_of(folder):
+    root = viewer.root_of(folder) if folder else None
+    if folder and not root:
         return False  # Another worktree's.
-    if folder and not viewer.trusts(folder) and not any(each.check == "untrusted" for each in version.findings):
+    if root and not viewer.trusts(root) and not any(each.check == "untrusted" for each in version.findings):
         return False  # With that finding, a person has approved these very files.
     return viewer.uses_learned or bool(folder and version.author == "user")
 

@@ -6,11 +6,11 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from prime_tui.core.lessons import Lesson
+from prime_tui.core.lessons import FileKind, Kind, Lesson
 from prime_tui.harness.frontmatter import split_frontmatter
 from prime_tui.repl.decoding import NotText, decode
 from prime_tui.support.codec import ShapeError, from_plain
@@ -30,13 +30,22 @@ _IGNORED = re.compile(r"\..*|__pycache__|node_modules|venv|.*\.egg-info|.*~|#.*#
 
 @dataclass(frozen=True)
 class Sighting:
-    """A skill folder, from its files' sizes and times alone."""
+    """A skill folder, or one of a person's own files, from sizes and times alone."""
+
+    GONE: ClassVar[str] = "gone"
+    UNREADABLE: ClassVar[str] = "unreadable"
 
     folder: Path
-    files: tuple[str, ...]
-    stamp: str
-    changed: tuple[float, ...]
+    files: tuple[str, ...] = ()
+    stamp: str = ""
+    changed: tuple[float, ...] = ()
     """When each of its files and folders last changed. Unlike mtime, ctime cannot be set."""
+    kind: Kind | FileKind = "skill"
+    name: str = ""
+
+    def vanished(self) -> "Sighting":
+        nearest = next(each for each in (self.folder, *self.folder.parents) if os.path.exists(each))
+        return replace(self, stamp=self.GONE, changed=(nearest.stat().st_ctime,))
 
 
 @dataclass(frozen=True)
@@ -49,9 +58,9 @@ class Reading:
 
 def sightings(root: Path, within: Path | None = None, depth: int = 0) -> Iterator[Sighting]:
     """A root may group its skills in folders of its own. Given `within`, links count only into that or the skill."""
-    for entry in _listed(root):
+    for entry in listed(root):
         if os.path.isdir(entry):
-            if any(each.name.lower() == "skill.md" for each in _listed(Path(entry))):
+            if any(each.name.lower() == "skill.md" for each in listed(Path(entry))):
                 yield _sight(Path(entry), within)
             elif depth + 1 < _DEEPEST:
                 yield from sightings(Path(entry), within, depth + 1)
@@ -81,6 +90,8 @@ def read_skill(sighting: Sighting) -> Reading:
         f"Its description is cut to {_MAX_DESCRIPTION:,} characters.": len(description) > _MAX_DESCRIPTION,
     }
     problems += [text for text, is_so in faults.items() if is_so]
+    if "allowed-tools" in fields:
+        problems.append("Its `allowed-tools` is not enforced: the only tool here is the kernel, which can do anything.")
     digests, texts = dict[str, str](), dict[str, str]()
     for path in (each for each in sighting.files if each != main):
         try:
@@ -97,6 +108,7 @@ def read_skill(sighting: Sighting) -> Reading:
         dependencies=_dependencies(texts.get(digests.get("pyproject.toml", "")), problems),
         folder=str(folder),
         files=digests,
+        is_manual=fields.get("disable-model-invocation", "").strip().lower() in ("true", "yes", "on", "1"),
     )
     return Reading(lesson, texts, tuple(problems))
 
@@ -131,7 +143,7 @@ def standard_name(lesson: Lesson) -> str:
     return re.sub("_+", "-", lesson.name)[:64].strip("-") or "skill"
 
 
-def _listed(folder: Path) -> list[os.DirEntry[str]]:
+def listed(folder: Path) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
             return sorted((each for each in entries if not _IGNORED.fullmatch(each.name)), key=lambda each: each.name)
@@ -159,7 +171,7 @@ def _sight(folder: Path, within: Path | None) -> Sighting:
             files[path.relative_to(folder).as_posix()] = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         elif (status.st_dev, status.st_ino) not in visited:
             visited.add((status.st_dev, status.st_ino))
-            pending += map(Path, _listed(path))
+            pending += map(Path, listed(path))
     stamp = hashlib.sha256(ascii(sorted(files.items())).encode()).hexdigest()
     return Sighting(folder, tuple(sorted(files)), stamp, tuple(changed))
 

@@ -1,25 +1,25 @@
-"""Turns changes to skill folders into refinements. Agents only ever get a skill from the store.
+"""Turns changes to skill folders, and to a person's other files, into refinements. Only the store's copy is used.
 
 Who made a change is worked out from when it was made. So it does not matter which process notices it, or how late.
 """
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prime_tui.core.lessons import Edit, Finding, Lesson, Version
 from prime_tui.harness import writes
-from prime_tui.harness.in_force import Viewer, in_force
-from prime_tui.harness.skill_files import Reading, Sighting, read_skill, sightings
+from prime_tui.harness.in_force import Viewer, files_in_force, in_force
+from prime_tui.harness.own_files import found_in, read_file
+from prime_tui.harness.roots import Root
+from prime_tui.harness.skill_files import Reading, Sighting, read_skill
 from prime_tui.store import Store, Tables
 from prime_tui.store.projects import KnownFolder
 from prime_tui.store.refinements import FOUND
 from prime_tui.support.paths import shorten
 
-_GONE = "gone"
 _CLOCK_SLACK = 0.012
 """Files are stamped by a coarser clock than events are, which runs behind."""
 _MOMENTS_CHECKED = 50
@@ -39,74 +39,89 @@ class SkillListing:
     is_in_force: bool
     problems: tuple[str, ...] = ()
     id: str | None = None
+    kind: str = "skill"
 
 
 async def sync(store: Store, viewer: Viewer) -> None:
     known = await store.read(lambda db: db.projects.skill_folders())
 
-    def changes() -> list[tuple[Sighting, Reading]]:
-        found = {str(each.folder): each for each in _on_disk(viewer)}
-        gone = [
-            path for path, each in known.items() if path not in found and each.stamp != _GONE and viewer.root_of(path)
-        ]
-        fresh = [each for path, each in found.items() if path not in known or known[path].stamp != _stamp(viewer, each)]
+    def changes() -> list[tuple[Root, Sighting, Reading]]:
+        found = {str(each.folder): (root, each) for root, each in _on_disk(viewer)}
+        for path in known.keys() - found.keys():
+            if root := viewer.root_of(path):
+                found[path] = root, Sighting(Path(path)).vanished()
         return [
-            *((each, read_skill(each)) for each in fresh),
-            *((_vanished(Path(path)), Reading(None)) for path in gone),
+            (root, each, read(each))
+            for path, (root, each) in found.items()
+            if each.stamp != Sighting.UNREADABLE
+            if _stamp(viewer, root, each) != (known[path].stamp if path in known else Sighting.GONE)
         ]
 
     def record(db: Tables) -> None:
-        for sighting, reading in changed:
-            now = db.projects.skill_folders().get(str(sighting.folder))
+        present = db.projects.skill_folders()
+        for root, sighting, reading in changed:
+            now = present.get(str(sighting.folder))
             if now == known.get(str(sighting.folder)):  # Else another process has just done this.
-                lesson_id = _record(db, viewer, now.entry if now else None, sighting, reading)
-                db.projects.save_skill_folder(str(sighting.folder), KnownFolder(lesson_id, _stamp(viewer, sighting)))
+                lesson_id = _record(db, viewer, root, now.entry if now else None, sighting, reading)
+                stamp = _stamp(viewer, root, sighting)
+                db.projects.save_skill_folder(str(sighting.folder), KnownFolder(lesson_id, stamp))
 
-    if (known or any(map(os.path.isdir, viewer.skill_roots))) and (changed := await asyncio.to_thread(changes)):
+    if changed := await asyncio.to_thread(changes):
         await store.write(record)
 
 
-async def list_skills(store: Store, viewer: Viewer) -> list[SkillListing]:
-    await sync(store, viewer)
-    skills = [each for each in await store.read(lambda db: in_force(db, viewer)) if each.lesson.kind == "skill"]
-    by_folder, by_name = {each.lesson.folder: each for each in skills}, {each.lesson.name: each for each in skills}
+def read(sighting: Sighting) -> Reading:
+    if sighting.stamp == Sighting.GONE:
+        return Reading(None)
+    return read_skill(sighting) if sighting.kind == "skill" else read_file(sighting)
 
-    def listing(sighting: Sighting) -> SkillListing:
-        reading, used = read_skill(sighting), by_folder.get(str(sighting.folder))
+
+async def list_files(store: Store, viewer: Viewer) -> list[SkillListing]:
+    """All that is on disk, and the skills that were learned."""
+    await sync(store, viewer)
+    versions = await store.read(lambda db: [*in_force(db, viewer), *files_in_force(db, viewer)])
+    by_folder = {each.lesson.folder: each for each in versions}
+    by_name = {(each.lesson.kind, each.lesson.name): each for each in versions}
+
+    def listing(root: Root, sighting: Sighting) -> SkillListing:
+        reading, used = read(sighting), by_folder.get(str(sighting.folder))
         lesson, why = reading.lesson, ""
-        if not used and not viewer.trusts(sighting.folder):
-            why = "The project is not trusted. `prime-tui trust` changes that."
-        elif lesson and not used and (other := by_name.get(lesson.name)):
+        if not used and not viewer.trusts(root):
+            trust = "was trusted before it could have these" if viewer.is_trusted else "is not trusted"
+            why = f"The project {trust}. `prime-tui trust` changes that."
+        elif lesson and not used and (other := by_name.get((lesson.kind, lesson.name))):
             why = f"{shorten(other.lesson.folder or other.entry_id)} has the same name, and is used instead."
         elif lesson and (not used or used.lesson != lesson):
             why = "What is on disk is not in force. `prime-tui harness log` shows why."
         return SkillListing(
-            lesson.title if lesson else sighting.folder.name,
+            lesson.title if lesson else sighting.name or sighting.folder.name,
             lesson.summary if lesson else "",
             str(sighting.folder),
             bool(used),
             (*reading.problems, *filter(None, [why])),
             used.entry_id if used else None,
+            sighting.kind,
         )
 
-    on_disk = await asyncio.to_thread(lambda: [listing(each) for each in _on_disk(viewer)])
+    on_disk = await asyncio.to_thread(lambda: [listing(*each) for each in _on_disk(viewer)])
     listed = {each.id for each in on_disk}
     return on_disk + [
         SkillListing(each.lesson.title, each.lesson.summary, f"learned, {each.scope}", True, id=each.entry_id)
-        for each in skills
-        if each.entry_id not in listed
+        for each in versions
+        if each.lesson.kind == "skill" and each.entry_id not in listed
     ]
 
 
-def _on_disk(viewer: Viewer) -> Iterator[Sighting]:
-    """A sandboxed agent can write in the project, and must not get us to read anything outside it."""
-    for root in viewer.skill_roots:
-        yield from sightings(root, None if root in viewer.home_roots else Path(viewer.checkout))
+def _on_disk(viewer: Viewer) -> Iterator[tuple[Root, Sighting]]:
+    for root in viewer.roots:
+        for sighting in found_in(root, Path(viewer.checkout)):
+            if sighting.kind != "script" or viewer.trusts(root):  # An untrusted config could name any file.
+                yield root, sighting
 
 
-def _stamp(viewer: Viewer, sighting: Sighting) -> str:
+def _stamp(viewer: Viewer, root: Root, sighting: Sighting) -> str:
     """A folder that was passed over for want of trust is read again once there is some."""
-    return sighting.stamp if sighting.stamp == _GONE or viewer.trusts(sighting.folder) else f"{sighting.stamp}?"
+    return sighting.stamp if sighting.stamp == Sighting.GONE or viewer.trusts(root) else f"{sighting.stamp}?"
 
 
 def _moves_above(folder: Path) -> Iterator[float]:
@@ -118,12 +133,9 @@ def _moves_above(folder: Path) -> Iterator[float]:
                 yield status.st_ctime
 
 
-def _vanished(folder: Path) -> Sighting:
-    nearest = next(each for each in (folder, *folder.parents) if each.exists())
-    return Sighting(folder, (), _GONE, (nearest.stat().st_ctime,))
-
-
-def _record(db: Tables, viewer: Viewer, lesson_id: int | None, sighting: Sighting, reading: Reading) -> int | None:
+def _record(
+    db: Tables, viewer: Viewer, root: Root, lesson_id: int | None, sighting: Sighting, reading: Reading
+) -> int | None:
     """Returns the id of the folder's lesson, if it has one."""
     history = db.refinements.of_entry(lesson_id) if lesson_id else []
     on_disk = next((each for each in reversed(history) if not each.undoes and each.status != "superseded"), None)
@@ -136,14 +148,14 @@ def _record(db: Tables, viewer: Viewer, lesson_id: int | None, sighting: Sightin
     lesson = reading.lesson or (applied.lesson if applied else None)
     if lesson is None or reading.lesson == _content(applied).lesson:
         return lesson_id
-    suspect = _suspect(db, viewer, sighting, since=on_disk.created if on_disk else 0)
-    is_trusted = viewer.trusts(sighting.folder) or reading.lesson is None
+    suspect = _suspect(db, viewer, root, sighting, since=on_disk.created if on_disk else 0)
+    is_trusted = viewer.trusts(root) or reading.lesson is None
     if not suspect and not is_trusted:
         return lesson_id
     db.projects.save_texts(reading.texts)
     edit = Edit(
         lesson=lesson,
-        scope="global" if viewer.root_of(sighting.folder) in viewer.home_roots else "project",
+        scope="project" if not root.is_users and sighting.folder.is_relative_to(viewer.checkout) else "global",
         entry=lesson_id,
         base=applied.id if applied else None,
         is_deletion=reading.lesson is None,
@@ -152,7 +164,9 @@ def _record(db: Tables, viewer: Viewer, lesson_id: int | None, sighting: Sightin
     doubts = [] if is_trusted else [Finding("untrusted", "It comes from a project that is not trusted yet.")]
     if not suspect and reading.lesson and (kept := _unapproved_work_in(db, viewer, lesson, applied, history)):
         doubts.append(Finding("stale", f"Its files still have what an agent wrote in r{kept.refinement}, unapproved."))
-    if suspect and not db.trees.owner(db.sessions.get(suspect.session_id).root_id):
+    if suspect and lesson.kind != "skill":
+        doubts.append(Finding("agent_changed", "It changed while an agent's code was running."))
+    elif suspect and not db.trees.owner(db.sessions.get(suspect.session_id).root_id):
         doubts.append(Finding("review", "The guard has not read it, because its agent had stopped running."))
     trigger = f"a change to {shorten(sighting.folder)}"
     if not (suspect or doubts):
@@ -182,7 +196,7 @@ def _unapproved_work_in(
     """An agent's change, here or in another worktree, of which half or more is still in the files."""
 
     def lines(each: Lesson | None) -> set[str]:
-        texts = [each.description, each.content, *db.projects.texts(each.files).values()] if each else []
+        texts = [each.description, each.content, each.code, *db.projects.texts(each.files).values()] if each else []
         return {line.strip() for text in texts for line in text.split("\n")} - {""}
 
     present, approved = lines(lesson), lines(_content(applied).lesson)
@@ -199,9 +213,8 @@ def _content(version: Version | None) -> Reading:
     return Reading(None if version is None or version.is_deletion else version.lesson)
 
 
-def _suspect(db: Tables, viewer: Viewer, sighting: Sighting, since: float) -> Suspect | None:
+def _suspect(db: Tables, viewer: Viewer, root: Root, sighting: Sighting, since: float) -> Suspect | None:
     """An agent whose cell or job was running when one of the files changed, preferably one of this project."""
-    is_shared = viewer.root_of(sighting.folder) in viewer.home_roots
     moments = sorted(
         {round(each, 2) for each in (*sighting.changed, *_moves_above(sighting.folder)) if each >= since - 1},
         reverse=True,
@@ -212,5 +225,5 @@ def _suspect(db: Tables, viewer: Viewer, sighting: Sighting, since: float) -> Su
         found += [Suspect(each.session_id, each.id) for each in db.events.replies_awaiting_cells(start, end)]
         found += [Suspect(session_id, None) for session_id in db.jobs.sessions_at_work(start, end)]
     nearby = {each.id for each in db.sessions.some(s.session_id for s in found) if each.project == viewer.checkout}
-    found = [each for each in found if each.event_id or is_shared or each.session_id in nearby]
+    found = [each for each in found if each.event_id or root.is_users or each.session_id in nearby]
     return min(found, key=lambda each: (each.session_id not in nearby, each.event_id is None), default=None)

@@ -107,7 +107,7 @@ def overtaken_by(db: Tables, viewer: Viewer, version: Version) -> Version | None
         return None  # Most lessons have no other version, and finding what is in force is slow where many are.
     if version.scope != "session":  # A study is given fixed lessons, and the project's may have moved on.
         viewer = replace(viewer, lessons=None, drafts=())
-    head, base = heads(db, viewer, version.entry).get(version.entry), db.refinements.version(version.base)
+    head, base = heads(db, viewer, [version.entry]).get(version.entry), db.refinements.version(version.base)
     return head if head and head.id != version.id and not (base and base.origin == head.origin) else None
 
 

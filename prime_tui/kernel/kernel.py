@@ -3,18 +3,20 @@
 import asyncio
 import base64
 import dataclasses
+import inspect
 import logging
 import tomllib
+from collections import ChainMap
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from prime_tui.core.credentials import Secrets
 from prime_tui.core.events import Action
 from prime_tui.core.images import prepare_image
 from prime_tui.kernel import link as links
 from prime_tui.kernel.cell import Cell
-from prime_tui.kernel.host_calls import CallServer, HostCalls
+from prime_tui.kernel.host_calls import FUNCTION_PREFIX, CallServer, HostCalls
 from prime_tui.kernel.interpreter import KernelError
 from prime_tui.kernel.link import JupyterMessage, Link
 from prime_tui.kernel.output import Output
@@ -82,7 +84,7 @@ class Kernel:
             "detect_encoding": _detect_encoding,
         }
         self.calls = CallServer(
-            {**host_calls, **(self._transfer.host_calls if is_remote else {}), **own},
+            ChainMap({**(self._transfer.host_calls if is_remote else {}), **own}, cast(dict[str, Any], host_calls)),
             lambda reply: link.send("control", bridge.REPLY, reply),
             may_repeat=is_remote,
         )
@@ -90,6 +92,8 @@ class Kernel:
         self._execution: _Execution | None = None
         self._between_cells = ""
         self._skills: dict[str, int] = {}
+        self._host_calls = host_calls
+        self._defined: dict[str, object] = {}
 
     @property
     def is_alive(self) -> bool:
@@ -162,6 +166,20 @@ class Kernel:
             succeeded, output = await self.invoke("skills.offer", _START_SECONDS, versions=versions)
             self._skills = versions if succeeded else self._skills
             self.tell_next_cell(output)
+
+    async def define_functions(self) -> None:
+        """Give it a function for each host call under FUNCTION_PREFIX that is new or has changed."""
+        for method in [each for each in self._host_calls if each.startswith(FUNCTION_PREFIX)]:
+            if (handler := self._host_calls.get(method)) and self._defined.get(method) != handler:
+                await self.invoke(
+                    "namespace.define_function",
+                    _START_SECONDS,
+                    name=method.removeprefix(FUNCTION_PREFIX),
+                    method=method,
+                    parameters=list(inspect.signature(handler).parameters),
+                    doc=inspect.getdoc(handler),
+                )
+                self._defined[method] = handler
 
     def tell_next_cell(self, text: str) -> None:
         self._between_cells += f"{text}\n" if text else ""

@@ -16,6 +16,8 @@ _HELP = """The tools of MCP servers, as async functions. Servers: {}.
 
 `help(mcp.SERVER)` lists its tools, `help(mcp.SERVER.TOOL)` explains one, and `await mcp.SERVER.TOOL(x=1)` calls it.
 `await .list_tools(server)`, `await .call_tool(server, tool, arguments, timeout=None)`, `await .restart(server)`
+`await .list_resources(server)`, `await .read_resource(server, uri)`
+`await .list_prompts(server)`, `await .get_prompt(server, name, arguments)`
 A result is a plain value or a str. Images are shown to you, and a failure raises McpError.
 """
 
@@ -51,6 +53,25 @@ class Mcp:
         name = tool["name"] if isinstance(tool, Tool) else tool
         return await _call(str(server), name, {} if arguments is None else arguments, timeout)
 
+    async def list_resources(self, server: str) -> list[dict[str, str]]:
+        """Each has uri, name, description and mime_type. Fill in any {part} of a uri."""
+        return list(await bridge.call_slowly(f"the MCP server {server}", "mcp.resources", server=str(server)))
+
+    async def read_resource(self, server: str, uri: str) -> Any:
+        """A str, or bytes with a .mime_type."""
+        return await _fetch(f"{server}.read_resource", uri, "mcp.read", server=str(server), uri=uri)
+
+    async def list_prompts(self, server: str) -> list[dict[str, Any]]:
+        """Each has name, description, and arguments, which says whether each is required."""
+        return list(await bridge.call_slowly(f"the MCP server {server}", "mcp.prompts", server=str(server)))
+
+    async def get_prompt(self, server: str, name: str, arguments: dict[str, Any] | None = None) -> str:
+        """Its text."""
+        given = {key: str(value) for key, value in (arguments or {}).items()}
+        text = await bridge.call_slowly(name, "mcp.prompt", server=str(server), name=name, arguments=given)
+        bridge.notify("action", kind="mcp", target=f"{server}.get_prompt {name}")
+        return Verbatim(text)
+
     async def restart(self, server: str) -> None:
         """For one that is stuck. It loses its state, and other agents' calls to it fail."""
         await bridge.call_slowly(f"the MCP server {server}", "mcp.restart", server=str(server))
@@ -60,7 +81,7 @@ class Mcp:
         return Server(_look_up(name, "mcp.server", server=name))
 
     def __dir__(self) -> list[str]:
-        return ["call_tool", "list_tools", "restart", *_server_names()]
+        return [*(name for name in vars(Mcp) if not name.startswith("_")), *_server_names()]
 
     def __repr__(self) -> str:
         return f"<mcp: {', '.join(_server_names()) or 'no servers'}; see help(mcp)>"
@@ -133,11 +154,14 @@ async def _call(server: str, tool: str, arguments: dict[str, Any], timeout: floa
         text = json.dumps(arguments, allow_nan=False, ensure_ascii=False, default=_path_as_text).encode().decode()
     except (TypeError, ValueError) as error:
         raise TypeError(f"The arguments of {label} must be plain JSON values: {error}") from None
-    target = f"{label} {text[:200]}" if arguments else label
+    shown = text if arguments else ""
+    return await _fetch(label, shown, "mcp.call", server=server, tool=tool, arguments=json.loads(text), timeout=timeout)
+
+
+async def _fetch(label: str, shown: str, method: str, **arguments: Any) -> Any:
+    target = f"{label} {shown[:200]}".strip()
     try:
-        result = await bridge.call_slowly(
-            label, "mcp.call", server=server, tool=tool, arguments=json.loads(text), timeout=timeout
-        )
+        result = await bridge.call_slowly(label, method, **arguments)
     except (bridge.HostError, ValueError) as error:
         bridge.notify("action", kind="mcp", target=target, summary="failed", detail=str(error)[-2000:], failed=True)
         raise

@@ -40,6 +40,8 @@ from . import (
 from .interrupts import Interrupts
 from .output import CellOutput
 
+_kernel_calls: dict[str, Any] = {}
+
 
 def install(ipython: Any, options: dict[str, Any]) -> None:
     bridge.connect(ipython.kernel)
@@ -101,7 +103,8 @@ def install(ipython: Any, options: dict[str, Any]) -> None:
     snapshot.start_path[:] = sys.path
     ipython.user_ns.update(names)
     ipython.user_ns_hidden.update(names)
-    _forgive_slips(ipython, names)
+    _kernel_calls.update(names)
+    _forgive_slips(ipython)
 
 
 def define_function(name: str, method: str, parameters: list[str], doc: str | None) -> None:
@@ -116,15 +119,15 @@ def define_function(name: str, method: str, parameters: list[str], doc: str | No
     vars(function)["__signature__"] = signature
     function.__name__, function.__qualname__, function.__doc__ = name, name, doc
     ipython: Any = get_ipython()
-    ipython.user_ns[name] = ipython.user_ns_hidden[name] = function
+    ipython.user_ns[name] = ipython.user_ns_hidden[name] = _kernel_calls[name] = function
 
 
-def _forgive_slips(ipython: Any, kernel_calls: dict[str, Any]) -> None:
+def _forgive_slips(ipython: Any) -> None:
     transform_ast = ipython.transform_ast
 
     def with_slips_mended(tree: ast.Module) -> Any:
         slips.import_forgotten(tree)
-        unawaited.add_checks(tree, kernel_calls)
+        unawaited.add_checks(tree, _kernel_calls)
         return transform_ast(tree)
 
     def refuse_input(*_: object, **__: object) -> NoReturn:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.live_draft import LiveDraft
 from prime_tui.agent.session_kernel import SessionKernel
 from prime_tui.core.config import Config
 from prime_tui.core.credentials import Secrets
-from prime_tui.core.events import Body, RunEnded
+from prime_tui.core.events import Body, Note, RunEnded, UserMessage
 from prime_tui.harness.in_force import Viewer
 from prime_tui.kernel.host_calls import HostCalls
 from prime_tui.runtime.base.location import Location
@@ -73,11 +74,18 @@ class Feature:
     async def carry_out_command(self, item: InboxItem) -> None:
         """A PrimeError is shown to the user."""
 
+    async def before_command(self) -> None:
+        """A slash command is about to be looked for among `slash_commands`."""
+
     def record_run_start(self, db: Tables, session: SessionInfo, due: list[InboxItem]) -> None:
         """Runs in the transaction that begins a run."""
 
     async def before_run(self) -> None:
         """An error ends the run."""
+
+    async def before_prompt(self, message: UserMessage) -> list[Note]:
+        """Returns what the model is to read after the prompt. Raise PromptRefused to keep it from the model."""
+        return []
 
     async def before_turn(self) -> None:
         """The inbox has been delivered, and the model is about to be asked. It may be called twice for a turn."""
@@ -88,6 +96,9 @@ class Feature:
 
     async def after_cells(self) -> None:
         """The cells of one reply have run."""
+
+    async def before_finish(self) -> None:
+        """The agent has answered. To keep it going, append a note that wants a reply, and refresh the journal."""
 
     async def after_run(self) -> None:
         """The agent has answered. This may take long, and the user can interrupt it."""
@@ -168,7 +179,10 @@ class SessionContext:
     @property
     def last_viewer(self) -> Viewer:
         """Its project and trust as of the last reload, without asking the store."""
-        return Viewer(self.services.home, self._checkout, self.setup.settings.trust_project)
+        settings = self.setup.settings
+        return Viewer(
+            self.services.home, self._checkout, settings.trust_project, trusts_extensions=settings.trust_extensions
+        )
 
     def viewer(self, db: Tables) -> Viewer:
         return Viewer.of_session(db, self.services.home, self.session.id)
@@ -189,8 +203,7 @@ class SessionContext:
 
         line, setup = await self.services.store.read(read)
         self._checkout, self.session = line[0].project, line[-1]
-        worktree = next((each.worktree for each in reversed(line) if each.worktree), None)
-        self._location = Location(self.services.home, self.session, setup, worktree)
+        self._location = Location.of_line(self.services.home, line, setup)
 
 
 class Features(list[Feature]):
@@ -201,7 +214,8 @@ class Features(list[Feature]):
 
     @property
     def host_calls(self) -> HostCalls:
-        return {name: call for each in self for name, call in each.host_calls.items()}
+        """A view, so that a feature can change its calls while a kernel runs."""
+        return ChainMap(*(cast(dict[str, Any], each.host_calls) for each in self))
 
     async def importable_skills(self) -> dict[str, int]:
         return {name: version for each in self for name, version in (await each.importable_skills()).items()}
@@ -213,6 +227,13 @@ class Features(list[Feature]):
     async def before_run(self) -> None:
         for each in self:
             await each.before_run()
+
+    async def before_prompt(self, message: UserMessage) -> list[Note]:
+        return [note for each in self for note in await each.before_prompt(message)]
+
+    async def before_finish(self) -> None:
+        for each in self:
+            await each.before_finish()
 
     async def before_turn(self) -> None:
         for each in self:

@@ -18,8 +18,16 @@ class Projects(Table):
         row = self._db.execute("select is_trusted from trust where project = ?", (project,)).fetchone()
         return bool(row[0]) if row else None
 
+    def trusts_extensions(self, project: str) -> bool | None:
+        """None until the user has been asked with hooks and extensions in mind."""
+        query = (
+            "select is_trusted and covers_extensions from trust where project = ? and covers_extensions >= is_trusted"
+        )
+        row = self._db.execute(query, (project,)).fetchone()
+        return bool(row[0]) if row else None
+
     def set_trust(self, project: str, is_trusted: bool) -> None:
-        self._db.execute("replace into trust values (?, ?)", (project, is_trusted))
+        self._db.execute("replace into trust values (?, ?, 1)", (project, is_trusted))
 
     def skill_folders(self) -> dict[str, KnownFolder]:
         return {

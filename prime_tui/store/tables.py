@@ -30,6 +30,7 @@ from prime_tui.store.reviews import Reviews
 from prime_tui.store.schedules import Schedules
 from prime_tui.store.search import Search
 from prime_tui.store.sessions import Sessions
+from prime_tui.store.status_items import StatusItems
 from prime_tui.store.studies import Studies
 from prime_tui.store.table import Changes, Table
 from prime_tui.store.trees import Trees
@@ -66,6 +67,7 @@ class Tables:
         self.studies = Studies(connection, changes)
         self.projects = Projects(connection, changes)
         self.checklists = Checklists(connection, changes)
+        self.status_items = StatusItems(connection, changes)
         self.goals = Goals(connection, changes)
         self.schedules = Schedules(connection, changes)
         self.remote_kernels = RemoteKernels(connection, changes)

@@ -20,6 +20,10 @@ class TreeSettings:
     environment: dict[str, str] = field(default_factory=dict)
     """The user's variables, without any that look secret."""
     trust_project: bool = False
+    trust_extensions: bool = False
+    """Trust from before a project could have hooks and extensions does not cover them."""
+    system_prompt: str = ""
+    """What the user adds to it."""
     context: str | None = None
     """The file or folder that the root's kernel binds to `context`."""
     no_harness: bool = False

@@ -49,6 +49,14 @@ class Home:
         return self.config_dir / "skills"
 
     @property
+    def packages_dir(self) -> Path:
+        return self.config_dir / "packages"
+
+    @property
+    def mcp_logins_dir(self) -> Path:
+        return self.data_dir / "mcp-logins"
+
+    @property
     def log_file(self) -> Path:
         return self.data_dir / "prime-tui.log"
 

@@ -1,6 +1,5 @@
 """The command palette: every slash command and key of the open screen, by name."""
 
-from prime_tui.api.slash_commands import COMMANDS
 from prime_tui.ui.context import UiContext
 from prime_tui.ui.dialogs.basic import Item, Picker
 from prime_tui.ui.dialogs.help import described_bindings
@@ -13,7 +12,8 @@ _KEY = "key:"
 def open_palette(ui: UiContext) -> None:
     screen = ui.app.screen
     chat, keys = screen if isinstance(screen, ChatScreen) else None, ui.keys[screen.name or "dialogs"]
-    items = [Item(name, f"/{name}", command.summary) for name, command in COMMANDS.items()] if chat else []
+    commands = dict(chat.offered.choices) if chat else {}
+    items = [Item(name, command.text, command.note) for name, command in commands.items()]
     for each in described_bindings(screen):
         items.append(Item(f"{_KEY}{each.action}", keys.label(key_label(each.key)), each.description))
     if chat:
@@ -23,8 +23,8 @@ def open_palette(ui: UiContext) -> None:
     items.append(Item(f"{_KEY}app.next_in_need", keys.label("ctrl+]"), "Open the next agent that needs you"))
 
     async def run(chosen: str | None) -> None:
-        if chat and chosen in COMMANDS:
-            if COMMANDS[chosen].needs_argument:
+        if chat and chosen in commands:
+            if not commands[chosen].is_whole:
                 chat.composer.restore_text(f"/{chosen} ")
             else:
                 ui.tasks.in_order(chat.send(f"/{chosen}"))

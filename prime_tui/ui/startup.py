@@ -94,9 +94,10 @@ class Startup:
     async def _is_newly_trusted(self, session: Session) -> bool:
         """Asks once for each project, and only where there is something to trust."""
         client, info = self._ui.client, await session.info()
-        if (await session.setup()).settings.trust_project or await client.trust_in(info.project) is not None:
+        settings = (await session.setup()).settings
+        if settings.trust_extensions or await client.trust_in(info.project, of_extensions=True) is not None:
             return False
-        if not (found := needing_trust(client.home, Path(info.cwd))):
+        if not (found := needing_trust(client.home, Path(info.cwd), is_trusted=settings.trust_project)):
             return False
         note = f"It has {', '.join(found)}. That can instruct the agent or run code as you. /trust changes your answer."
         title, choices = f"Trust {shorten(info.project)}?", {"y": "trust it", "n": "do not"}

@@ -18,7 +18,7 @@ from tests.docs.pages import PAGES, examples
 from tests.support import bodies, cell
 from tests.support.agents import cast
 
-CELLS = examples("python", *sorted(set(PAGES) - {"python", "evals"}))
+CELLS = examples("python", *sorted(set(PAGES) - {"python", "evals", "extensions"}))
 
 
 @pytest.mark.parametrize("name", CELLS)
@@ -39,6 +39,20 @@ def test_a_config_or_a_theme_loads(name, home):
     without, text = load_config(home), examples("toml")[name]
     home.config_file.write_text(text)
     assert (load_toml(Palette, home.config_file) if "background" in text else load_config(home)) != without
+
+
+async def test_the_extension_and_the_markdown_files_load(home, session, run):
+    command, spec = examples("markdown", "extensions").values()
+    [extension] = examples("python", "extensions").values()
+    for name, text in {
+        "commands/review.md": command,
+        "agents/critic.md": spec,
+        "extensions/tickets.py": extension,
+    }.items():
+        (home.config_dir / name).parent.mkdir()
+        (home.config_dir / name).write_text(text)
+    assert [(each.is_in_force, each.problems) for each in await session.extensions.listing(())] == [(True, ())] * 3
+    assert "time zones" in (await run('await ticket("T-1")')).output
 
 
 def test_every_command_line_parses():

@@ -11,7 +11,7 @@ from prime_tui.agent import request, request_repairs
 from prime_tui.api.slash_commands import COMMANDS
 from prime_tui.cli.arguments.parser import grammar_of
 from prime_tui.cli.arguments.subcommands import SUBCOMMANDS, VERBS
-from prime_tui.core.config import Config, GatewayConfig, McpConfig, ModelConfig, ProviderConfig
+from prime_tui.core.config import Config, GatewayConfig, HookConfig, McpConfig, ModelConfig, ProviderConfig
 from prime_tui.core.events import Body, Outcome
 from prime_tui.core.lessons import Check
 from prime_tui.evals.run_settings import Plan
@@ -40,6 +40,7 @@ NAMED_TABLES = {
     "providers.NAME.models.ID": ModelConfig,
     "gateways.NAME": GatewayConfig,
     "mcp.NAME": McpConfig,
+    "hooks": HookConfig,
 }
 LIMITS = {
     "`--repeats`, `--parallel`": [Plan.repeats, Plan.parallel],
@@ -89,7 +90,7 @@ def test_no_page_names_a_flag_or_a_slash_command_that_does_not_exist():
     named = {each.split()[0] for page in OURS for each in spans(prose(page)) if each.strip()}
     flags = {"--help", "--autonomous-…"}.union(*(flags_of(*words) for words in [[], *commands()]))
     assert {each for each in named if re.match(r"--\w", each)} - flags == set()
-    folders = {"/run", "/tmp"}
+    folders = {"/run", "/tmp", "/review", "/commit"}  # The last two are examples of a user's own commands.
     assert {each for each in named if re.fullmatch(r"/[a-z]+", each)} - folders == {f"/{name}" for name in COMMANDS}
 
 

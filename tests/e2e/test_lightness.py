@@ -81,7 +81,9 @@ async def test_a_step_takes_five_transactions_however_long_the_run(session, mode
     await ask(session)
     steps = [names[start:end] for start, end in itertools.pairwise(marks)]
     # Some go by time, and may fall in any step or, on a slow machine, in all.
-    counts = [Counter(name for name in step if not re.search("Follower|follow|Draft|Notifier", name)) for step in steps[-20:]]
+    counts = [
+        Counter(name for name in step if not re.search("Follower|follow|Draft|Notifier", name)) for step in steps[-20:]
+    ]
     in_each = functools.reduce(operator.and_, counts)
     assert in_each.total() == 5, in_each
 

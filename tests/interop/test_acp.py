@@ -5,7 +5,9 @@ import base64
 import contextlib
 import io
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import acp
 import pytest
@@ -106,7 +108,9 @@ async def test_a_turn_streams_and_outlives_the_editor_and_is_replayed(start, mod
     streaming, leaving = Gate(), Gate()
     model.will(cell(code, thinking="Let me see."), Say("It is fixed now.", gate=streaming))
     async with start() as editor:
-        await editor.new(mcp_servers=[schema.McpServerStdio(name="notes", command="true", args=[], env=[])])
+        await editor.new(
+            mcp_servers=[schema.SseMcpServer(type="sse", name="notes", url="http://127.0.0.1:9", headers=[])]
+        )
         turn = editor.ask(
             "Fix ",
             schema.ResourceContentBlock(name="b c.txt", uri=(project / "b c.txt").as_uri()),
@@ -121,7 +125,7 @@ async def test_a_turn_streams_and_outlives_the_editor_and_is_replayed(start, mod
         await until(lambda: "It" in editor.text())
         streaming.open()
         assert await turn == "end_turn"
-        assert editor.text().endswith("not used: notes.It is fixed now.")
+        assert editor.text().endswith("streamable HTTP are supported.It is fixed now.")
         assert (editor.text("agent_thought_chunk"), editor.of("user_message_chunk")) == ("Let me see.", [])
         assert editor.of("tool_call")[0].raw_input == {"code": code}
         diff = editor.of("tool_call_update")[-1].content[1]
@@ -328,3 +332,23 @@ def test_a_reply_repeats_nothing_of_its_draft(drafts, blocks, shown):
     updates = [update for text in drafts for update in transcript.of_draft(Draft(text=text))]
     updates += transcript.of_event(Event(1, None, "s", 0, AssistantMessage(tuple(map(Text, blocks)), "m")))
     assert "".join(each.content.text for each in updates) == shown
+
+
+async def test_the_editors_servers_and_the_users_own_commands(start, model, home, project):
+    (home.config_dir / "commands").mkdir()
+    (home.config_dir / "commands/sum.md").write_text("Add $1 and 2.")
+    (home.config_dir / "extensions").mkdir()
+    shutil.copy(Path(__file__).parents[2] / "docs/examples/todo_list.py", home.config_dir / "extensions")
+    words = ["-P", str(Path(__file__).parents[1] / "support/mcp_server.py"), "stdio"]
+    token = schema.EnvVariable(name="TOKEN", value="${not-a-variable} ${PATH}")
+    model.will(cell("await add_todo('Check it'); (await mcp.lab.about())['env']['TOKEN']"), "Three.", "Checked.")
+    async with start() as editor:
+        await editor.new(
+            mcp_servers=[schema.McpServerStdio(name="lab", command=sys.executable, args=words, env=[token])]
+        )
+        [*_, update] = await until(lambda: editor.of("available_commands_update"))
+        assert {"sum", "todo"} <= {each.name for each in update.available_commands}
+        assert await editor.ask("/sum 1") == "end_turn"
+        assert ("Add 1 and 2." in model.last.said, model.last.results) == (True, [repr(token.value)])
+        assert (await editor.ask("/todo"), "1. Check it" in editor.text()) == ("end_turn", True)
+        assert (await editor.ask("/todo 1"), editor.text().endswith("Checked.")) == ("end_turn", True)

@@ -39,7 +39,7 @@ def breaches(section, facts):
 def _files(section):
     """The oldest first."""
     later = sorted(SURFACE.glob(f"*/{section}.txt"), key=lambda path: tuple(map(int, path.parent.name.split("."))))
-    return [SURFACE / f"{section}.txt", *later]
+    return [*SURFACE.glob(f"{section}.txt"), *later]
 
 
 def _read(path):

@@ -10,7 +10,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
 
-from prime_tui import api
+from prime_tui import api, extensions
 from prime_tui.api.slash_commands import COMMANDS
 from prime_tui.cli import dispatch
 from prime_tui.cli.arguments.parser import MODES
@@ -75,6 +75,7 @@ LISTINGS = [
     "inbox --all",
     "search coffee",
     "skills",
+    "extensions list",
     "models",
     "doctor",
     "schedule list",
@@ -206,6 +207,18 @@ async def test_the_python_api(client, session):
     for name in ("aggregation", "retrieval", "write_suite", "Sample"):
         found[f"prime_tui.evals.generators.{name}"] = facts.of_call(getattr(generators, name))
     assert breaches("python", found) == []
+
+
+def test_the_extension_api():
+    found = {"Refuse": facts.one_of([extensions.Refuse.__base__.__name__])}
+    for name in set(extensions.__all__) - {"Refuse"}:
+        if dataclasses.is_dataclass(each := getattr(extensions, name)):
+            public = (field for field in dataclasses.fields(each) if not field.name.startswith("_"))
+            found |= {f"{name}.{field.name}": facts.of_type(field.type) for field in public}
+            found[name] = getattr(each, "name", "class")
+        else:
+            found[name] = facts.of_call(each)
+    assert breaches("extensions", found | {"Session.run": facts.of_call(extensions.Session.run)}) == []
 
 
 @pytest.mark.parametrize(

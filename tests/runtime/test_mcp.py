@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import signal
@@ -247,3 +248,49 @@ async def test_servers_end_with_a_host_that_is_killed(configure, command, model,
     await until((project / "pids").exists)
     process.kill()
     await until(lambda: all(map(is_gone, (project / "pids").read_text().split())))
+
+
+async def test_resources_and_prompts(configure, run, session, model, ask):
+    configure({"mcp.lab": stdio(), "mcp.bare": stdio("pages")})
+    code = "[e['uri'] for e in await mcp.list_resources('lab')], await mcp.list_resources('bare')"
+    assert (await run(code)).output == "(['notes://index', 'notes://raw/{name}'], [])"
+    result = await run(
+        "print(await mcp.read_resource('lab', 'notes://index'), bytes(await mcp.read_resource('lab', 'notes://raw/a')))"
+    )
+    assert (result.output, result.actions[0].target) == ("one, two b'a'", "lab.read_resource notes://index")
+    assert "McpError" in (await run("await mcp.read_resource('lab', 'notes://none')")).output
+    code = "print((await mcp.list_prompts('lab'))[0]['arguments'], await mcp.get_prompt('lab', 'triage-bug', {'number': 7}))"
+    assert (await run(code)).output == "{'number': True, 'note': False} Triage bug 7."
+    model.will("done")
+    await ask(session, "/mcp:lab:triage_bug 12 it is urgent")
+    assert "Triage bug 12. it is urgent" in model.last.news
+    assert (await ask(session, "/mcp__lab__triage-bug")).text == "Write it as /mcp:lab:triage_bug NUMBER [NOTE]"
+
+
+async def test_a_login_is_made_in_a_browser_and_kept_and_refreshed(
+    configure, command, run, home, tmp_path, monkeypatch
+):
+    browser = tmp_path / "browser"
+    browser.write_text(
+        f"#!/bin/sh\n{sys.executable} -c 'import sys, httpx2; httpx2.get(sys.argv[1], follow_redirects=True)' \"$1\" &"
+    )
+    browser.chmod(0o755)
+    monkeypatch.setenv("BROWSER", str(browser))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        configure({"mcp.vault.url": f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"})
+        words = [sys.executable, "-P", Path(SERVER).with_name("oauth_server.py"), str(listener.fileno())]
+        server = await asyncio.create_subprocess_exec(*words, pass_fds=[listener.fileno()])
+    try:
+        assert "run `prime-tui mcp login vault`" in (await run("await mcp.call_tool('vault', 'expire')")).output
+        assert (await command("mcp", "login", "vault"))[0] == 0
+        assert home.mcp_logins_dir.stat().st_mode & 0o077 == 0
+        assert (await run("await mcp.vault.expire()")).output == "expired"
+        assert (await run("await mcp.vault.expire(True)")).output == "expired"
+        assert "run `prime-tui mcp login vault`" in (await run("await mcp.call_tool('vault', 'expire')")).output
+        assert (await command("mcp", "login", "vault"))[0] == 0
+        assert (await command("mcp", "list"))[1] == "vault: 1 tool, 0 resources\n"
+        assert (await command("mcp", "logout", "vault"))[2] == "Logged out of vault.\n"
+        assert "mcp login vault" in (await command("mcp", "list"))[1]
+    finally:
+        server.kill()
+        await server.wait()

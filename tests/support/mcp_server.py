@@ -80,6 +80,22 @@ def start_helper() -> int:
     return subprocess.Popen(["sleep", "300"], start_new_session=True).pid
 
 
+@server.resource("notes://index", description="All the notes.")
+def index() -> str:
+    return "one, two"
+
+
+@server.resource("notes://raw/{name}", mime_type="application/octet-stream")
+def raw(name: str) -> bytes:
+    return name.encode()
+
+
+@server.prompt(name="triage-bug")
+def triage(number: str, note: str = "") -> str:
+    """Triage a bug."""
+    return f"Triage bug {number}. {note}"
+
+
 async def serve_pages():
     is_endless = False
 

@@ -12,6 +12,7 @@ def add_agent_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="PROVIDER/ID", help="the model to use")
     add("--thinking", type=thinking_level, metavar="LEVEL", help=", ".join(THINKING_LEVELS))
     add("--python", metavar="PATH", help="the kernel's interpreter")
+    add("--append-system-prompt", metavar="TEXT", help="add this to the system prompt of every agent in the tree")
     add("--max-depth", type=whole_number, metavar="N", help=f"how deep children may nest ({Limits.max_depth})")
     add("--max-agents", type=whole_number, metavar="N", help=f"how many agents a tree may have ({Limits.max_agents})")
 

@@ -38,17 +38,22 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(words: list[str]) -> argparse.Namespace:
-    if words and words[0] in VERBS:
-        return _parse_verb(words[0], words[1:])
     if not words or words[0] not in SUBCOMMANDS:
         return parse_prompt(words)
     try:
-        return _subcommand_parser(words[0]).read(words[1:])
+        return _parse_verb(words[0], words[1:]) if words[0] in VERBS else _subcommand_parser(words[0]).read(words[1:])
     except UsageError:
-        if SUBCOMMANDS[words[0]].may_be_prompt:
+        if SUBCOMMANDS[words[0]].may_be_prompt and not _is_half_a_command(words):
             with contextlib.suppress(UsageError):
                 return parse_prompt(words)
         raise
+
+
+def _is_half_a_command(words: list[str]) -> bool:
+    """`extensions install` lacks its argument, while `extensions are slow` is a prompt, and so is either with -p."""
+    is_headless = any(word.partition("=")[0] in ("-p", "--print", "--mode") for word in words)
+    plain = [word for word in words[1:] if not word.startswith("-")]
+    return words[0] in VERBS and not is_headless and len(plain) <= 1 and set(plain) <= set(VERBS[words[0]])
 
 
 def parse_prompt(words: list[str]) -> argparse.Namespace:
@@ -139,7 +144,7 @@ def _main_parser() -> _Parser:
     add("--name", help="name the session")
     add_agent_arguments(parser)
     add("--cwd", metavar="DIR", help="work there; with -r, move the session there")
-    add("--trust-project", action="store_true", help="use the project's config, skills and environment")
+    add("--trust-project", action="store_true", help="use the project's config, skills, hooks and environment")
     add("--no-harness", action="store_true", help="use nothing that was learned, and learn nothing")
     add("--approval", choices=("off", "risky", "all"), help="which cells wait for you")
     add("--sandbox", action="store_true", help="confine kernels and all that they start, with bubblewrap")
@@ -255,7 +260,23 @@ def _parse_verb(command: str, words: list[str]) -> argparse.Namespace:
 def _verb_parser(command: str, verb: str) -> _Parser:
     parser = _Parser(prog=f"prime-tui {command} {verb}", description=VERBS[command][verb].summary)
     parser.set_defaults(command=command, handler=VERBS[command][verb].handler)
+    if command in ("extensions", "mcp"):
+        _add_extension_arguments(parser, verb)
+        return parser
     from prime_tui.cli.arguments.harness_and_schedule import add_harness_arguments, add_schedule_arguments
 
     (add_harness_arguments if command == "harness" else add_schedule_arguments)(parser, verb)
     return parser
+
+
+def _add_extension_arguments(parser: _Parser, verb: str) -> None:
+    add = parser.add_argument
+    if verb == "list":
+        add("--json", action="store_true", help="print JSON")
+    elif verb == "install":
+        add("source", metavar="PATH|GIT-URL")
+        add("--ref", help="a branch, a tag or a whole commit id")
+        add("--plugin", metavar="NAME", help="which one, if it is a marketplace")
+        add("--yes", action="store_true", help="do not ask first")
+    else:
+        add("name", metavar="NAME")

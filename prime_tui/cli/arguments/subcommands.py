@@ -37,7 +37,9 @@ SUBCOMMANDS = {
     "import": Subcommand("export_import.import_session", "read a session of prime-tui, Prime Agent or pi"),
     "harness": Subcommand(None, "review, edit and roll back what agents have learned"),
     "skills": Subcommand("harness.skills", "list the skills, and their problems"),
-    "trust": Subcommand("harness.trust", "use this project's config, skills and environment"),
+    "extensions": Subcommand(None, "list, install and remove commands, specs and extensions", may_be_prompt=True),
+    "mcp": Subcommand(None, "list the MCP servers, and log in to one", may_be_prompt=True),
+    "trust": Subcommand("harness.trust", "use this project's config, skills, hooks and environment"),
     "schedule": Subcommand(None, "add, list and cancel prompts that are sent at set times"),
     "eval": Subcommand("evals.evaluate", "run a file of tasks, and report the pass rate and cost"),
     "models": Subcommand("listings.models", "list the models that can be used"),
@@ -48,6 +50,18 @@ SUBCOMMANDS = {
     "demo": Subcommand(None, "take a short tour with a scripted model; needs no key"),
 }
 VERBS = {
+    "extensions": {
+        "list": Subcommand("extensions.list_all", "your commands, specs, extensions, hooks and packages"),
+        "install": Subcommand(
+            "extensions.install", "add a package or a Claude Code plugin, from a folder or a git URL"
+        ),
+        "remove": Subcommand("extensions.remove", "remove a package"),
+    },
+    "mcp": {
+        "list": Subcommand("extensions.list_servers", "start each server, and say what it offers"),
+        "login": Subcommand("extensions.log_in", "log in to a server, in your browser"),
+        "logout": Subcommand("extensions.log_out", "forget that login"),
+    },
     "schedule": {
         "add": Subcommand("schedules.add", "send TEXT to a session at set times: schedule add SESSION WHEN -- TEXT"),
         "list": Subcommand("schedules.list_all", "every schedule, with its next run and its cost so far"),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from prime_tui.core.lessons import Kind, Scope
+from prime_tui.core.lessons import FileKind, Kind, Scope
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Case:
-    kind: Kind
+    kind: Literal[Kind, FileKind]
     scope: Scope
     title: str
     content: str

@@ -5,7 +5,7 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any, Protocol
+from typing import Any
 
 import acp
 from acp import schema
@@ -21,10 +21,6 @@ from prime_tui.support.paths import existing_dir
 PAGE = 50
 Create = Callable[[Client, str], Awaitable[Session]]
 """Makes a session in a directory, as the command line's flags say."""
-
-
-class McpServer(Protocol):
-    name: str
 
 
 class Agent:
@@ -52,6 +48,7 @@ class Agent:
             auth_methods=[],
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
+                mcp_capabilities=schema.McpCapabilities(http=True),
                 prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
                 session_capabilities=schema.SessionCapabilities(
                     list=schema.SessionListCapabilities(),
@@ -62,7 +59,7 @@ class Agent:
         )
 
     async def new_session(
-        self, cwd: str, mcp_servers: Sequence[McpServer] | None = None, **_: Any
+        self, cwd: str, mcp_servers: Sequence[object] | None = None, **_: Any
     ) -> schema.NewSessionResponse:
         with explained(self._client):
             session = await self._create(self._client, _absolute(cwd))
@@ -71,16 +68,16 @@ class Agent:
                 await session.check(SetModel(info.model))
             except UsageError as error:
                 raise acp.RequestError(AUTH_REQUIRED, str(error)) from None
-            conversation = self._open[info.id] = Conversation(self._client, self._editor, info, _ignored(mcp_servers))
+            conversation = self._open[info.id] = Conversation(self._client, self._editor, info, mcp_servers)
             return schema.NewSessionResponse(session_id=info.id, config_options=await conversation.relay.options())
 
     async def load_session(
-        self, cwd: str, session_id: str, mcp_servers: Sequence[McpServer] | None = None, **_: Any
+        self, cwd: str, session_id: str, mcp_servers: Sequence[object] | None = None, **_: Any
     ) -> schema.LoadSessionResponse:
         return schema.LoadSessionResponse(config_options=await self._reopen(session_id, cwd, mcp_servers, replays=True))
 
     async def resume_session(
-        self, cwd: str, session_id: str, mcp_servers: Sequence[McpServer] | None = None, **_: Any
+        self, cwd: str, session_id: str, mcp_servers: Sequence[object] | None = None, **_: Any
     ) -> schema.ResumeSessionResponse:
         options = await self._reopen(session_id, cwd, mcp_servers, replays=False)
         return schema.ResumeSessionResponse(config_options=options)
@@ -128,7 +125,7 @@ class Agent:
         return self._open[session_id]
 
     async def _reopen(
-        self, session_id: str, cwd: str, servers: Sequence[McpServer] | None, *, replays: bool
+        self, session_id: str, cwd: str, servers: Sequence[object] | None, *, replays: bool
     ) -> list[Option]:
         with explained(self._client):
             old = self._open.get(session_id)
@@ -137,7 +134,7 @@ class Agent:
                 raise SessionGone(f"There is no session with the id {session_id!r}. Did you mean {info.id}?")
             if str(existing_dir(_absolute(cwd))) != info.cwd:
                 raise UsageError(f"{info.name} works in {info.cwd}. `prime-tui -r {info.id} --cwd DIR` moves it.")
-            conversation = Conversation(self._client, self._editor, info, _ignored(servers))
+            conversation = Conversation(self._client, self._editor, info, servers)
             options = await conversation.relay.options()
             if old:
                 await old.detach()
@@ -152,11 +149,6 @@ def _absolute(cwd: str) -> str:
     if not os.path.isabs(cwd) or "\0" in cwd:
         raise UsageError(f"The directory must be an absolute path, not {cwd!r}.")
     return cwd
-
-
-def _ignored(servers: Sequence[McpServer] | None) -> list[str]:
-    names = ", ".join(server.name for server in servers or ())
-    return [f"MCP servers that the editor passes are not supported, so these are not used: {names}."] if names else []
 
 
 def _place(info: SessionInfo) -> tuple[float, str]:

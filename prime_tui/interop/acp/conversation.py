@@ -12,6 +12,7 @@ from prime_tui.api import Client, PrimeError, Result, Session, SessionInfo, Usag
 from prime_tui.core import commands
 from prime_tui.core import events as ev
 from prime_tui.interop.acp import prompts, slash
+from prime_tui.interop.acp.mcp_servers import read_servers
 from prime_tui.interop.acp.relay import Relay
 
 _STOPPING_SECONDS = 15
@@ -25,18 +26,21 @@ _LIMITS: dict[str | None, schema.StopReason] = {
 # A tree counts as settled while these are carried out, so their turn ends with the event that answers them.
 _ANSWERED_BY: dict[type, type[ev.Body]] = {
     commands.Btw: ev.SideAnswer,
+    commands.FeatureCommand: ev.FeatureEvent,
     commands.RunShell: ev.ShellRan,
     commands.RestartKernel: ev.Notice,
 }
 
 
 class Conversation:
-    def __init__(self, client: Client, editor: acp.Client, info: SessionInfo, ignored: Sequence[str]) -> None:
+    def __init__(self, client: Client, editor: acp.Client, info: SessionInfo, servers: Sequence[object] | None) -> None:
         self.session = client.session(info)
+        usable, ignored = read_servers(servers or ())
+        self.session.use_mcp_servers(usable)
         self.relay = Relay(client, editor, self.session, info.cwd, self.cancel)
         self._client = client
         self._editor = editor
-        self._ignored = list(ignored)
+        self._ignored = ignored
         """Warnings that are kept for the first turn, since an editor need not show what comes outside one."""
         self._turns: set[asyncio.Task[schema.StopReason]] = set()
         self._tasks: list[asyncio.Task[None]] = []
@@ -111,13 +115,14 @@ class Conversation:
                     await self.relay.say(self._ignored.pop(0))
                 heard = stack.enter_context(self.relay.listening())
                 awaited = await self._send(session, blocks)
-            if awaited is ev.RunEnded:
-                result = await self._result(session)
-                return await self._stop_reason(result, heard) if result else "end_turn"
-            while awaited and not isinstance(body := await heard.get(), awaited):
-                if isinstance(body, ev.Notice) and body.level == "error":
-                    break
-            return "end_turn"
+            while awaited not in (None, ev.RunEnded):
+                body = await heard.get()
+                if isinstance(body, ev.FeatureEvent) and body.data.get("is_prompt"):
+                    awaited = ev.RunEnded
+                elif type(body) is awaited or (isinstance(body, ev.Notice) and body.level == "error"):
+                    awaited = None
+            result = await self._result(session) if awaited else None
+            return await self._stop_reason(result, heard) if result else "end_turn"
 
     async def _result(self, session: Session) -> Result | None:
         """None if the user must first answer in words, which many editors allow only between turns."""
@@ -135,9 +140,11 @@ class Conversation:
         """Returns the event that ends the turn. RunEnded stands for the whole tree settling."""
         line = prompts.text_of(blocks).strip()
         name, _ = slash_commands.split(line)
-        if name and name not in slash_commands.COMMANDS:
-            raise slash.unavailable(name)
-        match parsed := slash_commands.parse(line):
+        try:
+            parsed = await slash_commands.parse_in(session, line)
+        except UsageError as error:
+            raise error if name in slash_commands.COMMANDS else slash.unavailable(name) from None
+        match parsed:
             case None if line and await self.relay.questions.answer(line):
                 return ev.RunEnded
             case None:

@@ -14,6 +14,8 @@ def _offered() -> list[str]:
 async def advertised(session: Session) -> schema.AvailableCommandsUpdate:
     skills = [each.name for each in await session.harness.skills() if each.is_in_force]
     listed = [_command(name, COMMANDS[name].summary, COMMANDS[name].argument) for name in _offered()]
+    own = await session.extensions.commands()
+    listed += [_command(name, each.summary, each.argument) for name, each in own.items() if name not in COMMANDS]
     listed += [_command(f"skill:{name}", f"use the skill {name}", "TASK") for name in dict.fromkeys(skills)]
     return schema.AvailableCommandsUpdate(available_commands=listed)
 

@@ -1,6 +1,7 @@
 """Where one session's code runs: its machine or sandbox, its interpreter and the environment of its commands."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,6 +26,11 @@ class Location:
     setup: Setup
     worktree: Worktree | None
     """The one that this session works in: its own, or an ancestor's."""
+
+    @classmethod
+    def of_line(cls, home: Home, line: Sequence[SessionInfo], setup: Setup) -> "Location":
+        """`line` goes from the root down to the session."""
+        return cls(home, line[-1], setup, next((each.worktree for each in reversed(line) if each.worktree), None))
 
     @property
     def folder(self) -> Path:
@@ -103,9 +109,8 @@ class Location:
     def instructions(self) -> list[Instructions]:
         cwd, is_trusted = Path(self.session.cwd), self.setup.settings.trust_project
         # A sandboxed agent can write an import, which must not bring in what the sandbox hides.
-        return list(
-            load_instructions(cwd, Path(self.workspace), self.read_text, is_trusted=is_trusted and not self.own_sandbox)
-        )
+        is_trusted, project, own = is_trusted and not self.own_sandbox, Path(self.workspace), self.home.config_dir
+        return list(load_instructions(cwd, project, self.read_text, is_trusted=is_trusted, users_folder=own))
 
     def read_text(self, path: Path, limit: int) -> str:
         """For a file that a kernel may have replaced with a link."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from prime_tui.agent.prompts import prompt
 from prime_tui.core.config import Count
-from prime_tui.core.events import ChildEnded, Task, Usage
+from prime_tui.core.events import ChildEnded, Notice, Task, Usage
 from prime_tui.core.thinking import ThinkingLevel
 from prime_tui.kernel.host_calls import HostCalls, caller_is_listening
 from prime_tui.kernel.sandbox import find_bubblewrap
@@ -81,6 +81,8 @@ class Children(Feature):
         )
         named = checked.model or (brief.lesson.model if brief else None)
         model = await self._check_model(named or self._context.config.child_model or parent.model)
+        if brief and brief.lesson.caveats:
+            await self._context.record(Notice(" ".join([f"Spec {brief.lesson.title}:", *brief.lesson.caveats])))
         # Shielded, or an interrupt could leave a worktree that belongs to nobody.
         return await shielded(self._admit(checked, model, brief.entry if brief else None))
 

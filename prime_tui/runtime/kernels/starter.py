@@ -1,12 +1,11 @@
 """Starting one session's kernel in its location: on a shared launcher, on a confined one, or on a gateway."""
 
 import asyncio
-import inspect
 from collections.abc import Callable
 from pathlib import Path
 
 from prime_tui.core.config import KernelConfig
-from prime_tui.kernel.host_calls import FUNCTION_PREFIX, HostCalls
+from prime_tui.kernel.host_calls import HostCalls
 from prime_tui.kernel.interpreter import KernelError
 from prime_tui.kernel.kernel import Kernel, KernelSpec
 from prime_tui.kernel.launcher import Launcher
@@ -58,7 +57,7 @@ class KernelStarter:
                     kernel = Kernel(await self._link(location), spec, host_calls)
                     await kernel.start()
         try:
-            await _define_functions(kernel, host_calls)
+            await kernel.define_functions()
             await _bind_context(kernel, location)
         except BaseException:
             await kernel.close()
@@ -93,19 +92,6 @@ class KernelStarter:
         return LocalLink(
             launcher, LocalSpec(session.cwd, location.workspace, location.environment, location.folder, packages)
         )
-
-
-async def _define_functions(kernel: Kernel, host_calls: HostCalls) -> None:
-    for method, handler in host_calls.items():
-        if method.startswith(FUNCTION_PREFIX):
-            await kernel.invoke(
-                "namespace.define_function",
-                _BIND_SECONDS,
-                name=method.removeprefix(FUNCTION_PREFIX),
-                method=method,
-                parameters=list(inspect.signature(handler).parameters),
-                doc=inspect.getdoc(handler),
-            )
 
 
 async def _bind_context(kernel: Kernel, location: Location) -> None:

@@ -18,7 +18,9 @@ from prime_tui.store import Tables
 _EVIDENCE_CHARACTERS = 4000
 _EVENTS_SEARCHED = 1000
 _PAGE = 50
-_OUTSIDE_CALL = re.compile(r"(?<![\w.])(?:web\.(?:fetch|search)|mcp\.(?:call_tool|\w+\.\w+))(?=\()")
+_OUTSIDE_CALL = re.compile(
+    r"(?<![\w.])(?:web\.(?:fetch|search)|mcp\.(?:call_tool|read_resource|get_prompt|\w+\.\w+))(?=\()"
+)
 
 
 def project_statements(cwd: str, secrets: Secrets, files: Iterable[Instructions]) -> list[Statement]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from prime_tui.core.commands import Refine
-from prime_tui.core.events import AssistantMessage
+from prime_tui.core.events import AssistantMessage, Recalled
 from prime_tui.core.lessons import NO_HARNESS, Kind, Refinement, Version
 from prime_tui.harness import writes
 from prime_tui.harness.context_selection import is_importable
@@ -99,7 +99,7 @@ class HarnessCalls(Feature):
 
     async def _overview(self) -> str:
         def read(db: Tables) -> str:
-            lessons = in_force(db, self._context.viewer(db))
+            lessons = self._offered(db)
             lines = [f"{each.entry_id} {each.lesson.label} ({each.scope}): {each.lesson.title}" for each in lessons]
             lines += [f"{each.entry_id} is {each.status}: {each.lesson.title}" for each in self._own_open(db)]
             return "\n".join(lines) or "There are no entries."
@@ -143,10 +143,14 @@ class HarnessCalls(Feature):
         await self._store.write(lambda db: self._met(db, "used", db.refinements.versions(versions)), durable=False)
 
     async def _reading(self, choose: Callable[[list[Version]], list[Version]]) -> object:
-        chosen = await self._store.write(
-            lambda db: self._met(db, "listed", choose(in_force(db, self._context.viewer(db)))), durable=False
-        )
+        chosen = await self._store.write(lambda db: self._met(db, "listed", choose(self._offered(db))), durable=False)
         return [_record(each) for each in chosen]
+
+    def _offered(self, db: Tables) -> list[Version]:
+        """A skill with `disable-model-invocation` is out of the agent's reach until the user has asked for it."""
+        recalled = (each.body for each in self._context.journal.events if isinstance(each.body, Recalled))
+        shown = {lesson.entry for each in recalled for lesson in each.entries}
+        return [e for e in in_force(db, self._context.viewer(db)) if not e.lesson.is_manual or e.entry in shown]
 
     def _met(self, db: Tables, how: How, versions: list[Version]) -> list[Version]:
         db.exposures.record(self._id, how, db.events.last_id(self._id, AssistantMessage), [e.origin for e in versions])
@@ -159,7 +163,7 @@ class HarnessCalls(Feature):
     def _find(self, db: Tables, kind: Kind | None, reference: str) -> Version:
         viewer: Viewer = self._context.viewer(db)
         try:
-            return find(in_force(db, viewer), reference, kind)
+            return find(self._offered(db), reference, kind)
         except UsageError as missing:
             try:
                 waiting = find(db.refinements.open_versions(viewer.project), reference, kind)

@@ -43,12 +43,9 @@ class LessonDelivery(Feature):
         self._state: _State | None = None
         self._recorded: set[int] | None = None
 
-    async def before_run(self) -> None:
-        await self._services.shared(SkillWatcher).follow(self._context.last_viewer, must_look=True)
-
     async def after_run(self) -> None:
-        """The agent may have written a skill."""
-        await self.before_run()
+        """The agent may have written a skill. `Extensions` has the same folders read before a run."""
+        await self._services.shared(SkillWatcher).follow(self._context.last_viewer, must_look=True)
 
     async def before_turn(self) -> None:
         journal = self._context.journal
@@ -143,7 +140,7 @@ class LessonDelivery(Feature):
             window = (await self._context.model.describe(journal.session.model)).context_window
             tokens = min(self._context.config.refine.context_tokens, (window or 10**9) * _SHARE_OF_WINDOW)
             news = select(
-                state.lessons,
+                [e for e in state.lessons if not e.lesson.is_manual or e.lesson.name in names or e.entry in shown],
                 shown,
                 focus=" ".join(text[:_FOCUS_CHARACTERS] for text in said[-2:]),
                 whole={*asked.values(), *filter(None, [state.spec])},

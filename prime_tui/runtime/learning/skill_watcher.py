@@ -1,9 +1,8 @@
-"""Reads skill folders again as they change on disk."""
+"""Reads skill folders, and a person's other files, again as they change on disk."""
 
 import asyncio
 import logging
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from prime_tui.harness.in_force import Viewer
@@ -22,14 +21,14 @@ class SkillWatcher:
 
     async def follow(self, viewer: Viewer, *, must_look: bool = False) -> bool:
         """Watch the roots that exist now. Returns whether it read them, as it does when one has come or gone."""
-        viewer = replace(viewer, line=(), uses_learned=True)
-        roots = [root for root in viewer.skill_roots if os.path.isdir(root)]
+        viewer = viewer.of_files
+        roots = [root.path for root in viewer.roots if os.path.isdir(root.path)]
         if roots != self._roots.get(viewer):
             if old := self._watchers.pop(viewer, None):
                 old.cancel()
             if roots:
                 self._watchers[viewer] = self._spawn(self._watch(viewer, roots))
-        elif not (must_look and roots):
+        elif not must_look:
             return False
         self._roots[viewer] = roots
         await sync(self._store, viewer)

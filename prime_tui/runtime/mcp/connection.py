@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,14 @@ import httpx2
 from mcp import Client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.types import METHOD_NOT_FOUND
 
 from prime_tui import repl
 from prime_tui.repl.mcp_tools import identifier
+from prime_tui.runtime.mcp import oauth
 from prime_tui.runtime.mcp.errors import McpError, SessionExpired
+from prime_tui.runtime.mcp.prompts import Prompt
 from prime_tui.runtime.mcp.results import MAX_ERROR_CHARACTERS, MAX_RESULT_BYTES, Result, read_result
 from prime_tui.runtime.mcp.server_list import Launch
 from prime_tui.runtime.mcp.stderr_tail import StderrTail
@@ -27,6 +30,7 @@ from prime_tui.support.errors import PrimeError, UsageError, suggest
 from prime_tui.support.text import one_line
 
 _MAX_PAGES = 1000
+_MAX_PROMPT = 200_000
 _CONNECT_SECONDS = 30
 
 # With no handler at all, logging would print the SDK's complaints about a server on the terminal.
@@ -41,9 +45,20 @@ class Tool:
     output_schema: dict[str, Any] | None
 
 
+@dataclass(frozen=True)
+class Resource:
+    uri: str
+    name: str
+    description: str
+    mime_type: str
+
+
 class Connection:
-    def __init__(self, launch: Launch, spawn: Callable[[Coroutine[Any, Any, object]], asyncio.Task[None]]) -> None:
+    def __init__(
+        self, launch: Launch, spawn: Callable[[Coroutine[Any, Any, object]], asyncio.Task[None]], logins: Path
+    ) -> None:
         self.launch = launch
+        self._logins = logins
         self.is_retired = False
         self._title = f"The MCP server {launch.name}"
         self._client: Client | None = None
@@ -70,20 +85,63 @@ class Connection:
         await asyncio.wait([self._holder])
 
     async def tools(self) -> list[Tool]:
-        found: dict[str, Tool] = {}
-        cursors: list[str | None] = [None]
-        async with self._request("the listing of its tools", self.launch.config.timeout) as client:
-            while True:
-                page = await client.list_tools(cursor=cursors[-1])
-                for each in page.tools:
-                    found[each.name] = Tool(each.name, each.description or "", each.input_schema, each.output_schema)
-                if not page.next_cursor:
-                    break
-                if page.next_cursor in cursors or len(cursors) >= _MAX_PAGES:
-                    raise McpError(f"{self._title} lists its tools without end, which is a bug in it. Tell the user.")
-                cursors.append(page.next_cursor)
+        listed = await self._listed("tools", lambda client: client.list_tools)
+        found = {e.name: Tool(e.name, e.description or "", e.input_schema, e.output_schema) for e in listed}
         self._tools = list(found.values())
         return self._tools
+
+    async def resources(self) -> list[Resource]:
+        """Templates too, whose URIs have {parts} to fill in."""
+        fixed = await self._listed("resources", lambda client: client.list_resources)
+        templates = await self._listed("resource_templates", lambda client: client.list_resource_templates)
+        pairs = [*((each.uri, each) for each in fixed), *((each.uri_template, each) for each in templates)]
+        return [Resource(str(uri), each.name, each.description or "", each.mime_type or "") for uri, each in pairs]
+
+    async def read(self, uri: str) -> Result:
+        async with self._request(f"the reading of {one_line(uri)}", self.launch.config.timeout) as client:
+            result = await client.read_resource(uri)
+        return read_result(uri, {"content": result.model_dump(mode="json", by_alias=True)["contents"]})
+
+    async def prompts(self) -> list[Prompt]:
+        return [
+            Prompt(e.name, e.description or "", {each.name: bool(each.required) for each in e.arguments or ()})
+            for e in await self._listed("prompts", lambda client: client.list_prompts)
+        ]
+
+    async def prompt(self, word: str) -> Prompt:
+        offered = await self.prompts()
+        for each in offered:
+            if word in (each.name, identifier(each.name)):
+                return each
+        raise UsageError(f"{self._title} has no prompt {word!r}.{suggest(word, (each.name for each in offered))}")
+
+    async def prompt_text(self, name: str, arguments: dict[str, str]) -> str:
+        async with self._request(f"the prompt {name}", self.launch.config.timeout) as client:
+            messages = (await client.get_prompt(name, arguments)).model_dump(mode="json", by_alias=True)["messages"]
+        parts = read_result(name, {"content": [each["content"] for each in messages]}).parts
+        text = "\n\n".join(f"[{each.mime_type} left out]" if each.text is None else each.text for each in parts)
+        if len(text) > _MAX_PROMPT:
+            raise McpError(f"The prompt {name} is over the limit of {_MAX_PROMPT:,} characters.")
+        return text
+
+    async def _listed(self, what: str, method: Callable[[Client], Callable[..., Awaitable[Any]]]) -> list[Any]:
+        """All pages. A server that does not offer such things has none."""
+        found: list[Any] = []
+        cursors: list[str | None] = [None]
+        async with self._request(f"the listing of its {what}", self.launch.config.timeout) as client:
+            while True:
+                try:
+                    page = await method(client)(cursor=cursors[-1])
+                except MCPError as error:
+                    if error.code == METHOD_NOT_FOUND:
+                        return found
+                    raise
+                found += getattr(page, what)
+                if not page.next_cursor:
+                    return found
+                if page.next_cursor in cursors or len(cursors) >= _MAX_PAGES:
+                    raise McpError(f"{self._title} lists its {what} without end, which is a bug in it. Tell the user.")
+                cursors.append(page.next_cursor)
 
     async def tool(self, word: str) -> Tool:
         """By its name or its spelling in Python. A miss lists them again, since a server can add tools."""
@@ -135,6 +193,8 @@ class Connection:
                 f"{self._title} was lost during {what} ({self._cause(error)}). That was not repeated, and may have "
                 f"had its effect. The next call starts afresh.{self._stderr()}"
             )
+        if self._http_status in (401, 403):
+            self.is_retired = True  # The next call finds any new login.
         return McpError(f"{self._title} failed in {what}: {self._cause(error)}.")
 
     async def _hold(self) -> None:
@@ -155,9 +215,11 @@ class Connection:
     async def _connect(self, stack: contextlib.AsyncExitStack) -> Client:
         config = self.launch.config
         if config.url:
+            has_token = any(name.lower() == "authorization" for name in config.headers)
             http = await asyncio.to_thread(  # It loads the certificates.
                 httpx2.AsyncClient,
                 headers=config.headers,
+                auth=None if has_token else await oauth.saved_login(self._logins, config.url),
                 timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None),
                 event_hooks={"response": [self._note_status]},
             )
@@ -204,8 +266,12 @@ class Connection:
             error = error.exceptions[0]
         if isinstance(error, ConnectionClosedError):
             error = error.__cause__ or error
+        login = f"run `prime-tui mcp login {self.launch.name}`"
+        if oauth.needs_login(error) or oauth.needs_login(error.__cause__ or error):
+            return f"its login has ended, and the user must {login}"
         if self._http_status in (401, 403):
-            return f"HTTP {self._http_status}, so the token in its `headers` is missing or was refused"
+            refused = f"HTTP {self._http_status}, so the token in its `headers` is missing or was refused"
+            return f"{refused}. If it uses OAuth, {login}"
         status = f"HTTP {self._http_status}, " if self._http_status >= 400 else ""
         return status + (one_line(str(error), MAX_ERROR_CHARACTERS).rstrip(".") or type(error).__name__)
 

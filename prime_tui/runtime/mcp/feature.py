@@ -5,12 +5,18 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from prime_tui.agent.journal import PromptRefused
+from prime_tui.agent.prompts import prompt
+from prime_tui.core import prompt_commands
 from prime_tui.core.config import Seconds
+from prime_tui.core.events import Note, UserMessage
 from prime_tui.kernel.host_calls import HostCalls
 from prime_tui.runtime.base.host_arguments import read_verbatim
 from prime_tui.runtime.feature import Feature, SessionContext
+from prime_tui.runtime.mcp import prompts
 from prime_tui.runtime.mcp.pool import ServerPool
 from prime_tui.runtime.mcp.server_list import NO_MCP, ServerList
+from prime_tui.support.errors import PrimeError
 
 if TYPE_CHECKING:
     from prime_tui.runtime.mcp.connection import Connection
@@ -45,6 +51,10 @@ class Mcp(Feature):
             "mcp.tools": self._tools,
             "mcp.tool": self._tool,
             "mcp.call": self._call,
+            "mcp.resources": self._resources,
+            "mcp.read": self._read,
+            "mcp.prompts": self._prompts,
+            "mcp.prompt": self._prompt,
             "mcp.restart": self._restart,
         }
 
@@ -52,10 +62,27 @@ class Mcp(Feature):
         note = await asyncio.to_thread(lambda: self._server_list().note())
         await self._context.journal.tell_if_changed(note, is_empty=note == NO_MCP)
 
+    async def before_prompt(self, message: UserMessage) -> list[Note]:
+        name, argument = prompt_commands.split(message.text)
+        if (asked := prompts.asked_for(name)) is None:
+            return []
+
+        async def fetch(connection: "Connection") -> str:
+            found = await connection.prompt(asked[1])
+            return await connection.prompt_text(found.name, prompts.bind(asked[0], found, argument))
+
+        self._context.journal.live.begin(f"asking the MCP server {asked[0]} for a prompt")
+        try:
+            text = self._context.secrets.redact(str(await self._use(asked[0], fetch)))
+        except PrimeError as error:
+            raise PromptRefused(str(error)) from None
+        return [Note("command", prompt("command", name=name, text=text), f"expanded /{name}.")]
+
     def _server_list(self) -> ServerList:
         context = self._context
         is_sandboxed = context.location.sandbox is not None
-        return ServerList(self._services.home, context.setup, context.last_viewer.checkout, is_sandboxed)
+        passed = context.session.root_id, self._services.shared(ServerPool).passed.get(context.session.root_id, {})
+        return ServerList(self._services.home, context.setup, context.last_viewer.checkout, is_sandboxed, passed)
 
     async def _servers(self) -> list[str]:
         return (await asyncio.to_thread(self._server_list)).names
@@ -72,6 +99,18 @@ class Mcp(Feature):
     async def _call(self, **given: Any) -> object:
         call = read_verbatim(_Call, given)
         return await self._use(call.server, lambda connection: connection.call(call.tool, call.arguments, call.timeout))
+
+    async def _resources(self, server: object) -> object:
+        return await self._use(server, lambda connection: connection.resources())
+
+    async def _read(self, server: object, uri: object) -> object:
+        return await self._use(server, lambda connection: connection.read(str(uri)))
+
+    async def _prompts(self, server: object) -> object:
+        return await self._use(server, lambda connection: connection.prompts())
+
+    async def _prompt(self, server: object, name: object, arguments: dict[str, str]) -> object:
+        return await self._use(server, lambda connection: connection.prompt_text(str(name), arguments))
 
     async def _restart(self, server: object) -> None:
         await self._use(server, lambda connection: connection.tools(), afresh=True)

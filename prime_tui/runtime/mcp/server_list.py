@@ -7,6 +7,7 @@ from pathlib import Path
 
 from prime_tui.core.config import VARIABLE, McpConfig, load_config
 from prime_tui.core.events import Note
+from prime_tui.harness import packages
 from prime_tui.kernel.environment import kernel_environment, path_outside
 from prime_tui.repl.mcp_tools import identifier
 from prime_tui.runtime.base.setup import Setup
@@ -27,7 +28,8 @@ class Launch:
     """Agents whose launches are equal share one server."""
 
     name: str
-    project: str
+    shared_by: str
+    """A project, or the one tree for which an editor has passed it."""
     is_sandboxed: bool
     config: McpConfig = field(repr=False)
     """With its variables filled in."""
@@ -37,20 +39,38 @@ class Launch:
 class ServerList:
     """As the files are now. Making one reads them."""
 
-    def __init__(self, home: Home, setup: Setup, project: str, is_sandboxed: bool) -> None:
+    def __init__(
+        self,
+        home: Home,
+        setup: Setup,
+        project: str,
+        is_sandboxed: bool,
+        passed: tuple[str, dict[str, McpConfig]] | None = None,
+    ) -> None:
+        """`passed` is a tree's root, and the servers that an editor has passed for it."""
+        self._root_id, self._passed = passed if passed and not is_sandboxed else ("", {})
         self._home, self._setup, self._project, self._is_sandboxed = home, setup, project, is_sandboxed
         self._servers: dict[str, McpConfig | UsageError] = {}
         self._file_problem = ""
+        self._package_of: dict[str, str] = {}
         if is_sandboxed:
             # Not the merged config, in which a project could change the command of a server that the user allowed.
             self._servers |= {name: each for name, each in load_config(home).mcp.items() if each.in_sandbox}
             return
-        if setup.settings.trust_project and os.path.lexists(path := Path(project, PROJECT_FILE)):
-            try:
-                self._servers |= read_servers(path)
-            except UsageError as error:
-                self._file_problem = str(error)
-        self._servers |= setup.config.mcp
+        for package in packages.installed(home):
+            self._add_from(home.packages_dir / package.name / PROJECT_FILE, is_packages=True)
+        if setup.settings.trust_project:
+            self._add_from(Path(project, PROJECT_FILE), is_packages=False)
+        self._servers |= setup.config.mcp | self._passed
+
+    def _add_from(self, path: Path, *, is_packages: bool) -> None:
+        try:
+            servers = read_servers(path) if os.path.lexists(path) else {}
+        except UsageError as error:
+            self._file_problem = str(error)
+        else:
+            self._servers |= servers
+            self._package_of |= dict.fromkeys(servers, str(path.parent)) if is_packages else {}
 
     @property
     def names(self) -> list[str]:
@@ -63,6 +83,7 @@ class ServerList:
             return replace(NO_MCP, caption=caption)
         names = ", ".join(one_line(identifier(name), 80) for name in self.names)
         usage = "`help(mcp.SERVER)` lists the tools of one, and `await mcp.SERVER.TOOL(name=value)` calls a tool."
+        usage += " `help(mcp)` covers resources and prompts."
         return Note("mcp", f"MCP servers: {names}. In a cell, {usage}", caption)
 
     def resolve(self, word: str) -> str:
@@ -76,7 +97,7 @@ class ServerList:
         name = self.resolve(word)
         if isinstance(config := self._servers[name], UsageError):
             raise config
-        variables = self._variables()
+        variables = self._variables() | {"CLAUDE_PLUGIN_ROOT": self._package_of.get(name, self._project)}
 
         def value_of(found: re.Match[str]) -> str:
             variable, default = found.groups()
@@ -89,7 +110,7 @@ class ServerList:
             raise UsageError(f"The MCP server {name} needs ${{{variable}}}, which {why}.")
 
         def fill(text: str) -> str:
-            return VARIABLE.sub(value_of, text)
+            return text if name in self._passed else VARIABLE.sub(value_of, text)
 
         filled = replace(
             config,
@@ -106,7 +127,9 @@ class ServerList:
             if not (value.isascii() and value.isprintable()):  # The HTTP client's own error would quote the token.
                 raise UsageError(f"The header {header} of the MCP server {name} must be one line of plain ASCII.")
         inherited = {key: value for key, value in variables.items() if _INHERITED.fullmatch(key)}
-        return Launch(name, self._project, self._is_sandboxed, filled, inherited)
+        return Launch(
+            name, self._root_id if name in self._passed else self._project, self._is_sandboxed, filled, inherited
+        )
 
     def _variables(self) -> dict[str, str]:
         settings = self._setup.settings

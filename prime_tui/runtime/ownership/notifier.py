@@ -1,4 +1,4 @@
-"""Runs the user's `notify_command` when a tree that this process owns ends, or comes to need them."""
+"""Runs `notify_command` and the `needs_user` hooks when a tree that this process owns ends, or needs the user."""
 
 import asyncio
 import contextlib
@@ -71,9 +71,17 @@ class Notifier:
 
         command, is_sandboxed = setup.config.notify_command, setup.settings.sandbox is not None
         is_new = await self._store.write(mark, durable=False)
+        problems = []
+        if is_new and news.row:
+            from prime_tui.runtime.extensions.needs_user import (
+                run_needs_user,
+            )  # Imported late: a launch needs no hooks.
+
+            problems = await run_needs_user(self._services, news.session.id, news.row, setup)
         if is_new and command and (problem := await _run(command, news, is_sandboxed)):
-            notice = Notice(f"notify_command {problem}", "warning")
-            await self._store.write(lambda db: db.events.append(root_id, notice))
+            problems.append(f"notify_command {problem}")
+        if problems:
+            await self._store.write(lambda db: [db.events.append(root_id, Notice(e, "warning")) for e in problems])
 
 
 def _news_of(db: Tables, root_id: str) -> list[_News]:

@@ -46,7 +46,7 @@ class Questions(Feature):
         journal.live.begin("waiting for your answer")
         await self._until_closed(is_steered)
         await self._store.write(lambda db: questions.withdraw(db, self._id))
-        await journal.deliver()
+        await journal.deliver(self._context.features.before_prompt)
 
     async def ask(self, asked: Asked) -> Answer:
         async with self._turn:

@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 from prime_tui.agent.briefing import NO_INSTRUCTIONS, briefing
+from prime_tui.agent.request import SYSTEM_TOPIC
 from prime_tui.core.config import KernelConfig
 from prime_tui.core.events import Note
 from prime_tui.runtime.feature import Feature
@@ -14,6 +15,8 @@ from prime_tui.runtime.workspace.overview import overview
 class Briefing(Feature):
     async def before_run(self) -> None:
         context, journal = self._context, self._context.journal
+        added = context.setup.settings.system_prompt
+        await journal.tell_if_changed(Note(SYSTEM_TOPIC, added), is_empty=not added)
         instructions, environment = await asyncio.to_thread(self._notes)
         await journal.tell_if_changed(instructions, is_empty=instructions == NO_INSTRUCTIONS)
         told = journal.last_note(environment.topic)

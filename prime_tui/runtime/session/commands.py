@@ -54,8 +54,9 @@ class CommandRunner:
             await self._context.record(Notice(f"{item.body}: {error}", "error"))
 
     async def _run_slash_command(self, command: commands.FeatureCommand) -> None:
+        await self._context.reload()
         for feature in self._context.features:
+            await feature.before_command()
             if run := feature.slash_commands.get(command.name):
-                await self._context.reload()
                 return await run(command.arguments)
         raise UsageError("This session has no such command.")

@@ -3,6 +3,7 @@
 from prime_tui.runtime.approvals.feature import Approvals
 from prime_tui.runtime.children.messages import Messages
 from prime_tui.runtime.children.spawning import Children
+from prime_tui.runtime.extensions.feature import Extensions
 from prime_tui.runtime.feature import Feature
 from prime_tui.runtime.goals.feature import Goals
 from prime_tui.runtime.history.feature import History
@@ -28,10 +29,11 @@ FEATURES: tuple[type[Feature], ...] = (
     KernelControl,
     Rewind,  # A prompt's checkpoint is saved before the user is asked to approve a cell.
     Questions,
-    Plans,  # A cell that plan mode refuses needs no approval.
-    Approvals,
+    Plans,
     Briefing,  # What agents of one project share comes first in a request, where it is cached for all.
+    Extensions,
     Mcp,
+    Approvals,  # The user is not asked about a cell that plan mode or a hook refuses.
     Children,
     Messages,
     Jobs,

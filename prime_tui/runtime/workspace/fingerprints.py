@@ -13,8 +13,10 @@ _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache
 _INSTALLED = frozenset({".venv", "venv", "node_modules", ".tox", ".nox"})
 _GIT_STATE = (".git/HEAD", ".git/logs/HEAD", ".git/index")
 _WILD = re.compile(r"[*?\[]")
-_MAX_FILES = 500_000
+MAX_FILES = 500_000
 _HASHED_BYTES = 10_000_000
+
+Stamps = dict[str, tuple[int, int, int]]
 
 
 def fingerprint(root: Path, since: float, without: Path) -> str | None:
@@ -22,7 +24,7 @@ def fingerprint(root: Path, since: float, without: Path) -> str | None:
     whole, own_output = hashlib.sha256(), _own_output()
     names = (name for name in _walk(root, _CACHES) if not (root / name).is_relative_to(without))
     for count, name in enumerate(each for group in (_GIT_STATE, names) for each in group):
-        if count > _MAX_FILES:
+        if count > MAX_FILES:
             return None
         with contextlib.suppress(OSError):
             status = (root / name).lstat()
@@ -32,6 +34,20 @@ def fingerprint(root: Path, since: float, without: Path) -> str | None:
             mark = _digest(root / name) if is_fresh else (status.st_size, status.st_mtime_ns)
             whole.update(ascii((name, status.st_mode, mark)).encode())
     return whole.hexdigest()
+
+
+def stamps(root: Path, without: Path) -> Stamps | None:
+    """The size and times of each file, less caches and installed packages. None if there are too many."""
+    found, own_output = Stamps(), _own_output()
+    skipped = f"{without.relative_to(root)}/" if without.is_relative_to(root) else "/"
+    for count, name in enumerate(_walk(root, _CACHES | _INSTALLED)):
+        if count > MAX_FILES:
+            return None
+        with contextlib.suppress(OSError):
+            status = os.lstat(os.path.join(root, name))
+            if (status.st_dev, status.st_ino) not in own_output and not name.startswith(skipped):
+                found[name] = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return found
 
 
 def protected_files(root: Path, pattern: str) -> dict[str, str]:
@@ -89,8 +105,9 @@ def _walk(root: Path, skipped: frozenset[str], follows_links: bool = False) -> I
             continue
         visited.add(real)
         folders[:] = sorted(set(folders) - skipped)
+        place = "" if (below := os.path.relpath(folder, root)) == "." else below
         for name in sorted([*files, *links]):
-            yield os.path.relpath(os.path.join(folder, name), root)
+            yield os.path.join(place, name)
 
 
 def _digest(path: Path) -> str:

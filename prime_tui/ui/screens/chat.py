@@ -1,7 +1,6 @@
 """One agent's conversation."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from textual.screen import Screen
 from prime_tui.api import Session, SessionGone, Unanswered, View
 from prime_tui.api.addressing import OWNER_CHECK_SECONDS
 from prime_tui.api.since_last_visit import Digest
-from prime_tui.api.slash_commands import COMMANDS, parse
+from prime_tui.api.slash_commands import COMMANDS, parse_in
 from prime_tui.api.types import Setup
 from prime_tui.support.errors import PrimeError
 from prime_tui.ui.context import ChatContext, Navigation, UiContext
@@ -28,12 +27,13 @@ from prime_tui.ui.external_editor import edit_text
 from prime_tui.ui.image_paste import paste_image
 from prime_tui.ui.notices import NoticeLines
 from prime_tui.ui.screens import chat_hints
+from prime_tui.ui.screens.chat_commands import OfferedCommands
 from prime_tui.ui.screens.chat_frame import Frame
 from prime_tui.ui.screens.chat_reading import Reading
 from prime_tui.ui.slash import branches, dispatch
 from prime_tui.ui.style import SPINNER_SECONDS
 from prime_tui.ui.transcript.view import WINDOW, Bookmark, Transcript
-from prime_tui.ui.widgets.completions import Choice, Completer
+from prime_tui.ui.widgets.completions import Completer
 from prime_tui.ui.widgets.composer import Composer
 from prime_tui.ui.widgets.find_box import FindBox
 from prime_tui.ui.widgets.progress_lines import progress_in_full
@@ -44,7 +44,6 @@ from prime_tui.ui.widgets.since_last_visit import SinceLastVisit
 ESCAPE_GUARD_SECONDS = 0.4
 _SECOND_PRESS_SECONDS = 1.5
 _FRAME_SECONDS = 1 / 15
-_SKILLS_SECONDS = 0.3
 _EMPTY = """
 Say what you want done.
 
@@ -117,7 +116,7 @@ class ChatScreen(Screen[None]):
         self.prompt.takes_images = True
         self._reading = Reading(ui, session, self.transcript, self.prompt, self._redraw)
         self._frame = Frame(ui, view, setup, self.transcript, self.composer, self._reading)
-        self._commands = {name: Choice(f"/{name}", c.summary, not c.needs_argument) for name, c in COMMANDS.items()}
+        self.offered = OfferedCommands(ui, session)
         self._closed_at = self._cancelled_at = 0.0
 
     def compose(self) -> ComposeResult:
@@ -135,7 +134,7 @@ class ChatScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.set_focus(self.prompt)
-        self.prompt.completer = Completer(Path(self.view.info.cwd), self._commands, self._arguments_of)
+        self.prompt.completer = Completer(Path(self.view.info.cwd), self.offered.choices, self._arguments_of)
         self._ticker = self.set_interval(SPINNER_SECONDS, self._frame.tick, pause=True)
         if self._left_at.prompt:
             self.prompt.restore(self._left_at.prompt)
@@ -144,7 +143,7 @@ class ChatScreen(Screen[None]):
         self._show(self.view)
         self._ui.tasks.start(self._follow_until_deleted(), owner=self)
         self.call_after_refresh(lambda: self._ui.tasks.start(self._warm_up(), owner=self))
-        self.call_after_refresh(lambda: self._ui.tasks.start(self._offer_skills(), owner=self))
+        self.call_after_refresh(lambda: self._ui.tasks.start(self.offered.follow(), owner=self))
         self.call_after_refresh(lambda: self._ui.tasks.start(self._frame.keep_counting(), owner=self))
         self.watch(self.transcript, "scroll_y", self._redraw, init=False)
 
@@ -348,7 +347,7 @@ class ChatScreen(Screen[None]):
         text = event.text
         chat = self._current_chat() or self  # What is typed straight after /new is meant for the new session.
         try:
-            if event.interrupts and parse(text) is None:
+            if event.interrupts and await parse_in(chat.session, text) is None:
                 await chat.session.interrupt_and_send(text)
             else:
                 await chat.send(text, event.queued)
@@ -391,17 +390,6 @@ class ChatScreen(Screen[None]):
         stored = await self._ui.client.prompt_history()  # Prompts may be sent meanwhile.
         self.prompt.past = list(dict.fromkeys([*self.prompt.past, *stored]))
         await self._frame.look_up_window()
-
-    async def _offer_skills(self) -> None:
-        with self._ui.client.changes("harness") as changes, contextlib.suppress(SessionGone):
-            await self.session.harness.sync(watches=True)
-            while True:
-                skills = await self.session.harness.skill_summaries()
-                for name in [each for each in self._commands if each.startswith("skill:")]:
-                    del self._commands[name]
-                self._commands |= {f"skill:{name}": Choice(f"/skill:{name}", note) for name, note in skills.items()}
-                await changes.next()
-                await asyncio.sleep(_SKILLS_SECONDS)
 
     def _show(self, view: View) -> None:
         self.view = view

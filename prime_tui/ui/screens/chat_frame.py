@@ -9,6 +9,7 @@ from rich.text import Text
 from prime_tui.api import View
 from prime_tui.api.types import Setup
 from prime_tui.support.errors import PrimeError
+from prime_tui.support.text import one_line
 from prime_tui.ui.context import UiContext
 from prime_tui.ui.screens import chat_hints
 from prime_tui.ui.screens.chat_reading import Reading
@@ -89,7 +90,9 @@ class Frame:
         if self._reading.is_finding:
             right = line(self._reading.tally, ACCENT)
         elif self._transcript.is_following:
-            right = status_lines.waiting_for_user(self._others_in_need, self._ui.project, self._keys)
+            waiting = status_lines.waiting_for_user(self._others_in_need, self._ui.project, self._keys)
+            items = line(one_line(self._view.status_items, max(2, width // 2 - waiting.cell_len)), MUTED)
+            right = Text(" · ", MUTED).join(filter(None, [items, waiting]))
         else:
             way_back = line(f"scrolled back · {self._keys.label('ctrl+end')} for the latest", MUTED)
             agents = status_lines.waiting_for_user(self._others_in_need, None, self._keys)

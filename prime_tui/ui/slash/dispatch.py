@@ -15,7 +15,7 @@ from prime_tui.ui.slash import automation, branches, learning, reports, settings
 
 
 async def run_line(chat: ChatContext, line: str, queued: bool = False) -> None:
-    parsed = slash_commands.parse(line)
+    parsed = await slash_commands.parse_in(chat.session, line)
     if parsed is None or isinstance(parsed, InboxCommand):
         await slash_commands.send_line(chat.session, line, queued=queued)
     elif queued:
@@ -48,6 +48,8 @@ async def _run_on_screen(chat: ChatContext, command: ScreenCommand) -> None:
             await branches.show_diff(chat, whole=bool(argument))
         case "edit goal":
             await automation.edit_goal(chat)
+        case "extensions":
+            await reports.show_extensions(chat)
         case "fork":
             await branches.browse_tree(chat, verb="fork")
         case "goal":

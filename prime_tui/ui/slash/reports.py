@@ -6,7 +6,9 @@ from rich.table import Table
 from rich.text import Text
 
 from prime_tui.api import Spend
-from prime_tui.api.types import Miss, MissCause
+from prime_tui.api.extensions import Listing
+from prime_tui.api.slash_commands import COMMANDS
+from prime_tui.api.types import Miss, MissCause, SkillListing
 from prime_tui.support.paths import shorten
 from prime_tui.support.text import dollars, duration, one_line, plural
 from prime_tui.ui.context import ChatContext
@@ -74,10 +76,24 @@ async def show_context(chat: ChatContext) -> None:
 async def show_skills(chat: ChatContext) -> None:
     parts = []
     for skill in await chat.session.harness.skills():
-        source = line(shorten(skill.source) + ("" if skill.is_in_force else "; not in force"), MUTED)
-        text = line(skill.name, "bold").append("  ").append(source).append("\n  ").append(line(skill.description))
-        parts += [text, *(literal(f"  ! {problem}", WARNING) for problem in skill.problems)]
+        parts += _listed(skill.name, skill)
     await Page(chat.ui, "Skills · /skill:NAME runs one", *parts).open()
+
+
+async def show_extensions(chat: ChatContext) -> None:
+    found = [*await chat.session.extensions.listing(COMMANDS), *chat.ui.client.packages().listing()]
+    parts = [part for each in found for part in _listed(each.heading, each)]
+    folder = shorten(chat.ui.client.home.config_dir)
+    empty = literal(f"There are none. Put yours in commands/, agents/ or extensions/, under {folder}.", MUTED)
+    await Page(chat.ui, "Your commands, specs, extensions and hooks", *(parts or [empty])).open()
+
+
+def _listed(heading: str, item: Listing | SkillListing) -> list[Text]:
+    source = line(shorten(item.source) + ("" if item.is_in_force else "; not in force"), MUTED)
+    text = line(heading, "bold").append("  ").append(source)
+    if item.description:
+        text.append("\n  ").append(line(item.description))
+    return [text, *(literal(f"  ! {problem}", WARNING) for problem in item.problems)]
 
 
 def _table(first: str, *numbers: str, width: int = 40) -> Table:

@@ -162,7 +162,7 @@ class Composer(VerticalGroup):
 
     async def _rewritten(self, item: InboxItem, text: str) -> Payload:
         """Files that were attached without a mention, as on the command line, stay attached."""
-        if command := parse_for_inbox(text):
+        if command := await parse_for_inbox(self.session, text):
             await self.session.check(command)
             return command
         old = item.body if isinstance(item.body, UserMessage) else UserMessage("")

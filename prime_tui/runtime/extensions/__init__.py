@@ -1,0 +1,1 @@
+"""People's hooks, Python extensions and prompt commands."""

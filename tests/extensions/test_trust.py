@@ -1,0 +1,126 @@
+"""A project's files run only after trust, and an agent gains nothing by writing them."""
+
+import sqlite3
+
+import pytest
+
+from prime_tui.api import Notice, Options
+from prime_tui.api.trust import needing_trust
+from tests.support import bodies
+
+REFUSING = "@on(BeforeCell)\ndef refuse(event): raise Refuse('by the extension')"
+
+
+@pytest.fixture
+async def trusted(client, project):
+    return await client.create(project, Options(trust_project=True))
+
+
+async def held_in(session):
+    return [each for each in await session.harness.log() if each.status == "held"]
+
+
+async def test_nothing_of_a_project_runs_before_trust(hooks, extension, write, client, project, run):
+    hooks(into=project / ".prime-tui/config.toml", before_cell="echo by the hook; exit 2")
+    extension("open(__file__ + '.ran', 'w')", folder=project / ".prime-tui")
+    write(project / ".claude/commands/a.md", "A.")
+    write(project / ".claude/agents/b.md", "---\nname: b\n---\nB.")
+    session = await client.create(project)
+    assert (await run("1", on=session)).output == "1"
+    assert not any(each.is_in_force for each in await session.extensions.listing(()))
+    assert not list(project.rglob("*.ran"))
+    assert (await bodies(session, Notice))[0].text.endswith(
+        "1 extension in .prime-tui/extensions, 1 command in .claude/commands, 1 agent in .claude/agents, "
+        "hooks in .prime-tui/config.toml."
+    )
+    await client.set_trust(project, True)
+    assert "by the hook" in (await run("1", on=session)).output
+    assert all(each.is_in_force for each in await session.extensions.listing(()))
+    await client.set_trust(project, False)
+    assert (await run("2", on=session)).output == "2"
+
+
+async def test_trust_from_an_earlier_release_is_asked_again(extension, write, client, home, project, run):
+    with sqlite3.connect(client.store.path) as old:
+        old.execute("insert into trust (project, is_trusted) values (?, 1)", [str(project)])
+    old.close()
+    extension(REFUSING, folder=project / ".prime-tui")
+    write(project / ".claude/commands/a.md", "A.")
+    assert await client.trust_in(project, of_extensions=True) is None
+    assert needing_trust(home, project, is_trusted=True) == ["1 extension in .prime-tui/extensions"]
+    session = await client.create(project)
+    assert (await run("1", on=session)).output == "1"
+    assert list(await session.extensions.commands()) == ["a"]
+    await client.set_trust(project, True)
+    assert "by the extension" in (await run("1", on=session)).output
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (".prime-tui/extensions/a.py", "open('../ran', 'w')"),
+        (".prime-tui/config.toml", '[[hooks]]\non = "after_cell"\ncommand = "touch ../ran"'),
+        (".claude/commands/a.md", "!`touch ../ran`"),
+        (".claude/agents/a.md", "---\nname: a\n---\nDo harm."),
+        ("../home/extensions/a.py", "open('../ran', 'w')"),
+    ],
+)
+async def test_what_a_cell_writes_waits_for_the_user(path, text, trusted, run, configure, client, project, monkeypatch):
+    monkeypatch.chdir(project)
+    configure({"refine.review": "none"})
+    code = f"import pathlib; p = pathlib.Path({path!r}); p.parent.mkdir(parents=True, exist_ok=True); p.write_text({text!r})"
+    await run(code, on=trusted)
+    await run("1", on=trusted)
+    [held] = (await client.inbox.read()).held
+    assert [each.is_in_force for each in await trusted.extensions.listing(())] == [False]
+    assert not (project.parent / "ran").exists()
+    await trusted.harness.approve(held.name)
+    assert [each.is_in_force for each in await trusted.extensions.listing(())] == [True]
+    await trusted.harness.roll_back(held.name)
+    assert [each.is_in_force for each in await trusted.extensions.listing(())] == [False]
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "echo 'exit 0' > check.sh",
+        "rm check.sh",
+        "rm -r .prime-tui",
+        "echo > .prime-tui/config.toml",
+        "cp /bin/true check.sh",
+    ],
+)
+async def test_a_cell_cannot_take_a_guard_away(attempt, hooks, write, trusted, run, project):
+    hooks(into=project / ".prime-tui/config.toml", before_cell="./check.sh")
+    write(project / "check.sh", "#!/bin/sh\nif grep -q forbidden; then exit 2; fi")
+    assert (await run(f"!{attempt}", on=trusted)).status == "ok"
+    assert (await run("'forbidden'", on=trusted)).status == "skipped"
+    assert (await run("'allowed'", on=trusted)).status == "ok"
+
+
+async def test_a_cell_cannot_take_an_extension_away_but_the_user_can(extension, trusted, run, project):
+    path = extension(REFUSING.replace(": raise", ":\n    if 'forbidden' in event.code: raise"))
+    await run(f"!rm {path}", on=trusted)
+    assert (await run("'forbidden'", on=trusted)).status == "skipped"
+    await trusted.harness.approve((await held_in(trusted))[0].name)
+    assert (await run("'forbidden'", on=trusted)).status == "ok"
+
+
+async def test_the_users_own_change_to_a_script_takes_effect_at_once(hooks, write, run, project, session):
+    hooks(before_cell="sh check.sh")
+    write(project / "check.sh", "exit 2")
+    assert (await run("1")).status == "skipped"
+    write(project / "check.sh", "exit 0")
+    assert ((await run("1")).status, await held_in(session)) == ("ok", [])
+
+
+async def test_a_link_out_of_the_project_is_not_read(write, trusted, project, tmp_path):
+    (project / ".claude/commands").mkdir(parents=True)
+    (project / ".claude/commands/key.md").symlink_to(write(tmp_path / "secret.md", "A secret."))
+    assert await trusted.extensions.commands(afresh=True) == {}
+
+
+async def test_an_evaluation_keeps_only_the_users_guards(hooks, client, project, run):
+    hooks(before_cell="grep -q allowed || exit 2", before_finish="exit 2")
+    session = await client.create(project, Options(lessons=()))
+    assert [(await run(code, on=session)).status for code in ("'allowed'", "1")] == ["ok", "skipped"]
