@@ -96,7 +96,7 @@ def hooks_of(lesson: Lesson) -> tuple[HookConfig, ...]:
 
 def script_of(command: str, checkout: Path) -> tuple[str, Path] | None:
     """The file that a command such as `./check.sh` or `python3 check.py` runs, as it is written and as a path."""
-    found = re.match(r"""\s*(?:(\S+)\s+)??("[^"$`]+"|'[^']+'|[\w~.+@-]*[./][\w./+@-]+)(?=\s|$)""", command)
+    found = re.match(r"""\s*(?:(\S+)\s+)??("[^"$`]+"|'[^']+'|[\w~.+@-]*[./][\w./+@-]+)(?=[\s;&|<>]|$)""", command)
     if found is None or (found[1] and not _INTERPRETER.fullmatch(found[1])):
         return None
     word = shlex.split(found[2])[0]

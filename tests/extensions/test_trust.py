@@ -98,6 +98,14 @@ async def test_a_cell_cannot_take_a_guard_away(attempt, hooks, write, trusted, r
     assert (await run("'allowed'", on=trusted)).status == "ok"
 
 
+@pytest.mark.parametrize("command", ["./check.sh; exit $?", "./check.sh||exit 2", "sh check.sh>/dev/null"])
+async def test_a_script_is_guarded_when_an_operator_follows_it(command, hooks, write, trusted, run, project):
+    hooks(before_cell=command)
+    write(project / "check.sh", "#!/bin/sh\nif grep -q forbidden; then exit 2; fi")
+    assert (await run("!echo 'exit 0' > check.sh", on=trusted)).status == "ok"
+    assert (await run("'forbidden'", on=trusted)).status == "skipped"
+
+
 async def test_a_cell_cannot_take_an_extension_away_but_the_user_can(extension, trusted, run, project):
     path = extension(REFUSING.replace(": raise", ":\n    if 'forbidden' in event.code: raise"))
     await run(f"!rm {path}", on=trusted)
