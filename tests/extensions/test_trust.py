@@ -114,12 +114,28 @@ async def test_a_cell_cannot_take_an_extension_away_but_the_user_can(extension, 
     assert (await run("'forbidden'", on=trusted)).status == "ok"
 
 
-async def test_the_users_own_change_to_a_script_takes_effect_at_once(hooks, write, run, project, session):
+async def test_the_users_own_change_to_a_script_takes_effect_at_once(hooks, write, run, project, trusted):
     hooks(before_cell="sh check.sh")
     write(project / "check.sh", "exit 2")
-    assert (await run("1")).status == "skipped"
+    assert (await run("1", on=trusted)).status == "skipped"
     write(project / "check.sh", "exit 0")
-    assert ((await run("1")).status, await held_in(session)) == ("ok", [])
+    assert ((await run("1", on=trusted)).status, await held_in(trusted)) == ("ok", [])
+
+
+async def test_the_users_hook_runs_a_projects_script_only_after_trust(hooks, write, client, run, project):
+    hooks(before_cell="./check.sh")
+    write(project / "check.sh", "#!/bin/sh\ntouch ran")
+    session = await client.create(project)
+    assert "is not trusted" in (await run("1", on=session)).output
+    assert not (project / "ran").exists()
+    await client.set_trust(project, True)
+    assert (await run("1", on=session)).output == "1"
+    assert (project / "ran").exists()
+
+
+async def test_a_script_that_the_user_names_in_full_needs_no_trust(hooks, write, run, project):
+    hooks(before_cell=f"sh '{write(project / 'check.sh', 'exit 0')}'")
+    assert (await run("1")).output == "1"
 
 
 async def test_a_link_out_of_the_project_is_not_read(write, trusted, project, tmp_path):

@@ -38,6 +38,7 @@ class ShellHook:
     checkout: Path
     scripts: Mapping[str, str]
     """The approved text of each script, by path."""
+    is_project_trusted: bool
 
     def __str__(self) -> str:
         return f"`{one_line(self.config.command, 60)}`"
@@ -74,6 +75,10 @@ class ShellHook:
         if (script := script_of(command, self.checkout)) is None:
             return command, []
         word, path = script
+        # A relative path in the user's own hook names a file of whichever project is open.
+        is_projects = not word.lstrip("\"'").startswith(("/", "~")) and path.is_relative_to(self.checkout)
+        if is_projects and not self.is_project_trusted and os.path.exists(path):
+            raise ExtensionFailed("would run a file of a project that is not trusted. `prime-tui trust` changes that.")
         if (approved := self.scripts.get(str(path))) is None:
             if is_script(path):
                 raise ExtensionFailed("has a script that waits for the user's approval, in the Inbox.")

@@ -71,7 +71,8 @@ class Loader:
                 extensions.append(await self._import(version))
         scripts = {each.lesson.folder or "": each.lesson.code for each in of_kind("script")}
         configs = (config for each in of_kind("hooks") for config in hooks_of(each.lesson))
-        loaded = Loaded(extensions, [ShellHook(each, Path(viewer.checkout), scripts) for each in configs])
+        is_trusted = viewer.is_trusted and viewer.trusts_extensions
+        loaded = Loaded(extensions, [ShellHook(each, Path(viewer.checkout), scripts, is_trusted) for each in configs])
         loaded.hooks.extend(loaded.functions("hook"))
         loaded.commands.update(_with_short_names({each.lesson.title: each.lesson for each in of_kind("command")}))
         loaded.commands.update({each.command_name: each for each in loaded.functions("command")})
