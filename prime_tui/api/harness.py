@@ -314,6 +314,8 @@ class Harness:
             edits = [each for each in edits if each.status != "rejected"] or edits
             if not edits:
                 raise UsageError(f"r{refinement_id} has no lessons to try.")
+            if all(each.lesson.is_file for each in edits):
+                raise UsageError(f"r{refinement_id} is of a kind that no trial uses: {edits[0].lesson.label}.")
             changed = {each.entry for each in edits}
             common = [each.id for each in in_force(db, self._viewer(db)) if each.entry not in changed]
             return (*common, *(each.base for each in edits if each.base)), (*common, *(each.id for each in edits))
@@ -367,7 +369,7 @@ class Harness:
 
     def _check_trial(self, db: Tables, version: Version) -> None:
         """Before a lesson takes effect beyond its session. An earlier trial of the same text counts."""
-        if self._config_of(self._viewer_of(db, version)).require_trial:
+        if not version.lesson.is_file and self._config_of(self._viewer_of(db, version)).require_trial:
             same = (each for each in db.refinements.of_entry(version.entry) if each.lesson == version.lesson)
             trials = [trial for each in same if (trial := db.refinements.get(each.refinement).trial)]
             if not any(each.verdict == "better" for each in trials):

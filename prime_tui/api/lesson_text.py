@@ -83,7 +83,7 @@ def whole(written: LessonWithFiles | None) -> str:
 
 def test_result(version: Version) -> str:
     """A test is only ever stored once it has passed on that very code."""
-    if version.is_deletion or not version.lesson.code:
+    if version.is_deletion or version.lesson.is_file or not version.lesson.code:
         return ""
     if not version.lesson.test:
         return "This code has no test."

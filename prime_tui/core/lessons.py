@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import one_line, plural
@@ -10,6 +10,7 @@ from prime_tui.support.text import one_line, plural
 Kind = Literal["prompt_note", "memory", "skill", "subagent"]
 FileKind = Literal["command", "extension", "hooks", "script"]
 """A person's files, which are versioned and reviewed as lessons are, but are never shown to an agent as lessons."""
+_FILE_KINDS = frozenset(get_args(FileKind))
 Scope = Literal["session", "project", "global"]
 Author = Literal["user", "agent", "refine"]
 LEARNED = "learn"
@@ -72,6 +73,10 @@ class Lesson:
     """Only the user can call on this skill."""
     caveats: tuple[str, ...] = ()
     """What its file asks for that cannot be honoured."""
+
+    @property
+    def is_file(self) -> bool:
+        return self.kind in _FILE_KINDS
 
     @property
     def label(self) -> str:

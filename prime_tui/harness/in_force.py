@@ -4,16 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import get_args
 
-from prime_tui.core.lessons import Edit, FileKind, Kind, Version, python_name
+from prime_tui.core.lessons import Edit, Kind, Version, python_name
 from prime_tui.harness.roots import Root, roots_of
 from prime_tui.store import Tables
 from prime_tui.store.sessions import SessionInfo
 from prime_tui.support.errors import UsageError, suggest
 from prime_tui.support.paths import Home, repository_of
-
-_FILE_KINDS = frozenset(get_args(FileKind))
 
 
 @dataclass(frozen=True)
@@ -108,14 +105,14 @@ def draft_versions(viewer: Viewer) -> list[Version]:
 
 def in_force(db: Tables, viewer: Viewer) -> list[Version]:
     """Oldest first."""
-    lessons = (each for each in heads(db, viewer).values() if each.lesson.kind not in _FILE_KINDS)
+    lessons = (each for each in heads(db, viewer).values() if not each.lesson.is_file)
     return _unshadowed([each for each in lessons if _is_usable(each, viewer)], viewer)
 
 
 def files_in_force(db: Tables, viewer: Viewer) -> list[Version]:
     """The commands, extensions, hooks and hook scripts, as the user last wrote or approved them."""
     viewer, entries = viewer.of_files, {each.entry for each in db.projects.skill_folders().values() if each.entry}
-    files = [each for each in heads(db, viewer, entries).values() if each.lesson.kind in _FILE_KINDS] if entries else []
+    files = [each for each in heads(db, viewer, entries).values() if each.lesson.is_file] if entries else []
     return _unshadowed([each for each in files if _is_usable(each, viewer)], viewer)
 
 

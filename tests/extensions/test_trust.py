@@ -6,6 +6,7 @@ import pytest
 
 from prime_tui.api import Notice, Options
 from prime_tui.api.trust import needing_trust
+from prime_tui.support.errors import UsageError
 from tests.support import bodies
 
 REFUSING = "@on(BeforeCell)\ndef refuse(event): raise Refuse('by the extension')"
@@ -112,6 +113,16 @@ async def test_a_cell_cannot_take_an_extension_away_but_the_user_can(extension, 
     assert (await run("'forbidden'", on=trusted)).status == "skipped"
     await trusted.harness.approve((await held_in(trusted))[0].name)
     assert (await run("'forbidden'", on=trusted)).status == "ok"
+
+
+async def test_an_extension_is_approved_without_a_trial(extension, trusted, run, configure):
+    configure({"refine.require_trial": True})
+    await run(f"!echo '# More.' >> {extension(REFUSING.replace('BeforeCell', 'AfterCell'))}", on=trusted)
+    [held] = await held_in(trusted)
+    with pytest.raises(UsageError, match="no trial uses"):
+        await trusted.harness.trial_arms(held.id)
+    await trusted.harness.approve(held.name)
+    assert await held_in(trusted) == []
 
 
 async def test_the_users_own_change_to_a_script_takes_effect_at_once(hooks, write, run, project, trusted):

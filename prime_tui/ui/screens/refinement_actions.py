@@ -158,6 +158,7 @@ class RefinementActions:
         ui, trials, number = self._ui, self._state.trials, self._rows[0].refinement
         self._require(len({each.refinement for each in self._rows}) == 1, "are several. A trial is of one refinement")
         self._require(number not in trials, "is on trial already")
+        await self._harness.trial_arms(number)  # It refuses what cannot be tried, before any question is asked.
 
         def read(text: str) -> tuple[Path, int]:
             path = Path(text) if text == "builtin" else absolute(text)
