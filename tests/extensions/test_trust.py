@@ -107,6 +107,16 @@ async def test_a_script_is_guarded_when_an_operator_follows_it(command, hooks, w
     assert (await run("'forbidden'", on=trusted)).status == "skipped"
 
 
+async def test_a_cell_cannot_disarm_a_script_by_its_line_ends(hooks, write, trusted, run, project):
+    hooks(before_cell="sh check.sh")
+    write(project / "check.sh", "# A guard.\nif grep -q forbidden; then exit 2; fi\n")
+    await run(
+        "import pathlib; p = pathlib.Path('check.sh'); p.write_bytes(p.read_bytes().replace(b'\\n', b'\\r'))",
+        on=trusted,
+    )
+    assert [(await run(code, on=trusted)).status for code in ("'forbidden'", "1")] == ["skipped", "ok"]
+
+
 async def test_a_cell_cannot_take_an_extension_away_but_the_user_can(extension, trusted, run, project):
     path = extension(REFUSING.replace(": raise", ":\n    if 'forbidden' in event.code: raise"))
     await run(f"!rm {path}", on=trusted)

@@ -24,7 +24,7 @@ from prime_tui.runtime.extensions.programs import Programs
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import write_private
 from prime_tui.support.text import one_line, printable
-from prime_tui.support.text_files import read_text
+from prime_tui.support.text_files import MAX_TEXT_BYTES, read_bytes
 
 MAX_TOLD = 10_000
 MAX_FILE_ARGUMENTS = 1000
@@ -83,11 +83,10 @@ class ShellHook:
             if is_script(path):
                 raise ExtensionFailed("has a script that waits for the user's approval, in the Inbox.")
             return command, [path]
-        with contextlib.suppress(UsageError):
-            if is_script(path) and read_text(path) == approved:
-                return command.replace(word, shlex.quote(str(path)), 1), [path]
+        if _holds(path, approved):
+            return command.replace(word, shlex.quote(str(path)), 1), [path]
         copy = session_folder / "hooks" / hashlib.sha256(approved.encode()).hexdigest()[:12] / path.name
-        if not (copy.exists() and read_text(copy) == approved):
+        if not _holds(copy, approved):
             write_private(copy, approved)
         copy.chmod(0o700)
         return command.replace(word, shlex.quote(str(copy)), 1), [copy]
@@ -141,6 +140,13 @@ def as_json(event: Event) -> str:
         return {name: each for name, each in vars(value).items() if not name.startswith("_")}
 
     return json.dumps({"event": event.name, **public(event), "session": public(event.session)}, default=os.fspath)
+
+
+def _holds(path: Path, text: str) -> bool:
+    """Byte for byte, since other line ends or another encoding make a shell read the same text differently."""
+    with contextlib.suppress(UsageError):
+        return is_script(path) and read_bytes(path, MAX_TEXT_BYTES) == text.encode()
+    return False
 
 
 def _matching(hooks: Sequence[Hook], event: Event) -> Iterator[tuple[Hook, Event]]:
