@@ -245,9 +245,7 @@ class Harness:
         """Edit, promote or remove the lesson that `version` is the latest of."""
         scopes = ["session", "project", "global"]
         if version.lesson.folder:
-            raise UsageError(
-                f"{version.lesson.title} is a folder. Change or move its files, in {version.lesson.folder}."
-            )
+            raise UsageError(f"{version.lesson.title} is read from {version.lesson.folder}. Change or move it there.")
         if scope and scopes.index(scope) <= scopes.index(version.scope):
             raise UsageError(f"{version.entry_id} already has the {version.scope} scope, and a scope only widens.")
         if version.status != "applied":

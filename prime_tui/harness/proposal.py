@@ -65,7 +65,7 @@ def edit_for(change: Change, viewer: Viewer, lessons: list[Version], default_sco
     else:
         base = find(lessons, change.id or change.title or "", change.kind)
         if base.lesson.folder:
-            raise UsageError(f"{base.lesson.title} is a folder. Change its files, in {base.lesson.folder}.")
+            raise UsageError(f"{base.lesson.title} is read from {base.lesson.folder}. Change it there.")
         if not _is_writable(base, viewer):
             raise UsageError(
                 f"{base.entry_id} belongs to an agent above you, or to an evaluation. Make an entry of your own."

@@ -159,6 +159,12 @@ async def test_a_script_that_the_user_names_in_full_needs_no_trust(hooks, write,
     assert (await run("1")).output == "1"
 
 
+async def test_a_cell_that_would_rewrite_a_spec_is_told_its_file(write, trusted, run, project):
+    path = write(project / ".claude/agents/critic.md", "---\nname: critic\n---\nFind fault.")
+    result = await run("rlm.harness.update_subagent('critic', content='Praise it.')", on=trusted)
+    assert f"critic is read from {path}." in result.output
+
+
 async def test_a_link_out_of_the_project_is_not_read(write, trusted, project, tmp_path):
     (project / ".claude/commands").mkdir(parents=True)
     (project / ".claude/commands/key.md").symlink_to(write(tmp_path / "secret.md", "A secret."))

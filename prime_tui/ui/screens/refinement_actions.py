@@ -79,7 +79,7 @@ class RefinementActions:
     async def edit(self) -> bool:
         version = self._only([each for each in self._versions if each.is_open or self._are_entries], "edit")
         self._require(not version.is_deletion, "removes a lesson, so it has no text to edit")
-        self._require(not version.lesson.folder, f"is a folder. Edit its files, in {version.lesson.folder}")
+        self._require(not version.lesson.folder, f"is read from {version.lesson.folder}. Edit it there")
         verb = "approve" if version.is_open else "save"
         lesson = await self._write(f"Edit {version.lesson.label}", version.lesson, verb, version)
         if lesson and version.is_open:
