@@ -58,9 +58,8 @@ def save_record(folder: Path, package: Package) -> None:
 def choose_plugin(source: Path, name: str | None) -> tuple[Path, dict[str, Any]]:
     """The folder to install and its manifest. A marketplace holds several, and its entry adds to the manifest."""
     entries = read_object(source / _MARKETPLACE).get("plugins")
-    plugins = (
-        {str(each.get("name")): each for each in entries if isinstance(each, dict)} if isinstance(entries, list) else {}
-    )
+    entries = entries if isinstance(entries, list) else []
+    plugins = {str(each["name"]): each for each in entries if isinstance(each, dict) and each.get("name")}
     if name is None and (not plugins or (source / _MANIFEST).exists()):
         return source, read_object(source / _MANIFEST)
     if not plugins:

@@ -97,3 +97,9 @@ async def test_a_folder_that_is_one_skill_can_be_installed_again(write, client, 
 @pytest.mark.parametrize("line", ["extensions are slow", "mcp list the servers", "extensions list -p", "mcp is down"])
 def test_words_that_were_a_prompt_still_are(line):
     assert parse(line.split()).command is None
+
+
+async def test_a_marketplace_does_not_offer_an_entry_with_no_name(write, command, tmp_path):
+    entries = [{"source": "./x"}, {"name": "a", "source": "./a"}, {"name": "b", "source": "./b"}]
+    write(tmp_path / "market/.claude-plugin/marketplace.json", json.dumps({"plugins": entries}))
+    assert "--plugin: a, b." in (await command("extensions", "install", str(tmp_path / "market")))[2]
