@@ -108,6 +108,7 @@ def _isolated(monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
     for name in ("VIRTUAL_ENV", "PYTHONPATH", "DISPLAY", "WAYLAND_DISPLAY", "NO_COLOR", "VISUAL"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("prime_tui.core.credentials._printed", {})
     monkeypatch.setenv("PRIME_TUI_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("UV_CACHE_DIR", UV_CACHE)
     monkeypatch.setenv("HOME", str(tmp_path / "user"))

@@ -4,6 +4,7 @@ import datetime
 import os
 import platform
 from collections.abc import Iterable
+from pathlib import Path
 
 from prime_tui.agent.instructions import Instructions
 from prime_tui.agent.prompts import prompt
@@ -14,11 +15,14 @@ from prime_tui.support.paths import shorten
 NO_INSTRUCTIONS = Note("instructions", "The project's standing instructions have been removed.")
 
 
-def briefing(cwd: str, python: str, secrets: Secrets, place: str, files: Iterable[Instructions]) -> list[Note]:
+def briefing(
+    cwd: str, project: str, python: str, secrets: Secrets, place: str, files: Iterable[Instructions]
+) -> list[Note]:
     """Instructions come first: agents of one project then share a longer cached prefix."""
     sections, captions = [], []
     for file in files:
-        name = os.path.relpath(file.path, cwd)
+        is_on_the_way = Path(cwd).is_relative_to(file.path.parent) or file.path.is_relative_to(project)
+        name = os.path.relpath(file.path, cwd) if is_on_the_way else shorten(file.path)
         if file.problem:
             captions.append(f"skipped {name}: {file.problem}")
         elif file.text:

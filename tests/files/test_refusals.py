@@ -111,7 +111,7 @@ def test_a_broken_link_is_not_taken_for_no_file(tmp_path, name):
 def test_instructions_behind_a_broken_link_are_reported(tmp_path):
     (tmp_path / "AGENTS.md").symlink_to("moved")
     files = load_instructions(tmp_path, tmp_path, read_text, is_trusted=False)
-    assert "is a link to moved" in briefing(str(tmp_path), "python", Secrets(), "", files)[0].caption
+    assert "is a link to moved" in briefing(str(tmp_path), str(tmp_path), "python", Secrets(), "", files)[0].caption
 
 
 def test_nesting_up_to_the_limit_is_read():

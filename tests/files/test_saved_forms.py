@@ -46,7 +46,9 @@ def theme(folder):
 def instructions(folder):
     files = load_instructions(folder, folder, read_text, is_trusted=False)
     return next(
-        line for line in briefing(str(folder), "python", Secrets(), "", files)[0].text.split("\n") if "5 " in line
+        line
+        for line in briefing(str(folder), str(folder), "python", Secrets(), "", files)[0].text.split("\n")
+        if "5 " in line
     )
 
 

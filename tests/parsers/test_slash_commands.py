@@ -52,9 +52,9 @@ def test_a_wrong_line_is_told_how_to_write_it(line, message):
 
 
 @pytest.mark.parametrize("line", ["/help", "/model", "/goal pause"])
-def test_only_an_inbox_command_can_be_stored(line):
+async def test_only_an_inbox_command_can_be_stored(line, session):
     with pytest.raises(UsageError, match="cannot be sent or queued"):
-        parse_for_inbox(line)
+        await parse_for_inbox(session, line)
 
 
 def test_every_action_of_the_screen_can_be_typed():

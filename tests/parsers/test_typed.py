@@ -8,7 +8,7 @@ import pytest
 
 from prime_tui.api.attachments import compose
 from prime_tui.api.slash_changes import changed_limits
-from prime_tui.api.slash_commands import COMMANDS, parse, parse_for_inbox, split
+from prime_tui.api.slash_commands import COMMANDS, InboxCommand, parse, split
 from prime_tui.core.config import Limits
 from prime_tui.core.credentials import Secrets
 from prime_tui.core.events import UserMessage
@@ -85,7 +85,7 @@ def test_a_command_is_written_as_it_is_read(make, rounds):
     lines = ("/compact a b", "/refine --global a", "/btw why", "/deny no", "/thinking low", "/jobs kill 3", "!ls")
     for _ in rounds():
         with contextlib.suppress(UsageError):
-            if command := parse_for_inbox(make.garbled(*lines, "/model a/b", "/allow all")):
+            if isinstance(command := parse(make.garbled(*lines, "/model a/b", "/allow all")), InboxCommand):
                 assert parse(str(command)) == command
 
 

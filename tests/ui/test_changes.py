@@ -108,7 +108,7 @@ async def test_search_folding_the_editor_and_comments_that_survive(
     monkeypatch.setenv("EDITOR", "vim")
     user = await launch((200, 50), session=session)
     await user.type("/diff", "enter")
-    await user.sees("5 files", "generated +300", "binary", "D gone.txt")
+    await user.sees("5 files", "generated +300", "binary", "D gone.txt", "+ needle")
     assert any("− line 15" in each and "+ needle" in each for each in user.screen.split("\n"))
     await user.press("n", "e", "o")
     await user.sees("No edit recorded this")

@@ -27,7 +27,7 @@ def as_host_call(function: Function, session: Callable[[], Session]) -> Callable
         except (TypeError, ValueError):
             raise PrimeError(f"The user's extension {function} returned {result!r:.60}, which is not JSON.") from None
 
-    call.__doc__ = inspect.getdoc(function.function)
+    call.__doc__ = f"{function.name}{_signature(function)}\n\n{inspect.getdoc(function.function) or ''}".strip()
     vars(call)["__signature__"] = _signature(function)
     return call
 

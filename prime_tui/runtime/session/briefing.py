@@ -33,4 +33,11 @@ class Briefing(Feature):
         facts = location.description
         if limit != KernelConfig.output_limit:
             facts += f" Here a cell's output is cut at {limit:,} characters."
-        return briefing(location.session.cwd, python, self._context.secrets, facts.strip(), location.instructions())
+        return briefing(
+            location.session.cwd,
+            location.workspace,
+            python,
+            self._context.secrets,
+            facts.strip(),
+            location.instructions(),
+        )

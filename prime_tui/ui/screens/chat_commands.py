@@ -12,12 +12,12 @@ from prime_tui.ui.widgets.completions import Choice
 _GATHER_SECONDS = 0.3
 _LOOK_SECONDS = 3
 """For status items, and for a folder that did not exist and so cannot be watched."""
-_BUILT_IN = {name: Choice(f"/{name}", each.summary, not each.needs_argument) for name, each in COMMANDS.items()}
 
 
 class OfferedCommands:
     def __init__(self, ui: UiContext, session: Session) -> None:
-        self.choices = dict(_BUILT_IN)
+        self._built_in = {name: Choice(f"/{name}", c.summary, not c.needs_argument) for name, c in COMMANDS.items()}
+        self.choices = dict(self._built_in)
         self._client = ui.client
         self._session = session
 
@@ -35,7 +35,7 @@ class OfferedCommands:
     async def _read(self) -> None:
         own, skills = await self._session.extensions.commands(), await self._session.harness.skill_summaries()
         self.choices.clear()
-        self.choices |= _BUILT_IN
+        self.choices |= self._built_in
         for name, each in sorted(own.items()):
             note = " · ".join(filter(None, [each.argument, each.summary]))
             self.choices.setdefault(name, Choice(f"/{name}", note, is_whole=not each.argument))
