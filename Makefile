@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
 
-.PHONY: run test quick lint pytest format live guard chaos bench soak
+.PHONY: run test quick lint pytest format adapters live guard chaos bench soak
 
 run: $(READY)
 	@$(BIN)/prime-tui $(ARGS)
@@ -28,6 +28,16 @@ lint: $(READY)
 format: $(READY)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+# Tests the adapters against the real verifiers, Harbor and ARC toolkit. These are large, and two need Python 3.12.
+ADAPTERS_PYTHON ?= 3.12
+adapters: | $(UV)
+	UV_PROJECT_ENVIRONMENT=.tools/adapters $(UV) sync --frozen --quiet --python $(ADAPTERS_PYTHON) --extra harbor --extra arc --extra oolong
+	$(UV) venv --quiet --allow-existing --python $(ADAPTERS_PYTHON) .tools/verifiers
+	$(UV) pip install --quiet --python .tools/verifiers --editable prime_tui/adapters/verifiers
+	.tools/adapters/bin/mypy --cache-dir .tools/mypy --follow-untyped-imports prime_tui/adapters/harbor.py prime_tui/adapters/arc/skill/arc.py
+	.tools/adapters/bin/mypy --cache-dir .tools/mypy --python-executable .tools/verifiers/bin/python --follow-untyped-imports prime_tui/adapters/verifiers/prime_tui_harness.py
+	.tools/adapters/bin/pytest tests/adapters/test_*.py --timeout=900 $(ARGS)
 
 # Talks to your configured model, or to MODEL=provider/id. A hosted model charges for it.
 live: $(READY)

@@ -127,7 +127,7 @@ def _child_report(end: ChildEnded) -> str:
     return "\n".join(lines)
 
 
-def _lessons(recalled: Recalled) -> str:
+def lessons_wording(recalled: Recalled) -> str:
     retired = ", ".join(f"e{entry}" for entry in recalled.retired)
     lines = [
         prompt("recalled") if recalled.entries else "",
@@ -136,6 +136,14 @@ def _lessons(recalled: Recalled) -> str:
         f"{recalled.hidden:,} more can be found with rlm.harness.search(text)." if recalled.hidden else "",
     ]
     return "\n\n".join(filter(None, lines))
+
+
+def opening_of(folded: Compacted) -> list[str]:
+    """The messages that stand for all that a compaction has folded."""
+    standing = (wording(each) for each in folded.standing if each.topic != SYSTEM_TOPIC)
+    said = [from_harness("Some of what the user said earlier, word for word:"), *(e.text for e in folded.user_words)]
+    notes = from_harness(prompt("compacted", summary=folded.summary, state=folded.state))
+    return [*standing, *(said if folded.user_words else ()), notes]
 
 
 def from_harness(text: str) -> str:
@@ -176,14 +184,8 @@ class _Builder:
                     )
 
     def start_with(self, folded: Compacted) -> None:
-        notes = from_harness(prompt("compacted", summary=folded.summary, state=folded.state))
-        said = [
-            from_harness("Some of what the user said earlier, word for word:"),
-            *(each.text for each in folded.user_words),
-        ]
         self.added_to_system = next((each.text for each in folded.standing if each.topic == SYSTEM_TOPIC), "")
-        standing = (each for each in folded.standing if each.topic != SYSTEM_TOPIC)
-        texts = [*map(wording, standing), *(said if folded.user_words else ()), notes]
+        texts = opening_of(folded)
         self._standing = folded.standing
         self._after_results += (UserTurn((Text(text if text.strip() else "(empty message)"),)) for text in texts)
 
@@ -206,7 +208,7 @@ class _Builder:
             )
         elif isinstance(body, Recalled):
             if event.id > self._compacted_at and (body.entries or body.retired):
-                self._after_results.append(UserTurn((Text(from_harness(_lessons(body))),)))
+                self._after_results.append(UserTurn((Text(from_harness(lessons_wording(body))),)))
         elif isinstance(body, Spoken) and not (event.id < self._compacted_at and body in self._standing):
             images = body.images if isinstance(body, UserMessage) else ()
             text, images = self._with_images(event.id, wording(body), images)

@@ -40,6 +40,8 @@ class Options:
     """For an evaluation: changes to `lessons` that it is to try."""
     copy_of: str | None = None
     """For an evaluation: the project that its directory is a copy of. That project's imports resolve in the copy."""
+    hide: tuple[str, ...] = ()
+    """For an evaluation: more paths that its sandbox hides."""
     approval: Approval | None = None
     sandbox: bool = False
     plan: bool = False
@@ -148,7 +150,9 @@ def _placed(
     if not settings.sandbox and (options.sandbox or (is_new and config.sandbox.enabled)):
         find_bubblewrap()
         check_workspace(project, home)
-        settings = replace(settings, sandbox=replace(config.sandbox, enabled=True))
+        settings = replace(
+            settings, sandbox=replace(config.sandbox, enabled=True, hide=(*config.sandbox.hide, *options.hide))
+        )
     if settings.gateway and settings.sandbox:
         raise UsageError("The sandbox does not reach other machines, so it cannot be used with --gateway.")
     if settings.gateway and settings.context and os.path.isdir(settings.context):

@@ -190,6 +190,8 @@ class Trial:
     is_held_out: bool = False
     """Whether the tasks were kept from whatever wrote the lessons."""
     changed: tuple[ChangedTask, ...] = ()
+    scores: tuple[float, ...] = ()
+    """The mean without it, and with it. Only where some run had partial credit; `difference` is then in these."""
 
     @property
     def verdict_in_words(self) -> str:
@@ -203,6 +205,8 @@ class Trial:
         tasks = plural(self.pairs, "unseen task" if self.is_held_out else "task")
         before, after = self.passed
         rate = f"took {before} of {tasks} to {after}" if before != after else f"left {before} of {tasks} passing"
+        if self.scores:
+            rate = f"took the mean score on {tasks} from {self.scores[0]:.0%} to {self.scores[1]:.0%}"
         share = round(100 * (self.cost_share or 0))
         cost = f"{abs(share)}% {'more' if share > 0 else 'less'}" if share else "the same cost"
         return f"It {rate}, for {cost}"
@@ -212,7 +216,7 @@ class Trial:
             "" if self.cost_change is None else f", {'-' if self.cost_change < 0 else '+'}${abs(self.cost_change):.4f}"
         )
         interval = f"{100 * self.low:+.0f} to {100 * self.high:+.0f}"
-        rate = f"pass rate {100 * self.difference:+.0f} points ({interval})"
+        rate = f"{'score' if self.scores else 'pass rate'} {100 * self.difference:+.0f} points ({interval})"
         return f"{self.verdict}: {rate} in {plural(self.pairs, 'pair')}; {cost} a run"
 
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from prime_tui.api import Client, Options, SessionGone
+from prime_tui.api import Client, Options, SessionGone, UsageError
 from prime_tui.api.evaluation import end_tree
 from prime_tui.core.lessons import Edit
 from prime_tui.evals.failures import OUT_OF_BUDGET, Halt
@@ -49,6 +49,7 @@ class Batch:
             self._twins.setdefault(content, []).append(task_id)
         self._results = results
         self._errors = 0
+        self._fingerprints = {configuration.fingerprint}
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -68,12 +69,24 @@ class Batch:
     @property
     def attempts(self) -> list[Run]:
         """All that count against the budget, over every command that has resumed this one."""
-        return [run for run in self._results.runs if run.configuration == self.configuration.fingerprint]
+        return [run for run in self._results.runs if run.configuration in self._fingerprints]
+
+    def add(self, configuration: Configuration) -> None:
+        """A second one, whose runs share the budget."""
+        if configuration.fingerprint in self._fingerprints:
+            raise UsageError("--versus changes nothing, so there is nothing to compare.")
+        self._fingerprints.add(configuration.fingerprint)
 
     def job(
-        self, task: Task, repeat: int, lessons: tuple[int, ...], label: str, drafts: tuple[Edit, ...] = ()
+        self,
+        task: Task,
+        repeat: int,
+        lessons: tuple[int, ...],
+        label: str,
+        drafts: tuple[Edit, ...] = (),
+        configuration: Configuration | None = None,
     ) -> PlannedRun:
-        content, configuration = self._contents[task.id], self.configuration
+        content, configuration = self._contents[task.id], configuration or self.configuration
         twin = self._twins[content].index(task.id)
         run = Run(
             key=fingerprint(configuration.fingerprint, content, twin, repeat, sorted(lessons), label, *drafts),

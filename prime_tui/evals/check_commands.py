@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
+import secrets
 import shlex
 import shutil
 import signal
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from prime_tui.api.evaluation import Shell
 from prime_tui.support.errors import PrimeError, UsageError
-from prime_tui.support.paths import missing_path
+from prime_tui.support.paths import missing_path, open_plain
 from prime_tui.support.text import duration, one_line
 
 _IN_TASK_FOLDER = re.compile(r"\$(?:EVAL_DIR|\{EVAL_DIR\})/([^$*?\[{]+)$")
@@ -26,6 +27,13 @@ _OUTPUT_BYTES = 400
 
 class CheckCannotRun(PrimeError):
     pass
+
+
+@dataclass(frozen=True)
+class Grade:
+    score: float
+    reason: str = ""
+    """Why it is less than 1."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +76,10 @@ class Check:
         }
         return cls(command, task_folder, (*files, *lent.values()), lent, guarded, others)
 
-    async def failure(self, workspace: Path, reply: str, shell: Shell, seconds: float) -> str | None:
-        """Why the check failed, or None if it passed."""
-        data = reply.encode(errors="replace")
+    async def grade(self, workspace: Path, reply: str, shell: Shell, seconds: float) -> Grade:
+        data, score_file = reply.encode(errors="replace"), workspace / f".score-{secrets.token_hex(6)}"
         variables = {
+            "EVAL_SCORE_FILE": str(score_file),
             "EVAL_DIR": str(self.task_folder),
             "EVAL_ANSWER": data[-_MAX_VARIABLE_BYTES:].decode(errors="ignore").replace("\0", ""),
             "PYTHONDONTWRITEBYTECODE": "1",
@@ -80,12 +88,15 @@ class Check:
             with self._lending(workspace):
                 code, output = await run_command(self.command, workspace, shell, seconds, variables, data)
         except TimeoutError:
-            return f"The check took over {duration(seconds)}."
+            return Grade(0, f"The check took over {duration(seconds)}.")
         except OSError as error:
             raise CheckCannotRun(f"The check could not run: {error}.") from None
         if code in _CANNOT_RUN and not any(f"{word}:" in output for word in self.of_the_agent):
             raise CheckCannotRun(f"The check could not run: {output}")
-        return f"The check exited with {code}. {output}".strip() if code else None
+        score = _take_score(score_file)
+        if score is None or (code and score == 1):
+            return Grade(0, f"The check exited with {code}. {output}".strip()) if code else Grade(1)
+        return Grade(score, f"The check gave {score:g}. {output}".strip() if score < 1 else "")
 
     @contextlib.contextmanager
     def _lending(self, workspace: Path) -> Iterator[None]:
@@ -104,6 +115,20 @@ class Check:
                 shutil.copy(source, target)
                 stack.callback(target.unlink, missing_ok=True)
             yield
+
+
+def _take_score(path: Path) -> float | None:
+    """None if the check wrote none."""
+    try:
+        with open_plain(path) as file:
+            text = file.read(100).decode(errors="replace").strip()
+    except OSError:
+        return None
+    path.unlink()
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise CheckCannotRun(f"The check wrote {text!r} to $EVAL_SCORE_FILE, which takes a number from 0 to 1.")
 
 
 def _to_lend(word: str, task_folder: Path, start: Path | None, prompt: str) -> Path | None:

@@ -9,6 +9,7 @@ from prime_tui.evals import confidence_intervals
 from prime_tui.evals.batch import Batch, Progress, no_progress
 from prime_tui.evals.confidence_intervals import Estimate
 from prime_tui.evals.results_file import Run
+from prime_tui.evals.run_settings import Configuration
 from prime_tui.support.text import dollars, plural
 
 
@@ -18,7 +19,8 @@ class Summary:
     model: str
     configuration: str
     pass_rate: Estimate | None
-    """None if no run was scored."""
+    score: Estimate | None
+    """Both are None if no run was scored. They differ only where a run had partial credit."""
     tasks: int
     """Distinct, and with a scored run."""
     passed: int
@@ -32,11 +34,14 @@ class Summary:
 
     @property
     def lines(self) -> list[tuple[str, str]]:
-        score = "none: no run was scored"
-        if rate := self.pass_rate:
-            score = f"{rate.value:.0%} (95% interval {rate.low:.0%} to {rate.high:.0%}, {plural(self.tasks, 'task')})"
+        def worded(rate: Estimate | None) -> str:
+            if rate is None:
+                return "none: no run was scored"
+            return f"{rate.value:.0%} (95% interval {rate.low:.0%} to {rate.high:.0%}, {plural(self.tasks, 'task')})"
+
         lines = [
-            ("Pass rate", score),
+            *([("Score", worded(self.score))] if self.score != self.pass_rate else []),
+            ("Pass rate", worded(self.pass_rate)),
             ("Scored runs", f"{self.passed:,} passed, {self.failed:,} failed"),
             ("Not scored", f"{plural(self.errors, 'infrastructure failure')}, {self.unfinished:,} unfinished"),
             ("Tokens", f"{self.tokens:,}"),
@@ -65,23 +70,28 @@ async def run_evaluation(batch: Batch, lessons: tuple[int, ...], on_progress: Pr
                 known = run.lessons
 
 
-def summarise(batch: Batch) -> Summary:
+def summarise(batch: Batch, configuration: Configuration | None = None) -> Summary:
+    configuration = configuration or batch.configuration
+    attempts = [run for run in batch.attempts if run.configuration == configuration.fingerprint]
+    ended = (run for run in batch.ended.values() if run.configuration == configuration.fingerprint)
     order = {task.id: index for index, task in enumerate(batch.suite.tasks)}
-    runs = sorted(batch.ended.values(), key=lambda run: (order[run.task], run.repeat))
+    runs = sorted(ended, key=lambda run: (order[run.task], run.repeat))
     rates = means_by_task((run, run.has_passed) for run in runs if run.is_scored)
+    scores = means_by_task((run, run.points) for run in runs if run.is_scored)
     passed, failed, errors = (sum(run.status == each for run in runs) for each in ("passed", "failed", "error"))
     return Summary(
         suite=batch.suite.name,
-        model=batch.configuration.options.model or "",
-        configuration=batch.configuration.fingerprint,
+        model=configuration.options.model or "",
+        configuration=configuration.fingerprint,
         pass_rate=confidence_intervals.pass_rate(rates) if rates else None,
+        score=confidence_intervals.pass_rate(scores) if scores else None,
         tasks=len(rates),
         passed=passed,
         failed=failed,
         errors=errors,
         unfinished=len(order) * batch.plan.repeats - passed - failed - errors,
-        tokens=sum(run.tokens for run in batch.attempts),
-        cost=total_cost(batch.attempts),
+        tokens=sum(run.tokens for run in attempts),
+        cost=total_cost(attempts),
         runs=tuple(runs),
     )
 
@@ -96,6 +106,10 @@ def means_by_task(values: Iterable[tuple[Run, float]]) -> list[float]:
 
 def total_cost(runs: list[Run]) -> float | None:
     return None if any(run.cost is None for run in runs) else sum(run.cost or 0 for run in runs)
+
+
+def result_label(run: Run) -> str:
+    return f"scored {run.points:.2f}" if 0 < run.points < 1 else run.status
 
 
 def cost_label(cost: float | None) -> str:

@@ -29,6 +29,12 @@ class Ending:
     status: Status
     reason: str = ""
     halt: Halt | None = None
+    credit: float = 0.0
+    """What a failed run still scores."""
+
+    @property
+    def score(self) -> float | None:
+        return {"passed": 1.0, "failed": self.credit}.get(self.status)
 
 
 OUT_OF_BUDGET = Halt("The budget is spent. To go on, run this again with a larger one.", 3)

@@ -1,5 +1,6 @@
 """Long-context tasks of any size. The same seed and size always give the same task."""
 
+import hashlib
 import json
 import random
 from collections import Counter
@@ -31,6 +32,7 @@ class Sample:
     check: str | None = None
     context: str | None = None
     files: dict[str, str] = field(default_factory=dict)
+    scorer: str | None = None
 
 
 def aggregation(seed: int, size: int = 200_000) -> Sample:
@@ -88,12 +90,16 @@ def retrieval(seed: int, size: int = 200_000) -> Sample:
 
 def write_suite(folder: str | Path, samples: Iterable[Sample]) -> Path:
     """Write tasks.jsonl and the files that it names, and return its path."""
-    folder, lines = Path(folder), []
+    folder, lines, contexts = Path(folder), [], dict[bytes, str]()
     for number, sample in enumerate(samples, 1):
         line = {"id": sample.id, "prompt": sample.prompt, "expected": sample.expected, "check": sample.check}
+        line["scorer"] = sample.scorer
         if sample.context is not None:
-            line["context"] = name = f"contexts/{number}.txt"
-            write_private(folder / name, sample.context)
+            digest = hashlib.sha256(sample.context.encode(errors="replace")).digest()
+            if digest not in contexts:  # Many questions may be about one long text.
+                contexts[digest] = f"contexts/{number}.txt"
+                write_private(folder / contexts[digest], sample.context)
+            line["context"] = contexts[digest]
         for name, text in sample.files.items():
             line["folder"] = start = f"folders/{number}"
             write_private(folder / start / name, text)

@@ -1,10 +1,11 @@
 """The HTML report: one file, with no script and nothing to fetch."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from html import escape
 
-from prime_tui.evals.evaluation import Summary, cost_label
+from prime_tui.evals.comparison import Comparison
+from prime_tui.evals.evaluation import Summary, cost_label, result_label
 from prime_tui.evals.results_file import Run
 from prime_tui.support.text import dollars, duration, printable, tokens
 
@@ -24,7 +25,36 @@ svg circle.failed { fill: Canvas; stroke: currentColor }
 _MARKS = {"passed": "✓ passed", "failed": "✗ failed", "error": "! infrastructure"}
 
 
-def render(summary: Summary) -> str:
+def render(summary: Summary, comparison: Comparison | None = None) -> str:
+    body = _section(summary)
+    if comparison:
+        second = f"<h1>B: with {_text(comparison.flags)}</h1>\n{_section(comparison.summary)}"
+        body = f"{_paired(comparison)}<h1>A</h1>\n{body}{second}"
+    return f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Evaluation: {_text(summary.suite)}</title><style>{_STYLE}</style></head><body>
+<h1>Evaluation: {_text(summary.suite)}</h1>
+{body}</body></html>
+"""
+
+
+def _paired(comparison: Comparison) -> str:
+    rows = (
+        _cells(
+            f"{a.task} #{a.repeat}",
+            f"{a.points:.2f}",
+            f"{b.points:.2f}",
+            f"{b.points - a.points:+.2f}",
+            f"{b.tokens - a.tokens:+,}",
+        )
+        for a, b in sorted(comparison.pairs, key=lambda pair: -abs(pair[1].points - pair[0].points))
+    )
+    facts = _facts([("B", f"A, with {comparison.flags}"), *comparison.lines])
+    return f"{facts}<h2>Pairs</h2>{_table(('Task', 'A', 'B', 'B less A', 'Tokens, B less A'), rows)}"
+
+
+def _section(summary: Summary) -> str:
     scored = [run for run in summary.runs if run.is_scored]
     by_tokens = by_cost = "<p>No run was scored.</p>"
     if scored:
@@ -32,35 +62,37 @@ def render(summary: Summary) -> str:
         by_cost = "<p>The cost is unknown, because a model has no price. Set <code>price</code> in the config.</p>"
     if scored and all(run.cost is not None for run in scored):
         by_cost = _chart(scored, lambda run: run.cost or 0, dollars, "cost")
-    facts = "".join(f"<tr><th>{name}</th><td>{_text(value)}</td></tr>" for name, value in summary.lines)
-    heading = "".join(f"<th>{each}</th>" for each in ("Task", "Result", "Tokens", "Cost", "Time", "Session", "Why"))
-    return f"""<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Evaluation: {_text(summary.suite)}</title><style>{_STYLE}</style></head><body>
-<h1>Evaluation: {_text(summary.suite)}</h1>
-<table>{facts}</table>
+    return f"""{_facts(summary.lines)}
 <div class="charts"><section><h2>Score against tokens</h2>{by_tokens}</section>
 <section><h2>Score against cost</h2>{by_cost}</section></div>
-<p>The line is the pass rate if only runs that spent at most that much count. ● is a pass, and ○ a failure.</p>
+<p>The line is the score if only runs that spent at most that much count. ● is a pass, and ○ anything less.</p>
 <h2>Runs</h2><p>Open one with <code>prime-tui attach SESSION</code>.</p>
-<table class="runs"><tr>{heading}</tr>
-{"".join(map(_row, summary.runs))}</table>
-</body></html>
-"""
+{_table(("Task", "Result", "Tokens", "Cost", "Time", "Session", "Why"), map(_row, summary.runs))}"""
+
+
+def _facts(lines: list[tuple[str, str]]) -> str:
+    return f"<table>{''.join(f'<tr><th>{name}</th><td>{_text(value)}</td></tr>' for name, value in lines)}</table>"
+
+
+def _table(heading: Iterable[str], rows: Iterable[str]) -> str:
+    cells = "".join(f"<th>{each}</th>" for each in heading)
+    return f'<table class="runs"><tr>{cells}</tr>\n{"".join(rows)}</table>\n'
+
+
+def _cells(*cells: str) -> str:
+    return f"<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in cells)}</tr>\n"
 
 
 def _row(run: Run) -> str:
-    cells = (
+    return _cells(
         f"{run.task} #{run.repeat}",
-        _MARKS.get(run.status, run.status),
+        _MARKS.get(result_label(run), result_label(run)),
         f"{run.tokens:,}",
         cost_label(run.cost),
         duration(run.seconds),
         run.session,
         run.reason,
     )
-    return f"<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in cells)}</tr>\n"
 
 
 def _chart(runs: list[Run], spent: Callable[[Run], float], label: Callable[[float], str], what: str) -> str:
@@ -75,14 +107,14 @@ def _chart(runs: list[Run], spent: Callable[[Run], float], label: Callable[[floa
         ]
     path, dots, score = f"M{_LEFT} {_BOTTOM}", [], 0.0
     for run in sorted(runs, key=spent):
-        score += run.has_passed / repeats[run.content] / len(repeats)  # Tasks weigh the same.
+        score += run.points / repeats[run.content] / len(repeats)  # Tasks weigh the same.
         x, y = _place(spent(run) / most, score)
         path += f"H{x}V{y}"
         title = f"<title>{_text(run.task)}: {label(spent(run))}</title>"
         dots.append(f'<circle class="{run.status}" cx="{x}" cy="{y}" r="3.5">{title}</circle>')
     axis = f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_BOTTOM + 36}" text-anchor="middle">{what} of one run</text>'
     drawing = "".join([*parts, f'<path d="{path}"/>', *dots, axis])
-    return f'<svg viewBox="0 0 460 256" role="img" aria-label="Pass rate against {what}">{drawing}</svg>'
+    return f'<svg viewBox="0 0 460 256" role="img" aria-label="Score against {what}">{drawing}</svg>'
 
 
 def _place(across: float, up: float) -> tuple[float, float]:

@@ -132,7 +132,7 @@ async def _try(client: Client, past: PastWork, candidate: Candidate, verdict: _V
 async def _failure(client: Client, task: Task, seconds: float) -> str | None:
     copy = TaskCopy(client, task, frozenset())
     try:
-        return await copy.failure(await copy.open(Options()), "", seconds)
+        return (await copy.grade(await copy.open(Options()), "", seconds)).reason or None
     finally:
         shutil.rmtree(copy.folder, ignore_errors=True)
         if copy.session:  # It is never stored, so nothing else would remove what its sandbox has made.

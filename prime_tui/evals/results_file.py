@@ -26,6 +26,8 @@ class Run:
     """The same for tasks that differ only in their ids."""
     repeat: int
     status: Status = "started"
+    score: float | None = None
+    """From 0 to 1, for a run that was scored. Only 1 is a pass. Release 0.1.0 did not write it."""
     reason: str = ""
     answer: str = ""
     session: str = ""
@@ -39,6 +41,10 @@ class Run:
     @property
     def has_passed(self) -> bool:
         return self.status == "passed"
+
+    @property
+    def points(self) -> float:
+        return float(self.has_passed) if self.score is None else self.score
 
     @property
     def is_scored(self) -> bool:

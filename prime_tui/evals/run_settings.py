@@ -82,7 +82,9 @@ def contents_of(home: Home, suite: Suite) -> dict[str, str]:
         except OSError as error:
             raise UsageError(f"Cannot read {error.filename}, for {task.id}: {error.strerror}.") from None
         files = [path and digests[path, hidden] for path in paths]
-        contents[task.id] = fingerprint(task.prompt, task.expected, task.check and task.check.command, files)
+        contents[task.id] = fingerprint(
+            task.prompt, task.expected, task.check and task.check.command, files, task.scorer
+        )
     return contents
 
 

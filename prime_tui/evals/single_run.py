@@ -11,7 +11,9 @@ from prime_tui.api import Client, Options, Session
 from prime_tui.api.evaluation import end_tree
 from prime_tui.core.events import UserMessage
 from prime_tui.evals import answer_matching, failures
+from prime_tui.evals.check_commands import Grade
 from prime_tui.evals.failures import OUT_OF_BUDGET, Ending, Halt
+from prime_tui.evals.oolong import SCORERS
 from prime_tui.evals.results_file import Results, Run
 from prime_tui.evals.run_settings import Plan
 from prime_tui.evals.shared_budget import Amount, SharedBudget
@@ -58,7 +60,7 @@ class Attempt:
         finally:
             self._shared_budget.settle(self.run.key, self._spent)
             seconds, reason = round(time.monotonic() - started, 2), one_line(ending.reason, 600)
-            self.run = replace(self.run, status=ending.status, reason=reason, seconds=seconds)
+            self.run = replace(self.run, status=ending.status, score=ending.score, reason=reason, seconds=seconds)
             self._results.add(self.run)
             if self._session is None:
                 shutil.rmtree(self._copy.folder, ignore_errors=True)
@@ -87,7 +89,9 @@ class Attempt:
         session.run_here()
         # A message rather than text: an @word in a task must not attach a file.
         await session.prompt(
-            UserMessage(f"{task.prompt}\n\n{answer_matching.INSTRUCTION}" if task.expected else task.prompt)
+            UserMessage(
+                f"{task.prompt}\n\n{answer_matching.INSTRUCTION}" if task.expected and not task.scorer else task.prompt
+            )
         )
         while True:
             started = time.monotonic()
@@ -126,12 +130,20 @@ class Attempt:
     async def _grade(self, session: Session, reply: str) -> Ending:
         task = self._job.task
         self.run = replace(self.run, answer=reply[-_ANSWER_KEPT:])
-        if task.expected and not answer_matching.matches(reply, task.expected):
-            given = one_line(answer_matching.final_answer(reply), 80)
-            return Ending("failed", f"Answered {given!r}, not {one_line(task.expected[0], 80)!r}.")
-        if failure := await self._copy.failure(session, reply, self._plan.check_seconds):
-            return Ending("failed", failure)
-        return Ending("passed")
+        grade = _grade_answer(task, reply)
+        if grade.score:
+            checked = await self._copy.grade(session, reply, self._plan.check_seconds)
+            grade = Grade(grade.score * checked.score, f"{grade.reason} {checked.reason}".strip())
+        return Ending("passed") if grade.score == 1 else Ending("failed", grade.reason, credit=grade.score)
+
+
+def _grade_answer(task: Task, reply: str) -> Grade:
+    if task.scorer:
+        score = max(SCORERS[task.scorer](reply, each) for each in task.expected)
+    else:
+        score = float(not task.expected or answer_matching.matches(reply, task.expected))
+    given = one_line(answer_matching.final_answer(reply), 80)
+    return Grade(1) if score == 1 else Grade(score, f"Answered {given!r}, not {one_line(task.expected[0], 80)!r}.")
 
 
 def _as_limits(amount: Amount) -> tuple[int, float | None]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from prime_tui.api import Client, Options, Session
 from prime_tui.api.evaluation import as_a_copy_of, make_repository, shell_of
-from prime_tui.evals.check_commands import CheckCannotRun, run_command
+from prime_tui.evals.check_commands import CheckCannotRun, Grade, run_command
 from prime_tui.evals.task_file import Task
 from prime_tui.evals.workspace import copy_folder, copy_over
 from prime_tui.support.paths import private_dir
@@ -43,14 +43,14 @@ class TaskCopy:
             await self._set_up(session, worktree.setup, worktree.setup_timeout)
         return session
 
-    async def failure(self, session: Session, reply: str, seconds: float) -> str | None:
-        """Why its check fails, or None."""
+    async def grade(self, session: Session, reply: str, seconds: float) -> Grade:
+        """By its check."""
         if self._task.check is None:
-            return None
+            return Grade(1)
         if self._task.tests:
             await asyncio.to_thread(copy_over, self._task.tests, self._workspace)
-        failure = await self._task.check.failure(self._workspace, reply, await shell_of(self._client, session), seconds)
-        return failure and (await session.setup()).secrets.redact(failure)
+        grade = await self._task.check.grade(self._workspace, reply, await shell_of(self._client, session), seconds)
+        return replace(grade, reason=(await session.setup()).secrets.redact(grade.reason))
 
     async def _set_up(self, session: Session, command: str, seconds: float) -> None:
         try:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from prime_tui.api.evaluation import context_path
 from prime_tui.evals.check_commands import Check
+from prime_tui.evals.oolong import SCORERS
 from prime_tui.support.codec import ShapeError, from_plain
-from prime_tui.support.errors import UsageError
+from prime_tui.support.errors import UsageError, suggest
 from prime_tui.support.paths import absolute, as_on_disk, existing_dir
 from prime_tui.support.syntax import BadSyntax, json_lines, parse_json
 from prime_tui.support.text import one_line
@@ -23,6 +24,7 @@ _SPELLINGS = {
     "context": ("context_file", "context_path"),
     "folder": ("dir", "directory", "cwd", "workspace", "workdir", "start", "starting_folder", "start_dir"),
     "expected": ("answer", "answers", "expected_answer", "expected_output", "expect", "target"),
+    "scorer": (),
     "tests": (),
     "project": (),
     "group": ("session",),
@@ -47,6 +49,8 @@ class Task:
     """For past work: the project that `folder` is an earlier state of."""
     group: str = ""
     """Tasks of one group are never split between those that are studied and those that are held out."""
+    scorer: str | None = None
+    """What compares a reply with `expected`, where that may earn partial credit."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,7 @@ class _Line:
     tests: str | None = None
     project: str | None = None
     group: str = ""
+    scorer: str | None = None
 
 
 def read_suite(path: Path, name: str | None = None) -> Suite:
@@ -137,6 +142,10 @@ def _task(line: _Line, path: Path, default_id: str) -> Task:
         raise UsageError("the prompt is empty.")
     if not (line.expected or (line.check or "").strip()):
         raise UsageError("needs expected (the answer) or check (a command).")
+    if line.scorer and line.scorer not in SCORERS:
+        raise UsageError(f"there is no scorer {line.scorer!r}.{suggest(line.scorer, SCORERS)}")
+    if line.scorer and not line.expected:
+        raise UsageError("a scorer needs expected (the answer).")
     if not all(map(str.strip, line.expected)):
         raise UsageError("an expected answer is empty.")
     if line.context and ("\n" in line.context or len(line.context) > 1000):
@@ -153,7 +162,7 @@ def _task(line: _Line, path: Path, default_id: str) -> Task:
     check = Check.read(line.check, path.parent.resolve(), folder, line.prompt) if line.check and not project else None
     check = check or (Check.plain(line.check, path.parent.resolve()) if line.check else None)
     name = one_line(line.id or "") or default_id
-    return Task(name, line.prompt, context, folder, line.expected, check, tests, project, line.group)
+    return Task(name, line.prompt, context, folder, line.expected, check, tests, project, line.group, line.scorer)
 
 
 def _beside(task_file: Path, name: str) -> Path:

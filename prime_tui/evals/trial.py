@@ -68,8 +68,7 @@ async def run_pairs(
     batch: Batch, planned: list[tuple[PlannedRun, PlannedRun]], on_progress: Progress
 ) -> list[tuple[Run, Run]]:
     """Those in which both runs were scored. Raises TrialStopped."""
-    # The arms take turns to go first, so that neither gains from a warm cache or a provider's drift.
-    jobs = [job for index, pair in enumerate(planned) for job in (pair[::-1] if index % 2 else pair)]
+    jobs = in_turns(planned)
     await batch.run(jobs, lambda: on_progress(sum(job.run.key in batch.ended for job in jobs), len(jobs)))
     if batch.halt:
         raise TrialStopped(batch.halt)
@@ -80,14 +79,20 @@ async def run_pairs(
     return pairs
 
 
+def in_turns(planned: list[tuple[PlannedRun, PlannedRun]]) -> list[PlannedRun]:
+    """The arms take turns to go first, so that neither gains from a warm cache or a provider's drift."""
+    return [job for index, pair in enumerate(planned) for job in (pair[::-1] if index % 2 else pair)]
+
+
 def judge(pairs: list[tuple[Run, Run]], tasks: str) -> Trial:
-    """Each pair is a run without the refinement and one with it. It can win by passing more, or by costing less."""
-    changes = means_by_task((old, new.has_passed - old.has_passed) for old, new in pairs)
+    """Each pair is a run without the refinement and one with it. It can win by scoring more, or by costing less."""
+    changes = means_by_task((old, new.points - old.points) for old, new in pairs)
     change = confidence_intervals.difference(changes)
     before, after = total_cost([old for old, _ in pairs]), total_cost([new for _, new in pairs])
     price = _tokens if not before or after is None else _dollars
     share = sum(price(new) for _, new in pairs) / (sum(price(old) for old, _ in pairs) or 1) - 1
     is_better = change.low > 0 or (change.value >= 0 and share <= -_LEAST_SAVING and _is_cheaper(pairs, price))
+    means = tuple(fmean(means_by_task((run, run.points) for run in arm)) for arm in zip(*pairs, strict=True))
     return Trial(
         verdict="better" if is_better else "worse" if change.high < 0 else "not shown",
         tasks=tasks,
@@ -99,6 +104,7 @@ def judge(pairs: list[tuple[Run, Run]], tasks: str) -> Trial:
         cost_change=None if before is None or after is None else (after - before) / len(pairs),
         time=time.time(),
         passed=(sum(old.has_passed for old, _ in pairs), sum(new.has_passed for _, new in pairs)),
+        scores=means if any(0 < run.points < 1 for pair in pairs for run in pair) else (),
         cost_share=share,
         changed=tuple(
             ChangedTask(old.task, new.has_passed, old.session, new.session)

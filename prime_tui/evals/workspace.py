@@ -8,8 +8,10 @@ from pathlib import Path
 
 RESULTS_FILE = "eval-results.jsonl"
 REPORT_FILE = "eval-report.html"
+TRAJECTORIES_FOLDER = "eval-trajectories"
+_OURS = (RESULTS_FILE, REPORT_FILE, TRAJECTORIES_FOLDER)
 # A repository's history and compiled files would give the hidden files away.
-_NEVER_COPIED = (".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", RESULTS_FILE, REPORT_FILE)
+_NEVER_COPIED = (".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", *_OURS)
 
 
 def copy_folder(source: Path, target: Path, hidden: Set[Path]) -> None:

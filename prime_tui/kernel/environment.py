@@ -15,6 +15,7 @@ from prime_tui.support.paths import absolute, missing_path, project_root, shorte
 _SECRET_NAME = re.compile(
     r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|AUTH(?!_SOCK|OR)|_(PASS|PAT|DSN)$", re.I
 )
+_SHORTEST_SECRET = 12
 _VENV_NAMES = (".venv", "venv", "env")
 _PASSWORD_IN_URL = re.compile(r"://[^/\s@]+@")
 # A command has no terminal, so one that asks for it would hang until its deadline.
@@ -58,6 +59,12 @@ def describe_python(python: str | None, cwd: str) -> str:
 def storable_environment(environment: Mapping[str, str], secrets: Secrets) -> dict[str, str]:
     """The variables that may be written to the store. The others come from each owner's own environment."""
     return {name: value for name, value in environment.items() if not _is_secret(name, value, secrets)}
+
+
+def secret_values(environment: Mapping[str, str], secrets: Secrets) -> list[str]:
+    """Less what is too short to be a token, or is a path to one."""
+    values = (value for name, value in environment.items() if _is_secret(name, value, secrets))
+    return [each for each in values if len(each) >= _SHORTEST_SECRET and not each.startswith(("/", "~"))]
 
 
 def kernel_environment(

@@ -5,7 +5,6 @@ import re
 import shlex
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -72,11 +71,7 @@ def test_the_task_file_loads(tmp_path):
     assert [each.id for each in read_suite(tmp_path / "tasks.jsonl").tasks] == ["errors", "parser"]
 
 
-def test_the_scripts_that_make_suites_make_them(tmp_path, monkeypatch):
-    row = {"id": 1, "question": "How many?", "answer": "[3]", "answer_type": "ANSWER_TYPE.NUMERIC"}
-    rows = [row | {"context_len": 9, "context_window_text": "a b c"}]
-    monkeypatch.setitem(sys.modules, "datasets", SimpleNamespace(load_dataset=lambda *_, **__: rows))
+def test_the_script_that_makes_a_suite_makes_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for script in examples("python", "evals").values():
-        exec(script.replace("2_000_000", "2_000"), {})
-    assert [len(read_suite(tmp_path / name / "tasks.jsonl").tasks) for name in ("long", "oolong")] == [50, 1]
+    exec(examples("python", "evals")["evals-1"].replace("2_000_000", "2_000"), {})
+    assert len(read_suite(tmp_path / "long/tasks.jsonl").tasks) == 50

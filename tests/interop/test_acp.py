@@ -352,3 +352,15 @@ async def test_the_editors_servers_and_the_users_own_commands(start, model, home
         assert ("Add 1 and 2." in model.last.said, model.last.results) == (True, [repr(token.value)])
         assert (await editor.ask("/todo"), "1. Check it" in editor.text()) == ("end_turn", True)
         assert (await editor.ask("/todo 1"), editor.text().endswith("Checked.")) == ("end_turn", True)
+
+
+async def test_an_unattended_client_is_asked_nothing_and_its_prompts_are_only_text(start, model, project):
+    (project / "notes.txt").write_text("Not attached.")
+    model.will(cell("await ask_user('Which?', ['a', 'b'], default='b'); await ask_user('Why?')"), "Done.")
+    async with start() as editor:
+        await editor.new(unattended=True)
+        answer = await editor.agent.prompt(
+            session_id=editor.id, prompt=[schema.TextContentBlock(text="!rm @notes.txt")]
+        )
+    assert (answer.stop_reason, answer.field_meta, editor.questions.empty()) == ("end_turn", {"answer": "Done."}, True)
+    assert ("!rm @notes.txt" in model.last.said, "Not attached." in model.last.said) == (True, False)

@@ -67,6 +67,12 @@ class Usage(NamedTuple):
     written_long: int = 0
 
 
+SHOWS_A_PICTURE = (
+    "import base64, IPython.display; IPython.display.Image(base64.b64decode("
+    "'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgYGAAAAAEAAH2FzhVAAAAAElFTkSuQmCC'))"
+)
+
+
 def cell(*codes, timeout=None, **options):
     extra = {"timeout": timeout} if timeout else {}
     return Say(calls=[("ipython", json.dumps({"code": code, **extra})) for code in codes], **options)

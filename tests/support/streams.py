@@ -143,6 +143,7 @@ def chat(say, body, usage, dialect):
     last = {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}
     counts = {
         "prompt_tokens": usage.sent,
+        "total_tokens": usage.sent + usage.produced,
         "completion_tokens": usage.produced,
         "prompt_tokens_details": {"cached_tokens": usage.cached},
     }

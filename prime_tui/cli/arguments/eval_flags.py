@@ -13,8 +13,16 @@ def add_eval_arguments(parser: argparse.ArgumentParser) -> None:
     harness = parser.add_mutually_exclusive_group().add_argument
     harness("--no-harness", action="store_true", help="use nothing that was learned, and learn nothing")
     harness("--learn", action="store_true", help="run in order, and give each task what those before it learned")
-    add("--size", type=_count, metavar="N", help="for builtin: the characters in each long context (200k)")
+    add("--versus", metavar="FLAGS", help="compare, in pairs, with these flags added, as in --versus='--model a/b'")
+    add("--trajectories", action="store_true", help="write each run in ATIF, with its score")
+    add("--size", type=count, metavar="N", help="for builtin: the characters in each long context (200k)")
     add("--seed", type=int, metavar="N", help="for builtin: other long contexts (0)")
+
+
+def add_versus_arguments(parser: argparse.ArgumentParser) -> None:
+    """What the second configuration of a comparison can change."""
+    add_agent_arguments(parser)
+    parser.add_argument("--no-harness", action="store_true")
 
 
 def add_learn_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +36,7 @@ def add_learn_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_tasks_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="FILE")
-    parser.add_argument("--check-timeout", type=_seconds, metavar="TIME", help="for one check command (2m)")
+    parser.add_argument("--check-timeout", type=seconds, metavar="TIME", help="for one check command (2m)")
     _add_past_work_flags(parser)
 
 
@@ -49,24 +57,24 @@ def _add_past_work_flags(parser: argparse.ArgumentParser) -> None:
 def _add_run_flags(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(no_harness=False, learn=False)
     add = parser.add_argument
-    add("--repeats", "--repeat", type=_count, metavar="N", help="runs of each task (1)")
-    add("-j", "--parallel", "--jobs", type=_count, metavar="N", help="runs at once (4)")
-    add("--budget-tokens", type=_count, metavar="N", help="for all runs together, as in 500k or 2m")
+    add("--repeats", "--repeat", type=count, metavar="N", help="runs of each task (1)")
+    add("-j", "--parallel", "--jobs", type=count, metavar="N", help="runs at once (4)")
+    add("--budget-tokens", type=count, metavar="N", help="for all runs together, as in 500k or 2m")
     add("--budget-usd", type=parse_amount, metavar="X", help="for all runs together")
-    add("--run-tokens", type=_count, metavar="N", help="for one run (500k)")
-    add("--run-timeout", type=_seconds, metavar="TIME", help="for one run (10m)")
-    add("--check-timeout", type=_seconds, metavar="TIME", help="for one check command (2m)")
+    add("--run-tokens", type=count, metavar="N", help="for one run (500k)")
+    add("--run-timeout", type=seconds, metavar="TIME", help="for one run (10m)")
+    add("--check-timeout", type=seconds, metavar="TIME", help="for one check command (2m)")
     add_agent_arguments(parser)
     add("--json", action="store_true", help="print JSON")
 
 
-def _count(word: str) -> int:
+def count(word: str) -> int:
     if (amount := whole_number(word)) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number above zero, not {word}")
     return amount
 
 
-def _seconds(word: str) -> float:
-    if not (seconds := parse_duration(word)):
+def seconds(word: str) -> float:
+    if not (length := parse_duration(word)):
         raise UsageError(f"A timeout must be above zero, not {word}.")
-    return seconds
+    return length

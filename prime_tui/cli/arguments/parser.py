@@ -2,12 +2,14 @@
 
 import argparse
 import contextlib
+import copy
 import functools
 import itertools
+import shlex
 from typing import Any, NoReturn
 
 from prime_tui.cli.arguments.agent_flags import add_agent_arguments, whole_number
-from prime_tui.cli.arguments.eval_flags import add_eval_arguments
+from prime_tui.cli.arguments.eval_flags import add_eval_arguments, add_versus_arguments
 from prime_tui.cli.arguments.subcommands import SUBCOMMANDS, VERBS, Subcommand
 from prime_tui.core.config import AutonomyConfig
 from prime_tui.support.errors import UsageError, nearest, suggest
@@ -27,6 +29,9 @@ class _Parser(argparse.ArgumentParser):
 
     def read(self, words: list[str]) -> argparse.Namespace:
         flags, literal = _split_at_dashes(words)
+        if "--versus" in flags[:-1]:  # Its value is flags, which argparse would take for our own.
+            place = flags.index("--versus")
+            flags = [*flags[:place], f"--versus={flags[place + 1]}", *flags[place + 2 :]]
         arguments, unknown = self.parse_known_intermixed_args(flags)
         if unknown and unknown[0].startswith("-"):
             flag, known = unknown[0].partition("=")[0], [each for each in self._option_string_actions if len(each) > 2]
@@ -52,8 +57,14 @@ def parse(words: list[str]) -> argparse.Namespace:
 def _is_half_a_command(words: list[str]) -> bool:
     """`extensions install` lacks its argument, while `extensions are slow` is a prompt, and so is either with -p."""
     is_headless = any(word.partition("=")[0] in ("-p", "--print", "--mode") for word in words)
-    plain = [word for word in words[1:] if not word.startswith("-")]
-    return words[0] in VERBS and not is_headless and len(plain) <= 1 and set(plain) <= set(VERBS[words[0]])
+    if words[0] not in VERBS or is_headless:
+        return False
+    has_flag = any(word.startswith("-") for word in words)
+    return (
+        len(words) == 1
+        or words[1] in ("-h", "--help")
+        or (words[1] in VERBS[words[0]] and (len(words) == 2 or has_flag))
+    )
 
 
 def parse_prompt(words: list[str]) -> argparse.Namespace:
@@ -63,6 +74,15 @@ def parse_prompt(words: list[str]) -> argparse.Namespace:
     if arguments.words and not arguments.print:
         _refuse_mistyped_subcommand(arguments.words)
     return arguments
+
+
+def parse_versus(arguments: argparse.Namespace) -> argparse.Namespace:
+    """The arguments of `eval`, changed by its --versus."""
+    add_versus_arguments(parser := _Parser(prog="prime-tui eval --versus"))
+    try:
+        return parser.parse_args(shlex.split(arguments.versus), copy.copy(arguments))
+    except ValueError as error:
+        raise UsageError(f"--versus cannot be read: {str(error).lower()}.") from None
 
 
 def grammar_of(words: list[str]) -> tuple[list[argparse.Action], list[str]]:
@@ -218,7 +238,11 @@ def _subcommand_parser(name: str) -> _Parser:
             add("words", metavar="TEXT", nargs="*")
             add("--limit", type=int, default=50, metavar="N")
         case "export":
-            add("--format", choices=("jsonl", "md", "html"), help="by default from the file's suffix, else jsonl")
+            add(
+                "--format",
+                choices=("jsonl", "md", "html", "atif"),
+                help="by default from the file's suffix, else jsonl",
+            )
             add("-o", "--output", metavar="FILE")
         case "import":
             add("file", metavar="FILE")
@@ -260,12 +284,15 @@ def _parse_verb(command: str, words: list[str]) -> argparse.Namespace:
 def _verb_parser(command: str, verb: str) -> _Parser:
     parser = _Parser(prog=f"prime-tui {command} {verb}", description=VERBS[command][verb].summary)
     parser.set_defaults(command=command, handler=VERBS[command][verb].handler)
-    if command in ("extensions", "mcp"):
-        _add_extension_arguments(parser, verb)
-        return parser
-    from prime_tui.cli.arguments.harness_and_schedule import add_harness_arguments, add_schedule_arguments
+    from prime_tui.cli.arguments import harness_and_schedule, research_flags
 
-    (add_harness_arguments if command == "harness" else add_schedule_arguments)(parser, verb)
+    add_arguments = {
+        "harness": harness_and_schedule.add_harness_arguments,
+        "schedule": harness_and_schedule.add_schedule_arguments,
+        "convert": research_flags.add_convert_arguments,
+        "arc": research_flags.add_arc_arguments,
+    }
+    add_arguments.get(command, _add_extension_arguments)(parser, verb)
     return parser
 
 

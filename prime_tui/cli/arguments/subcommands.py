@@ -42,6 +42,8 @@ SUBCOMMANDS = {
     "trust": Subcommand("harness.trust", "use this project's config, skills, hooks and environment"),
     "schedule": Subcommand(None, "add, list and cancel prompts that are sent at set times"),
     "eval": Subcommand("evals.evaluate", "run a file of tasks, and report the pass rate and cost"),
+    "convert": Subcommand(None, "turn a public benchmark into a file of tasks", may_be_prompt=True),
+    "arc": Subcommand(None, "play ARC-AGI-3 games", may_be_prompt=True),
     "models": Subcommand("listings.models", "list the models that can be used"),
     "login": Subcommand(None, "add a key or a local server"),
     "completion": Subcommand(
@@ -50,6 +52,11 @@ SUBCOMMANDS = {
     "demo": Subcommand(None, "take a short tour with a scripted model; needs no key"),
 }
 VERBS = {
+    "convert": {
+        "oolong": Subcommand("convert.from_oolong", "OOLONG, scored with its authors' partial credit"),
+        "polyglot": Subcommand("convert.from_polyglot", "the exercises of Aider's polyglot benchmark"),
+    },
+    "arc": {"play": Subcommand("arc.play", "play games under a budget, and report the toolkit's scorecard")},
     "extensions": {
         "list": Subcommand("extensions.list_all", "your commands, specs, extensions, hooks and packages"),
         "install": Subcommand(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from prime_tui.api import Client
+from prime_tui.cli.arguments.parser import parse_versus
 from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.cli.session_from_flags import options_from
 from prime_tui.cli.signals import until_signalled
@@ -15,11 +16,13 @@ from prime_tui.core.lessons import Reference
 from prime_tui.evals import html_report
 from prime_tui.evals.batch import Batch
 from prime_tui.evals.builtin_suite import find_suite
-from prime_tui.evals.evaluation import Summary, cost_label, run_evaluation, summarise
+from prime_tui.evals.comparison import Comparer, Comparison
+from prime_tui.evals.evaluation import Summary, cost_label, result_label, run_evaluation, summarise
 from prime_tui.evals.failures import Halt
-from prime_tui.evals.run_settings import Plan
+from prime_tui.evals.run_settings import Plan, configure
+from prime_tui.evals.trajectories import write_trajectories
 from prime_tui.evals.trial import TrialStopped, run_trial
-from prime_tui.evals.workspace import REPORT_FILE, RESULTS_FILE
+from prime_tui.evals.workspace import REPORT_FILE, RESULTS_FILE, TRAJECTORIES_FOLDER
 from prime_tui.support.codec import to_plain
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home, absolute, write_private
@@ -31,21 +34,32 @@ _BAR_WIDTH = 30
 async def evaluate(home: Home, arguments: argparse.Namespace) -> int:
     suite, plan = find_suite(home, Path(arguments.tasks), arguments.seed, arguments.size), plan_from(arguments)
     folder = plan.folder(home, suite, "eval")
+    versus = None if arguments.versus is None else parse_versus(arguments)
+    if versus and plan.learns:
+        raise UsageError("--learn runs tasks in order, so it cannot be used with --versus, which runs them in pairs.")
     async with Client.open(home) as client:
         harness = client.harness()
         await harness.sync()
         lessons = () if arguments.no_harness else tuple(each.id for each in await harness.entries())
         async with Batch.open(client, suite, options_from(arguments), plan, folder) as batch:
+            second = versus and await configure(client, options_from(versus), plan)
+            comparer = Comparer(batch, second, lessons, arguments.versus) if second else None
             with _Bar() as bar:
-                halt = await _unless_halted(run_evaluation(batch, lessons, bar.show)) or batch.halt
-            summary = summarise(batch)
-            write_private(folder / REPORT_FILE, html_report.render(summary))
-    exit_code = halt.exit_code if halt else int(summary.errors + summary.unfinished > 0)
+                work = comparer.run(bar.show) if comparer else run_evaluation(batch, lessons, bar.show)
+                halt = await _unless_halted(work) or batch.halt
+            summary, comparison = summarise(batch), comparer.compare() if comparer else None
+            write_private(folder / REPORT_FILE, html_report.render(summary, comparison))
+            if arguments.trajectories:
+                await write_trajectories(client, batch.ended.values(), folder / TRAJECTORIES_FOLDER)
+    summaries = [summary, comparison.summary] if comparison else [summary]
+    exit_code = halt.exit_code if halt else int(any(each.errors + each.unfinished for each in summaries))
+    files = {"report": str(folder / REPORT_FILE), "results": str(folder / RESULTS_FILE)}
+    files |= {"trajectories": str(folder / TRAJECTORIES_FOLDER)} if arguments.trajectories else {}
     if arguments.json:
-        files = {"report": str(folder / REPORT_FILE), "results": str(folder / RESULTS_FILE)}
-        print_json(to_plain(summary) | files | {"stopped": halt and halt.text, "exit_code": exit_code})
+        more = {"versus": comparison.summary, "comparison": comparison.result} if comparison else {}
+        print_json(to_plain(summary) | to_plain(more) | files | {"stopped": halt and halt.text, "exit_code": exit_code})
     else:
-        _print_summary(summary, folder)
+        _print_results(summary, comparison, files)
     if exit_code:
         say(f"prime-tui: {one_line(halt.text, 2000)}" if halt else "The same command tries the unscored runs again.")
     return exit_code
@@ -107,15 +121,31 @@ async def _unless_halted(work: Coroutine[Any, Any, None]) -> Halt | None:
     return None
 
 
-def _print_summary(summary: Summary, folder: Path) -> None:
+def _print_results(summary: Summary, comparison: Comparison | None, files: dict[str, str]) -> None:
+    lines = [(name.capitalize(), path) for name, path in files.items() if name != "results"]
+    if comparison:
+        for title, each in (("A", summary), (f"B: with {comparison.flags}", comparison.summary)):
+            print(one_line(title))
+            _print_summary(each, [])
+            print()
+        _print_lines([*comparison.lines, *lines])
+    else:
+        _print_summary(summary, lines)
+
+
+def _print_summary(summary: Summary, more: list[tuple[str, str]]) -> None:
     rows = [
-        (one_line(r.task, 30), r.status, f"{r.tokens:,}", cost_label(r.cost), r.session, one_line(r.reason, 70))
+        (one_line(r.task, 30), result_label(r), f"{r.tokens:,}", cost_label(r.cost), r.session, one_line(r.reason, 70))
         for r in summary.runs
     ]
     if rows:
         print_table(("TASK", "RESULT", "TOKENS", "COST", "SESSION", "WHY"), rows)
         print()
-    for name, value in (*summary.lines, ("Report", str(folder / REPORT_FILE))):
+    _print_lines([*summary.lines, *more])
+
+
+def _print_lines(lines: list[tuple[str, str]]) -> None:
+    for name, value in lines:
         print(f"{name:<13}{value}")
 
 

@@ -15,6 +15,7 @@ _PROGRESS_EVERY = 5000
 
 async def export(home: Home, arguments: argparse.Namespace) -> int:
     from prime_tui.api import session_bundle
+    from prime_tui.api.trajectory import read_trajectory
     from prime_tui.interop import jsonl, markdown_html
 
     writers = {"jsonl": jsonl.write, "md": markdown_html.markdown, "html": markdown_html.page}
@@ -22,15 +23,20 @@ async def export(home: Home, arguments: argparse.Namespace) -> int:
     write = writers.get(arguments.format or (target.suffix[1:].lower() if target else ""), jsonl.write)
     async with Client.open(home, runs_agents=False) as client:
         info = await (await client.resume(arguments.session)).info()
-        agents = await session_bundle.export_bundle(client, info)
+        trajectory = (
+            await read_trajectory(client, info, has_images=bool(target)) if arguments.format == "atif" else None
+        )
+        pieces = [trajectory.text()] if trajectory else write(await session_bundle.export_bundle(client, info))
     if target is None:
-        sys.stdout.buffer.writelines(piece.encode() for piece in write(agents))
+        sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
         return 0
     if not target.parent.is_dir():
         raise missing_path("The directory", target.parent)
     try:
         with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:  # noqa: ASYNC230
-            file.writelines(write(agents))
+            file.writelines(pieces)
+        if trajectory:
+            trajectory.write_images(target.parent)
     except OSError as error:
         raise UsageError(f"Cannot write {target}: {error.strerror}.") from None
     return 0

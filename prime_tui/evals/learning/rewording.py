@@ -117,7 +117,7 @@ class _Adapter:
             {"Task": task.prompt[:4000], "Answer": run.answer, "Grade": f"{run.status}. {run.reason}"}
             for task, run in zip(batch, runs, strict=True)
         ]
-        return EvaluationBatch([run.answer for run in runs], [float(run.has_passed) for run in runs], records)
+        return EvaluationBatch([run.answer for run in runs], [run.points for run in runs], records)
 
     def make_reflective_dataset(self, candidate: dict[str, str], batch: Any, components: list[str]) -> dict[str, Any]:
         return dict.fromkeys(components, batch.trajectories)

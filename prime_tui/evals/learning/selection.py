@@ -36,10 +36,10 @@ def describe(edit: Edit) -> str:
     return f"{'Removing ' if edit.is_deletion else ''}{edit.lesson.title!r}"
 
 
-def gain(before: Sequence[Run], after: Sequence[Run]) -> int:
-    """Above zero if more tasks pass, or the same ones for much less. Below zero if fewer do."""
+def gain(before: Sequence[Run], after: Sequence[Run]) -> float:
+    """Above zero if the tasks score more, or the same for much less. Below zero if they score less."""
     pairs = [(old, new) for old, new in zip(before, after, strict=True) if old.is_scored and new.is_scored]
-    if change := sum(new.has_passed - old.has_passed for old, new in pairs):
+    if change := round(sum(new.points - old.points for old, new in pairs), 9):
         return change
     solved = [(old, new) for old, new in pairs if old.has_passed and new.has_passed]
     return int(sum(new.tokens for _, new in solved) < _CHEAPER * sum(old.tokens for old, _ in solved))
@@ -49,7 +49,7 @@ async def select(drafts: Drafts, unseen: Try, seen: Try) -> Selection:
     """A draft is added only if it helps. One that helps only on the tasks that were studied has memorised them."""
     chosen = Selection(untested=list(drafts[MOST_TRIED:]))
 
-    async def gain_of(*edits: Edit) -> int:
+    async def gain_of(*edits: Edit) -> float:
         return gain(await unseen(chosen.kept), await unseen((*chosen.kept, *edits)))
 
     # It takes two passes: harm does not show while every task fails, nor help while another lesson is missing.

@@ -14,6 +14,7 @@ from acp.connection import StreamDirection, StreamEvent
 from prime_tui.api import Client, Session, SessionGone, SessionInfo, SetModel, UsageError
 from prime_tui.interop.acp.conversation import Conversation
 from prime_tui.interop.acp.errors import AUTH_REQUIRED, explained
+from prime_tui.interop.acp.mcp_servers import read_servers
 from prime_tui.interop.acp.prompts import Block
 from prime_tui.interop.acp.settings import Option
 from prime_tui.support.paths import existing_dir
@@ -59,8 +60,14 @@ class Agent:
         )
 
     async def new_session(
-        self, cwd: str, mcp_servers: Sequence[object] | None = None, **_: Any
+        self,
+        cwd: str,
+        mcp_servers: Sequence[object] | None = None,
+        unattended: object = False,
+        mcp_timeout: object = None,
+        **_: Any,
     ) -> schema.NewSessionResponse:
+        """The last two come in `_meta`, from a client that is a program."""
         with explained(self._client):
             session = await self._create(self._client, _absolute(cwd))
             info = await session.info()
@@ -68,7 +75,13 @@ class Agent:
                 await session.check(SetModel(info.model))
             except UsageError as error:
                 raise acp.RequestError(AUTH_REQUIRED, str(error)) from None
-            conversation = self._open[info.id] = Conversation(self._client, self._editor, info, mcp_servers)
+            conversation = self._open[info.id] = Conversation(
+                self._client,
+                self._editor,
+                info,
+                read_servers(mcp_servers or (), mcp_timeout),
+                is_unattended=unattended is True,
+            )
             return schema.NewSessionResponse(session_id=info.id, config_options=await conversation.relay.options())
 
     async def load_session(
@@ -112,7 +125,9 @@ class Agent:
 
     async def prompt(self, session_id: str, prompt: list[Block], **_: Any) -> schema.PromptResponse:
         with explained(self._client):
-            return schema.PromptResponse(stop_reason=await self._conversation(session_id).prompt(prompt))
+            conversation = self._conversation(session_id)
+            stop_reason = await conversation.prompt(prompt)
+            return schema.PromptResponse(stop_reason=stop_reason, field_meta={"answer": conversation.answer})
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if conversation := self._open.get(session_id):
@@ -134,7 +149,7 @@ class Agent:
                 raise SessionGone(f"There is no session with the id {session_id!r}. Did you mean {info.id}?")
             if str(existing_dir(_absolute(cwd))) != info.cwd:
                 raise UsageError(f"{info.name} works in {info.cwd}. `prime-tui -r {info.id} --cwd DIR` moves it.")
-            conversation = Conversation(self._client, self._editor, info, servers)
+            conversation = Conversation(self._client, self._editor, info, read_servers(servers or ()))
             options = await conversation.relay.options()
             if old:
                 await old.detach()

@@ -12,7 +12,7 @@ from prime_tui.api import Client, PrimeError, Result, Session, SessionInfo, Usag
 from prime_tui.core import commands
 from prime_tui.core import events as ev
 from prime_tui.interop.acp import prompts, slash
-from prime_tui.interop.acp.mcp_servers import read_servers
+from prime_tui.interop.acp.mcp_servers import PassedServers
 from prime_tui.interop.acp.relay import Relay
 
 _STOPPING_SECONDS = 15
@@ -33,14 +33,25 @@ _ANSWERED_BY: dict[type, type[ev.Body]] = {
 
 
 class Conversation:
-    def __init__(self, client: Client, editor: acp.Client, info: SessionInfo, servers: Sequence[object] | None) -> None:
+    def __init__(
+        self,
+        client: Client,
+        editor: acp.Client,
+        info: SessionInfo,
+        servers: PassedServers,
+        *,
+        is_unattended: bool = False,
+    ) -> None:
         self.session = client.session(info)
-        usable, ignored = read_servers(servers or ())
-        self.session.use_mcp_servers(usable)
+        self.session.use_mcp_servers(servers.usable)
+        self.answer: str | None = None
+        """Of the last turn, if it ended with one."""
+        self._is_unattended = is_unattended
         self.relay = Relay(client, editor, self.session, info.cwd, self.cancel)
+        self.relay.questions.is_unattended = is_unattended
         self._client = client
         self._editor = editor
-        self._ignored = ignored
+        self._ignored = servers.warnings
         """Warnings that are kept for the first turn, since an editor need not show what comes outside one."""
         self._turns: set[asyncio.Task[schema.StopReason]] = set()
         self._tasks: list[asyncio.Task[None]] = []
@@ -138,6 +149,10 @@ class Conversation:
 
     async def _send(self, session: Session, blocks: Sequence[prompts.Block]) -> type[ev.Body] | None:
         """Returns the event that ends the turn. RunEnded stands for the whole tree settling."""
+        self.answer = None
+        if self._is_unattended:
+            await self._prompt(session, await prompts.message_of(session, blocks, is_literal=True))
+            return ev.RunEnded
         line = prompts.text_of(blocks).strip()
         name, _ = slash_commands.split(line)
         try:
@@ -148,9 +163,7 @@ class Conversation:
             case None if line and await self.relay.questions.answer(line):
                 return ev.RunEnded
             case None:
-                message = await prompts.message_of(session, blocks)
-                self.relay.transcript.typed.append(message)
-                await session.prompt(message)
+                await self._prompt(session, await prompts.message_of(session, blocks))
                 return ev.RunEnded
             case commands.SetModel(value) | commands.SetThinking(value) | slash_changes.Change("approval", value):
                 await self.relay.settings.change(name, value)
@@ -175,12 +188,17 @@ class Conversation:
                 raise slash.unavailable(name)
         return None
 
+    async def _prompt(self, session: Session, message: ev.UserMessage) -> None:
+        self.relay.transcript.typed.append(message)
+        await session.prompt(message)
+
     async def _describe_goal(self) -> None:
         goal = (await self.session.view(limit=0)).automation.goal
         await self.relay.say(f"Goal ({goal.status}): {goal.objective}" if goal else "There is no goal.")
 
     async def _stop_reason(self, result: Result, heard: asyncio.Queue[ev.Body]) -> schema.StopReason:
         await self.relay.sync()
+        self.answer = result.text if result.outcome == "done" else None
         bodies = [heard.get_nowait() for _ in range(heard.qsize())]
         ends = [body for body in bodies if isinstance(body, ev.RunEnded)]
         replies = [body for body in bodies if isinstance(body, ev.AssistantMessage)]

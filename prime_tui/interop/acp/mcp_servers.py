@@ -1,14 +1,21 @@
 """The MCP servers that an editor passes with a session."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from acp import schema
 
 from prime_tui.core.config import McpConfig
 
 
-def read_servers(servers: Sequence[object]) -> tuple[dict[str, McpConfig], list[str]]:
-    """Those that can be used, and a warning for each of the others."""
+@dataclass(frozen=True)
+class PassedServers:
+    usable: dict[str, McpConfig]
+    warnings: list[str]
+    """One for each of the others."""
+
+
+def read_servers(servers: Sequence[object], timeout: object = None) -> PassedServers:
     usable, warnings = {}, []
     for server in servers:
         if isinstance(server, schema.McpServerStdio):
@@ -19,4 +26,5 @@ def read_servers(servers: Sequence[object]) -> tuple[dict[str, McpConfig], list[
         else:
             name = getattr(server, "name", "")
             warnings.append(f"The MCP server {name} is not used: only stdio and streamable HTTP are supported.")
-    return usable, warnings
+    seconds = timeout if isinstance(timeout, int | float) and timeout > 0 else McpConfig.timeout
+    return PassedServers({name or "tools": replace(each, timeout=seconds) for name, each in usable.items()}, warnings)

@@ -39,9 +39,10 @@ def text_of(blocks: Sequence[Block]) -> str:
     return text
 
 
-async def message_of(session: Session, blocks: Sequence[Block]) -> UserMessage:
+async def message_of(session: Session, blocks: Sequence[Block], *, is_literal: bool = False) -> UserMessage:
+    """If it `is_literal`, an @word in it attaches no file."""
     text, secrets = text_of(blocks), (await session.setup()).secrets
-    typed = await session.compose(text) if text.strip() else UserMessage("")
+    typed = await session.compose(text) if text.strip() and not is_literal else UserMessage(secrets.redact(text))
     files, images = list(typed.files), list(typed.images)
     for block in blocks:
         match block:

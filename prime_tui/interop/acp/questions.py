@@ -31,6 +31,8 @@ class Questions:
     ) -> None:
         self.wants_words = asyncio.Event()
         """Set while the next prompt would be an answer."""
+        self.is_unattended = False
+        """Nobody is there, so a question takes its default or is left to the agent, and a plan is approved."""
         self._client = client
         self._editor = editor
         self._session = session
@@ -61,7 +63,20 @@ class Questions:
         await self._client.session(question.agent).questions.answer(line, question.event_id)
         return True
 
+    async def _settle(self, question: OpenQuestion) -> None:
+        controls, asked = self._client.session(question.agent).questions, question.asked
+        with contextlib.suppress(UsageError):  # It has been withdrawn meanwhile.
+            if isinstance(asked, PlanProposed):
+                await controls.approve_plan(asked=question.event_id)
+            elif asked.default is None:
+                await controls.decline(question.event_id)
+            else:
+                await controls.take_default(asked, question.event_id)
+
     async def _put(self, question: OpenQuestion) -> None:
+        if self.is_unattended:
+            await asyncio.shield(self._settle(question))
+            return
         with contextlib.suppress(ConnectionError):
             if not (options := _options(question.asked)):
                 await self._wait_for_words(question, f"{escaped(question.agent.name)} asks:\n\n{_text(question.asked)}")

@@ -40,8 +40,11 @@ def _trial_parts(trial: Trial, lessons: int) -> Iterator[Text]:
     color = {"better": SUCCESS, "worse": ERROR}.get(trial.verdict, "")
     together = f" Its {lessons} lessons were tried together." if lessons > 1 else ""
     yield Text.assemble((f"Tested: {trial.verdict_in_words}. ", f"bold {color}"), f"{trial.story}.{together}")
-    for arm, count in zip(("without", "with"), trial.passed, strict=False):
-        filled = round(_BAR * count / trial.pairs)
+    bars = [(each, f"{each:.0%}") for each in trial.scores] or [
+        (each / trial.pairs, str(each)) for each in trial.passed
+    ]
+    for arm, (share, count) in zip(("without", "with"), bars, strict=False):
+        filled = round(_BAR * share)
         yield Text.assemble((f"  {arm:<8}", MUTED), "█" * filled, ("░" * (_BAR - filled), MUTED), f" {count}")
     for label, passes in (("Now pass", True), ("Now fail", False)):
         if names := list(dict.fromkeys(each.task for each in trial.changed if each.passes_now == passes)):

@@ -1,0 +1,1 @@
+"""Playing ARC-AGI-3 games through the official toolkit."""
