@@ -57,7 +57,7 @@ async def test_the_extension_and_the_markdown_files_load(home, session, run):
 def test_every_command_line_parses():
     scripts = "".join((examples("sh") | examples("python", "evals")).values())
     lines = [
-        shlex.split(each.partition(" < ")[0], comments=True) for each in re.findall(r"prime-tui(?!\[)(.*)", scripts)
+        shlex.split(each.partition(" < ")[0], comments=True) for each in re.findall(r"prime-tui(?![\[-])(.*)", scripts)
     ]
     [editor] = json.loads(examples("json", "editors")["editors-1"])["agent_servers"].values()
     assert len([parse(words) for words in [*lines, editor["args"]]]) > 10

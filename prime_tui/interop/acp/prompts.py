@@ -42,7 +42,9 @@ def text_of(blocks: Sequence[Block]) -> str:
 async def message_of(session: Session, blocks: Sequence[Block], *, is_literal: bool = False) -> UserMessage:
     """If it `is_literal`, an @word in it attaches no file."""
     text, secrets = text_of(blocks), (await session.setup()).secrets
-    typed = await session.compose(text) if text.strip() and not is_literal else UserMessage(secrets.redact(text))
+    typed = UserMessage("")
+    if text.strip():
+        typed = UserMessage(secrets.redact(text)) if is_literal else await session.compose(text)
     files, images = list(typed.files), list(typed.images)
     for block in blocks:
         match block:
