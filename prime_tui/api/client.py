@@ -14,7 +14,6 @@ from prime_tui.api.extensions import Extensions
 from prime_tui.api.harness import Harness
 from prime_tui.api.models import Models
 from prime_tui.api.options import Options, change_session, setup_for_new
-from prime_tui.api.reviews import Reviews
 from prime_tui.api.session import Session
 from prime_tui.api.trust import needing_trust, set_trust
 from prime_tui.api.user_inbox import UserInbox
@@ -36,6 +35,7 @@ from prime_tui.support.paths import Home, existing_dir, project_root, repository
 if TYPE_CHECKING:
     from prime_tui.api.mcp import McpServers
     from prime_tui.api.packages import Packages
+    from prime_tui.api.reviews import Reviews
     from prime_tui.api.studies import Studies
 
 logging.getLogger("prime_tui").addHandler(logging.NullHandler())
@@ -53,7 +53,6 @@ class Client:
         self.home = owner.services.home
         self.agents = Agents(owner)
         self.inbox = UserInbox(owner)
-        self.reviews = Reviews(owner)
         self.models = Models(owner.services)
         self._owner = owner
         self._store = owner.services.store
@@ -117,6 +116,12 @@ class Client:
             folder = None if cwd is None else existing_dir(cwd)
             info = await self._store.write(lambda db: change_session(db, self.home, info, options, folder))
         return Session(self._owner, info)
+
+    @functools.cached_property
+    def reviews(self) -> "Reviews":
+        from prime_tui.api.reviews import Reviews  # Imported late: a launch compares no files.
+
+        return Reviews(self._owner)
 
     def studies(self, cwd: str | Path = ".") -> "Studies":
         from prime_tui.api.studies import Studies  # Imported late: few commands learn.

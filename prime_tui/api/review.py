@@ -14,7 +14,7 @@ from prime_tui.core.moments import REVIEWED
 from prime_tui.runtime.base.services import Services
 from prime_tui.runtime.workspace import recorded_edits
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
-from prime_tui.runtime.workspace.comparison import Comparison
+from prime_tui.runtime.workspace.comparison import Comparison as Comparison
 from prime_tui.runtime.workspace.plan import parents_of, shown
 from prime_tui.store import Tables
 from prime_tui.store.reviews import ReviewState

@@ -12,6 +12,7 @@ from prime_tui.core.events import UserMessage
 from prime_tui.runtime.model.aside_model import AsideModel
 from prime_tui.runtime.model.client import ModelClient
 from prime_tui.runtime.workspace import committing, merging, overlaps, reverting
+from prime_tui.runtime.workspace.committing import FilesRewritten as FilesRewritten
 from prime_tui.runtime.workspace.plan import shown
 from prime_tui.runtime.workspace.repository import DIFF
 from prime_tui.store.reviews import WORKTREE

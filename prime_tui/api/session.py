@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +10,6 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from prime_tui.api.attachments import compose
 from prime_tui.api.automation import Automation, AutonomyControls, GoalControls, ScheduleControls, read_automation
-from prime_tui.api.branches import BranchControls
-from prime_tui.api.context import ContextReport, report_on
 from prime_tui.api.extensions import Extensions
 from prime_tui.api.harness import Harness
 from prime_tui.api.questions import QuestionControls
@@ -47,7 +46,9 @@ from prime_tui.store.trees import Pause, TreeSettings
 from prime_tui.support.errors import PrimeError, UsageError, suggest
 
 if TYPE_CHECKING:
+    from prime_tui.api.branches import BranchControls
     from prime_tui.api.configuration import Configuration
+    from prime_tui.api.context import ContextReport
 
 T = TypeVar("T")
 Mode = Literal["steer", "follow_up"]
@@ -95,15 +96,21 @@ class Session:
         self.queue = Queue(info.id, self._address, owner.services.clock.now)
         self.questions = QuestionControls(owner.services, info, self._address)
         self.tree = TreeControls(owner.services, info, self._address)
-        self.past = BranchControls(owner.services, info, self.command, self.setup)
         self.harness = Harness(owner.services, info.project, info.id)
         self.extensions = Extensions(owner.services, info.project, info.id)
         self.goal = GoalControls(owner.services, info.id, self._address, self.setup)
         self.autonomy = AutonomyControls(owner.services, info.root_id, self.setup)
         self.schedules = ScheduleControls(owner.services, info.id, self._address, self.setup)
+        self._opened = info
         self._owner = owner
         self._store = owner.services.store
         self._follower = Follower(owner, info, lambda agent: Session(owner, agent).questions)
+
+    @functools.cached_property
+    def past(self) -> "BranchControls":
+        from prime_tui.api.branches import BranchControls  # Imported late: it loads most of what runs an agent.
+
+        return BranchControls(self._owner.services, self._opened, self.command, self.setup)
 
     async def info(self) -> SessionInfo:
         return await self._store.read(lambda db: db.sessions.get(self.id))
@@ -367,7 +374,9 @@ class Session:
         home, config = self._owner.services.home, (await self.setup()).config
         return await self._store.read(lambda db: read_configuration(db, Viewer.of_session(db, home, self.id), config))
 
-    async def context(self) -> ContextReport:
+    async def context(self) -> "ContextReport":
+        from prime_tui.api.context import report_on
+
         return await report_on(self._owner.services, await self.info(), await self.setup())
 
     async def spend(self) -> Spend:

@@ -9,8 +9,6 @@ from prime_tui.providers.errors import ProviderError as ProviderError
 from prime_tui.providers.types import Endpoint as Endpoint
 from prime_tui.providers.types import ModelSpec as ModelSpec
 from prime_tui.runtime.base.setup import Setup as Setup
-from prime_tui.runtime.workspace.committing import FilesRewritten as FilesRewritten
-from prime_tui.runtime.workspace.comparison import Comparison as Comparison
 from prime_tui.store.agent_list import AgentList as AgentList
 from prime_tui.store.agent_list import AgentQuery as AgentQuery
 from prime_tui.store.agent_list import AgentRow as AgentRow

@@ -2,12 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from textual.app import App
 
 from prime_tui.api import Client, Event, Session, View
-from prime_tui.api.review import Review
 from prime_tui.api.types import Setup
 from prime_tui.ui import clipboard
 from prime_tui.ui.current_project import CurrentProject
@@ -16,7 +15,10 @@ from prime_tui.ui.notices import Notices
 from prime_tui.ui.task_runner import TaskRunner, Work
 from prime_tui.ui.themes import Themes
 
-LoadReview = Callable[[], Awaitable[Review]]
+if TYPE_CHECKING:
+    from prime_tui.api.review import Review
+
+LoadReview = Callable[[], Awaitable["Review"]]
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,29 @@
-"""Which screen is open, and where the user was in each screen that they have left."""
+"""Which screen is open, and where the user was in each screen that they have left.
+
+A launch loads only the screen that it opens, so each is imported where it is first shown.
+"""
 
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-
-from textual.screen import Screen
+from typing import TYPE_CHECKING
 
 from prime_tui.api import Options, Session
 from prime_tui.core.lesson_triage import waiting_for_review
 from prime_tui.ui.context import LoadReview, UiContext
-from prime_tui.ui.dialogs.schedules import SchedulesDialog
-from prime_tui.ui.screens.agents import AgentsScreen, AgentsState
-from prime_tui.ui.screens.changes import ChangesScreen
 from prime_tui.ui.screens.chat import ChatPosition, ChatScreen
-from prime_tui.ui.screens.inbox import InboxScreen
+from prime_tui.ui.screens.kept_state import AgentsState, ReviewState
 from prime_tui.ui.screens.loading import LoadingScreen
-from prime_tui.ui.screens.refinement_actions import ReviewState
-from prime_tui.ui.screens.refinements import RefinementsScreen
 from prime_tui.ui.task_runner import Work
 from prime_tui.ui.transcript.view import PAGE, Bookmark
+
+if TYPE_CHECKING:
+    from prime_tui.ui.screens.agents import AgentsScreen
 
 
 class Navigator:
     def __init__(self, ui: UiContext, loading_screen: LoadingScreen, options: Options) -> None:
-        self.main: Screen[None] | None = None
+        self.main: ChatScreen | AgentsScreen | None = None
         """A chat or the Agents View. Everything else opens over it."""
         self.announced_roots: set[str] = set()
         self._ui = ui
@@ -78,6 +78,8 @@ class Navigator:
 
     async def open_agents(self, parent_id: str | None, selected: str | None = None) -> None:
         """The roots, or one agent's children."""
+        from prime_tui.ui.screens.agents import AgentsScreen
+
         await self._switch(AgentsScreen(self._ui, self, self._agents, parent_id, selected))
 
     async def open_next_in_need(self) -> None:
@@ -93,6 +95,8 @@ class Navigator:
 
     async def open_changes(self, load: LoadReview, afterwards: Callable[[], Work] | None = None) -> None:
         """`afterwards` runs if the user goes back from it."""
+        from prime_tui.ui.screens.changes import ChangesScreen
+
         with self._ui.tasks.held_keys.hold():
             screen = ChangesScreen(self._ui, self, await load(), load)
             await self._ui.app.push_screen(
@@ -100,6 +104,8 @@ class Navigator:
             )
 
     async def open_inbox(self) -> None:
+        from prime_tui.ui.screens.inbox import InboxScreen
+
         app = self._ui.app
         while any(isinstance(each, InboxScreen) for each in app.screen_stack[:-1]):
             await app.pop_screen()
@@ -107,9 +113,13 @@ class Navigator:
             await app.push_screen(InboxScreen(self._ui, self))
 
     async def open_refinements(self) -> None:
+        from prime_tui.ui.screens.refinements import RefinementsScreen
+
         await self._ui.app.push_screen(RefinementsScreen(self._ui, self, self._review))
 
     async def open_schedules(self) -> None:
+        from prime_tui.ui.dialogs.schedules import SchedulesDialog
+
         await SchedulesDialog(self._ui, self).open()
 
     def announce_agents_of(self, root_id: str) -> None:
@@ -119,12 +129,12 @@ class Navigator:
         if self.chat:
             self.chat.set_window_focus(has_focus)
 
-    async def _switch(self, screen: Screen[None]) -> None:
+    async def _switch(self, screen: "ChatScreen | AgentsScreen") -> None:
         app, tasks = self._ui.app, self._ui.tasks
-        if self.chat:
-            self._positions[self.chat.session.id] = self.chat.position()
-            tasks.start(self.chat.session.record_visit())
-        elif isinstance(self.main, AgentsScreen):
+        if isinstance(self.main, ChatScreen):
+            self._positions[self.main.session.id] = self.main.position()
+            tasks.start(self.main.session.record_visit())
+        elif self.main:
             self.main.keep_unsent_reply()
         while self.main and app.screen is not self.main:
             await app.pop_screen()

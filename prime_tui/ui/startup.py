@@ -12,7 +12,6 @@ from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import shorten
 from prime_tui.ui.context import UiContext
 from prime_tui.ui.dialogs.basic import ChoiceDialog, InputDialog
-from prime_tui.ui.dialogs.login import TOUR, Login
 from prime_tui.ui.navigator import Navigator
 from prime_tui.ui.screens.loading import LoadingScreen
 from prime_tui.ui.style import literal
@@ -108,6 +107,8 @@ class Startup:
 
     async def _log_in(self) -> Session | None:
         """Ends the app unless there is a session to open."""
+        from prime_tui.ui.dialogs.login import TOUR, Login  # Imported late: only a first launch needs it.
+
         reopen = self._start.reopen
         title = "Welcome to prime-tui. Connect a model to begin." if reopen else "Connect a model"
         chosen = await Login(self._ui).run(title, offers_tour=reopen is not None)

@@ -18,12 +18,37 @@ class Bare(App):
 
 Bare().run()
 """
+BARE_CALLS = """
+import asyncio, sys, time, openai
+
+async def main(client, count):
+    async def ask(numbers):
+        for n in numbers:
+            messages = [{"role": "user", "content": f"Is {n} odd?"}]
+            async for _ in await client.chat.completions.create(
+                model="main", messages=messages, stream=True, stream_options={"include_usage": True}
+            ):
+                pass
+
+    await ask([0])
+    started, numbers = time.process_time(), iter(range(count))
+    await asyncio.gather(*(ask(numbers) for _ in range(8)))
+    print((time.process_time() - started) / count)
+
+asyncio.run(main(openai.AsyncOpenAI(base_url=sys.argv[1], api_key="none"), int(sys.argv[2])))
+"""
 
 
 def import_openai(world):
     started = time.perf_counter()
     subprocess.run([sys.executable, "-c", "import openai"], check=True, env=world.environment)
     return time.perf_counter() - started
+
+
+def bare_calls(world, count):
+    """CPU seconds for each streamed call, eight at a time."""
+    words = [sys.executable, "-c", BARE_CALLS, f"{world.model.url}/v1", str(count)]
+    return float(subprocess.run(words, check=True, env=world.environment, capture_output=True).stdout)
 
 
 def bare_cell(world, code, count):

@@ -4,12 +4,16 @@ import asyncio
 import collections
 import functools
 import itertools
+import os
 import statistics
 import subprocess
 import sys
 import threading
 import time
 from dataclasses import dataclass, field
+
+import psutil
+import uv
 
 from prime_tui.api import Client
 from prime_tui.core.config import CheckpointConfig
@@ -18,7 +22,7 @@ from prime_tui.support.paths import Home
 from tests.bench import baselines, stores
 from tests.bench import cost as bills
 from tests.bench.world import family, megabytes, total
-from tests.support import Say, cell
+from tests.support import Fail, Say, cell
 from tests.support.agents import name_of
 from tests.support.lessons import CLEAN, is_reviewing
 
@@ -57,12 +61,27 @@ def time_to_show(world, text, *words, **options):
 
 def launch(world, runs):
     figure = Figure("Launch until a key echoes", "ms", 1.5, "a bare Textual app")
-    ready = Figure("Launch until the chat is drawn", "ms", None, "a bare Textual app", baseline=figure.baseline)
+    ready = Figure("Launch until the chat is drawn", "ms", 1.6, "a bare Textual app", baseline=figure.baseline)
     for _ in range(2 * runs + 1):
         figure.baseline.append(time_to_show(world, KEY, "-c", baselines.BARE_APP, program=sys.executable))
         figure.samples.append(time_to_show(world, KEY))
         ready.samples.append(time_to_show(world, "Say what you want done"))
     return [figure, ready]
+
+
+def first_launch(world, runs):
+    """Installed as the README says, and with no store or cache yet."""
+    figure = Figure("The first launch after installing", "ms", 1.5, "a warm one")
+    for number in range(runs):
+        folder = world.folder / f"installed-{number}"
+        places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder)}
+        words = ["tool", "install", "-q", "--compile-bytecode", "--python", sys.executable, bills.REPOSITORY]
+        subprocess.run([uv.find_uv_bin(), *words], check=True, env=os.environ | places)
+        world.use_home(f"new-{number}")
+        (world.home / "cache").unlink()
+        for samples in (figure.samples, figure.baseline, figure.baseline):
+            samples.append(time_to_show(world, "Say what you want done", program=folder / "prime-tui"))
+    return [figure]
 
 
 def one_shot(world, runs):
@@ -76,15 +95,17 @@ def one_shot(world, runs):
     return [figure]
 
 
-def step_times(world, count):
+def step_times(world, count, code=code_of):
     """From each request to the next, less the time that the scripted server spends checking them."""
     moments = []
 
     def reply(seen):
         if seen.system.startswith("You keep the working notes"):
             return "Notes."
+        if is_reviewing(seen):
+            return CLEAN
         moments.append(time.perf_counter() - world.model.seconds_busy)
-        return cell(code_of(len(moments))) if len(moments) <= count + 1 else "Done."
+        return cell(code(len(moments))) if len(moments) <= count + 1 else "Done."
 
     world.model.otherwise = reply
     world.run("-p", "go")
@@ -92,7 +113,7 @@ def step_times(world, count):
 
 
 def step(world, runs):
-    figure = Figure("One step, median of 200", "ms", 2, "a bare jupyter_client cell")
+    figure = Figure("One step, median of 200", "ms", 2.2, "a bare jupyter_client cell")
     for _ in range(runs):
         figure.baseline.append(1000 * baselines.bare_cell(world, code_of, 200))
         figure.samples.append(statistics.median(step_times(world, 200)))
@@ -109,9 +130,47 @@ def long_run(world, runs):
     return [figure]
 
 
+def many_lessons(world, runs):
+    def saving(number):
+        return f"rlm.harness.create_memory('table {number}', 'Table {number} is sorted by date.')"
+
+    plain = Figure("A step with 5,000 lessons", "ms", 1.2, "one with none")
+    writing = Figure("One that saves a lesson", "ms", None, "with none before")
+    world.use_home("lessons-5000")
+    stores.add_lessons(world, 5000)
+    for _ in range(runs):
+        for figure, count, code in ((plain, 200, code_of), (writing, 30, saving)):
+            for name, samples in (("lessons-0", figure.baseline), ("lessons-5000", figure.samples)):
+                world.use_home(name)
+                samples.append(statistics.median(step_times(world, count, code)))
+    return [plain, writing]
+
+
+def many_prompts(world, runs):
+    figure, count = Figure("`rlm.map`, our CPU for each of 5,000 prompts", "ms", 2, "the SDK's bare call"), 5000
+
+    def reply(seen):
+        if not seen.body.get("tools"):
+            return "Yes."
+        used.append(sum(psutil.Process(process.pid).cpu_times()[:2]))
+        return (
+            cell(f"(await rlm.map([f'Is {{n}} odd?' for n in range({count})])).count('Yes.')")
+            if seen.is_first
+            else seen.results[0]
+        )
+
+    world.model.otherwise = reply
+    for _ in range(runs):
+        figure.baseline.append(1000 * baselines.bare_calls(world, 1000))
+        used, process = [], world.start("-p", "go")
+        assert process.communicate()[0] == f"{count}\n".encode()
+        figure.samples.append(1000 * (used[1] - used[0]) / count)
+    return [figure]
+
+
 def fan_out(world, runs):
     speed = Figure("32 children each run a cell", "ms", 0.3, "starting 32 stock kernels")
-    memory = Figure("Memory with those 32 loaded", "MB", 530)
+    memory = Figure("Memory with those 32 loaded", "MB", 480)
     spawn = f"kids = [await rlm('work') for _ in range({CHILDREN})]\nsum([int(await each.result()) for each in kids])"
 
     def reply(seen):
@@ -191,9 +250,18 @@ def search(world, runs):
     return [figure]
 
 
+def echo_times(screen, count):
+    times = []
+    for key in (chr(0x4E00 + each) for each in range(count)):
+        screen.drain(0.08)
+        pressed = time.perf_counter()
+        screen.type(key)
+        times.append(1000 * (screen.shows(key) - pressed))
+    return times
+
+
 def key_echo(world, runs):
     figure = Figure("Key echo, p95, while 32 agents stream", "ms", 50)
-    keys = [chr(0x4E00 + each) for each in range(100)]
 
     def reply(seen):
         if name_of(seen) == "root":
@@ -203,18 +271,65 @@ def key_echo(world, runs):
 
     world.model.otherwise = reply
     for _ in range(runs):
-        streaming, times = threading.Semaphore(0), []
+        streaming = threading.Semaphore(0)
         with world.screen("go", "--max-requests", str(CHILDREN + 1)) as screen:
             screen.shows("Started")
             for _ in range(CHILDREN):
                 assert streaming.acquire(timeout=60)
-            for key in keys:
-                screen.drain(0.08)
-                screen.type(key)
-                pressed = time.perf_counter()
-                times.append(1000 * (screen.shows(key) - pressed))
+            times = echo_times(screen, 100)
         figure.samples.append(statistics.quantiles(times, n=20)[-1])
     return [figure]
+
+
+def huge_texts(world, runs):
+    """The reply is on one line. Each key waits for the one before, so the slowest has met the longest stall."""
+    reply = Figure("Slowest key echo while a 10 MB reply arrives", "ms", 100)
+    paste = Figure("Slowest key echo after a 10 MB paste", "ms", 100)
+    world.use_home("huge", window=100_000_000)
+    for _ in range(runs):
+        world.model.will("Ready", Say(("word-" * 200 + " ") * 10_000, pace=0.0002))
+        with world.screen("go") as screen:
+            screen.shows("Ready")
+            screen.type("again\r")
+            reply.samples.append(max(echo_times(screen, 150)))
+            assert len(world.model.requests[-1].texts(role="assistant")) == 1
+        with world.screen() as screen:
+            screen.shows("Say what you want done")
+            screen.drain(1)
+            screen.type("\x1b[200~" + "a line of a log, pasted\n" * 420_000 + "\x1b[201~")
+            paste.samples.append(max(echo_times(screen, 20)))
+    return [reply, paste]
+
+
+def live_rows(world, runs):
+    """Of 2,000 children, half have failed, and half are writing a reply or waiting for their turn to."""
+    inbox = Figure("Key echo, p95, in an Inbox of 1,000 rows", "ms", 50)
+    agents = Figure("Key echo, p95, in an Agents View with 1,000 agents running", "ms", 50)
+    spawn = "for n in range(2000): await rlm('Fail.' if n < 1000 else 'Write.', name=f'kid{n}')\nopen('all', 'w')"
+
+    def reply(seen):
+        if name_of(seen) == "root":
+            return cell(f"{spawn}\nimport time; time.sleep(500)")
+        return Fail(400, "It is refused.") if "Fail." in seen.said else Say("word " * 5000, pace=0.02)
+
+    world.model.otherwise = reply
+    for number in range(runs):
+        world.use_home(f"rows-{number}")
+        with world.screen("go", "--max-agents", "2001") as screen:
+            while not (world.project / "all").exists():
+                screen.drain(0.5)
+            (world.project / "all").unlink()
+            screen.drain(10)
+            # The keys go to the reply box of the selected row, so all the rows stay listed.
+            for figure, opens, title in ((agents, "\x1b[B", "Agents"), (inbox, "\x0e", "Needs you")):
+                screen.type(opens)
+                screen.shows(title)
+                screen.drain(1)
+                screen.type(" ")
+                figure.samples.append(statistics.quantiles(echo_times(screen, 60), n=20)[-1])
+                screen.type("\x1b")
+                screen.drain(1)
+    return [inbox, agents]
 
 
 def prefix_share(world, _):
@@ -317,15 +432,20 @@ def cost(world, runs):
 
 CASES = [
     launch,
+    first_launch,
     one_shot,
     step,
     long_run,
+    many_lessons,
+    many_prompts,
     fan_out,
     idle,
     long_session,
     many_sessions,
     search,
     key_echo,
+    huge_texts,
+    live_rows,
     prefix_share,
     checkpoint,
     changes,

@@ -7,7 +7,11 @@ import random
 import time
 
 from prime_tui.core.events import AssistantMessage, CellResult, RunEnded, Text, ToolCall, UserMessage
+from prime_tui.core.lessons import Edit, Lesson
+from prime_tui.harness import writes
+from prime_tui.harness.in_force import Viewer
 from prime_tui.store import Store
+from prime_tui.support.paths import Home
 
 WORDS = [f"{a}{b}{c}" for a, b, c in itertools.product(["ka", "lo", "mi", "nu", "pe", "ra", "si", "to"], repeat=3)]
 LAST_WORDS = "Finished-here"
@@ -39,5 +43,20 @@ def fill(world, sessions, events):
     async def main():
         async with Store.open(world.home) as store:
             await store.write(lambda db: write(db, range(sessions)), durable=False)
+
+    asyncio.run(main())
+
+
+def add_lessons(world, count):
+    chance, viewer = random.Random(1), Viewer(Home.at(world.home), str(world.project), False)
+
+    def write(db):
+        for number in range(count):
+            lesson = Lesson("memory", f"fact {number}", " ".join(chance.choices(WORDS, k=30)))
+            writes.begin(db, viewer, "user", "added", [Edit(lesson=lesson, scope="project")])
+
+    async def main():
+        async with Store.open(world.home) as store:
+            await store.write(write, durable=False)
 
     asyncio.run(main())

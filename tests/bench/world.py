@@ -102,7 +102,9 @@ class Screen:
         os.close(self._master)
 
     def type(self, text):
-        os.write(self._master, text.encode())
+        data = memoryview(text.encode())
+        while data:
+            data = data[os.write(self._master, data) :]
 
     def read(self, seconds):
         if select.select([self._master], [], [], seconds)[0]:

@@ -5,8 +5,7 @@ from functools import partial
 from rich.text import Text
 
 from prime_tui.api.review import Review
-from prime_tui.api.review_actions import Commit, ReviewActions
-from prime_tui.api.types import FilesRewritten
+from prime_tui.api.review_actions import Commit, FilesRewritten, ReviewActions
 from prime_tui.core.diffs import MAX_COMMENT, ChangedFile, Comment, Hunk, Side
 from prime_tui.support.errors import PrimeError, UsageError
 from prime_tui.support.text import first_lines, listed, plural

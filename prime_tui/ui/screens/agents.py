@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,7 +11,6 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from prime_tui.api import SessionGone, SessionInfo, View
-from prime_tui.api.agents import Sent
 from prime_tui.api.types import AgentList, AgentQuery
 from prime_tui.core.agent_states import STATES
 from prime_tui.support.text import one_line, plural
@@ -19,30 +18,18 @@ from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.dialogs.agent_list import choose_filter, choose_order
 from prime_tui.ui.screens.agent_actions import AgentActions
 from prime_tui.ui.screens.agent_group import GroupActions
+from prime_tui.ui.screens.kept_state import AgentsState
 from prime_tui.ui.screens.list_screen import ListScreen
 from prime_tui.ui.style import ACCENT, MUTED, WARNING, line, spread
 from prime_tui.ui.widgets import status_lines
 from prime_tui.ui.widgets.agent_preview import Preview
 from prime_tui.ui.widgets.agent_rows import SIGNS, AgentRows
 from prime_tui.ui.widgets.key_hints import Hint
-from prime_tui.ui.widgets.prompt import Prompt, Unsent
+from prime_tui.ui.widgets.prompt import Prompt
 from prime_tui.ui.widgets.reply_box import ReplyBox
 
 PAGE = 100
 _FRAME_SECONDS = 0.1
-
-
-@dataclass
-class AgentsState:
-    """What outlasts a visit to a chat."""
-
-    marked: set[str] = field(default_factory=set)
-    sent: list[Sent] = field(default_factory=list)
-    """What was sent from the list and is still undelivered to some agent, the oldest first."""
-    unsent: dict[frozenset[str], Unsent] = field(default_factory=dict)
-    """What was in the reply box when the list was left, by the agents that it was for."""
-    way_back: tuple[str, AgentQuery] | None = None
-    """An agent that was opened from a filtered list, and that list."""
 
 
 class AgentsScreen(ListScreen):

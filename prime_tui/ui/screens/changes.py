@@ -12,9 +12,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from prime_tui.api.review import Review
+from prime_tui.api.review import Comparison, Review
 from prime_tui.api.review_actions import ReviewActions
-from prime_tui.api.types import Comparison
 from prime_tui.core.diffs import ChangedFile
 from prime_tui.support.errors import UsageError
 from prime_tui.support.text import listed, plural

@@ -21,7 +21,6 @@ from prime_tui.ui.context import ChatContext, Navigation, UiContext
 from prime_tui.ui.dialogs.approval import decide_on_cell
 from prime_tui.ui.dialogs.basic import Item, Page, Picker
 from prime_tui.ui.dialogs.learning_offer import offer_to_learn
-from prime_tui.ui.dialogs.questions import settle_question
 from prime_tui.ui.dialogs.queue_transfer import transfer_item
 from prime_tui.ui.external_editor import edit_text
 from prime_tui.ui.image_paste import paste_image
@@ -30,7 +29,6 @@ from prime_tui.ui.screens import chat_hints
 from prime_tui.ui.screens.chat_commands import OfferedCommands
 from prime_tui.ui.screens.chat_frame import Frame
 from prime_tui.ui.screens.chat_reading import Reading
-from prime_tui.ui.slash import branches, dispatch
 from prime_tui.ui.style import SPINNER_SECONDS
 from prime_tui.ui.transcript.view import WINDOW, Bookmark, Transcript
 from prime_tui.ui.widgets.completions import Completer
@@ -201,6 +199,8 @@ class ChatScreen(Screen[None]):
         elif self.view.approval:
             self._ui.tasks.in_order(decide_on_cell(self._ui, self.session))
         elif question := self.view.question:
+            from prime_tui.ui.dialogs.questions import settle_question
+
             self._ui.tasks.in_order(settle_question(self._ui, self.session, self.view.info.name, *question))
         elif self.view.info.queue_held or self.view.info.cut_short or self.view.info.paused or self.view.queue:
             self._ui.tasks.in_order(self.session.carry_on())
@@ -208,9 +208,13 @@ class ChatScreen(Screen[None]):
             self._ui.tasks.in_order(offer_to_learn(self._ui, self.session, self.view.moments, self.setup.config.refine))
 
     async def send(self, text: str, queued: bool = False) -> None:
+        from prime_tui.ui.slash import dispatch  # Imported late, with every dialog, so that a launch is quicker.
+
         await dispatch.run_line(self._for_commands(), text, queued)
 
     def browse_tree(self, at: int) -> None:
+        from prime_tui.ui.slash import branches
+
         self._ui.tasks.in_order(branches.browse_tree(self._for_commands(), at))
 
     def show_digest(self, digest: Digest) -> None:

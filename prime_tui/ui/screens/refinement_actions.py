@@ -1,6 +1,5 @@
 """What the keys of the Refinements screen do. Each action returns whether it changed anything."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
@@ -27,24 +26,10 @@ from prime_tui.ui.dialogs.basic import (
     diff_page,
 )
 from prime_tui.ui.dialogs.lessons import ReasonDialog, confirm_batch, confirm_serious, edit_lesson
+from prime_tui.ui.screens.kept_state import ReviewState
 from prime_tui.ui.style import diff_text, literal
 
 _WITH_LATER = "with later"
-
-
-@dataclass
-class ReviewState:
-    """What outlasts one visit to the Refinements screen."""
-
-    trials: dict[int, str] = field(default_factory=dict)
-    """How far each refinement's trial has got."""
-    return_to: str | None = None
-    """The row to select again, after a look at its evidence."""
-    decisions: list[list[str]] = field(default_factory=list)
-    """The lessons of each approval and rejection, oldest first, so that they can be undone."""
-    last_notice: str = ""
-    last_run: str | None = None
-    """Of a trial, opened last. Its pair is next to it in the list."""
 
 
 class RefinementActions:

@@ -14,8 +14,9 @@ from textual.widgets import Static
 from prime_tui.api.lesson_list import LessonRow
 from prime_tui.ui.context import Navigation, UiContext
 from prime_tui.ui.dialogs.learning_page import show_learning_page
+from prime_tui.ui.screens.kept_state import ReviewState
 from prime_tui.ui.screens.list_screen import ListScreen
-from prime_tui.ui.screens.refinement_actions import RefinementActions, ReviewState
+from prime_tui.ui.screens.refinement_actions import RefinementActions
 from prime_tui.ui.style import ACCENT, ERROR, MUTED, WARNING, spread
 from prime_tui.ui.widgets.key_hints import Hint
 from prime_tui.ui.widgets.lesson_detail import lesson_detail
