@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 _WATCHED_SECONDS = 1 / 15
 _UNWATCHED_SECONDS = 1.0
+_MOST_CHARACTERS = 1_000_000
+"""Of each text in a stored draft, which is written whole at every flush. The event that follows has all of it."""
 _ACTIVITIES = {"thinking": "thinking", "text": "writing", "arguments": "writing code"}
 
 
@@ -64,6 +66,8 @@ class LiveDraft:
 
     def snapshot(self) -> Draft:
         draft = dataclasses.replace(self._joined())
+        for kind in _ACTIVITIES:
+            setattr(draft, kind, getattr(draft, kind)[:_MOST_CHARACTERS])
         if cell := self._cell:
             draft.output = cell.output.recent()
             draft.actions = (*cell.actions[-10:], *filter(None, [cell.current]))

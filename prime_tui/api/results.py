@@ -98,8 +98,11 @@ class Follower:
                         return
                 if now.events and not isinstance(now.events[-1].body, RunEnded):
                     await asyncio.sleep(_GATHER_SECONDS)
-                if not await changes.next(_GATHER_SECONDS if is_asking else OWNER_CHECK_SECONDS):
+                changed = await changes.next(_GATHER_SECONDS if is_asking else OWNER_CHECK_SECONDS)
+                if not changed:
                     await self._owner.find_an_owner(self._root_id)
+                elif not now.events and all(each.topic == "usage" for each in changed):
+                    await asyncio.sleep(_GATHER_SECONDS)  # `rlm.map` makes thousands of these.
         raise problems[0]
 
     def result(self, db: Tables) -> Result:

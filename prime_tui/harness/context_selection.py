@@ -30,14 +30,17 @@ def select(
     chosen = []
     for version in ranked(lessons, scores, now, verdicts):
         known = shown.get(version.entry)
+        is_pressing = bool(shown) and (scores[version.entry] > 0 or version.id > newest_shown)
+        room, text = characters * (_OVERDRAFT if is_pressing else 1) - used, _in_brief(version, characters // 3)
+        if not known and version.entry not in whole and len(text) > room:
+            continue  # Of thousands, nearly all end here, before their headings are made.
         full = Shown(version.entry, version.origin, _heading(version) + in_full(version.lesson))
-        brief = Shown(version.entry, version.origin, _heading(version) + _in_brief(version, characters // 3))
+        brief = Shown(version.entry, version.origin, _heading(version) + text)
         if known == full or (known == brief and version.entry not in whole):
             continue
-        is_pressing = bool(shown) and (scores[version.entry] > 0 or version.id > newest_shown)
         if version.entry in whole:
             chosen.append(full)
-        elif known or used + len(brief.text) <= characters * (_OVERDRAFT if is_pressing else 1):
+        elif known or len(brief.text) <= room:
             chosen.append(brief)
             used += len(brief.text)
     present = {each.entry for each in lessons}
@@ -56,7 +59,7 @@ def in_full(lesson: Lesson) -> str:
 
 
 def is_importable(lesson: Lesson) -> bool:
-    return bool(lesson.code or package_of(lesson))
+    return bool(lesson.code or (lesson.files and package_of(lesson)))
 
 
 def _heading(version: Version) -> str:

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import time
+import weakref
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -32,6 +33,8 @@ FOUND = "found"
 
 _IN = "in (select value from json_each(?))"
 _REACHES = "(?1 is null or r.project = ?1 or v.scope = 'global')"
+_in_memory = weakref.WeakValueDictionary[tuple[int, int], Version]()
+"""Every agent reads all its lessons again at each change. Those whose rows are the same are shared, not decoded."""
 
 
 @dataclass(frozen=True)
@@ -268,4 +271,8 @@ def _row(version: Version) -> dict[str, object]:
 
 
 def _version(row: sqlite3.Row) -> Version:
-    return from_plain(Version, json.loads(row["body"]) | {name: row[name] for name in ("id", *_COLUMNS)})
+    key = row["id"], hash(tuple(row))
+    if (version := _in_memory.get(key)) is None:
+        plain = json.loads(row["body"]) | {name: row[name] for name in ("id", *_COLUMNS)}
+        version = _in_memory[key] = from_plain(Version, plain)
+    return version

@@ -12,7 +12,7 @@ from textual import events
 from textual.actions import SkipAction
 from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.drivers import _writer_thread
+from textual.drivers import _writer_thread, linux_driver
 from textual.filter import LineFilter
 from textual.screen import Screen
 
@@ -21,6 +21,7 @@ from prime_tui.support.paths import Home
 from prime_tui.ui.key_rebinding import fix_xterm_key, is_typing, rebindings
 from prime_tui.ui.no_color import NoColorFilter
 from prime_tui.ui.notices import Notices
+from prime_tui.ui.paste_parser import PasteParser
 from prime_tui.ui.screens.loading import LoadingScreen
 from prime_tui.ui.task_runner import TaskRunner
 from prime_tui.ui.terminal_title import TerminalTitle
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 # A stalled connection fills the terminal's buffer. With a bounded queue, drawing would then block every agent.
 _writer_thread.MAX_QUEUED_WRITES = 0  # type: ignore[misc]
+linux_driver.XTermParser = PasteParser  # type: ignore[attr-defined,misc]
 ExitReason = Literal["tour"]
 
 

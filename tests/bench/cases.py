@@ -284,7 +284,8 @@ def key_echo(world, runs):
 def huge_texts(world, runs):
     """The reply is on one line. Each key waits for the one before, so the slowest has met the longest stall."""
     reply = Figure("Slowest key echo while a 10 MB reply arrives", "ms", 100)
-    paste = Figure("Slowest key echo after a 10 MB paste", "ms", 100)
+    taken = Figure("A 10 MB paste, until it is in the prompt", "ms", None)
+    paste = Figure("Slowest key echo after it", "ms", 100)
     world.use_home("huge", window=100_000_000)
     for _ in range(runs):
         world.model.will("Ready", Say(("word-" * 200 + " ") * 10_000, pace=0.0002))
@@ -296,9 +297,11 @@ def huge_texts(world, runs):
         with world.screen() as screen:
             screen.shows("Say what you want done")
             screen.drain(1)
+            started = time.perf_counter()
             screen.type("\x1b[200~" + "a line of a log, pasted\n" * 420_000 + "\x1b[201~")
+            taken.samples.append(1000 * (screen.shows("[paste 1") - started))
             paste.samples.append(max(echo_times(screen, 20)))
-    return [reply, paste]
+    return [reply, taken, paste]
 
 
 def live_rows(world, runs):
@@ -321,11 +324,11 @@ def live_rows(world, runs):
             (world.project / "all").unlink()
             screen.drain(10)
             # The keys go to the reply box of the selected row, so all the rows stay listed.
-            for figure, opens, title in ((agents, "\x1b[B", "Agents"), (inbox, "\x0e", "Needs you")):
+            for figure, opens, title, box in ((agents, "\x1b[B", "Agents", " "), (inbox, "\x0e", "Needs you", "\r")):
                 screen.type(opens)
                 screen.shows(title)
                 screen.drain(1)
-                screen.type(" ")
+                screen.type(box)
                 figure.samples.append(statistics.quantiles(echo_times(screen, 60), n=20)[-1])
                 screen.type("\x1b")
                 screen.drain(1)

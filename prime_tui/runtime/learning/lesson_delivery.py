@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
 from prime_tui.agent.withdrawn_lessons import without_withdrawn
 from prime_tui.core.events import CellResult, Compacted, Note, Recalled, Shown, Task, UserMessage, Withdrawn
@@ -33,6 +34,11 @@ class _State:
     withdrawn: Withdrawn | None
     spec: int | None
     verdicts: dict[int, str]
+
+    @cached_property
+    def importable(self) -> dict[str, int]:
+        waiting = {each.lesson.name: 0 for each in self.waiting if is_importable(each.lesson)}
+        return waiting | {each.lesson.name: each.origin for each in self.lessons if is_importable(each.lesson)}
 
 
 class LessonDelivery(Feature):
@@ -75,8 +81,7 @@ class LessonDelivery(Feature):
             and state.revision != await self._store.read(lambda db: db.refinements.revision())
         ):
             state = self._state = await self._store.read(self._read)
-        waiting = {each.lesson.name: 0 for each in state.waiting if is_importable(each.lesson)}
-        return waiting | {each.lesson.name: each.origin for each in state.lessons if is_importable(each.lesson)}
+        return state.importable
 
     def _occasion(self) -> tuple[int, int, str, bool]:
         """The choice is made again when any of this changes."""
