@@ -53,7 +53,7 @@ class PrimeTuiOptions(InstalledAgentOptions):
 
 
 class PrimeTui(BaseInstalledAgent):
-    capabilities = AgentCapabilities(atif=True, base_url=True, reasoning_effort=True)
+    capabilities = AgentCapabilities(atif=True, base_url=True, reasoning_effort=True, skills=True, mcp_servers=True)
     MODEL_CONNECTION = ModelConnectionSpec(base_url_destination_names={"default": None})
     options_model = PrimeTuiOptions
     options: PrimeTuiOptions

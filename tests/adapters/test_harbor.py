@@ -12,13 +12,23 @@ from tests.support.agents import cast
 from tests.support.script import SHOWS_A_PICTURE
 
 KEY = "sk-scripted-0123456789abcdef"
+OFFLINE = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
 WRITE = f"open('/app/hello.txt', 'w').write('hi'); {SHOWS_A_PICTURE}"
+ENVIRONMENT = """
+[environment]
+skills_dir = "/tmp/skills"
+[[environment.mcp_servers]]
+name = "greeter"
+transport = "stdio"
+command = "true"
+"""
 
 
 @pytest.mark.parametrize(("seconds", "failure"), [(300, None), (20, "AgentTimeoutError")])
 async def test_its_runner_completes_a_task_and_reads_the_trajectory(seconds, failure, model, tmp_path):
     files = {
-        "task.toml": f"[agent]\ntimeout_sec = {seconds}\n",
+        "task.toml": f"[agent]\ntimeout_sec = {seconds}\n{ENVIRONMENT}",
+        "skills/greet/SKILL.md": "---\nname: greet\ndescription: How to write hi\n---\nUse lower case.\n",
         "instruction.md": "--help me: write hi to /app/hello.txt. It's @urgent.",
         "environment/Dockerfile": "FROM scratch\n",
         "tests/test.sh": "#!/bin/sh\ngrep -cx hi /app/hello.txt > /logs/verifier/reward.txt\n",
@@ -31,9 +41,9 @@ async def test_its_runner_completes_a_task_and_reads_the_trajectory(seconds, fai
     process = await asyncio.create_subprocess_exec(
         *(Path(sys.executable).with_name("harbor"), "run", "--path", "hello", "--jobs-dir", "jobs", "--yes", "--quiet"),
         *("--agent", "prime_tui.adapters.harbor:PrimeTui", "--env", "local_environment:LocalEnvironment"),
-        *("--model", "openai/main", "--base-url", f"{model.url}/v1"),
+        *("--model", "openai/main", "--base-url", f"{model.url}/v1", "--skill", "hello/skills"),
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent), "OPENAI_API_KEY": KEY, "HARBOR_TELEMETRY": "0"},
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent), "OPENAI_API_KEY": KEY} | OFFLINE,
     )
     assert await process.wait() == 0
     [path] = tmp_path.glob("jobs/*/hello*/result.json")
@@ -41,6 +51,7 @@ async def test_its_runner_completes_a_task_and_reads_the_trajectory(seconds, fai
     assert (result["exception_info"] or {}).get("exception_type") == failure, result["exception_info"]
     assert result["verifier_result"]["rewards"] == {"reward": 1}
     assert files["instruction.md"] in model.requests[0].said
+    assert ("greeter" in model.requests[0].said, "skill 'greet'" in model.requests[0].said) == (True, True)
     assert model.requests[0].headers["authorization"] == f"Bearer {KEY}"
     trajectory, validator = path.parent / "agent/trajectory.json", TrajectoryValidator()
     assert validator.validate(trajectory), validator.errors
