@@ -1,4 +1,8 @@
+import asyncio
 import json
+import os
+import shutil
+import signal
 from pathlib import Path
 
 from tests.support import cell
@@ -56,3 +60,37 @@ async def test_the_limits_end_a_game(command, model):
         True,
     )
     assert await command(*PLAY, "--games=wlak") == (2, "", "prime-tui: There is no game 'wlak'. Did you mean walk?\n")
+
+
+async def test_the_game_is_reached_from_another_folder(command, model):
+    model.will(cell("import os; os.mkdir('notes'); os.chdir('notes')\nimport arc; arc.look()"), "No.", "No.")
+    await command(*PLAY)
+    assert model.last.results[0].startswith("<NOT_FINISHED, 0 of 2 levels")
+
+
+async def test_the_toolkits_own_variable_cannot_take_an_offline_game_online(command, model):
+    model.otherwise = "No."
+    variables = {"OPERATION_MODE": "competition", "ARC_BASE_URL": model.url}
+    status, out, _ = await command(*PLAY, env=os.environ | variables)
+    assert (status, json.loads(out)["games"][0]["ending"]) == (0, "The agent gave up.")
+
+
+async def test_a_win_that_the_toolkit_cannot_score_is_explained(command, model, tmp_path):
+    games = shutil.copytree(GAMES, tmp_path / "games")
+    (games / "walk/1/metadata.json").write_text('{"game_id": "walk-1", "title": "Walk", "baseline_actions": [2]}')
+    model.will(cell(WALK), cell(WALK), "Won.")
+    _, out, _ = await command("arc", "play", "--offline", str(games))
+    assert "walk-1 counts as 0. The toolkit says: Human baseline actions size mismatch." in out
+
+
+async def test_an_interrupted_command_says_how_many_games_its_score_covers(command, model, tmp_path):
+    games = shutil.copytree(GAMES, tmp_path / "games")
+    (games / "zzzz/1").mkdir(parents=True)
+    (games / "zzzz/1/metadata.json").write_text('{"game_id": "zzzz-1", "title": "Never started"}')
+    model.will(cell(WALK), cell("import time; time.sleep(100)"))
+    process = await command.start("arc", "play", "--offline", str(games), "-j1")
+    while len(model.requests) < 2 and process.returncode is None:  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    process.send_signal(signal.SIGINT)
+    out, _ = await process.communicate()
+    assert (process.returncode, b"by the toolkit, over 1 of 2 games" in out) == (130, True)

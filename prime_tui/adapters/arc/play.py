@@ -28,6 +28,7 @@ T = TypeVar("T")
 DEFAULT_TOKENS = 2_000_000
 """For each game, where no budget is given."""
 _SKILL = Path(__file__).with_name("skill")
+_SOCKET = "game.sock"
 _FIRST = "/skill:arc Play this game until its state is WIN, in as few actions as you can. Nobody can answer questions."
 _GO_ON = "The game is not won yet, and you have actions left. Go on."
 
@@ -118,7 +119,7 @@ class Player:
             name=f"arc-{played.game.partition('-')[0]}-{mark[:6]}",
             python=options.python or sys.executable,  # The toolkit has brought numpy here.
             lessons=(),
-            drafts=(Edit(lesson=_skill(), scope="project"),),
+            drafts=(Edit(lesson=_skill(workspace), scope="project"),),
             sandbox=self.outcome.is_sandboxed,
             hide=(str(self._games),),
         )
@@ -169,13 +170,13 @@ class Player:
 
         with socket.socket(socket.AF_UNIX) as listener:
             with contextlib.chdir(workspace):  # The whole path may be too long for a socket.
-                listener.bind("game.sock")
+                listener.bind(_SOCKET)
             server = await asyncio.start_unix_server(answer, sock=listener)
             try:
                 yield
             finally:
                 server.close()
-                (workspace / "game.sock").unlink(missing_ok=True)
+                (workspace / _SOCKET).unlink(missing_ok=True)
 
     async def _call(self, function: Callable[..., T], *arguments: object) -> T:
         try:
@@ -184,6 +185,9 @@ class Player:
             raise PrimeError("The games' process has died, and its scorecard with it.") from None
 
 
-def _skill() -> Lesson:
+def _skill(workspace: Path) -> Lesson:
     text = (_SKILL / "SKILL.md").read_text(encoding="utf-8").split("---\n", 2)[2].strip()
-    return Lesson("skill", "arc", text, code=(_SKILL / "arc.py").read_text(encoding="utf-8"))
+    # The whole path is written in, since a kernel may be in another folder when it imports the skill.
+    path = workspace.resolve() / _SOCKET
+    code = (_SKILL / "arc.py").read_text(encoding="utf-8").replace(f'"{_SOCKET}"', repr(str(path)))
+    return Lesson("skill", "arc", text, code=code)

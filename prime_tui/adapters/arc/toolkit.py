@@ -26,6 +26,7 @@ class _Arcade:
 
         logging.disable(logging.INFO)
         mode = arc_agi.OperationMode.OFFLINE if is_offline else arc_agi.OperationMode.NORMAL
+        os.environ["OPERATION_MODE"] = mode.value  # The user's value would override ours, and could submit a scorecard.
         self.toolkit = arc_agi.Arcade(operation_mode=mode, environments_dir=folder, logger=logging.getLogger("arc"))
         self.palette = [list(bytes.fromhex(COLOR_MAP[number][1:7])) for number in sorted(COLOR_MAP)]
         self.games: dict[str, _Game] = {}

@@ -13,7 +13,7 @@ from prime_tui.cli.signals import until_signalled
 from prime_tui.evals.evaluation import cost_label
 from prime_tui.support.codec import to_plain
 from prime_tui.support.paths import Home, existing_dir, write_private
-from prime_tui.support.text import one_line
+from prime_tui.support.text import one_line, plural
 
 
 async def play(home: Home, arguments: argparse.Namespace) -> int:
@@ -48,4 +48,10 @@ def _print(outcome: Outcome) -> None:
         spent = f"{each.tokens:,}", cost_label(each.cost)
         rows.append((each.game, *figures, *spent, each.session, one_line(each.ending, 70)))
     print_table(("GAME", "SCORE", "LEVELS", "ACTIONS", "TOKENS", "COST", "SESSION", "END"), rows)
-    print(f"\nScore      {outcome.scorecard.get('score', 0):.1f}, by the toolkit")
+    # The toolkit's mean leaves out the games that were never started.
+    games = f"{len(scores):,} of {plural(len(outcome.games), 'game')}"
+    score = f"{outcome.scorecard['score']:.1f}, by the toolkit, over {games}" if scores else "none: no game was started"
+    print(f"\nScore      {score}")
+    for game, card in scores.items():
+        for message in (run["message"] for run in card["runs"] if run["message"]):
+            print(one_line(f"Not scored {game} counts as 0. The toolkit says: {message}.", 200))
