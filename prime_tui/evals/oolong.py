@@ -65,7 +65,7 @@ SCORERS: dict[str, Callable[[str, str], float]] = {
 
 def read_rows(source: str, subset: str | None) -> Iterator[Mapping[str, Any]]:
     """From a JSON Lines file, or from whatever the `datasets` package can load."""
-    if Path(source).suffix in (".jsonl", ".json"):
+    if Path(source).suffix.lower() in (".jsonl", ".json"):
         yield from _lines_of(Path(source))
         return
     try:
@@ -83,6 +83,8 @@ def sample_of(row: Mapping[str, Any]) -> Sample:
         name, question, answer, context = (row[key] for key in ("id", "question", "answer", "context_window_text"))
     except KeyError as error:
         raise UsageError(f"A row has no {error}, so it is not one of OOLONG's.") from None
+    if not (isinstance(question, str) and isinstance(context, str)):
+        raise UsageError(f"The question and context_window_text of row {name} must be text.")
     if "answer_type" not in row:
         return Sample(str(name), _PROMPT.format(question), str(answer), context=context, scorer="oolong-real")
     scorer = _SCORER_OF_TYPE.get(row["answer_type"], "oolong")

@@ -21,6 +21,7 @@ CHECKS = {
     "cpp": "ln -sf . {name} && cmake -DEXERCISM_RUN_ALL_TESTS=1 -S {name} -B build && cmake --build build",
 }
 _SKIP_MARKS = {"javascript": r"\bx(?=(?:test|it|describe)\()", "java": r"@Disabled(?:\(.*\))?"}
+_TEST_PATH = re.compile(r"^tests/|^src/test/|_test\.go$")
 _PROMPT = """{instructions}
 
 Write your solution in {files}. Keep the names that are there, since tests that you cannot see will call them. \
@@ -52,7 +53,8 @@ def _task(language: str, config: Path, out: Path) -> dict[str, str]:
         place = path.relative_to(exercise)
         if place.parts[0] in (".meta", ".docs", ".approaches", ".articles"):  # Three of these hold solutions.
             continue
-        is_test = place.as_posix() in tests or path.name.endswith("_test.go")
+        # Some exercises list only their main test file.
+        is_test = place.as_posix() in tests or bool(_TEST_PATH.search(place.as_posix()))
         (copy := out / ("tests" if is_test else "start") / name / place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, copy)
         if is_test and language in _SKIP_MARKS:  # Exercism leaves all but the first test switched off.

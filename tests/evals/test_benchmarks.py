@@ -1,6 +1,9 @@
 """Partial credit, comparing two configurations, and the converters."""
 
+import asyncio
 import json
+import os
+import signal
 
 import pytest
 from atif import Trajectory
@@ -12,6 +15,8 @@ from prime_tui.evals.results_file import Run
 from prime_tui.evals.task_file import read_suite
 from prime_tui.evals.trial import judge
 from tests.support import cell
+
+ROW = {"id": 1, "question": "How many?", "answer": "3", "context_window_text": "a b c"}
 
 
 def write_lines(path, *lines):
@@ -116,6 +121,36 @@ async def test_a_polyglot_exercise_hides_its_tests_and_its_solution(command, pro
     assert "Double a number.\n\nWrite your solution in twice.py." in model.last.said
     with pytest.raises(UsageError, match="Did you mean rust"):
         polyglot.convert(project / "clone", project / "other", ["rsut"], None)
+
+
+@pytest.mark.parametrize("unlisted", ["tests/leak.rs", "src/test/java/TreeTest.java", "cases_test.go"])
+def test_a_test_file_that_an_exercise_does_not_list_is_hidden_too(unlisted, tmp_path):
+    config = json.dumps({"files": {"solution": ["src/lib.rs"], "test": []}})
+    for name, text in {".meta/config.json": config, "src/lib.rs": "", unlisted: ""}.items():
+        (path := tmp_path / "rust/exercises/practice/list" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    polyglot.convert(tmp_path, tmp_path / "set", ["rust"], None)
+    assert [each.name for each in (tmp_path / "set/start").rglob("*.*")] == ["lib.rs"]
+    assert (tmp_path / "set/tests/rust/list" / unlisted).exists()
+
+
+async def test_a_conversion_that_fails_can_be_run_again(command, project):
+    words = ("convert", "oolong", "ROWS.JSONL", "-o", "set")
+    write_lines(project / "ROWS.JSONL")
+    assert "has no rows" in (await command(*words))[2]
+    write_lines(project / "ROWS.JSONL", ROW, ROW | {"id": 2, "context_window_text": None})
+    assert "of row 2 must be text" in (await command(*words))[2]
+    write_lines(project / "ROWS.JSONL", ROW)
+    assert "Cannot convert into" in (await command(*words[:-1], "ROWS.JSONL/set"))[2]
+    assert (await command(*words))[0] == 0
+
+
+async def test_one_ctrl_c_stops_a_conversion(command, project):
+    os.mkfifo(project / "rows.jsonl")
+    process = await command.start("convert", "oolong", "rows.jsonl", "-o", "set")
+    with await asyncio.to_thread(open, project / "rows.jsonl", "w"):
+        process.send_signal(signal.SIGINT)
+        assert await asyncio.wait_for(process.wait(), 20) == 130
 
 
 def test_a_scorer_that_does_not_exist_is_named(tmp_path):

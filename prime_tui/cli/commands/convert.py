@@ -1,8 +1,12 @@
 """`prime-tui convert`: public benchmarks as task files."""
 
 import argparse
+import contextlib
 import itertools
 import math
+import shutil
+import signal
+from collections.abc import Iterator
 from pathlib import Path
 
 from prime_tui.cli.output import say
@@ -24,24 +28,38 @@ async def from_oolong(home: Home, arguments: argparse.Namespace) -> int:
         filter(fits, map(dict, oolong.read_rows(arguments.source, arguments.subset))), arguments.limit
     )
     samples = map(oolong.sample_of, rows)
-    if (first := next(samples, None)) is None:
-        raise UsageError(f"{arguments.source} has no row of that length.")
-    path = write_suite(_folder(arguments), itertools.chain([first], samples))
+    with _writing_to(arguments.out) as out:
+        if (first := next(samples, None)) is None:
+            is_filtered = arguments.min_context or arguments.max_context
+            raise UsageError(f"{arguments.source} has no {'row of that length' if is_filtered else 'rows'}.")
+        path = write_suite(out, itertools.chain([first], samples))
     return _done(path, path.read_text().count("\n"))
 
 
 async def from_polyglot(home: Home, arguments: argparse.Namespace) -> int:
     languages = [each for word in arguments.languages or ["python"] for each in word.lower().split(",")]
     languages = list(polyglot.CHECKS if "all" in languages else dict.fromkeys(languages))
-    count = polyglot.convert(existing_dir(arguments.source), out := _folder(arguments), languages, arguments.limit)
+    with _writing_to(arguments.out) as out:
+        count = polyglot.convert(existing_dir(arguments.source), out, languages, arguments.limit)
     return _done(out / "tasks.jsonl", count)
 
 
-def _folder(arguments: argparse.Namespace) -> Path:
-    out = absolute(arguments.out)
+@contextlib.contextmanager
+def _writing_to(folder: str) -> Iterator[Path]:
+    """An unfinished conversion is removed, so that the same command can be run again."""
+    out = absolute(folder)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out} is in use. Give a folder that is new or empty.")
-    return out
+    # Nothing here awaits, so the event loop's own handler would let the first Ctrl+C pass.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield out
+    except OSError as error:
+        raise UsageError(f"Cannot convert into {out}: {error}.") from None
+    finally:
+        if not (out / "tasks.jsonl").exists():
+            for name in ("contexts", "start", "tests"):
+                shutil.rmtree(out / name, ignore_errors=True)
 
 
 def _done(path: Path, count: int) -> int:
