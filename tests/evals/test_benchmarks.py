@@ -9,7 +9,7 @@ import pytest
 from atif import Trajectory
 
 from prime_tui.api import UsageError
-from prime_tui.cli.arguments.parser import parse
+from prime_tui.cli.arguments.parser import parse, parse_versus
 from prime_tui.evals import oolong, polyglot
 from prime_tui.evals.results_file import Run
 from prime_tui.evals.task_file import read_suite
@@ -162,3 +162,14 @@ def test_a_scorer_that_does_not_exist_is_named(tmp_path):
 @pytest.mark.parametrize("line", ["convert this to rust", "convert polyglot files to utf-8", "arc play is broken"])
 def test_words_that_were_a_prompt_still_are(line):
     assert parse(line.split()).command is None
+
+
+@pytest.mark.parametrize("line", ["convert oolong rows.jsonl", "convert polyglot clone", "arc play ez01"])
+def test_a_command_that_lacks_a_flag_is_not_sent_to_the_model(line):
+    with pytest.raises(UsageError, match="--help"):
+        parse(line.split())
+
+
+def test_versus_names_the_flags_that_it_takes():
+    with pytest.raises(UsageError, match=r"does not take '--repeats'\. It takes --model, .*--no-harness"):
+        parse_versus(parse(["eval", "t.jsonl", "--versus", "--repeats 2"]))

@@ -60,10 +60,11 @@ def _is_half_a_command(words: list[str]) -> bool:
     if words[0] not in VERBS or is_headless:
         return False
     has_flag = any(word.startswith("-") for word in words)
+    longest = 3 if words[0] in ("convert", "arc") else 2  # `convert oolong rows.jsonl` lacks only its -o.
     return (
         len(words) == 1
         or words[1] in ("-h", "--help")
-        or (words[1] in VERBS[words[0]] and (len(words) == 2 or has_flag))
+        or (words[1] in VERBS[words[0]] and (len(words) <= longest or has_flag))
     )
 
 
@@ -78,11 +79,14 @@ def parse_prompt(words: list[str]) -> argparse.Namespace:
 
 def parse_versus(arguments: argparse.Namespace) -> argparse.Namespace:
     """The arguments of `eval`, changed by its --versus."""
-    add_versus_arguments(parser := _Parser(prog="prime-tui eval --versus"))
+    add_versus_arguments(parser := _Parser(prog="prime-tui eval", add_help=False))
     try:
-        return parser.parse_args(shlex.split(arguments.versus), copy.copy(arguments))
+        changed, unknown = parser.parse_known_args(shlex.split(arguments.versus), copy.copy(arguments))
     except ValueError as error:
         raise UsageError(f"--versus cannot be read: {str(error).lower()}.") from None
+    if unknown:
+        raise UsageError(f"--versus does not take {unknown[0]!r}. It takes {', '.join(parser._option_string_actions)}.")
+    return changed
 
 
 def grammar_of(words: list[str]) -> tuple[list[argparse.Action], list[str]]:
