@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
 
-.PHONY: run test quick lint pytest format adapters live guard chaos bench soak
+.PHONY: run test quick lint pytest format adapters live guard chaos bench soak pictures
 
 run: $(READY)
 	@$(BIN)/prime-tui $(ARGS)
@@ -56,6 +56,10 @@ bench: $(READY)
 
 soak: $(READY)
 	$(BIN)/python -m tests.bench.soak $(ARGS)
+
+# Follows the guide in the real app, and writes docs/pictures/.
+pictures: $(READY)
+	$(BIN)/python -m tests.pictures
 
 $(READY): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --quiet --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
