@@ -5,7 +5,7 @@ async with Client.open() as client:
     await session.prompt("Why does the build fail?")
     print((await session.result()).text)
 
-These names, with the members that docs/python.md lists, are public and keep working in every later release.
+These names, with the members that docs/reference/python.md lists, are public and keep working in every later release.
 The other members and modules here serve the screens and the command line, and may change.
 """
 

@@ -17,7 +17,8 @@ from tests.docs.pages import PAGES, examples
 from tests.support import bodies, cell
 from tests.support.agents import cast
 
-CELLS = examples("python", *sorted(set(PAGES) - {"python", "evals", "extensions"}))
+PAGES_OF_PROGRAMS = {"python", "reference/python", "reference/evals", "reference/extensions"}
+CELLS = examples("python", *sorted(set(PAGES) - PAGES_OF_PROGRAMS))
 
 
 @pytest.mark.parametrize("name", CELLS)
@@ -41,21 +42,22 @@ def test_a_config_or_a_theme_loads(name, home):
 
 
 async def test_the_extension_and_the_markdown_files_load(home, session, run):
-    command, spec = examples("markdown", "extensions").values()
-    [extension] = examples("python", "extensions").values()
+    short_command, command, spec = examples("markdown", "extensions", "reference/extensions").values()
+    [extension] = examples("python", "reference/extensions").values()
     for name, text in {
+        "commands/short.md": short_command,
         "commands/review.md": command,
         "agents/critic.md": spec,
         "extensions/tickets.py": extension,
     }.items():
-        (home.config_dir / name).parent.mkdir()
+        (home.config_dir / name).parent.mkdir(exist_ok=True)
         (home.config_dir / name).write_text(text)
-    assert [(each.is_in_force, each.problems) for each in await session.extensions.listing(())] == [(True, ())] * 3
+    assert [(each.is_in_force, each.problems) for each in await session.extensions.listing(())] == [(True, ())] * 4
     assert "time zones" in (await run('await ticket("T-1")')).output
 
 
 def test_every_command_line_parses():
-    scripts = "".join((examples("sh") | examples("python", "evals")).values())
+    scripts = "".join((examples("sh") | examples("python", "reference/evals")).values())
     lines = [
         shlex.split(each.partition(" < ")[0], comments=True) for each in re.findall(r"prime-tui(?![\[-])(.*)", scripts)
     ]
@@ -73,5 +75,5 @@ def test_the_task_file_loads(tmp_path):
 
 def test_the_script_that_makes_a_suite_makes_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(examples("python", "evals")["evals-1"].replace("2_000_000", "2_000"), {})
+    exec(examples("python", "reference/evals")["reference/evals-1"].replace("2_000_000", "2_000"), {})
     assert len(read_suite(tmp_path / "long/tasks.jsonl").tasks) == 50

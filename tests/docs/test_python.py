@@ -1,4 +1,4 @@
-"""docs/python.md: its examples, run as they are written, and the names that it offers."""
+"""The pages on the Python API: their examples, run as they are written, and the names that the reference offers."""
 
 import dataclasses
 import inspect
@@ -12,7 +12,8 @@ from tests.docs.pages import examples, prose, rows, spans
 from tests.release.facts import PYTHON_MEMBERS
 from tests.support import cell
 
-EXAMPLES = examples("python", "python").values()
+PAGE = "reference/python"
+EXAMPLES = examples("python", "python", PAGE).values()
 SCRIPTS = {
     "first": ([cell("6 * 7"), "A typo."], "cell: 42\ndone A typo.\n"),
     "approval": ([cell("shutil.rmtree('build')"), cell("1"), lambda seen: seen.results[0]], "Delete nothing.\n"),
@@ -33,13 +34,13 @@ async def test_an_example_runs(name, source, home, project, model, monkeypatch, 
 
 
 def test_the_page_names_the_classes_that_are_exported():
-    named, events = set(re.findall(r"`([A-Z][a-z]\w+)[`.]", prose("python"))), {e.__name__ for e in get_args(api.Body)}
+    named, events = set(re.findall(r"`([A-Z][a-z]\w+)[`.]", prose(PAGE))), {e.__name__ for e in get_args(api.Body)}
     assert (named | events) - {"Path"} == set(api.__all__)
 
 
 def test_the_page_lists_the_members_that_are_pinned():
-    listed = {name.strip("`"): set(spans(fields)) for name, fields in rows("python", "Values")}
-    for owner, name in re.findall(r"`([A-Za-z.]+)\.(\w+)[`(]", prose("python").replace("`asyncio.run", "")):
+    listed = {name.strip("`"): set(spans(fields)) for name, fields in rows(PAGE, "Values")}
+    for owner, name in re.findall(r"`([A-Za-z.]+)\.(\w+)[`(]", prose(PAGE)):
         listed.setdefault(owner, set()).add(name)
     whole = {
         name: {each.name for each in dataclasses.fields(getattr(api, name))} for name in ("Options", "Limits", "Lesson")
@@ -48,7 +49,7 @@ def test_the_page_lists_the_members_that_are_pinned():
 
 
 async def test_its_calls_take_the_arguments_that_it_names(client, session):
-    for call, arguments in re.findall(r"`((?:[Cc]lient|session|Home)[\w.]+)\((.*?)\)`", prose("python")):
+    for call, arguments in re.findall(r"`((?:[Cc]lient|session|Home)[\w.]+)\((.*?)\)`", prose(PAGE)):
         function = eval(call, vars(api) | {"client": client, "session": session})
         named = re.findall(r"\w+", arguments)
         assert named == list(inspect.signature(function).parameters)[: len(named)], call

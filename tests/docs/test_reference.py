@@ -27,13 +27,15 @@ from prime_tui.runtime.workspace import checkpoint_index
 from prime_tui.store import prompt_history, sessions
 from prime_tui.support.codec import to_plain
 from prime_tui.ui.screens.agents import AgentsScreen
+from prime_tui.ui.screens.changes import ChangesScreen
+from prime_tui.ui.screens.inbox import InboxScreen
 from prime_tui.ui.screens.refinements import RefinementsScreen
 from tests.docs.pages import PAGES, ROOT, prose, rows, spans
 from tests.release import facts
 from tests.release.pins import pinned
 
 FLAG = re.compile(r"(?<![\w-])--?[a-z][\w-]*")
-OURS = sorted(set(PAGES) - {"prime-agent", "performance"})
+OURS = sorted(set(PAGES) - {"reference/prime-agent", "performance"})
 """The other two name the flags of other programs."""
 NAMED_TABLES = {
     "providers.NAME": ProviderConfig,
@@ -77,9 +79,9 @@ def commands():
 
 
 def test_every_command_is_listed_with_its_flags():
-    run_flags = " ".join(row[0] for row in rows("commands", "RUN-FLAGS"))
-    listed = {"": set(FLAG.findall(" ".join(row[0] for row in rows("commands", "Flags"))))}
-    for usage, _ in rows("commands", "Commands") + rows("commands", "Commands for the harness"):
+    run_flags = " ".join(row[0] for row in rows("reference/commands", "RUN-FLAGS"))
+    listed = {"": set(FLAG.findall(" ".join(row[0] for row in rows("reference/commands", "Flags"))))}
+    for usage, _ in rows("reference/commands", "Commands") + rows("reference/commands", "Commands for lessons"):
         words = usage.strip("`").split()
         name = " ".join(words[: 1 + (words[0] in VERBS)])
         listed[name] = set(FLAG.findall(usage.replace("RUN-FLAGS", run_flags)))
@@ -94,12 +96,18 @@ def test_no_page_names_a_flag_or_a_slash_command_that_does_not_exist():
     assert {each for each in named if re.fullmatch(r"/[a-z]+", each)} - folders == {f"/{name}" for name in COMMANDS}
 
 
+def test_every_slash_command_is_listed():
+    table = [line for line in prose("reference/slash-commands").splitlines() if line.startswith("| `")]
+    listed = {each.split()[0] for line in table for each in spans(line.split(" | ")[0])}
+    assert listed == {f"/{name}" for name in COMMANDS} | {"/skill:NAME"}
+
+
 def test_the_table_of_defaults_has_every_key_and_its_value():
     listed, table = {}, ""
-    for keys, defaults, _ in rows("configuration", "Defaults and limits"):
+    for keys, defaults, _ in rows("reference/configuration", "Settings"):
         if keys.startswith("**"):
             table = keys.strip("*`[]")
-        elif keys not in LIMITS:
+        else:
             values = defaults.split("; ") * len(spans(keys))
             listed |= {(table, key): value for key, value in zip(spans(keys), values, strict=False)}
     tables = {"": Config, **NAMED_TABLES}
@@ -119,18 +127,17 @@ def test_the_table_of_defaults_has_every_key_and_its_value():
                 assert (text == "required") == (default is fields[key].default_factory), key
 
 
-def test_the_table_of_defaults_has_the_fixed_limits():
+def test_the_tables_of_limits_have_their_values():
     def numbers(text):
         return [int(n.replace(",", "")) * (1e6 if unit else 1) for n, unit in re.findall(r"(\d[\d,]*)( MB)?", text)]
 
-    table = rows("configuration", "Defaults and limits")
-    start = next(place for place, row in enumerate(table) if row[0].startswith("**Flags"))
-    assert {what: numbers(limit) for what, limit, _ in table[start:] if limit} == LIMITS
+    table = rows("reference/evals", "Limits") + rows("reference/limits", "Fixed limits")
+    assert {what: numbers(limit) for what, limit, *_ in table} == LIMITS
 
 
 async def test_every_kernel_call_is_listed_with_its_signature(session, model, project):
     listed = {}
-    for call in (each for row in rows("kernel", "Calls") for each in spans(row[0])):
+    for call in (each for row in rows("reference/kernel", "Calls") for each in spans(row[0])):
         is_async, name, parameters = re.fullmatch(r"(await )?([\w.]+)(\(.*\))", call).groups()
         for kind in ("memory", "prompt_note", "subagent"):
             listed[name.replace("KIND", kind)] = "async " * bool(is_async) + parameters
@@ -142,7 +149,7 @@ async def test_every_kernel_call_is_listed_with_its_signature(session, model, pr
 
 def test_every_event_is_listed_with_its_fields():
     listed = {}
-    for types, fields in rows("scripts", "JSON mode"):
+    for types, fields in rows("reference/json", "Events"):
         each_its_own = re.sub(r"\(.*?\)", "", fields).split(";")
         listed |= {name: set(spans(text)) for name, text in zip(spans(types), each_its_own, strict=False)}
     for kind in get_args(Body):
@@ -152,7 +159,7 @@ def test_every_event_is_listed_with_its_fields():
 
 
 def test_the_fields_of_listings_are_those_that_are_pinned():
-    listed = {spans(line)[0]: set(spans(fields)) for line, fields in rows("scripts", "Listings")}
+    listed = {spans(line)[0]: set(spans(fields)) for line, fields in rows("reference/json", "Listings")}
     listed["status"] |= listed["list"]
     assert listed.pop("status SESSION") | listed["status"] == fields_printed_by(r"status gated --json\.")
     for name, fields in listed.items():
@@ -165,17 +172,29 @@ def fields_printed_by(pattern):
 
 
 def test_every_finding_of_the_guard_is_explained():
-    named = {each for row in rows("harness", "The guard") for each in spans(row[0])}
+    named = {each for row in rows("reference/lessons", "The guard") for each in spans(row[0])}
     assert named == {*get_args(Check), "risky", "all", "none"}
 
 
 @pytest.mark.parametrize(
-    ("page", "heading", "screen"),
-    [("agents", "The Agents View", AgentsScreen), ("harness", "Reviewing", RefinementsScreen)],
+    ("heading", "screen"),
+    [
+        ("The Agents View", AgentsScreen),
+        ("The Inbox", InboxScreen),
+        ("Changes", ChangesScreen),
+        ("Refinements", RefinementsScreen),
+    ],
 )
-def test_every_letter_that_a_screen_binds_is_listed(page, heading, screen):
-    listed = {key for row in rows(page, heading) for key in spans(row[0]) if key.isalpha()}
-    assert listed == {key for binding in screen.BINDINGS for key in binding.key.split(",") if len(key) == 1}
+def test_every_letter_that_a_screen_binds_is_listed(heading, screen):
+    listed = {key for row in rows("reference/keys", heading) for key in spans(row[0]) if key.isalpha()}
+    bound = {key for binding in screen.BINDINGS for key in binding.key.split(",")}
+    assert listed == {key for key in bound if len(key) == 1 and key.isalpha()}
+
+
+def test_the_guide_and_the_task_pages_take_half_an_hour_to_read():
+    for_other_readers = {"README", "architecture", "compatibility", "performance", "research"}
+    pages = [path for page, path in PAGES.items() if "/" not in page and page not in for_other_readers]
+    assert sum(len(path.read_text().split()) for path in pages) <= 6500
 
 
 def test_every_link_and_path_leads_somewhere():
@@ -183,13 +202,13 @@ def test_every_link_and_path_leads_somewhere():
         headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
         return {"", *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)}
 
-    linked = set()
+    names, linked = {path.resolve(): page for page, path in PAGES.items()}, set()
     for page, path in PAGES.items():
         for target, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", prose(page)):
-            file = (path.parent / target).resolve() if target else path
+            file = (path.parent / target if target else path).resolve()
             assert file.exists(), (page, target)
-            assert not anchor or anchor in anchors(file.stem), (page, target, anchor)
-            linked |= {file.stem} if page == "README" else set()
+            assert not anchor or anchor in anchors(names[file]), (page, target, anchor)
+            linked |= {names.get(file)} if page in ("README", "reference/README") else set()
     assert set(PAGES) - linked == {"README"}
     for name in spans(prose("architecture") + prose("compatibility")):
         if re.fullmatch(r"[\w/]+(/|\.py|\.tcss)", name):
