@@ -56,7 +56,7 @@ def read_call(call: ToolCall) -> CellCall:
 
 def ends_with_written_call(text: str) -> bool:
     """Small models, and servers with no parser for a model's calls, leave them in the text."""
-    return bool(_CALL_IN_TEXT.search(text)) and text.rstrip(" \n`").endswith(("}", "]", ">"))
+    return text.rstrip(" \n`").endswith(("}", "]", ">")) and bool(_CALL_IN_TEXT.search(text))
 
 
 def code_in(arguments: str) -> str:

@@ -26,7 +26,7 @@ def local_time(moment: float) -> str:
 def next_run(schedule: Schedule, session: SessionInfo, has_owner: bool) -> str:
     if schedule.next_run is None or session.paused == "stopped":
         return "paused" if schedule.next_run is None else "agent stopped"
-    return f"in {duration(schedule.next_run - time.time())}" if has_owner else "no process: attach"
+    return f"in {duration(schedule.next_run - time.time())}" if has_owner else "not running: attach to resume"
 
 
 def cost_so_far(schedule: Schedule) -> str:

@@ -87,7 +87,7 @@ def restore_backup(home: Home, archive: Path) -> Path | None:
                 Path(scratch, _STORE).rename(store)
                 recovery.sync(home.data_dir)
     except (tarfile.TarError, EOFError, zlib.error) as error:
-        raise UsageError(f"{archive} is not a whole backup of prime-tui: {str(error).splitlines()[0]}") from None
+        raise UsageError(f"{archive} is not a complete backup of prime-tui: {str(error).splitlines()[0]}") from None
     except OSError as error:
         raise PrimeError(f"Cannot restore {archive}: {error}.") from error
     return earlier

@@ -141,7 +141,7 @@ class BranchControls:
                 await changes.next(OWNER_CHECK_SECONDS)
         if now[1].branch_id == before.branch_id:
             raise PrimeError(
-                now[2].text if now[2] else "The move is saved, and happens when the session next has an owner."
+                now[2].text if now[2] else "The move is saved, and happens when the session is next opened."
             )
 
     async def way_back(self) -> MoveTo:

@@ -171,7 +171,7 @@ def rollback_lines(plan: RollbackPlan, settlements: Mapping[int, Settlement]) ->
 
 def outcome_lines(detail: RefinementDetail) -> list[str]:
     def rate(tally: Tally) -> str:
-        return f"{tally.failed} of {tally.run}" if tally.run else "none run"
+        return f"{tally.failed} of {tally.run}" if tally.run else "0 of 0"
 
     outcome, trial = detail.outcome, detail.refinement.trial
     lines = [f"Trial on {Path(trial.tasks).name}: {trial}."] if trial else []
@@ -182,5 +182,5 @@ def outcome_lines(detail: RefinementDetail) -> list[str]:
     pairs = {"cells": (outcome.before, outcome.after), "gates": (outcome.gates_before, outcome.gates_after)}
     for what, (before, after) in pairs.items():
         if before.run or after.run:
-            lines.append(f"Failed {what}: {rate(before)} before, {rate(after)} with it.")
+            lines.append(f"{what.capitalize()} that failed: {rate(before)} before this lesson, {rate(after)} with it.")
     return lines

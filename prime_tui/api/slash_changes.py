@@ -103,7 +103,7 @@ async def _set_autonomy(controls: AutonomyControls, setting: str) -> None:
             await controls.turn_on(**{_TIMES[name]: int(parse_duration(value) * 1000)})
         case [name, *_]:
             hint = " Give it a value." if name in _LISTS | _COUNTS | _TIMES else suggest(name, AUTONOMY_SETTINGS)
-            raise UsageError(f"/autonomous {name} is not a whole setting.{hint}")
+            raise UsageError(f"/autonomous {name} is incomplete.{hint}")
 
 
 async def heartbeats_to(verb: str, session: Session) -> tuple[Schedule, ...]:

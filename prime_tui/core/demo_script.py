@@ -68,7 +68,7 @@ ROOT = [
         "The tests pass. Now it is your turn:\n\n"
         "- **Ctrl+L** reviews what I learned. There, **x** rejects the held lesson, and **u** rolls the other back.\n"
         "- **↓** and **←** browse the agents, and **Enter** opens one.\n"
-        "- **Ctrl+O** expands the cells, and `/rewind` goes back in time, files included.\n"
+        "- **Ctrl+O** expands the cells, and `/rewind` goes back to an earlier prompt.\n"
         "- **?** lists every key, and **Ctrl+Q** leaves."
     ),
 ]

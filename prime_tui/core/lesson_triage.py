@@ -20,13 +20,13 @@ _FINDINGS: dict[Check, tuple[Stake, str]] = {
     "safeguards": ("serious", "weakens a safeguard"),
     "refused_before": ("serious", "turned down before"),
     "agent_changed": ("doubtful", "changed by an agent"),
-    "outside_text": ("doubtful", "rests on outside text"),
+    "outside_text": ("doubtful", "based on outside text"),
     "untrusted": ("doubtful", "untrusted project"),
     "review": ("doubtful", "not cleared by review"),
     "stale": ("doubtful", "overlaps a change"),
     "missing_evidence": ("doubtful", "lacks evidence"),
     "thin_evidence": ("doubtful", "has unproven code"),
-    "overreach": ("doubtful", "rests on one case"),
+    "overreach": ("doubtful", "based on one example"),
     "scope": ("doubtful", "saved too widely"),
 }
 """Worst first. A required trial is not here, since it is no fault of the lesson's."""

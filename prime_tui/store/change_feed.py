@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
@@ -15,6 +16,8 @@ class Change(NamedTuple):
 
 HARNESS = Change("", "harness")
 """What is in force may have changed, for any session."""
+_REST_PER_SECOND_OF_WORK = 4
+_LONGEST_REST_SECONDS = 2.0
 
 
 class Subscription:
@@ -24,6 +27,7 @@ class Subscription:
         self._topics = topics
         self._pending: set[Change] = set()
         self._ready = asyncio.Event()
+        self._woke_at = time.monotonic()
 
     def offer(self, change: Change) -> None:
         if not self._topics or change.topic in self._topics:
@@ -36,8 +40,14 @@ class Subscription:
             async with asyncio.timeout(timeout):
                 await self._ready.wait()
         self._ready.clear()
+        self._woke_at = time.monotonic()
         changes, self._pending = self._pending, set()
         return changes
+
+    async def rest(self, at_least: float) -> None:
+        """Longer after a slow reading. All share one connection, so a reader of a huge tree would stall its agents."""
+        earned = _REST_PER_SECOND_OF_WORK * (time.monotonic() - self._woke_at)
+        await asyncio.sleep(max(at_least, min(earned, _LONGEST_REST_SECONDS)))
 
 
 class Feed:

@@ -1,6 +1,5 @@
 """The terminal's title says how many agents need the user, so that it shows from another tab."""
 
-import asyncio
 from typing import TYPE_CHECKING, Any
 
 from textual.app import App
@@ -30,8 +29,8 @@ class TerminalTitle:
                 if text != self._text:
                     self._text = text
                     self._show()
+                await changes.rest(_GATHER_SECONDS)
                 await changes.next()
-                await asyncio.sleep(_GATHER_SECONDS)
 
     def restore(self) -> None:
         """A terminal that cannot save a title is left with an empty one, and not with a stale count."""

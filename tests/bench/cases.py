@@ -319,7 +319,9 @@ def live_rows(world, runs):
     for number in range(runs):
         world.use_home(f"rows-{number}")
         with world.screen("go", "--max-agents", "2001") as screen:
+            deadline = time.monotonic() + 600
             while not (world.project / "all").exists():
+                assert time.monotonic() < deadline, "The children were never all started."
                 screen.drain(0.5)
             (world.project / "all").unlink()
             screen.drain(10)

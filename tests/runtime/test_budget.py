@@ -73,7 +73,7 @@ async def test_a_daily_limit_covers_all_trees(client, project, model, ask, confi
     model.otherwise = step
     assert (await ask(await client.create(project))).exit_code == 3
     before = len(model.requests)
-    assert "Today's budget has no room" in (await ask(await client.create(project), "x" * 3000)).text
+    assert "Today's budget is too small" in (await ask(await client.create(project), "x" * 3000)).text
     assert len(model.requests) == before
 
 
@@ -86,7 +86,7 @@ async def test_a_childs_share_binds_its_descendants_and_only_fails_that_child(se
     )
     assert (await ask(session)).outcome == "done"
     [end] = await bodies(session, ChildEnded)
-    assert (end.outcome, "share of a has no room" in end.text) == ("limit", True)
+    assert (end.outcome, "budget of a is too small" in end.text) == ("limit", True)
     assert (await session.tree.usage()).children[0][1].usage.total <= 6000
 
 

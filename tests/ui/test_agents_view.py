@@ -205,7 +205,7 @@ async def test_budget_resumes_a_paused_tree_and_usage_adds_up(user, session, mod
     await user.type("/budget 300", "enter")
     model.otherwise = cast(root=[cell("await (await rlm('t', name='a')).result()")])
     await user.type("go", "enter")
-    await user.sees("The budget has no room", "0 of 300")
+    await user.sees("The budget is too small", "0 of 300")
     await user.type("/budget tokens 1m", "enter")
     await user.sees("root done", "of 1M")
     await user.type("/usage", "enter")

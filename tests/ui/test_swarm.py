@@ -39,7 +39,7 @@ async def test_a_steer_for_several_is_taken_back_from_those_that_have_yet_to_get
     gates["a"].open()
     await until(lambda: "a" not in names(user))
     await user.press("u")
-    await user.sees('Took "turn left" back from 2 agents. It was too late for 1.')
+    await user.sees('Took "turn left" back from 2 agents. It had already reached 1.')
     await user.no_longer_sees("steer 1")
     gates["b"].open()
     gates["c"].open()

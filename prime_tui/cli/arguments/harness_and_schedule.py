@@ -20,7 +20,7 @@ def add_harness_arguments(parser: argparse.ArgumentParser, verb: str) -> None:
     if verb in ("list", "log", "show", "blame"):
         add("--json", action="store_true", help="print JSON")
     if verb in ("list", "add"):
-        add("--session", metavar="SESSION", help="as that session has them, with its own")
+        add("--session", metavar="SESSION", help="the lessons that this session has, including its own")
     if verb in ("log", "rollback"):
         add("--all", action="store_true", help="every project's")
     if verb in ("reject", "rollback"):

@@ -306,7 +306,7 @@ def _add_extension_arguments(parser: _Parser, verb: str) -> None:
         add("--json", action="store_true", help="print JSON")
     elif verb == "install":
         add("source", metavar="PATH|GIT-URL")
-        add("--ref", help="a branch, a tag or a whole commit id")
+        add("--ref", help="a branch, a tag or a full commit id")
         add("--plugin", metavar="NAME", help="which one, if it is a marketplace")
         add("--yes", action="store_true", help="do not ask first")
     else:

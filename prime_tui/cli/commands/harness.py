@@ -180,7 +180,7 @@ async def _approve_batch(harness: Harness, arguments: argparse.Namespace) -> Non
     for each, why in batch.left:
         say(printable(line(each, f"stays held ({why})")))
     if not batch.ready:
-        say("No held lesson can be approved without a look of its own." if batch.left else "Nothing is held.")
+        say("No held lesson is routine. Approve each one by its id." if batch.left else "Nothing is held.")
         return
     count = plural(len(batch.ready), "lesson")
     lines = [line(each, one_line(lesson_text.redact(each.version.lesson.content), 300)) for each in batch.ready]

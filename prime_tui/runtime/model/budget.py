@@ -154,7 +154,7 @@ def warn_if_nearly_spent(db: Tables, session: SessionInfo, config: Config) -> No
 
 def _refuse(db: Tables, session: SessionInfo, account: _Account, quote: Quote) -> Pause:
     name = account.name[0].upper() + account.name[1:]
-    problem = f"{name} has no room for a request of about {quote.input_tokens:,} tokens: {account} used."
+    problem = f"{name} is too small to go on: {account} used, and the next request needs about {quote.input_tokens:,} tokens."
     if account.is_share:
         raise LimitReached(problem, account.limit_name)
     if account.is_daily:
@@ -194,7 +194,7 @@ def _accounts(db: Tables, session: SessionInfo, config: Config, in_flight: list[
     add("the budget", limits.budget_tokens, limits.budget_usd, root)
     add("today's budget", config.daily_budget_tokens, config.daily_budget_usd, None)
     for agent in others:
-        add(f"the share of {agent.name}", agent.budget_tokens, None, agent)
+        add(f"the budget of {agent.name}", agent.budget_tokens, None, agent)
 
     def add_allowance(name: str, limit_name: str, owner: SessionInfo, tokens: int, before: int) -> None:
         spent = db.usage.of_tree(owner.id).usage.total - before

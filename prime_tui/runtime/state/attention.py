@@ -23,7 +23,8 @@ _ENDINGS: frozenset[AttentionKind] = frozenset({*KIND_OF_OUTCOME.values(), "inte
 
 def ask_approval(db: Tables, session_id: str, asked: ApprovalAsked) -> int:
     """Returns the id of the event."""
-    db.open(SessionState).add_attention(session_id, "approval", f"approve: {one_line(db.redact(asked.code))}")
+    code = " ⏎ ".join(each for each in db.redact(asked.code).splitlines() if each.strip())
+    db.open(SessionState).add_attention(session_id, "approval", f"approve: {one_line(code)}")
     return db.events.append(session_id, asked)
 
 

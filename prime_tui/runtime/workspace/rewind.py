@@ -264,7 +264,7 @@ class Rewind(Feature):
         try:
             while not task.done():
                 if await self._store.read(is_called_off):
-                    raise PrimeError("The move was called off.")
+                    raise PrimeError("The move was cancelled.")
                 await asyncio.wait([task], timeout=0.1)
             return task.result()
         finally:

@@ -132,14 +132,14 @@ class ChangesActions:
                 return True
             if outcome and not isinstance(outcome, PrimeError):
                 raise outcome
-            error = str(outcome or "It was called off. `git log` shows whether the commit had been made.")
+            error = str(outcome or "The commit was cancelled. Check with `git log` whether git had already made it.")
 
     async def show_origin(self, file: ChangedFile, hunk: Hunk) -> None:
         origin = await self._review.origin(file, hunk)
         agent = await self._ui.client.resume(origin.event.session_id)
         name, text = (await agent.info()).name, origin.text[:_MOST_SHOWN]
         if origin.output is None:
-            title, parts = f"No edit recorded this. {name} had been asked:", [literal(text)]
+            title, parts = f"No recorded edit made this change. {name} had been asked:", [literal(text)]
         else:
             title = f"This cell of {name} made it"
             parts = [highlighted(text, "python"), literal(origin.output[:_MOST_SHOWN], MUTED)]

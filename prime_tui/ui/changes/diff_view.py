@@ -214,7 +214,8 @@ class DiffView(Widget, can_focus=True):
         if row.line is None:
             box = "" if is_left is None else "[ ] " if is_left(hunk) else "[x] "
             ending = " · changes the newline at the end of the file" if hunk.changes_final_newline else ""
-            heading = Text.assemble((box, ACCENT), line(f"@@ {hunk.heading}{ending}", MUTED))
+            place = hunk.heading or f"line {hunk.new.start + 1}"
+            heading = Text.assemble((box, ACCENT), line(f"@@ {place}{ending}", MUTED))
             heading.truncate(width, overflow="ellipsis")
             return self._wrapped(heading, width)
         painter = self._painter or Painter(

@@ -13,14 +13,14 @@ _FILTERS: dict[AgentFilter, str] = {
     "all": "no filter",
     "needs you": "all that wait for you, the worst first",
     "running": "at work now",
-    "asking": "with a question, a plan or a cell to decide on",
+    "asking": "waiting on a question, a plan or a cell",
     "failed": "the last run ended in an error",
     "blocked": "at a limit, with a blocked goal, or cut short",
     "unmerged": "with changes in a worktree",
     "unread": "with an outcome that you have not seen",
     "done": "answered",
-    "stopped": "paused or interrupted too",
-    "archived": "put away",
+    "stopped": "also paused or interrupted agents",
+    "archived": "hidden from the usual list",
 }
 _ORDERS: dict[AgentOrder, str] = {
     "attention": "what needs you, then what is running",

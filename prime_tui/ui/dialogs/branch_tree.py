@@ -213,7 +213,7 @@ class MoveDialog(Dialog[MoveTo]):
 
     def __init__(self, ui: UiContext, title: str, move: MoveTo, preview: MovePreview) -> None:
         diff = [("d", "show the files' changes")] if preview.file_changes else []
-        super().__init__(ui, title, [("f v s", "tick"), ("enter", "go"), *diff])
+        super().__init__(ui, title, [("f v s", "toggle an option"), ("enter", "go"), *diff])
         self.wants_diff = False
         """Then the answer is what has been ticked so far, and not yet a decision."""
         self._can = {"files": preview.why_not_files is None, "variables": preview.has_variables, "summarises": True}

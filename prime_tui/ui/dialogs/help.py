@@ -22,7 +22,7 @@ _CHAT_KEYS: _Sections = {
         ("enter", "send; while the agent works, steer it when its cell ends"),
         ("tab", "complete; else, while it works, queue for afterwards"),
         ("ctrl+s", "interrupt and send now; if empty, send the queue now"),
-        ("ctrl+j, \\ enter", "new line (shift+enter too, where the terminal tells)"),
+        ("ctrl+j, \\ enter", "new line (shift+enter too, in terminals that support it)"),
         ("esc", "close what is open; else interrupt, and hold the queue"),
         ("ctrl+c", "copy a selection, clear, or interrupt; twice to leave"),
         ("↑", "on an empty prompt: edit the queue, else earlier prompts"),

@@ -74,7 +74,7 @@ class GroupActions:
         """Brings them back if all are archived."""
         archives, named = not all(each.is_archived for each in self._agents), _named(self._agents)
         await self._api.set_archived(self._agents, archives)
-        where = f'The filter "archived" ({self._key("f")}) has all that you put away.'
+        where = f'The filter "archived" ({self._key("f")}) lists the agents that you archived.'
         self._ui.notices.post(f"Archived {named}. {where}" if archives else f"Brought {named} back.")
 
     async def mark_read(self) -> None:

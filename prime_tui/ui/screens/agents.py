@@ -1,6 +1,5 @@
 """The Agents View: one screen for the roots, or for any agent's children."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -304,7 +303,7 @@ class AgentsScreen(ListScreen):
         with self._ui.client.changes() as changes:
             while True:
                 await self._reload()
-                await asyncio.sleep(_FRAME_SECONDS)
+                await changes.rest(_FRAME_SECONDS)
                 await changes.next(1 if self._agent_list.running else 30)  # The timeout keeps the rows' ages current.
 
     def _follow_selection(self) -> None:
@@ -336,7 +335,7 @@ class AgentsScreen(ListScreen):
         while self._state.sent:
             sent = self._state.sent.pop()
             if count := await self._ui.client.agents.take_back(sent):
-                late = f" It was too late for {sent.receivers - count}." if sent.receivers > count else ""
+                late = f" It had already reached {sent.receivers - count}." if sent.receivers > count else ""
                 self._ui.notices.post(f'Took "{one_line(sent.text, 30)}" back from {plural(count, "agent")}.{late}')
                 return
         self._ui.notices.post("Nothing that you sent from this list is still undelivered.")

@@ -26,7 +26,7 @@ from prime_tui.ui.screens.list_screen import ListScreen
 from prime_tui.ui.style import MUTED, WARNING, line, literal, spread
 from prime_tui.ui.widgets.key_hints import Hint
 
-_SIGNS = [("[x] [ ] [~]", "taken, left, partly taken"), ("A M D R", "added, changed, deleted, renamed")]
+_SIGNS = [("[x] [ ] [~]", "taken, left out, partly taken"), ("A M D R", "added, changed, deleted, renamed")]
 _MORE_SIGNS = [("›2", "comments not yet sent"), ("≠", "another child has changed the same lines")]
 _ONLY_FOR = {
     "merge": ("worktree",),
@@ -44,12 +44,12 @@ class ChangesScreen(ListScreen):
         Binding("p", "step(-1)", "Previous hunk, or previous match", priority=True),
         Binding("right_square_bracket", "file(1)", "Next file", priority=True),
         Binding("left_square_bracket", "file(-1)", "Previous file", priority=True),
-        Binding("space", "take", "Take or leave the file, or in the diff the hunk", priority=True),
-        Binding("a", "take_all", "Take or leave all files in the list", priority=True),
+        Binding("space", "take", "Take or leave out the file, or the hunk under the cursor", priority=True),
+        Binding("a", "take_all", "Take or leave out all files in the list", priority=True),
         Binding("c", "comment", "Comment on the line, or on the file", priority=True),
         Binding("s", "send", "Send the comments to the agent", priority=True),
         Binding("m", "merge", "Merge what is taken", priority=True),
-        Binding("r", "revert", "Revert what is left, or else what is at the cursor", priority=True),
+        Binding("r", "revert", "Revert what is left out, or else what is at the cursor", priority=True),
         Binding("f", "put_right", "Ask the agent to put these changes right", priority=True),
         Binding("C", "commit", "Commit what was taken", priority=True),
         Binding("t", "switch", "Show all changes, or those since your last review", priority=True),
@@ -291,7 +291,7 @@ class ChangesScreen(ListScreen):
         """The selected file. Hunks are chosen among all changes, since those are what a merge or a revert is of."""
         file = self.files.selected
         if self._shows_recent and file and (self.diff.has_focus or file.path not in self._review.whole.differences):
-            raise UsageError(f"This is chosen among all changes, which {self._keys.label('t')} shows.")
+            raise UsageError(f"To choose hunks, first press {self._keys.label('t')} to show all changes.")
         return next((each for each in self._review.whole.files if file and each.path == file.path), None)
 
     async def _take(self) -> None:
@@ -300,7 +300,7 @@ class ChangesScreen(ListScreen):
 
     async def _revert(self) -> bool:
         if self._shows_recent and not self._review.left:
-            raise UsageError(f"Choose what to revert among all changes, which {self._keys.label('t')} shows.")
+            raise UsageError(f"To revert, first press {self._keys.label('t')} to show all changes.")
         file = self.files.selected
         return bool(file and await self._actions.revert(file, self.diff.hunk if self.diff.has_focus else None))
 
@@ -341,7 +341,7 @@ class ChangesScreen(ListScreen):
             ("commit", ("C", "commit") if review.has_uncommitted_merge else None),
             (
                 "take",
-                ("space", "take" if is_left else "leave") if file and not (in_diff and self._shows_recent) else None,
+                ("space", "take" if is_left else "leave out") if file and not (in_diff and self._shows_recent) else None,
             ),
             ("step", ("n p", "match" if self.diff.sought else "hunk") if file else None),
             ("merge", ("m", "merge") if review.whole.files else None),

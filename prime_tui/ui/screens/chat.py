@@ -1,6 +1,5 @@
 """One agent's conversation."""
 
-import asyncio
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -385,7 +384,7 @@ class ChatScreen(Screen[None]):
                     view = await self.session.view(limit=WINDOW)
                     self.transcript.clear()
                 self._show(view)
-                await asyncio.sleep(_FRAME_SECONDS)
+                await changes.rest(_FRAME_SECONDS)
                 # This feed does not carry what children are doing, so look once a second while any runs.
                 is_live = "running" in (view.info.state, *(row.info.state for row in view.children))
                 await changes.next(OWNER_CHECK_SECONDS if is_live else None)

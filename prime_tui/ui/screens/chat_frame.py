@@ -1,6 +1,5 @@
 """The bars around a conversation: what each shows, and how many rows it gets."""
 
-import asyncio
 import contextlib
 from collections.abc import Sequence
 
@@ -80,8 +79,8 @@ class Frame:
                 needy = await self._ui.client.agents.in_need()
                 self._others_in_need = sum(each.id != self._session.id for each in needy)
                 self.status.redraw()
+                await changes.rest(_RECOUNT_SECONDS)
                 await changes.next()
-                await asyncio.sleep(_RECOUNT_SECONDS)
 
     def _header_line(self, width: int) -> Text:
         return status_lines.header(self._view, self._setup, self._python, self._window, width)

@@ -125,7 +125,7 @@ class InboxScreen(ListScreen):
         with self._ui.client.changes("session", "harness") as changes:
             while True:
                 await self._reload()
-                await asyncio.sleep(_FRAME_SECONDS)
+                await changes.rest(_FRAME_SECONDS)
                 await changes.next(_AGE_SECONDS)
 
     async def _reload(self) -> None:

@@ -58,7 +58,7 @@ class InboxActions:
 
     async def dismiss(self) -> None:
         if "stop" in self._entry.actions:
-            note = "Its runs and jobs end, and those of its descendants. Conversations and files stay."
+            note = "Its runs and jobs end, and so do those of the agents below it. Conversations and files stay."
             if await ConfirmDialog(self._ui, f"Stop {self._name}?", note, "stop").ask():
                 await self._session.tree.stop()
         elif "dismiss" in self._entry.actions and await self._may_dismiss():

@@ -39,7 +39,7 @@ class RefinementsScreen(ListScreen):
         Binding("U", "act('roll_back_since')", "Roll back everything since a time", priority=True),
         Binding("space", "mark", "Mark, to act on several at once", priority=True),
         Binding("enter", "open", "Open the chat at its evidence", priority=True),
-        Binding("b", "act('blame')", "Blame: the edits that were made under it", priority=True),
+        Binding("b", "act('blame')", "Blame: the file edits that agents made while they had it", priority=True),
         Binding("B", "act('reach')", "The sessions, turns and refinements that it affected", priority=True),
         Binding("t", "act('trial')", "Trial: run tasks with and without it", priority=True),
         Binding("o", "act('runs')", "Open the runs of a task that its trial changed", priority=True),
@@ -155,7 +155,7 @@ class RefinementsScreen(ListScreen):
             await self._harness.sync()
             while True:
                 await self._reload()
-                await asyncio.sleep(_FRAME_SECONDS)
+                await changes.rest(_FRAME_SECONDS)
                 await changes.next(1 if self._state.trials else _OUTCOME_SECONDS)
 
     def _actions(self) -> RefinementActions:
@@ -245,7 +245,7 @@ class RefinementsScreen(ListScreen):
             ("x", "reject") if is_open else ("x", "remove") if is_entry else None,
             ("e", "edit") if is_open or is_entry else None,
             ("c", "approve routine") if any(row.is_routine for row in self.rows.rows) else None,
-            ("z", "undo") if self._state.decisions else None,
+            ("z", "undo decision") if self._state.decisions else None,
             ("p", "promote") if is_entry and versions[0].scope != "global" else None,
             ("u", "undo rollback" if versions[0].undoes else "roll back") if is_applied else None,
             ("o", "runs") if self._has_changed_tasks else None,

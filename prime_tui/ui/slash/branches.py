@@ -54,7 +54,7 @@ async def _move(chat: ChatContext, title: str, proposal: MoveTo, prompt: str = "
 async def undo(chat: ChatContext, merge: bool) -> None:
     past = chat.session.past
     if (preview := await past.undo_preview(merge=merge)) is None:
-        await _move(chat, "Undo the last move", await past.way_back())
+        await _move(chat, "Undo the last rewind or branch change", await past.way_back())
         return
     lines = first_lines(preview.changes) or ["No file changes."]
     if preview.edited_since:

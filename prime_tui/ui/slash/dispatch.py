@@ -19,7 +19,7 @@ async def run_line(chat: ChatContext, line: str, queued: bool = False) -> None:
     if parsed is None or isinstance(parsed, InboxCommand):
         await slash_commands.send_line(chat.session, line, queued=queued)
     elif queued:
-        raise UsageError(f"{line.split(maxsplit=1)[0]} needs you here, so it cannot be queued. Enter runs it now.")
+        raise UsageError(f"{line.split(maxsplit=1)[0]} asks you for input, so it cannot be queued. Enter runs it now.")
     elif isinstance(parsed, ScreenCommand):
         await _run_on_screen(chat, parsed)
     elif parsed.action != "set goal" or await automation.confirm_goal(chat, parsed.argument):

@@ -20,7 +20,7 @@ _CAUSES: dict[MissCause, str] = {
     "history": "a compaction, rewind or repair",
     "model": "a change of model",
     "thinking": "a change of thinking level",
-    "unknown": "nothing that prime-tui did",
+    "unknown": "no cause that prime-tui knows",
 }
 
 

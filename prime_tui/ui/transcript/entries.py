@@ -13,7 +13,7 @@ from prime_tui.support.text import plural
 
 _PIECE_CHARACTERS = 1500
 _LINE_CHARACTERS = 4000
-_REPLY_CHARACTERS = 200_000
+_REPLY_CHARACTERS = 100_000
 """More of one reply than this is left to the pager: drawing it would freeze the screen."""
 _FENCE_LINES = 80
 _FENCE_LINE_CHARACTERS = 100

@@ -391,7 +391,7 @@ class Transcript(ScrollView, can_focus=False):
 
     def _render_entry(self, key: Key, entry: Entry, width: int) -> _Rendered:
         is_expanded = can_expand(entry) and self._expands_all != (key in self._toggled)
-        rendered = self._rendered.get(key)
+        rendered = self._rendered.get(key) or self._rendered.get((DRAFT, key[1]))  # A reply was its draft just now.
         if rendered and (rendered.entry, rendered.width, rendered.is_expanded) == (entry, width, is_expanded):
             return rendered
         return _Rendered(entry, width, is_expanded, lines_of(entry, width, is_expanded))

@@ -1,6 +1,5 @@
 """The selected agent, live, beside the list: its task, its queue and its last messages."""
 
-import asyncio
 import contextlib
 
 from rich.text import Text
@@ -53,7 +52,7 @@ class Preview(Vertical):
                         self._transcript.clear()
                     self._show(view)
                     known = view.events[-1].id if view.events else known
-                    await asyncio.sleep(_FRAME_SECONDS)
+                    await changes.rest(_FRAME_SECONDS)
                     await changes.next()
         self._transcript.clear()
         self._show(None)

@@ -20,7 +20,7 @@ SIGNS = [
     (UNREAD, "unread: you have not seen its outcome"),
     (PINNED, "pinned to the top"),
     (MARKED, "marked"),
-    ("↓", "the row speaks for a descendant that needs you"),
+    ("↓", "an agent below this one needs you"),
 ]
 _SHORTEST_SUMMARY, _SHORTEST_NEED, _LONGEST_SUMMARY = 20, 45, 60
 _NAME_SLACK = 12

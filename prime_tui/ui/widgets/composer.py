@@ -156,7 +156,7 @@ class Composer(VerticalGroup):
         await queue.hold_for_edit(False)
         if not is_saved:
             self.restore_text(text or "")
-            raise PrimeError("That was delivered before you began. Your new text is in the prompt.")
+            raise PrimeError("That message was delivered before your edit. Your new text is in the prompt.")
         if interrupts and body:
             await self.session.interrupt_and_send()
 

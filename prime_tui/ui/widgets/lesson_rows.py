@@ -27,7 +27,7 @@ class Sign:
 STAKES: dict[Stake, Sign] = {
     "serious": Sign("‼", ERROR, "held: it has a secret, goes against your words, or is unsafe"),
     "doubtful": Sign("!", WARNING, "held: the guard has a doubt"),
-    "wide": Sign("◆", ACCENT, "held: the guard found nothing, but it reaches far or has code"),
+    "wide": Sign("◆", ACCENT, "held: the guard found nothing, but it has a wide scope or code"),
     "in_use": Sign("·", MUTED, "held: the guard found nothing, and its own agents use it already"),
 }
 STATES: dict[State, Sign] = {
