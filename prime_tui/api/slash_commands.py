@@ -258,7 +258,9 @@ _ROWS = [
     SlashCommand("/rewind", "go back to a prompt; it can restore files and variables", "rewind"),
     SlashCommand("/schedules", "list and edit every heartbeat and schedule", "schedules"),
     SlashCommand("/skills", "list the skills, and their problems", "skills"),
-    SlashCommand("/stop", "end this run, its jobs, and the agents below it", lambda _: commands.Stop(), in_editors=True),
+    SlashCommand(
+        "/stop", "end this run, its jobs, and the agents below it", lambda _: commands.Stop(), in_editors=True
+    ),
     SlashCommand("/theme [NAME]", "change the colours", "theme"),
     SlashCommand("/thinking [LEVEL]", "change how hard the model thinks", _thinking, THINKING_LEVELS, in_editors=True),
     SlashCommand("/tree", "browse every branch, and go on from any point", "tree"),

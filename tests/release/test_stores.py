@@ -1,4 +1,4 @@
-"""What each release stored opens whole, and goes on. write_store.py says what is in a store."""
+"""What each release stored opens whole, and goes on. scenes.py says what is in a store."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ import pytest
 
 from prime_tui.api import Body, CellResult, Client, Home, SessionGone, SideAnswer, UserMessage
 from prime_tui.api.backup import restore_backup
-from prime_tui.core.commands import MoveTo
+from prime_tui.core.commands import FeatureCommand, MoveTo
 from prime_tui.interop.importing import import_file
 from prime_tui.store import Store
 from prime_tui.store.inbox import Payload
@@ -19,8 +19,11 @@ from tests.release.stored import NEUTRAL, STORES, connect, tables
 from tests.support import bodies, cell
 from tests.support.agents import cast
 
+RELEASES = sorted(STORES.iterdir())
+since_0_2 = pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
 
-@pytest.fixture(params=sorted(STORES.iterdir()), ids=lambda path: path.name)
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
 def release(request):
     return request.param
 
@@ -51,7 +54,7 @@ async def test_the_store_of_this_version_has_every_kind_of_row(release, tmp_path
     async with Store.open(tmp_path / "new") as store:
         with connect(store.path) as db:
             names = tables(db)
-    advice = "Raise the version or, if this one is not released yet, extend write_store.py and write its store again."
+    advice = "Raise the version or, if this one is not released yet, extend scenes.py and write its store again."
     assert [name for name in names if not rows(release, f"select 1 from {name}")] == [], advice
     for table, union in (("events", Body), ("inbox", Payload)):
         found = {json.loads(body)["type"] for (body,) in rows(release, f"select body from {table}")}
@@ -186,6 +189,27 @@ async def test_every_waiting_command_is_carried_out(client, model, tmp_path):
     await client._store.until_gone(doomed.id)
     with pytest.raises(SessionGone):
         await client.resume("doomed")
+
+
+@since_0_2
+async def test_an_open_question_is_answered_and_an_extension_runs(client, model):
+    session = await client.resume("asked")
+    view = await session.view()
+    assert (view.checklist.done, view.status_items, view.question[1].text) == ((1,), "open", "How many?")
+    model.will(lambda seen: "Twelve it is." if "a dozen" in seen.said else "Nobody said.")
+    await session.questions.answer("a dozen")
+    assert (await session.result()).text == "Twelve it is."
+    assert await session.run_command(FeatureCommand("stock")) == "Six cups."
+
+
+@since_0_2
+async def test_reviews_merges_and_studies_stand_where_they_stood(client, tmp_path):
+    milk, parent = await client.resume("milk"), await client.resume("reviewed")
+    assert [each.text for each in (await client.reviews.of_agent(milk)).comments] == ["Say which milk."]
+    assert "milk" not in {each.agent.name for each in (await client.inbox.read()).entries}
+    assert ((await parent.info()).is_pinned, await client.agents.order()) == (True, "name")
+    assert (await (await client.resume("jam")).info()).work.state == "merged"
+    assert (await client.studies(tmp_path / "shop").unfinished()).source == "history"
 
 
 async def test_a_reply_that_was_cut_off_is_asked_for_again(client, model):

@@ -28,7 +28,9 @@ SUBCOMMANDS = {
     "delete": Subcommand("sessions.delete", "delete a session and its descendants"),
     "prune": Subcommand("sessions.prune", "delete sessions that have not been used for some time"),
     "serve": Subcommand("maintenance.serve", "run interrupted work with no screen, for a service manager"),
-    "shutdown": Subcommand("maintenance.shutdown", "end every prime-tui process, leaving unfinished runs to resume later"),
+    "shutdown": Subcommand(
+        "maintenance.shutdown", "end every prime-tui process, leaving unfinished runs to resume later"
+    ),
     "doctor": Subcommand("maintenance.doctor", "check the config, models, kernel, store and machine"),
     "backup": Subcommand("maintenance.backup", "write the store and its files to one archive"),
     "restore": Subcommand("maintenance.restore", "unpack a backup into a home with no store"),

@@ -22,7 +22,7 @@ async def serve(home: Home, _: argparse.Namespace) -> int:
 
 async def shutdown(home: Home, _: argparse.Namespace) -> int:
     count = await end_all_processes(home)
-    ended = f"Ended {plural(count, 'process', 'processes')}. Unfinished runs resume when you open their session or send to it."
+    ended = f"Ended {plural(count, 'process', 'processes')}. Unfinished runs resume when you open them."
     say(ended if count else "Nothing was running.")
     return 0
 

@@ -154,7 +154,9 @@ def warn_if_nearly_spent(db: Tables, session: SessionInfo, config: Config) -> No
 
 def _refuse(db: Tables, session: SessionInfo, account: _Account, quote: Quote) -> Pause:
     name = account.name[0].upper() + account.name[1:]
-    problem = f"{name} is too small to go on: {account} used, and the next request needs about {quote.input_tokens:,} tokens."
+    problem = (
+        f"{name} is too small to go on: {account} used, and the next request needs about {quote.input_tokens:,} tokens."
+    )
     if account.is_share:
         raise LimitReached(problem, account.limit_name)
     if account.is_daily:

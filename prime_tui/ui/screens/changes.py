@@ -341,7 +341,9 @@ class ChangesScreen(ListScreen):
             ("commit", ("C", "commit") if review.has_uncommitted_merge else None),
             (
                 "take",
-                ("space", "take" if is_left else "leave out") if file and not (in_diff and self._shows_recent) else None,
+                ("space", "take" if is_left else "leave out")
+                if file and not (in_diff and self._shows_recent)
+                else None,
             ),
             ("step", ("n p", "match" if self.diff.sought else "hunk") if file else None),
             ("merge", ("m", "merge") if review.whole.files else None),

@@ -56,7 +56,9 @@ class RefinementActions:
         batch = await self._harness.plan_batch(everywhere=self._ui.project.lists_all, text=search)
         if not batch.ready:
             reasons = listed(list(dict.fromkeys(why for _, why in batch.left)))
-            raise UsageError(f"These lessons must be approved one at a time: {reasons}." if reasons else "Nothing is held.")
+            raise UsageError(
+                f"These lessons must be approved one at a time: {reasons}." if reasons else "Nothing is held."
+            )
         if not await confirm_batch(self._ui, batch):
             return False
         return self._decided("Approved", await self._harness.approve(*(each.version.exact_id for each in batch.ready)))
@@ -141,7 +143,9 @@ class RefinementActions:
         from prime_tui.evals.trial import run_trial
 
         ui, trials, number = self._ui, self._state.trials, self._rows[0].refinement
-        self._require(len({each.refinement for each in self._rows}) == 1, "are several refinements. Choose one for the trial")
+        self._require(
+            len({each.refinement for each in self._rows}) == 1, "are several refinements. Choose one for the trial"
+        )
         self._require(number not in trials, "is on trial already")
         await self._harness.trial_arms(number)  # It refuses what cannot be tried, before any question is asked.
 

@@ -1,0 +1,2 @@
+def add(pence):
+    return pence * 6 // 5
