@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 # A stalled connection fills the terminal's buffer. With a bounded queue, drawing would then block every agent.
 _writer_thread.MAX_QUEUED_WRITES = 0  # type: ignore[misc]
-linux_driver.XTermParser = PasteParser  # type: ignore[attr-defined,misc]
+linux_driver.XTermParser = PasteParser  # type: ignore[attr-defined]
 ExitReason = Literal["tour"]
 
 

@@ -24,7 +24,7 @@ WAVES, CHILDREN, OUTPUT_TOKENS = 149, 633, 23_000_000
 STEPS_PER_CHILD = 3
 LIVE_KERNELS = 200
 FLAT = {
-    "host_mb": 1.25,
+    "host_mb": 1.05,
     "all_mb": 1.25,
     "files": 1.1,
     "threads": 1.25,
