@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prime_tui.api.harness import ChangeDetail, LessonWithFiles, RefinementDetail, RollbackPlan
+from prime_tui.api.refinement_detail import ChangeDetail, LessonWithFiles, RefinementDetail
+from prime_tui.api.rollback_plan import RollbackPlan
 from prime_tui.core.lesson_triage import addressed_to_user, faults, is_serious
 from prime_tui.core.lessons import LEARNED, Lesson, Refinement, Status, Version
 from prime_tui.harness.guard.secrets import redact as redact

@@ -41,6 +41,13 @@ class Viewer:
         is_trusted, trusts_extensions = db.projects.is_trusted(project), db.projects.trusts_extensions(project)
         return cls(home, checkout, bool(is_trusted), trusts_extensions=bool(trusts_extensions))
 
+    @classmethod
+    def of_version(cls, db: Tables, home: Home, version: Version) -> "Viewer":
+        """The one that it was written for."""
+        if version.session_id and db.sessions.some([version.session_id]):
+            return cls.of_session(db, home, version.session_id)
+        return cls.of_project(db, home, version.project)
+
     @property
     def project(self) -> str:
         return repository_of(self.checkout)

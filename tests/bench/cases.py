@@ -308,11 +308,11 @@ def live_rows(world, runs):
     """Of 2,000 children, half have failed, and half are writing a reply or waiting for their turn to."""
     inbox = Figure("Key echo, p95, in an Inbox of 1,000 rows", "ms", 50)
     agents = Figure("Key echo, p95, in an Agents View with 1,000 agents running", "ms", 50)
-    spawn = "for n in range(2000): await rlm('Fail.' if n < 1000 else 'Write.', name=f'kid{n}')\nopen('all', 'w')"
+    spawn = "await asyncio.gather(*(rlm(task) for task in ['Fail.'] * 1000 + ['Write.'] * 1000))\nopen('all', 'w')"
 
     def reply(seen):
         if name_of(seen) == "root":
-            return cell(f"{spawn}\nimport time; time.sleep(500)")
+            return cell(f"import asyncio\n{spawn}\nawait asyncio.sleep(500)")
         return Fail(400, "It is refused.") if "Fail." in seen.said else Say("word " * 5000, pace=0.02)
 
     world.model.otherwise = reply

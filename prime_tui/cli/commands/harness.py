@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from prime_tui.api import Client, Conflict, Overtaken, lesson_text
-from prime_tui.api.harness import Harness, RefinementDetail
+from prime_tui.api.harness import Harness
+from prime_tui.api.refinement_detail import RefinementDetail
 from prime_tui.cli.json_records import change_record, lesson_record, refinement_record
 from prime_tui.cli.output import is_attended, print_json, print_table, say, says_yes
 from prime_tui.core.lesson_triage import Waiting

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from prime_tui.api import lesson_text
-from prime_tui.api.harness import ChangeDetail, RefinementDetail
 from prime_tui.api.lesson_evidence import Happening
 from prime_tui.api.lesson_list import LessonRow
 from prime_tui.api.lesson_text import Section, redact
+from prime_tui.api.refinement_detail import ChangeDetail, RefinementDetail
 from prime_tui.core.lessons import Trial
 from prime_tui.support.text import listed, printable
 from prime_tui.ui.style import ERROR, MUTED, SUCCESS, WARNING, literal
