@@ -92,7 +92,9 @@ class ProviderError(PrimeError):
         """Its whole answer, in small letters."""
 
 
-def from_response(endpoint: Endpoint, status: int, body: object, headers: Mapping[str, str]) -> ProviderError:
+def from_response(
+    endpoint: Endpoint, status: int, body: object, headers: Mapping[str, str], proxy: str | None = None
+) -> ProviderError:
     """`status` is 200 for an error that arrives inside a stream."""
     evidence = str(_without_echoes(body))[:20_000].lower()
     kind = _kind(status, evidence)
@@ -111,6 +113,8 @@ def from_response(endpoint: Endpoint, status: int, body: object, headers: Mappin
         message = f"{endpoint.name} refused this under its usage policy: {said}. /rewind to before it, or reword it."
     else:
         message = f"{endpoint.name} error{code}: {said}."
+    if proxy and not isinstance(body, dict | list):  # Providers answer in JSON, so this may be the proxy's own answer.
+        message += f" The request went through the proxy {proxy}."
     if kind == "invalid":
         message += " Try another /model, or `prime-tui doctor --live` for a report."
     window = _WINDOW.search(evidence) if kind == "overflow" else None

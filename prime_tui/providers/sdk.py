@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import httpx2
+from socksio import SOCKSError  # The HTTP client lets it through, when what answers is no SOCKS proxy.
 
 from prime_tui.core.config import VARIABLE
 from prime_tui.providers import errors
@@ -19,7 +20,7 @@ from prime_tui.support.proxies import is_loopback, proxy_for, without_password
 from prime_tui.support.text import one_line
 from prime_tui.support.toml_files import merged
 
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.PoolTimeout)
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.PoolTimeout, SOCKSError)
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 
 
@@ -71,8 +72,11 @@ class SdkAdapter:
         try:
             yield
         except sdk.APIStatusError as error:
-            raise errors.from_response(endpoint, error.status_code, error.body, error.response.headers) from error
-        except (sdk.APIConnectionError, httpx2.RequestError) as error:
+            proxy = self._proxy and without_password(self._proxy)
+            raise errors.from_response(
+                endpoint, error.status_code, error.body, error.response.headers, proxy
+            ) from error
+        except (sdk.APIConnectionError, httpx2.RequestError, SOCKSError) as error:
             causes = list(_causes(error))
             route = f" through the proxy {without_password(self._proxy)}" if self._proxy else ""
             was_sent = not any(isinstance(each, _NEVER_SENT) for each in causes)

@@ -13,6 +13,8 @@ from prime_tui.core.config import load_config
 from prime_tui.core.credentials import Credentials, save_key
 from prime_tui.providers.catalog import find_endpoint
 from prime_tui.providers.types import Endpoint
+from prime_tui.runtime.web import download
+from prime_tui.runtime.web.errors import WebError
 from prime_tui.support.errors import UsageError
 from prime_tui.support.paths import Home
 from prime_tui.support.proxies import proxy_for
@@ -156,6 +158,42 @@ async def test_a_dead_proxy_is_named_and_a_local_model_avoids_it(session, model,
         assert (await ask(session)).text == "ok"
         configure({"providers.chat.base_url": "http://model.invalid/v1"})
         assert f"through the proxy http://{address} (" in (await ask(session)).text
+
+
+@pytest.fixture
+def failing_proxy():
+    """Answers anything with HTTP's 502."""
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(65536)
+            self.request.sendall(b"HTTP/1.1 502 Bad Gateway\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+            while self.request.recv(65536):
+                pass
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as proxy:
+        proxy.daemon_threads, proxy.block_on_close = True, False
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"127.0.0.1:{proxy.server_address[1]}"
+        proxy.shutdown()
+
+
+@pytest.mark.parametrize("provider", ["chat", "anth"])
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+async def test_a_proxy_that_answers_badly_is_named(
+    client, project, ask, configure, monkeypatch, failing_proxy, provider, scheme
+):
+    monkeypatch.setenv("http_proxy", f"{scheme}://me:secret@{failing_proxy}")
+    monkeypatch.setenv("no_proxy", "")
+    configure({f"providers.{provider}.base_url": "http://model.invalid/v1"})
+    result = await ask(await client.create(project, Options(model=f"{provider}/main")))
+    assert f"through the proxy {scheme}://{failing_proxy}" in result.text
+
+
+async def test_a_fetch_says_when_its_proxy_is_not_a_socks_one(failing_proxy):
+    with pytest.raises(WebError, match="does not speak SOCKS 5"):
+        async with download.get("http://page.invalid/", {}, {"ALL_PROXY": f"socks5://{failing_proxy}"}):
+            pass
 
 
 def test_a_saved_key_does_not_follow_a_variable_to_a_gateway(home, monkeypatch):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from http.cookiejar import CookieJar
 
 import httpx2
+from socksio import SOCKSError
 
 from prime_tui.providers.tls import tls_context
 from prime_tui.runtime.web.errors import WebError
@@ -47,6 +48,8 @@ async def get(
                 address = response.next_request.url
     except (httpx2.InvalidURL, UnicodeError) as error:
         raise WebError(f"That is not a valid address: {one_line(str(error))}") from None
+    except SOCKSError:
+        raise WebError(f"The request to {shown(address)} failed: its proxy does not speak SOCKS 5.") from None
     except httpx2.HTTPError as error:
         raise WebError(f"The request to {shown(address)} failed: {_reason(error)}.") from None
     raise WebError(f"{shown(httpx2.URL(url))} redirects more than {MAX_REDIRECTS} times.")
