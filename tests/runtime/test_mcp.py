@@ -154,6 +154,8 @@ async def test_a_server_that_does_not_start_says_why(configure, run):
 @pytest.mark.parametrize("era", ["modern", "legacy"])
 async def test_over_http(configure, run, monkeypatch, project, era):
     monkeypatch.setenv("LAB_TOKEN", "sesame")
+    monkeypatch.setenv("all_proxy", "socks://127.0.0.1:0")  # A server on this machine is reached without it.
+    monkeypatch.setenv("no_proxy", "fd00::/8,[::1]")
     processes = []
     with socket.create_server(("127.0.0.1", 0)) as listener:
 

@@ -19,6 +19,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp.types import METHOD_NOT_FOUND
 
 from prime_tui import repl
+from prime_tui.providers.tls import tls_context
 from prime_tui.repl.mcp_tools import identifier
 from prime_tui.runtime.mcp import oauth
 from prime_tui.runtime.mcp.errors import McpError, SessionExpired
@@ -27,6 +28,7 @@ from prime_tui.runtime.mcp.results import MAX_ERROR_CHARACTERS, MAX_RESULT_BYTES
 from prime_tui.runtime.mcp.server_list import Launch
 from prime_tui.runtime.mcp.stderr_tail import StderrTail
 from prime_tui.support.errors import PrimeError, UsageError, suggest
+from prime_tui.support.proxies import is_loopback, proxy_for
 from prime_tui.support.text import one_line
 
 _MAX_PAGES = 1000
@@ -216,8 +218,11 @@ class Connection:
         config = self.launch.config
         if config.url:
             has_token = any(name.lower() == "authorization" for name in config.headers)
-            http = await asyncio.to_thread(  # It loads the certificates.
+            http = await asyncio.to_thread(  # It imports its transport.
                 httpx2.AsyncClient,
+                verify=await asyncio.to_thread(tls_context),
+                proxy=None if is_loopback(config.url) else proxy_for(config.url),
+                trust_env=False,
                 headers=config.headers,
                 auth=None if has_token else await oauth.saved_login(self._logins, config.url),
                 timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None),
