@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import shutil
 import time
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from prime_tui.runtime.base.services import Services, cancel_and_wait
 from prime_tui.runtime.ownership.owner import Owner
 from prime_tui.runtime.workspace.checkpoint_cleanup import remove_unused_checkpoints
 from prime_tui.runtime.workspace.file_changes import FileChanges
-from prime_tui.store import StoreError, recovery, shrinking
+from prime_tui.store import Store, StoreError, Tables, recovery, shrinking
 from prime_tui.store.disk_reserve import RESERVE_BYTES, is_short_of_room, keep_reserve, release_reserve
 from prime_tui.store.locks import TreeLocks
 from prime_tui.store.sessions import SessionInfo
@@ -23,6 +24,8 @@ from prime_tui.support.paths import Home
 from prime_tui.support.text import size
 
 _DELETIONS_KEPT_SECONDS = 86_400
+_MOST_UNINDEXED_BYTES = RESERVE_BYTES // 8
+"""On a full disk. Taking events out of the search index first makes it larger, and the log needs several times that."""
 _SHRINKING = ("store.db*", "sessions", "worktrees", "checkpoints", "changes", "kept")
 """Files move from worktrees to `kept`, and those have not come back."""
 
@@ -40,6 +43,7 @@ class Pruning:
     freed_bytes: int = 0
     """Both are right even after a failure."""
     _remarks: set[str] = field(default_factory=set)
+    _deleted_bytes: int = 0
 
     async def run(self) -> None:
         before = await asyncio.to_thread(self._used)
@@ -66,6 +70,8 @@ class Pruning:
         while True:
             try:
                 async with Owner.open(self.home, runs_agents=False) as owner:
+                    await owner.services.store.leave_freed_pages_unwritten()
+                    await self._spare_the_index(owner.services.store, lambda db: db.orphan_events.size())
                     await self._delete_sessions(Client(owner))
                     return await self._remove_leftovers(owner.services)
             except StoreError as error:
@@ -100,12 +106,20 @@ class Pruning:
                 self._remark(f"Kept {root.name}: {'; '.join(reasons)}.")
                 continue
             if not self.is_dry_run:
+                await self._spare_the_index(client.store, functools.partial(_size_of_tree, root=root))
                 session.run_here()
                 await delete_or_fail(client, session)
                 for sentence in await session.tree.kept_work():
                     self._remark(sentence)
             self.on_deleted(root)
             self.deleted += 1
+
+    async def _spare_the_index(self, store: Store, size_to_delete: Callable[[Tables], int]) -> None:
+        """Empty it before the room runs out. Once the log has filled the disk, the store cannot grow to take it in."""
+        if is_short_of_room(self.home.data_dir) and (more := await store.read(size_to_delete)):
+            self._deleted_bytes += more
+            if self._deleted_bytes > _MOST_UNINDEXED_BYTES:
+                await store.write(lambda db: db.search.empty())
 
     async def _remove_leftovers(self, services: Services) -> None:
         """Files go first, because that takes no room."""
@@ -127,6 +141,10 @@ class Pruning:
 
     def _used(self) -> int:
         return bytes_in(*(path for pattern in _SHRINKING for path in self.home.data_dir.glob(pattern)))
+
+
+def _size_of_tree(db: Tables, root: SessionInfo) -> int:
+    return sum(db.orphan_events.size_of(each.id) for each in db.sessions.subtree(root))
 
 
 async def delete_or_fail(client: Client, session: Session) -> None:

@@ -109,6 +109,10 @@ class Store:
             await self._writer.call(reuse_log)
             await asyncio.sleep(pacer.pause())
 
+    async def leave_freed_pages_unwritten(self) -> None:
+        """For a caller that will give them back. Some builds of SQLite write zeros over each, by way of the log."""
+        await self._writer.call(lambda connection: connection.execute("pragma secure_delete = fast").fetchall())
+
     async def remove_orphan_events(self) -> None:
         """Those of deleted sessions, and of imports that were cut short."""
         await self.write_in_steps(lambda db, budget: db.orphan_events.remove_some(budget))

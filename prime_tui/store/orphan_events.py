@@ -41,6 +41,16 @@ class OrphanEvents(Table):
         query = "select 1 from loose_events join events using (session_id) where importer is null limit 1"
         return self._db.execute(query).fetchone() is not None
 
+    def size(self) -> int:
+        """About how many bytes wait to be removed."""
+        discarded = self._db.execute("select session_id from loose_events where importer is null").fetchall()
+        return sum(self.size_of(session_id) for (session_id,) in discarded)
+
+    def size_of(self, session_id: str) -> int:
+        """About how many bytes deleting a session would remove."""
+        query = "select total(length(cast(body as blob))) from events where session_id = ?"
+        return int(self._db.execute(query, (session_id,)).fetchone()[0])
+
     def remove_some(self, budget: int) -> bool:
         """Remove about `budget` bytes of those that no living import has claimed. True if there may be more."""
         for (importer,) in self._db.execute("select distinct importer from loose_events").fetchall():

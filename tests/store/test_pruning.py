@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import os
+import random
 import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -14,7 +16,7 @@ from prime_tui.api import Client
 from prime_tui.api.disk import bytes_in
 from prime_tui.api.doctor import examine
 from prime_tui.core.config import CheckpointConfig
-from prime_tui.core.events import Notice
+from prime_tui.core.events import Notice, UserMessage
 from prime_tui.interop.importing import import_file
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
 from prime_tui.store import schema
@@ -69,6 +71,18 @@ async def assert_only_the_recent_one_is_left(home):
         assert (len(await client.search("new", 1000)), await client.store.check_integrity()) == (700, [])
 
 
+async def kilobytes_free_after_pruning(home, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    trial = ["unshare", "-rm", "mount", "-t", "tmpfs", "none", disk]
+    if not shutil.which("unshare") or await (await asyncio.create_subprocess_exec(*trial)).wait():
+        pytest.skip("This system does not let a user mount a private tmpfs.")
+    words = ("unshare", "-rm", "sh", "-c", ON_A_FULL_DISK, "sh", home.data_dir, disk, sys.executable)
+    process = await asyncio.create_subprocess_exec(*words, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    out, err = await process.communicate()
+    assert (process.returncode, b"No space left" in err) == (0, True), err.decode()
+    return int(out.split()[-1])
+
+
 @pytest.mark.parametrize("release", ["0.1.0", "now"])
 async def test_the_store_gets_shorter(command, home, tmp_path, release):
     await fill(home, tmp_path, release)
@@ -93,21 +107,33 @@ async def test_an_old_store_gives_room_back_while_another_process_has_it_open(co
 @pytest.mark.parametrize("release", ["0.1.0", "now"])
 @pytest.mark.slow
 async def test_it_works_on_a_full_disk(home, tmp_path, release):
-    (disk := tmp_path / "disk").mkdir()
-    trial = ["unshare", "-rm", "mount", "-t", "tmpfs", "none", disk]
-    if not shutil.which("unshare") or await (await asyncio.create_subprocess_exec(*trial)).wait():
-        pytest.skip("This system does not let a user mount a private tmpfs.")
     await fill(home, tmp_path, release)
     if release == "0.1.0":
         # It has no reserve, so the room to upgrade it must come from the session's own files.
         (folder := home.session_dir(agent("old", 0).header.id)).mkdir(parents=True)
         (folder / "kernel.log").write_bytes(bytes(1_000_000))
-    words = ("unshare", "-rm", "sh", "-c", ON_A_FULL_DISK, "sh", home.data_dir, disk, sys.executable)
-    process = await asyncio.create_subprocess_exec(*words, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    out, err = await process.communicate()
-    assert (process.returncode, b"No space left" in err) == (0, True), err.decode()
-    assert int(out.split()[-1]) > 3500
+    assert await kilobytes_free_after_pruning(home, tmp_path) > 3500
     await assert_only_the_recent_one_is_left(home)
+
+
+@pytest.mark.parametrize(("events", "is_deleted_before"), [(4, False), (6, False), (4, True)])
+@pytest.mark.slow
+async def test_it_works_on_a_full_disk_when_the_search_index_is_most_of_the_store(
+    home, tmp_path, events, is_deleted_before
+):
+    """As with logs full of hashes, no word occurs twice."""
+    async with Client.open(home) as client:
+        for name in ("o0", "o1"):
+            old, chance = agent(name, events, words=1), random.Random(name)
+            texts = (" ".join(chance.randbytes(4).hex() for _ in range(30_000)) for _ in old.events)
+            old.events[:] = [
+                replace(each, body=UserMessage(text)) for each, text in zip(old.events, texts, strict=True)
+            ]
+            await import_file(client, write_export(tmp_path / name, old))
+            if is_deleted_before:
+                await (await client.resume(name)).tree.delete()
+    await kilobytes_free_after_pruning(home, tmp_path)
+    assert room_taken(home) < 1_000_000
 
 
 async def test_what_belongs_to_no_session_goes_and_the_users_files_stay(command, client, home, project, tmp_path):
