@@ -37,6 +37,12 @@ def from_table(home, provider, model_id):
     return ModelSpec("", model_id, endpoint, *known, dearer_above=tabled.dearer_above)
 
 
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+def test_a_default_model_has_a_price_so_that_a_dollar_budget_works(home, provider):
+    model_id = load_config(home).default_models()[provider].partition("/")[2]
+    assert prices.cost(from_table(home, provider, model_id), Usage(1000, 100)) > 0
+
+
 async def test_the_cap_follows_the_effort_and_the_model_and_rises_after_a_cut(claude, model, ask):
     model.models["main"] = {"max_tokens": 100_000}
     model.will(Say("So", stop="length"))
