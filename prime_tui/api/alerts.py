@@ -36,7 +36,9 @@ async def follow_alerts(store: Store) -> AsyncIterator[list[Alert]]:
                     told_of_end[session.id] = ended
                 elif is_new and _has_finished(db, session):
                     told_of_end[session.id] = ended
-                    alerts += [] if session.paused else [Alert(session, needs_user=False)]
+                    # A failure that only the parent was told of is in the Inbox too.
+                    has_failed = session.outcome not in ("done", "interrupted")
+                    alerts += [] if session.paused else [Alert(session, needs_user=has_failed)]
                 told_of_need[session.id] = needs
             return alerts
 

@@ -17,7 +17,7 @@ from prime_tui.cli.commands.shell_completion import complete
         ("--sa", "--sandbox"),
         ("go --thinking m", "minimal medium max"),
         ("harness rollback --r", "--reason"),
-        ("export x --format ", "jsonl md html"),
+        ("export x --format ", "jsonl md html atif"),
         ("export --format md ", "first"),
         ("-r f", "first"),
         ("send first ", ""),

@@ -163,7 +163,7 @@ async def test_a_backup_of_a_live_store_restores_with_its_kernel_state(client, s
         restore_backup(home, archive)
     elsewhere = Home(home.config_dir, tmp_path / "restored", home.cache_dir)
     (tmp_path / "torn").write_bytes(archive.read_bytes()[:-200])
-    with pytest.raises(UsageError, match="not a whole backup"):
+    with pytest.raises(UsageError, match="not a complete backup"):
         restore_backup(elsewhere, tmp_path / "torn")
     restore_backup(elsewhere, archive)
     assert list(elsewhere.data_dir.glob("sessions/*/output-*.txt"))

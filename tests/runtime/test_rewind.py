@@ -158,7 +158,7 @@ async def test_an_interrupt_calls_off_a_move_that_waits_for_its_summary(run, ses
     moving = asyncio.create_task(session.past.move(MoveTo(await prompt_id(session, 0), summarises=True)))
     await until(gate.reached.is_set)
     await session.interrupt()
-    with pytest.raises(PrimeError, match="called off"):
+    with pytest.raises(PrimeError, match="was cancelled"):
         await moving
 
 

@@ -111,7 +111,7 @@ async def test_search_folding_the_editor_and_comments_that_survive(
     await user.sees("5 files", "generated +300", "binary", "D gone.txt", "+ needle")
     assert any("− line 15" in each and "+ needle" in each for each in user.screen.split("\n"))
     await user.press("n", "e", "o")
-    await user.sees("No edit recorded this")
+    await user.sees("No recorded edit made this change")
     assert opened == [["+16", str(project / "a.txt")]]
     await user.press("escape", "c")
     await user.type("why?", "enter", "n")

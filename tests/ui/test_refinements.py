@@ -137,7 +137,7 @@ async def test_a_required_trial_is_run_from_the_screen_and_then_allows_approval(
     await user.press("a")
     await user.sees("require_trial asks")
     await user.press("c")
-    await user.sees("needs a look of its own: needs a trial")
+    await user.sees("approved one at a time: needs a trial")
     await user.press("t")
     await user.sees("Try r1 on")
     await user.type(str(project / "tasks.jsonl"), "enter")

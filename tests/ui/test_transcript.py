@@ -63,7 +63,7 @@ def test_a_reply_on_one_huge_line_is_drawn_in_short_pieces_and_only_in_part():
     *prose, rest = entries_of([], [], Draft(text=reply)).values()
     assert max(len(each.markdown) for each in prose) <= 4000
     assert "".join(each.markdown for each in prose) + rest.detail == reply
-    assert rest.text.startswith("4,800,000 more characters")
+    assert rest.text.startswith("4,900,000 more characters")
 
 
 async def test_the_header_shows_model_context_cache_and_cost(launch, session, model, configure):

@@ -17,7 +17,7 @@ from prime_tui.runtime.base.services import Services, cancel_and_wait
 from prime_tui.runtime.model.client import TreeRequests
 from prime_tui.runtime.ownership.background_process import ensure_background_owner
 from prime_tui.runtime.ownership.notifier import Notifier
-from prime_tui.runtime.ownership.unloading import Loaded, choose_to_unload
+from prime_tui.runtime.ownership.unloading import Loaded, choose_to_unload, return_free_memory
 from prime_tui.runtime.schedules.scheduler import run_scheduler
 from prime_tui.runtime.state import lifecycle, outcomes, pending_work
 from prime_tui.runtime.workspace.file_changes import FileChanges
@@ -223,6 +223,7 @@ class Owner:
             states = [_as_loaded(runner) for runner in runners.values()]
             if measures := time.monotonic() - measured_at >= wait / 2:
                 measured_at = time.monotonic()
+                await asyncio.to_thread(return_free_memory)
             chosen = await asyncio.to_thread(choose_to_unload, states, config, measures)
             for state in states:
                 runner = runners[state.session_id]

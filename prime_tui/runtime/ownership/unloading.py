@@ -34,6 +34,14 @@ def choose_to_unload(agents: Sequence[Loaded], config: KernelConfig, measures_me
     return chosen
 
 
+def return_free_memory() -> None:
+    """glibc keeps the freed pages between live ones, so a process that runs for days would only grow."""
+    import ctypes  # Imported late, so that a launch is quicker.
+
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 def _private_bytes(pid: int) -> int:
     """Forked kernels share most of their pages, which unloading one would not free."""
     with contextlib.suppress(psutil.Error):

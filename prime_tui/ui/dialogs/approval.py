@@ -16,7 +16,8 @@ async def decide_on_cell(ui: UiContext, session: Session) -> None:
         raise UsageError(f"{view.info.name} has no cell waiting for approval.")
     event_id, asked = view.approval
     choices = {"y": "allow", "A": "allow all from now on", "n": "deny"}
-    chosen = await ChoiceDialog(ui, f"{view.info.name} wants to run this", choices, *cell_to_approve(asked)).ask()
+    title = f"{view.info.name} wants to run this"
+    chosen = await ChoiceDialog(ui, title, choices, *cell_to_approve(asked), escape="later").ask()
     if chosen in ("y", "A"):
         await session.command(Approve("allow" if chosen == "y" else "allow_all", asked=event_id))
     elif chosen and (reason := await InputDialog(ui, "Deny the cell", verb="deny", placeholder=_WHY).ask()) is not None:

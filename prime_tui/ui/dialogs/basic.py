@@ -278,9 +278,15 @@ class ChoiceDialog(_ScrollingDialog[str]):
     """With a key for each way to go on. Answers with the key."""
 
     def __init__(
-        self, ui: UiContext, title: str, choices: Mapping[str, str], *parts: RenderableType, typed_at: float = 0
+        self,
+        ui: UiContext,
+        title: str,
+        choices: Mapping[str, str],
+        *parts: RenderableType,
+        typed_at: float = 0,
+        escape: str = "cancel",
     ) -> None:
-        super().__init__(ui, title, parts, list(choices.items()), "cancel")
+        super().__init__(ui, title, parts, list(choices.items()), escape)
         self._choices = choices
         self._typed_at = typed_at
 

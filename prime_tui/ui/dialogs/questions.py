@@ -116,7 +116,9 @@ async def settle_question(ui: UiContext, session: Session, name: str, asked_id: 
 
 async def _review_plan(ui: UiContext, session: Session, name: str, asked_id: int, plan: PlanProposed) -> None:
     choices = {"y": "approve", "e": "edit", "n": "send back"}
-    while chosen := await ChoiceDialog(ui, f"{name} proposes this plan", choices, Markdown(plan.text)).ask():
+    while chosen := await ChoiceDialog(
+        ui, f"{name} proposes this plan", choices, Markdown(plan.text), escape="later"
+    ).ask():
         if chosen == "y":
             return await session.questions.approve_plan(asked=asked_id)
         if chosen == "e" and (text := await EditDialog(ui, "Edit the plan", plan.text, "approve").ask()):

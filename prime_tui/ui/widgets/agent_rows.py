@@ -44,7 +44,7 @@ def activity_of(row: AgentRow) -> str:
     if info.attention:
         return _outcome(info)
     if row.is_cut_short and not info.paused:
-        return "cut short: open it to resume"
+        return "cut short: open it, and Enter carries on"
     if row.state in ("paused", "stopped"):
         # Stopping a tree reaches children that had finished, and must not hide what they answered.
         has_answered = info.outcome == "done" and info.state != "running" and not info.cut_short

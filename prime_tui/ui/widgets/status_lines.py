@@ -92,7 +92,7 @@ def status(view: View, right: Text, width: int) -> Text:
         elapsed = f"  {duration(now - draft.since)}" if draft and not draft.until and now - draft.since >= 1 else ""
         left = Text.assemble((f"  {spinner()} ", ACCENT), activity, (elapsed, MUTED))
     elif info.cut_short:
-        left = line("! the process that ran this has ended · enter resumes", WARNING)
+        left = line("! the process that ran this has ended · enter carries on", WARNING)
     elif view.moments and not (info.queue_held or info.paused or view.queue):
         left = line(f"  ◆ worth learning from: {summary(view.moments)}", MUTED)
     else:
