@@ -304,37 +304,33 @@ def huge_texts(world, runs):
     return [reply, taken, paste]
 
 
-def live_rows(world, runs):
-    """Of 2,000 children, half have failed, and half are writing a reply or waiting for their turn to."""
+def live_rows(world, _):
+    """1,000 children are writing a reply or waiting for their turn to, and then 1,000 have failed."""
+    agents = Figure("Key echo, p95, in an Agents View of 1,000 running agents", "ms", 50)
     inbox = Figure("Key echo, p95, in an Inbox of 1,000 rows", "ms", 50)
-    agents = Figure("Key echo, p95, in an Agents View with 1,000 agents running", "ms", 50)
-    spawn = "await asyncio.gather(*(rlm(task) for task in ['Fail.'] * 1000 + ['Write.'] * 1000))\nopen('all', 'w')"
-
-    def reply(seen):
-        if name_of(seen) == "root":
-            return cell(f"import asyncio\n{spawn}\nawait asyncio.sleep(500)")
-        return Fail(400, "It is refused.") if "Fail." in seen.said else Say("word " * 5000, pace=0.02)
-
-    world.model.otherwise = reply
-    for number in range(runs):
-        world.use_home(f"rows-{number}")
-        with world.screen("go", "--max-agents", "2001") as screen:
-            deadline = time.monotonic() + 600
-            while not (world.project / "all").exists():
+    spawn = "import asyncio\nkids = await asyncio.gather(*(rlm('work') for _ in range(1000)))\n"
+    fail = "await asyncio.gather(*(each.result() for each in kids), return_exceptions=True)\n"
+    # The keys go to the reply box of the selected row, so all the rows stay listed.
+    for figure, child, wait, opens, box in (
+        (agents, Say("word " * 5000, pace=0.02), "", ("\x1b[B", "Agents"), (" ", "send or steer")),
+        (inbox, Fail(400, "It is refused."), fail, ("\x0e", "Inbox"), ("\r", "Optional")),
+    ):
+        root = cell(f"{spawn}{wait}open('ready', 'w')\nawait asyncio.sleep(500)")
+        world.model.otherwise = lambda seen, root=root, child=child: root if name_of(seen) == "root" else child
+        world.use_home(f"rows-{len(agents.samples)}")
+        with world.screen("go", "--max-agents", "1001") as screen:
+            deadline = time.monotonic() + 300
+            while not (world.project / "ready").exists():
                 assert time.monotonic() < deadline, "The children were never all started."
                 screen.drain(0.5)
-            (world.project / "all").unlink()
+            (world.project / "ready").unlink()
             screen.drain(10)
-            # The keys go to the reply box of the selected row, so all the rows stay listed.
-            for figure, opens, title, box in ((agents, "\x1b[B", "Agents", " "), (inbox, "\x0e", "Needs you", "\r")):
-                screen.type(opens)
-                screen.shows(title)
+            for key, words in (opens, box):
+                screen.type(key)
+                screen.shows(words, seconds=30)
                 screen.drain(1)
-                screen.type(box)
-                figure.samples.append(statistics.quantiles(echo_times(screen, 60), n=20)[-1])
-                screen.type("\x1b")
-                screen.drain(1)
-    return [inbox, agents]
+            figure.samples.append(statistics.quantiles(echo_times(screen, 100), n=20)[-1])
+    return [agents, inbox]
 
 
 def prefix_share(world, _):
