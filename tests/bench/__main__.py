@@ -34,7 +34,7 @@ def draw(figures, path):
 
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "bench"})
     shares = [(100 - e.value) / (100 - e.target) if e.is_floor else e.value / e.target for e in figures]
-    _, axes = pyplot.subplots(figsize=(9, 4.2), layout="constrained")
+    _, axes = pyplot.subplots(figsize=(9, 0.3 * len(figures) + 0.5), layout="constrained")
     colours = ["#4c78a8" if each.is_met else "#e45756" for each in figures]
     axes.bar_label(
         axes.barh(
