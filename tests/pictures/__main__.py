@@ -132,6 +132,9 @@ async def steering_children_and_inbox(user):
     await user.sees("later Write the release notes")
 
     await user.press("ctrl+n")
+    await user.sees("Inbox", "? migrate")
+    while "▸ ? migrate" not in user.screen:  # Entries of one kind are listed as they arrived, which varies.
+        await user.press("down")
     await user.picture("inbox", "6 need you", "1 PostgreSQL", rows=18)
     answers = {
         "? migrate": ["1"],
@@ -141,7 +144,7 @@ async def steering_children_and_inbox(user):
         "! deploy": ["r"],
         "✗ flaky": ["r"],
     }
-    while answers:  # Entries of one kind are listed as they arrived, which varies.
+    while answers:
         selected = next(entry for entry in answers if f"▸ {entry}" in user.screen)
         await user.press(*answers.pop(selected))
         await user.no_longer_sees(selected)
