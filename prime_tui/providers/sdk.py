@@ -16,7 +16,7 @@ from prime_tui.providers.fields import count_in
 from prime_tui.providers.tls import tls_context
 from prime_tui.providers.types import Endpoint, ModelSpec
 from prime_tui.support.errors import UsageError
-from prime_tui.support.proxies import is_loopback, proxy_for, without_password
+from prime_tui.support.proxies import proxy_unless_loopback, without_password
 from prime_tui.support.text import one_line
 from prime_tui.support.toml_files import merged
 
@@ -45,7 +45,7 @@ class SdkAdapter:
     def _options(self, url: str) -> dict[str, Any]:
         """No proxy can reach this machine's loopback, whatever `no_proxy` says."""
         try:
-            self._proxy = None if not url or is_loopback(url) else proxy_for(url)
+            self._proxy = proxy_unless_loopback(url) if url else None
             client = self.sdk.DefaultAsyncHttpxClient(verify=tls_context(), proxy=self._proxy, trust_env=False)
         except (ValueError, httpx2.InvalidURL):
             what = f"The proxy {without_password(self._proxy)}" if self._proxy else f"The address {url}"

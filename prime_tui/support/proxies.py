@@ -20,6 +20,11 @@ def proxy_for(url: str, environment: Mapping[str, str] | None = None) -> str | N
     return f"socks5://{rest}" if scheme.lower() == "socks" else proxy
 
 
+def proxy_unless_loopback(url: str) -> str | None:
+    """For a server that the user has configured. A proxy cannot reach one on this machine."""
+    return None if is_loopback(url) else proxy_for(url)
+
+
 def is_loopback(url: str) -> bool:
     host = urlsplit(url).hostname or ""
     return host == "localhost" or any(_is_within(host, each) for each in ("127.0.0.0/8", "::1", "0.0.0.0"))

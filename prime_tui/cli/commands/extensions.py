@@ -5,6 +5,7 @@ import argparse
 from prime_tui.api import Client, UsageError
 from prime_tui.api.packages import Staged
 from prime_tui.api.slash_commands import COMMANDS
+from prime_tui.cli.commands.listings import print_listing
 from prime_tui.cli.output import is_attended, print_json, say, says_yes
 from prime_tui.support.codec import to_plain
 from prime_tui.support.paths import Home, shorten
@@ -19,10 +20,7 @@ async def list_all(home: Home, arguments: argparse.Namespace) -> int:
         print_json(to_plain(found))
         return 0
     for each in found:
-        state = "" if each.is_in_force else "; not in force"
-        print(one_line(f"{each.heading} ({shorten(each.source)}{state})", 500))
-        for line in filter(None, [each.description, *(f"! {problem}" for problem in each.problems)]):
-            print(f"  {one_line(line, 600)}")
+        print_listing(each.heading, each, line_limit=600)
     if not found:
         say(f"There are none. Put yours in commands/, agents/ or extensions/, under {shorten(home.config_dir)}.")
     return 0

@@ -10,6 +10,7 @@ from pathlib import Path
 from prime_tui.api import Client, Conflict, Overtaken, lesson_text
 from prime_tui.api.harness import Harness
 from prime_tui.api.refinement_detail import RefinementDetail
+from prime_tui.cli.commands.listings import print_listing
 from prime_tui.cli.json_records import change_record, lesson_record, refinement_record
 from prime_tui.cli.output import is_attended, print_json, print_table, say, says_yes
 from prime_tui.core.lesson_triage import Waiting
@@ -43,10 +44,7 @@ async def skills(home: Home, arguments: argparse.Namespace) -> int:
         print_json(to_plain(found))
         return 0
     for skill in found:
-        state = "" if skill.is_in_force else "; not in force"
-        print(one_line(f"{skill.name} ({shorten(skill.source)}{state})", 500))
-        for line in filter(None, [skill.description, *(f"! {each}" for each in skill.problems)]):
-            print(f"  {one_line(line, 300)}")
+        print_listing(skill.name, skill, line_limit=300)
     return 0
 
 

@@ -4,6 +4,8 @@ import argparse
 import time
 
 from prime_tui.api import Client, SessionInfo, automation_text
+from prime_tui.api.extensions import Listing
+from prime_tui.api.types import SkillListing
 from prime_tui.cli.json_records import automation_record, digest_record, session_record
 from prime_tui.cli.output import print_json, print_table, say
 from prime_tui.support.errors import UsageError
@@ -119,3 +121,11 @@ async def search(home: Home, arguments: argparse.Namespace) -> int:
     else:
         say("Nothing matches.")
     return 0
+
+
+def print_listing(heading: str, item: Listing | SkillListing, *, line_limit: int) -> None:
+    """A skill, or one of a person's own files."""
+    state = "" if item.is_in_force else "; not in force"
+    print(one_line(f"{heading} ({shorten(item.source)}{state})", 500))
+    for line in filter(None, [item.description, *(f"! {each}" for each in item.problems)]):
+        print(f"  {one_line(line, line_limit)}")

@@ -46,7 +46,6 @@ class Conversation:
         self.session.use_mcp_servers(servers.usable)
         self.answer: str | None = None
         """Of the last turn, if it ended with one."""
-        self._is_unattended = is_unattended
         self.relay = Relay(client, editor, self.session, info.cwd, self.cancel)
         self.relay.questions.is_unattended = is_unattended
         self._client = client
@@ -150,7 +149,7 @@ class Conversation:
     async def _send(self, session: Session, blocks: Sequence[prompts.Block]) -> type[ev.Body] | None:
         """Returns the event that ends the turn. RunEnded stands for the whole tree settling."""
         self.answer = None
-        if self._is_unattended:
+        if self.relay.questions.is_unattended:
             await self._prompt(session, await prompts.message_of(session, blocks, is_literal=True))
             return ev.RunEnded
         line = prompts.text_of(blocks).strip()

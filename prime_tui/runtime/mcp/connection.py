@@ -28,7 +28,7 @@ from prime_tui.runtime.mcp.results import MAX_ERROR_CHARACTERS, MAX_RESULT_BYTES
 from prime_tui.runtime.mcp.server_list import Launch
 from prime_tui.runtime.mcp.stderr_tail import StderrTail
 from prime_tui.support.errors import PrimeError, UsageError, suggest
-from prime_tui.support.proxies import is_loopback, proxy_for
+from prime_tui.support.proxies import proxy_unless_loopback
 from prime_tui.support.text import one_line
 
 _MAX_PAGES = 1000
@@ -221,7 +221,7 @@ class Connection:
             http = await asyncio.to_thread(  # It imports its transport.
                 httpx2.AsyncClient,
                 verify=await asyncio.to_thread(tls_context),
-                proxy=None if is_loopback(config.url) else proxy_for(config.url),
+                proxy=proxy_unless_loopback(config.url),
                 trust_env=False,
                 headers=config.headers,
                 auth=None if has_token else await oauth.saved_login(self._logins, config.url),

@@ -73,9 +73,8 @@ class Notifier:
         is_new = await self._store.write(mark, durable=False)
         problems = []
         if is_new and news.row:
-            from prime_tui.runtime.extensions.needs_user import (
-                run_needs_user,
-            )  # Imported late: a launch needs no hooks.
+            # Imported late: a launch needs no hooks.
+            from prime_tui.runtime.extensions.needs_user import run_needs_user
 
             problems = await run_needs_user(self._services, news.session.id, news.row, setup)
         if is_new and command and (problem := await _run(command, news, is_sandboxed)):
