@@ -150,6 +150,7 @@ class Composer(VerticalGroup):
             body = await self._rewritten(item, text) if text else None
         except PrimeError:
             self.queue.editing = item
+            self.queue.refresh(layout=True)  # It may have been drawn as not being edited while the text was checked.
             self.restore_text(text or "")
             raise
         is_saved = text is None or await (queue.edit(item.id, body) if body else queue.drop(item.id))
