@@ -1,11 +1,12 @@
 import asyncio
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from prime_tui.api import Options
-from prime_tui.evals import html_report
+from prime_tui.evals import html_report, single_run
 from prime_tui.evals.builtin_suite import find_suite
 from prime_tui.support.errors import UsageError
 from tests.support import Fail, Gate, Say, cell, is_gone, until
@@ -77,12 +78,38 @@ async def test_failures_are_told_apart_and_only_the_infrastructures_are_retried(
     assert (summary.passed, summary.errors, len(model.requests)) == (1, 1, 2)
 
 
-async def test_time_limits(model, write_tasks, evaluate):
-    model.will(Say("Well", gate=Gate()), Fail(429, "slow down", headers={"retry-after": "60"}), "done")
-    path = write_tasks(*sums(2), {"prompt": "Hang.", "check": "tail -f /dev/null"})
-    summary, _ = await evaluate(path, parallel=1, run_seconds=1.5, check_seconds=0.1)
-    assert statuses(summary) == ["failed", "error", "failed"]
-    assert "check took over" in summary.runs[2].reason
+@pytest.mark.parametrize(
+    ("reply", "doing", "status"),
+    [
+        (Say("Well", gate=Gate()), "writing", "failed"),
+        (Fail(429, "slow down", headers={"retry-after": "600"}), "retry", "error"),
+    ],
+)
+async def test_a_run_that_is_out_of_time_has_failed_unless_it_was_waiting_for_the_provider(
+    client, model, write_tasks, evaluate, monkeypatch, reply, doing, status
+):
+    limits = {}
+
+    def timeout(seconds):
+        return limits.setdefault(seconds, asyncio.timeout(None))
+
+    async def is_doing_that():
+        drafts = await client.store.read(lambda db: [db.drafts.get(each.id) for each in db.sessions.active()])
+        return 77 in limits and any(draft and draft.headline.startswith(doing) for draft in drafts)
+
+    monkeypatch.setattr(single_run, "asyncio", SimpleNamespace(timeout=timeout))
+    model.otherwise = reply
+    evaluating = asyncio.create_task(evaluate(write_tasks(*sums(1)), run_seconds=77))
+    await until(is_doing_that)
+    limits[77].reschedule(0)
+    summary, _ = await evaluating
+    assert statuses(summary) == [status]
+
+
+async def test_a_check_has_a_time_limit(model, write_tasks, evaluate):
+    model.will("done")
+    summary, _ = await evaluate(write_tasks({"prompt": "Hang.", "check": "tail -f /dev/null"}), check_seconds=0.1)
+    assert (statuses(summary), "check took over" in summary.runs[0].reason) == (["failed"], True)
 
 
 @pytest.mark.parametrize("failure", [Fail(401, "bad key"), Fail(404, "no such model")])

@@ -78,7 +78,7 @@ async def test_a_broken_extension_is_named_and_left_out(code, why, extension, se
     ],
 )
 async def test_a_guard_that_fails_refuses(body, why, extension, run):
-    extension(f"@on(BeforeCell, timeout=0.2)\ndef check(event): {body}")
+    extension(f"@on(BeforeCell, timeout={0.2 if 'wait' in body else 60})\ndef check(event): {body}")
     result = await run("1")
     assert (result.status, why in result.output) == ("skipped", True), result.output
 

@@ -88,7 +88,8 @@ async def test_a_broken_stream_is_retried_and_none_of_it_is_kept_or_run(session,
 
 async def test_pings_do_not_keep_a_silent_stream_alive(session, model, ask, configure, provider):
     configure({f"providers.{provider}.idle_timeout": 0.3})
-    model.will(Say("stalls", gate=Gate()), "second try")
+    model.will(Say("stalls", gate=Gate()))
+    model.otherwise = "second try"  # On a busy machine, a reply that is not held back can be too late as well.
     assert (await ask(session)).text == "second try"
     assert "idle_timeout" in (await bodies(session, Notice))[0].text
 

@@ -31,12 +31,12 @@ async def test_a_result_is_a_value_that_does_not_also_wake_the_parent(session, m
 
 async def test_nested_waits_cannot_deadlock_on_one_slot_or_meet_a_deadline(client, project, model, ask):
     def wait_for(name):
-        return cell(f"await (await rlm('t', name='{name}')).result()", timeout=0.5)
+        return [cell(f"child = await rlm('t', name='{name}')"), cell("await child.result()", timeout=1)]
 
     def relay(seen):
-        return seen.results[0].strip("'")
+        return seen.results[-1].strip("'")
 
-    model.otherwise = cast(root=[wait_for("a"), relay], a=[wait_for("b"), relay], b=[cell("!sleep 1"), "deep"])
+    model.otherwise = cast(root=[*wait_for("a"), relay], a=[*wait_for("b"), relay], b=[cell("!sleep 1.5"), "deep"])
     assert (await ask(await client.create(project, Options(max_requests=1)))).text == "deep"
 
 

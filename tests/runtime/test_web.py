@@ -114,13 +114,10 @@ async def test_a_page_is_cut_at_the_limit_after_decompression(site, run, configu
 
 async def test_each_failure_says_what_went_wrong(site, run, configure, monkeypatch):
     monkeypatch.setenv("SCRIPTED_KEY", "provider-key-123")
-    configure({"web.timeout": 1})
     site.pages = {
         "/pdf": Served(b"%PDF", "application/pdf"),
         "/loop": redirect("/loop"),
         "/away": redirect("ftp://127.0.0.1/x"),
-        "/drip": Served("a", "text/plain", drip=Gate()),
-        "/slow": Served(PROSE * 50_000),
         "/broken": Served("not gzip", headers={"content-encoding": "gzip"}),
     }
     expected = {
@@ -128,8 +125,6 @@ async def test_each_failure_says_what_went_wrong(site, run, configure, monkeypat
         f"{site.url}/pdf": "application/pdf, not text. Save it with",
         f"{site.url}/loop": "redirects more than 10 times",
         f"{site.url}/away": "http:// or https://",
-        f"{site.url}/drip": "more than 1 s, which is web.timeout",
-        f"{site.url}/slow": "more than 1 s, which is web.timeout",
         f"{site.url}/broken": "failed",
         f"{site.url}/?key=provider-key-123": "one of the user's keys",
         site.url.replace("//", "//me:word@"): "sends no credentials",
@@ -142,6 +137,13 @@ async def test_each_failure_says_what_went_wrong(site, run, configure, monkeypat
         assert words in line
     assert [each.failed for each in result.actions] == [True] * len(expected)
     assert not re.search("provider-key|authorization", str(site.requests))
+
+
+async def test_the_time_limit_covers_both_fetching_and_converting(site, run, configure):
+    configure({"web.timeout": 1})
+    site.pages = {"/drip": Served("a", "text/plain", drip=Gate()), "/slow": Served(PROSE * 50_000)}
+    result = await run(f"{FAILURE}\nfor path in {list(site.pages)}: await failure(web.fetch('{site.url}' + path))")
+    assert result.output.count("more than 1 s, which is web.timeout") == 2
     assert not [each for each in psutil.Process().children() if "web.markdown" in str(each.as_dict(["cmdline"]))]
 
 

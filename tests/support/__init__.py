@@ -30,7 +30,9 @@ async def bodies(session, kind=object):
 
 
 def is_gone(pid):
+    """A process shows as a zombie while its other threads are still ending, and they hold its locks."""
     try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+        process = psutil.Process(int(pid))
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     except psutil.NoSuchProcess:
         return True
