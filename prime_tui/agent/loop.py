@@ -47,6 +47,7 @@ class Agent:
         self._growing = GrowingRequest()
         self._overflows = 0
         self._was_prompt_cut = False
+        self._has_unapproved_cells = False
 
     async def run(self) -> str:
         """Work until nothing is left to reply to, and return the answer. Cancel the task to interrupt it.
@@ -57,7 +58,7 @@ class Agent:
         await self.recover()
         await self._hooks.before_run()
         incomplete = self._overflows = 0
-        has_run_cells = False
+        has_run_cells = await self._resume_unapproved_cells()
         while True:
             await journal.deliver(self._hooks.before_prompt)
             if has_run_cells:
@@ -94,12 +95,22 @@ class Agent:
                 has_run_cells = True
 
     async def recover(self) -> None:
-        """Give a result to the cells that the last owner left open."""
+        """Give a result to the cells that the last owner left open, unless they only waited for approval."""
         await self._journal.refresh()
-        if self._journal.session.awaits_approval:
-            await self._answer_open_calls("skipped", _UNAPPROVED)
-        else:
+        self._has_unapproved_cells |= self._journal.session.awaits_approval
+        if not self._has_unapproved_cells:
             await self._answer_open_calls("lost", LOST_CELL)
+
+    async def _resume_unapproved_cells(self) -> bool:
+        """They never began, so they can still run if nothing that they were written for has changed."""
+        calls, self._has_unapproved_cells = self._journal.unanswered_calls, False
+        if not calls:
+            return False
+        if self._journal.is_steered or await self._kernel.revive() in ("in part", "empty"):
+            await self.answer_open_calls("skipped", _UNAPPROVED)
+            return False
+        await self._run_cells(calls)
+        return True
 
     async def answer_open_calls(self, status: CellStatus, why: str) -> None:
         await self._journal.refresh()

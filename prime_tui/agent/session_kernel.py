@@ -6,7 +6,7 @@ import json
 import logging
 import time
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from prime_tui.agent.hooks import Hooks
 from prime_tui.agent.journal import Journal
@@ -70,20 +70,20 @@ class SessionKernel:
     def is_waiting(self) -> bool:
         return bool(self._cell and self._cell.waits)
 
-    async def revive(self) -> bool:
+    async def revive(self) -> Literal["whole", "in part", "empty"] | None:
         """If the model remembers a kernel that is gone, restore it and say how that went, before any more code."""
         if self._kernel or not (self.snapshots.saved() or self._cells_after(self._last_kernel_note())):
-            return False
+            return None
         self._journal.live.begin("restoring the kernel")
         why = ""
         for key in self.snapshots.saved():
             restored = await self._restore(key)
             if isinstance(restored, Restored):
                 await self._journal.append(self._restored_note(restored))
-                return True
+                return "in part" if restored.missing or self._cells_after(restored.key) else "whole"
             why = f", because its snapshot could not be read ({restored})"
         await self._journal.append(Note("kernel", prompt("kernel_lost", why=why), "the kernel's variables are gone"))
-        return True
+        return "empty"
 
     async def run(self, call_id: str, call: CellCall) -> None:
         """Run a cell and record its result, even if we are cancelled meanwhile."""

@@ -214,7 +214,7 @@ def _of_attention(db: Tables, agent: SessionInfo, row: AttentionRow) -> Entry:
             asked = questions.open_question(db, agent)
             actions = ("answer", "dismiss") if row.kind == "question" else ("answer",)
         case "approval":
-            # Without an owner the cell is gone, and the agent asks again once it goes on.
+            # Without an owner nothing can take an answer. The next one asks again.
             asked, text = attention.awaited_approval(db, agent), text.removeprefix("approve: ")
             actions = ("allow", "deny") if asked else ("retry", "stop")
             text = text if asked else f"Its process ended before you decided on: {text}"

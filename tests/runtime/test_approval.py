@@ -109,22 +109,61 @@ async def test_an_approval_outlasts_a_budget_that_is_spent_and_raised(client, pr
     assert ((await session.result()).outcome, await kinds()) == ("done", [])
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-async def test_a_cell_whose_owner_ended_before_its_approval_is_known_not_to_have_run(
-    home, project, model, command, number
-):
-    model.will(cell("open('one', 'w')"), "done")
+async def left_undecided(home, project, number, approval="all"):
+    """A session whose owner ended while the cell that writes the file `one` waited."""
     async with Client.open(home, runs_agents=False) as client:
-        session = await client.create(project, Options(approval="all"))
+        session = await client.create(project, Options(approval=approval))
         await session.prompt("go")
-        await waiting(session)
+        while "open('one'" not in (asked := await waiting(session))[1].code:
+            await session.command(Approve("allow", asked=asked[0]))
         os.kill(owner := await session.owner_pid(), number)
         await until(lambda: is_gone(owner))
+        return session.id
+
+
+WRITES_ONE = "open('one', 'w').write(word)"
+NEVER_RAN = "Not run: prime-tui stopped before the user had decided"
+
+
+@pytest.mark.parametrize(("number", "earlier"), [(signal.SIGKILL, []), (signal.SIGTERM, ["word = 'kept'"])])
+async def test_a_cell_whose_owner_ended_before_its_approval_is_asked_about_again(home, project, model, number, earlier):
+    code = WRITES_ONE if earlier else f"word = 'kept'; {WRITES_ONE}"
+    model.will(*map(cell, earlier), cell(code), "done")
+    session_id = await left_undecided(home, project, number)
     async with Client.open(home) as client:
         (entry,) = (await client.inbox.read()).entries
-        assert entry.text == "Its process ended before you decided on: open('one', 'w')"
-        session = await client.resume(session.id)
-        await session.carry_on()
+        assert entry.text == f"Its process ended before you decided on: {code}"
+        await client.inbox.retry(entry)
+        session = await client.resume(session_id)
+        await until(lambda: asked_times(session, code, 2))
+        assert not (project / "one").exists()
+        await session.command(Approve("allow"))
         assert (await session.result()).text == "done"
-    assert model.last.results[0].startswith("Not run: prime-tui stopped before the user had decided")
+    assert ((project / "one").read_text(), len(model.requests)) == ("kept", len(earlier) + 2)
+
+
+async def asked_times(session, code, times):
+    return sum(each.code == code for each in await bodies(session, ApprovalAsked)) == times
+
+
+async def test_a_cell_that_was_judged_risky_is_not_judged_again_by_the_next_owner(home, project, model):
+    model.will(cell(WRITES_ONE), '{"risky": true, "why": "it writes"}', '{"risky": false}')
+    session_id = await left_undecided(home, project, signal.SIGKILL, "risky")
+    async with Client.open(home) as client:
+        session = await client.resume(session_id)
+        await session.carry_on()
+        await until(lambda: asked_times(session, WRITES_ONE, 2))
+        assert ((await waiting(session))[1].why, len(model.requests)) == ("it writes", 2)
+
+
+@pytest.mark.parametrize("change", ["a lost variable", "a new prompt"])
+async def test_an_undecided_cell_is_given_back_to_the_model_if_things_have_changed(home, project, model, change):
+    earlier = "word = (each for each in 'abc')" if change == "a lost variable" else "word = 'kept'"
+    model.will(cell(earlier), cell(WRITES_ONE), "done")
+    session_id = await left_undecided(home, project, signal.SIGTERM)
+    async with Client.open(home) as client:
+        session = await client.resume(session_id)
+        await (session.prompt("Do something else.") if change == "a new prompt" else session.carry_on())
+        assert (await session.result()).text == "done"
+    assert any(each.startswith(NEVER_RAN) for each in model.last.results)
     assert not (project / "one").exists()

@@ -43,6 +43,22 @@ async def test_each_reason_in_a_released_store_becomes_a_row(upgraded, kind, tex
     assert await upgraded(needing("finished", text)) == {"finished": {kind: text}}
 
 
+@pytest.mark.parametrize(
+    ("activity", "needs"),
+    [("waiting for your approval", {"finished": {"approval": "approve: x = 6 ⏎ x * 7"}}), ("running a cell", {})],
+)
+async def test_a_cell_that_waited_for_approval_at_shutdown_still_does(upgraded, activity, needs):
+    asked = json.dumps({"type": "approval_asked", "call_id": "1", "code": "x = 6\nx * 7", "why": ""})
+    finished = "from sessions where name = 'finished'"
+    found = await upgraded(
+        ("update sessions set state = 'running' where name = 'finished'",),
+        (f"insert into events (session_id, time, type, body) select id, 0, 'approval_asked', ? {finished}", (asked,)),
+        (f"update branches set leaf_id = last_insert_rowid() where id = (select branch_id {finished})",),
+        (f"replace into drafts select id, ? {finished}", (json.dumps({"activity": activity}),)),
+    )
+    assert found == needs
+
+
 async def test_a_blocked_goal_becomes_a_row(upgraded):
     block = "update goals set status = 'blocked', body = json_set(body, '$.status', 'blocked', '$.why', 'which?')"
     assert await upgraded((block,), needing("gated", "which?")) == {"gated": {"blocked": "which?"}}

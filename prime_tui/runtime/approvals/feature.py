@@ -5,7 +5,7 @@ import json
 
 from prime_tui.agent.prompts import prompt
 from prime_tui.core.commands import Approve
-from prime_tui.core.events import ApprovalAsked, Task, UserMessage
+from prime_tui.core.events import ApprovalAsked, AssistantMessage, Task, UserMessage
 from prime_tui.core.moments import DENIED
 from prime_tui.harness.reply_json import Malformed, object_in
 from prime_tui.runtime.feature import Feature, SessionContext
@@ -25,9 +25,12 @@ class Approvals(Feature):
         self._waiting: tuple[int, asyncio.Future[Approve]] | None = None
 
     async def before_cell(self, call_id: str, code: str) -> str | None:
-        if self._context.journal.approval == "off":
+        journal = self._context.journal
+        if journal.approval == "off":
             return None
-        why = await self._risk_of(code) if self._context.journal.approval == "risky" else ""
+        why = self._why_asked_before(call_id)
+        if why is None:
+            why = await self._risk_of(code) if journal.approval == "risky" else ""
         if why is None:
             return None
         answer = await self._ask(ApprovalAsked(call_id, code, why))
@@ -44,6 +47,15 @@ class Approvals(Feature):
             await self._store.write(lambda db: settings.set_approval(db, self._context.session, "off", notice))
         if not decided.done():
             decided.set_result(answer)
+
+    def _why_asked_before(self, call_id: str) -> str | None:
+        """A cell that the last owner left to the user stays theirs to decide, so it is not judged again."""
+        for event in reversed(self._context.journal.events):
+            if isinstance(event.body, AssistantMessage):
+                break
+            if isinstance(event.body, ApprovalAsked) and event.body.call_id == call_id:
+                return event.body.why
+        return None
 
     async def _ask(self, asked: ApprovalAsked) -> Approve:
         root_id, decided = self._context.session.root_id, asyncio.Future[Approve]()

@@ -28,6 +28,15 @@ select id, case
 from sessions s
 where needs_user not glob '* used. Paused*' and needs_user not glob '*; /budget resume tries sooner.';
 
+-- A clean shutdown cleared the mark on a cell that waited for approval. Its draft still shows that it never began.
+insert or ignore into attention (session_id, kind, text, since)
+select s.id, 'approval', 'approve: ' || substr(replace(json_extract(e.body, '$.code'), char(10), ' ⏎ '), 1, 200), e.time
+from drafts d
+join sessions s on s.id = d.session_id
+join branches b on b.id = s.branch_id
+join events e on e.id = b.leaf_id
+where s.state = 'running' and e.type = 'approval_asked' and json_extract(d.body, '$.activity') = 'waiting for your approval';
+
 -- The column is emptied and not dropped, which SQLite could not do before 3.35.
 drop view unfinished;
 drop index sessions_active;
