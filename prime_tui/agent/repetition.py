@@ -21,7 +21,10 @@ class Cycle:
 
 def last_cycle(events: Sequence[Event], enough: int) -> Cycle:
     """How often the last few replies have run the same quick code to the same output, with no input in between."""
-    steps = list(itertools.islice(_steps_backwards(events), LONGEST_CYCLE * enough))
+    backwards = itertools.islice(_steps_backwards(events), LONGEST_CYCLE * enough)
+    steps = list(itertools.islice(backwards, LONGEST_CYCLE + 1))
+    if steps and steps[0] in steps[1:]:  # Otherwise nothing repeats, and older steps need not be read.
+        steps += backwards
     cycles = []
     for length in range(1, LONGEST_CYCLE + 1):
         end = next((index for index in range(length, len(steps)) if steps[index] != steps[index - length]), len(steps))

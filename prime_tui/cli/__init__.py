@@ -5,15 +5,13 @@ import os
 import sys
 from typing import NoReturn
 
+from prime_tui.support.collector import keep_code_from_the_collector
 from prime_tui.support.import_path import prefer_installed_modules
-
-_COLLECTOR_THRESHOLDS = (50_000, 1, 1)
 
 
 def main() -> NoReturn:
     prefer_installed_modules()
-    # Most of what exists after start-up is code, which the collector would scan again and again as it loads.
-    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
+    keep_code_from_the_collector()
     from prime_tui.cli.dispatch import run
 
     try:

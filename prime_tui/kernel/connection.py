@@ -15,6 +15,7 @@ import zmq
 import zmq.asyncio
 from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.connect import write_connection_file
+from jupyter_client.session import DELIM
 
 from prime_tui.kernel.link import Channel, JupyterMessage
 
@@ -45,8 +46,6 @@ class Connection:
         )
         self._client = AsyncKernelClient(context=_context())
         self._client.load_connection_info(details)
-        # It would keep 65,536 signatures for each kernel, against replays on a socket that only the user can open.
-        self._client.session.digest_history_size = 0
         self._channels = {"iopub": self._client.iopub_channel, "shell": self._client.shell_channel}
         self._control: zmq.Socket[bytes] | None = None
         self._closing: asyncio.TimerHandle | None = None
@@ -90,6 +89,16 @@ class Connection:
                     (self._folder / name).unlink(missing_ok=True)
 
     async def _read(self, name: str, on_message: Callable[[JupyterMessage], None]) -> None:
+        socket: Any = self._channels[name].socket
         while True:
-            on_message(await self._channels[name].get_msg())
+            on_message(self._decoded(await socket.recv_multipart()))
             await asyncio.sleep(0)  # A flood of output must not starve the screen.
+
+    def _decoded(self, frames: list[bytes]) -> JupyterMessage:
+        """`Session.deserialize` would spend most of its time looking for dates in the headers, which we never read."""
+        session = self._client.session
+        signature, *parts = frames[frames.index(DELIM) + 1 :][:5]
+        if not secrets.compare_digest(signature, session.sign(parts)):
+            raise ValueError("A kernel's message has the wrong signature.")
+        header, parent_header, _, content = map(session.unpack, parts)
+        return {"msg_type": header["msg_type"], "parent_header": parent_header, "content": content}

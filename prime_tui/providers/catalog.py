@@ -5,7 +5,7 @@ import contextlib
 import importlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 from prime_tui.core.config import Config, Price
@@ -14,7 +14,6 @@ from prime_tui.core.events import ToolCall
 from prime_tui.providers import prices
 from prime_tui.providers.errors import NO_REASON, ProviderError, how_to_fix_key
 from prime_tui.providers.types import Adapter, Delta, Endpoint, ListedModel, ModelSpec, Reply, Request, images_in
-from prime_tui.support.codec import to_json
 from prime_tui.support.errors import PrimeError, UsageError, nearest, suggest
 
 _ADAPTERS = {
@@ -52,10 +51,11 @@ class Catalog:
     """Keeps one client per endpoint, so that connections and model lists are reused."""
 
     def __init__(self) -> None:
-        self._adapters: dict[str, Adapter] = {}
-        self._listings: dict[str, list[ListedModel]] = {}
-        self._locks: dict[str, asyncio.Lock] = {}
-        self._answered: set[str] = set()
+        self._adapters: dict[Hashable, Adapter] = {}
+        self._listings: dict[Hashable, list[ListedModel]] = {}
+        self._locks: dict[Hashable, asyncio.Lock] = {}
+        self._answered: set[Hashable] = set()
+        self._tabled: dict[Hashable, prices.Tabled] = {}
 
     async def adapter(self, endpoint: Endpoint) -> Adapter:
         async with self._locks.setdefault(_identity(endpoint), asyncio.Lock()):
@@ -89,7 +89,9 @@ class Catalog:
             raise UsageError(
                 f"{name} is served with a chat template that drops tools. Give llama.cpp --jinja and one that has them."
             )
-        tabled = await asyncio.to_thread(prices.in_table, endpoint, model_id)
+        if (key := (_identity(endpoint), model_id)) not in self._tabled:
+            self._tabled[key] = await asyncio.to_thread(prices.in_table, endpoint, model_id)
+        tabled = self._tabled[key]
         window = own.context_window or listed.context_window or tabled.context_window
         longest_reply = own.max_output_tokens or listed.max_output_tokens
         dearer_above = None if own.price else tabled.dearer_above
@@ -203,11 +205,10 @@ def _is_too_long(error: ProviderError, model: ModelSpec, request: Request) -> bo
     return is_silent or (error.kind == "too_large" and not images_in(request.turns))
 
 
-def _identity(endpoint: Endpoint) -> str:
+def _identity(endpoint: Endpoint) -> Hashable:
     config = endpoint.config
-    return to_json(
-        (endpoint.name, config.api, endpoint.url, endpoint.key, config.dialect, config.headers, config.api_key_command)
-    )
+    headers = tuple(config.headers.items())
+    return endpoint.name, config.api, endpoint.url, endpoint.key, config.dialect, headers, config.api_key_command
 
 
 def _find(endpoint: Endpoint, model_id: str, models: list[ListedModel]) -> ListedModel:
