@@ -24,7 +24,7 @@ def row(figure):
     )
     verdict = ["none", ""]
     if figure.target:
-        target = f"{'≥' if figure.is_floor else '≤'} {figure.target}{'×' if figure.baseline else ' ' + figure.unit}"
+        target = f"{'≥' if figure.is_minimum else '≤'} {figure.target}{'×' if figure.baseline else ' ' + figure.unit}"
         verdict = [target, "met" if figure.is_met else "**missed**"]
     return f"| {' | '.join([figure.work, spread(figure.samples, figure.unit), *ratio, *verdict])} |"
 
@@ -33,7 +33,7 @@ def draw(figures, path):
     from matplotlib import pyplot, rcParams
 
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "bench"})
-    shares = [(100 - e.value) / (100 - e.target) if e.is_floor else e.value / e.target for e in figures]
+    shares = [(100 - e.value) / (100 - e.target) if e.is_minimum else e.value / e.target for e in figures]
     _, axes = pyplot.subplots(figsize=(9, 0.3 * len(figures) + 0.5), layout="constrained")
     colours = ["#4c78a8" if each.is_met else "#e45756" for each in figures]
     axes.bar_label(

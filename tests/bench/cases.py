@@ -19,7 +19,7 @@ from prime_tui.api import Client
 from prime_tui.core.config import CheckpointConfig
 from prime_tui.runtime.workspace.checkpoints import Checkpoints
 from prime_tui.support.paths import Home
-from tests.bench import baselines, stores
+from tests.bench import baselines, floors, stores
 from tests.bench import cost as bills
 from tests.bench.world import family, megabytes, total
 from tests.support import Fail, Say, cell
@@ -37,9 +37,13 @@ class Figure:
     target: float | None
     """A ratio to the baseline, where there is one."""
     against: str = ""
-    is_floor: bool = False
+    is_minimum: bool = False
     samples: list = field(default_factory=list)
     baseline: list = field(default_factory=list)
+
+    def floor(self, parts):
+        """For a program that does only those parts of this work."""
+        return Figure(f"↳ only {parts}", self.unit, None, self.against, baseline=self.baseline)
 
     @property
     def value(self):
@@ -47,7 +51,7 @@ class Figure:
 
     @property
     def is_met(self):
-        return self.value >= self.target if self.is_floor else self.value <= self.target
+        return self.value >= self.target if self.is_minimum else self.value <= self.target
 
 
 def code_of(number):
@@ -62,11 +66,13 @@ def time_to_show(world, text, *words, **options):
 def launch(world, runs):
     figure = Figure("Launch until a key echoes", "ms", 1.5, "a bare Textual app")
     ready = Figure("Launch until the chat is drawn", "ms", 1.6, "a bare Textual app", baseline=figure.baseline)
+    floor = ready.floor("a text box, and the store's modules")
     for _ in range(2 * runs + 1):
         figure.baseline.append(time_to_show(world, KEY, "-c", baselines.BARE_APP, program=sys.executable))
+        floor.samples.append(time_to_show(world, "Say what you want done", "-c", floors.CHAT, program=sys.executable))
         figure.samples.append(time_to_show(world, KEY))
         ready.samples.append(time_to_show(world, "Say what you want done"))
-    return [figure, ready]
+    return [figure, ready, floor]
 
 
 def first_launch(world, runs):
@@ -86,13 +92,15 @@ def first_launch(world, runs):
 
 def one_shot(world, runs):
     figure = Figure("`-p` with one cell, start to exit", "ms", 1.4, "`import openai`")
+    floor = figure.floor("the SDK and a stock kernel")
     for _ in range(2 * runs + 1):
         figure.baseline.append(1000 * baselines.import_openai(world))
+        floor.samples.append(1000 * floors.one_shot(world))
         world.model.will(cell("6 * 7"), lambda seen: seen.results[0])
         started = time.perf_counter()
         assert world.run("-p", "go") == "42\n"
         figure.samples.append(1000 * (time.perf_counter() - started))
-    return [figure]
+    return [figure, floor]
 
 
 def step_times(world, count, code=code_of):
@@ -160,12 +168,14 @@ def many_prompts(world, runs):
         )
 
     world.model.otherwise = reply
+    floor = figure.floor("the call, two commits and a kernel's message")
     for _ in range(runs):
         figure.baseline.append(1000 * baselines.bare_calls(world, 1000))
+        floor.samples.append(1000 * floors.prompts(world, 1000))
         used, process = [], world.start("-p", "go")
         assert process.communicate()[0] == f"{count}\n".encode()
         figure.samples.append(1000 * (used[1] - used[0]) / count)
-    return [figure]
+    return [figure, floor]
 
 
 def fan_out(world, runs):
@@ -187,12 +197,14 @@ def fan_out(world, runs):
         return "Done."
 
     world.model.otherwise = reply
+    floor = memory.floor("32 stock kernels forked from one, and the SDK")
     for _ in range(runs):
+        floor.samples.append(floors.forked_kernels(world, CHILDREN))
         speed.baseline.append(1000 * baselines.stock_kernels(world, CHILDREN))
         moments, process = [], world.start("-p", "go")
         assert process.communicate()[0] == b"Done.\n"
         speed.samples.append(1000 * (moments[2] - moments[1]))
-    return [speed, memory]
+    return [speed, memory, floor]
 
 
 def idle(world, runs):
@@ -354,7 +366,7 @@ def prefix_share(world, _):
     world.model.otherwise = reply
     usage = world.result("go")["usage"]
     assert steps.total() == 200
-    figure = Figure("Input tokens that repeat a sent prefix", "%", 95, is_floor=True)
+    figure = Figure("Input tokens that repeat a sent prefix", "%", 95, is_minimum=True)
     figure.samples.append(100 * usage["cache_read"] / usage["input"])
     return [figure]
 
