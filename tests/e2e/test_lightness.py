@@ -5,16 +5,20 @@ import functools
 import gc
 import itertools
 import operator
+import platform
 import re
 import sys
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from prime_tui.agent.journal import Journal
+from prime_tui.agent.live_draft import DraftWriter, LiveDraft
 from prime_tui.agent.request import GrowingRequest, build_request
 from prime_tui.core.events import Compact
-from prime_tui.store import Store
+from prime_tui.providers.types import Delta
+from prime_tui.store import Store, change_feed
 from tests.support import cell, until
 
 SLOW = (
@@ -86,6 +90,57 @@ async def test_a_step_takes_five_transactions_however_long_the_run(session, mode
     ]
     in_each = functools.reduce(operator.and_, counts)
     assert in_each.total() == 5, in_each
+
+
+@pytest.mark.slow
+async def test_the_collector_passes_over_a_large_import_and_still_frees_later_garbage():
+    code = """
+import gc, weakref
+from prime_tui.support.collector import keep_code_from_the_collector
+keep_code_from_the_collector()
+import textual.app
+gc.collect()
+assert not any(each is textual.app for each in gc.get_objects())
+class Circle: pass
+circle = Circle(); circle.itself = circle; watched = weakref.ref(circle); del circle
+gc.collect()
+assert watched() is None
+"""
+    assert "textual.app" in await loaded_by(f"exec({code!r})")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Only glibc keeps such pages.")
+async def test_memory_that_is_freed_between_live_objects_is_given_back():
+    code = """
+import psutil
+from prime_tui.runtime.ownership.unloading import return_free_memory
+blocks = [b"x" * size for _ in range(1000) for size in (50_000, 1000)]
+del blocks[::2]
+before = psutil.Process().memory_info().rss
+return_free_memory()
+assert before - psutil.Process().memory_info().rss > 20_000_000
+"""
+    assert "ctypes" in await loaded_by(f"exec({code!r})")
+
+
+@pytest.mark.parametrize(("worked", "rests"), [(0.001, 0.05), (0.25, 1.0), (60, 2.0)])
+async def test_a_reader_of_the_feed_rests_longer_after_a_slow_reading(monkeypatch, worked, rests):
+    moments, slept = iter([0, worked]), []
+
+    async def sleep(seconds):
+        slept.append(seconds)
+
+    monkeypatch.setattr(change_feed, "time", SimpleNamespace(monotonic=lambda: next(moments)))
+    monkeypatch.setattr(change_feed, "asyncio", SimpleNamespace(Event=asyncio.Event, sleep=sleep))
+    await change_feed.Subscription(()).rest(at_least=0.05)
+    assert slept == [rests]
+
+
+async def test_a_stored_draft_has_only_the_start_of_a_huge_reply(client, session):
+    live = LiveDraft(session.id, DraftWriter(client.store))
+    live.add(Delta("text", "a" * 1_000_000 + "the end"))
+    assert (len(live.snapshot().text), live.text[-7:]) == (1_000_000, "the end")
 
 
 async def test_a_request_that_is_grown_equals_one_built_afresh(client, session, run, model):

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from prime_tui.api import Options
@@ -17,6 +19,21 @@ async def test_a_parent_hears_one_attributed_outcome_per_child_answer_or_error(s
     assert "invalid thing" in said
     assert result.spend.usage.total == model.tokens_counted
     assert not (await (await client.resume("bad")).info()).needs_user
+
+
+async def test_a_child_that_fails_raises_an_alert_though_only_its_parent_is_told(session, model, ask, client):
+    model.otherwise = cast(root=[spawn("good", "bad")], good=["42"], bad=[Fail(400, "invalid thing")])
+    needs = {}
+
+    async def listen():
+        async for alerts in client.alerts():
+            needs.update({each.session.name: each.needs_user for each in alerts if each.session.parent_id})
+
+    listening = asyncio.create_task(listen())
+    await ask(session)
+    await until(lambda: len(needs) == 2)
+    listening.cancel()
+    assert needs == {"good": False, "bad": True}
 
 
 async def test_a_result_is_a_value_that_does_not_also_wake_the_parent(session, model, ask):
