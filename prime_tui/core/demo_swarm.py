@@ -44,7 +44,7 @@ def _lead(team: str) -> list[Step]:
             f'for name in {TEAMS[team]}:\n    await rlm(f"Check {{name}}", name=name{budget})',
         ),
         Step("Waiting for my six workers.", "await rlm.collect()"),
-        Step(f"All six workers on {team} have reported."),
+        Step(f"The {team} team has reported. Any worker that needs you is in the Inbox."),
     ]
 
 

@@ -20,5 +20,7 @@ async def decide_on_cell(ui: UiContext, session: Session) -> None:
     chosen = await ChoiceDialog(ui, title, choices, *cell_to_approve(asked), escape="later").ask()
     if chosen in ("y", "A"):
         await session.command(Approve("allow" if chosen == "y" else "allow_all", asked=event_id))
+        ui.notices.post(f"Allowed the cell of {view.info.name}.")
     elif chosen and (reason := await InputDialog(ui, "Deny the cell", verb="deny", placeholder=_WHY).ask()) is not None:
         await session.command(Approve("deny", reason, event_id))
+        ui.notices.post(f"Denied the cell of {view.info.name}.")

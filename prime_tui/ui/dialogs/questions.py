@@ -112,6 +112,7 @@ async def settle_question(ui: UiContext, session: Session, name: str, asked_id: 
         if isinstance(answer, str):
             await session.remember(answer)  # The question may have gone meanwhile, and Ctrl+R then finds the words.
         await session.questions.answer(answer, asked_id)
+        ui.notices.post(f"Answered {name}.")
 
 
 async def _review_plan(ui: UiContext, session: Session, name: str, asked_id: int, plan: PlanProposed) -> None:

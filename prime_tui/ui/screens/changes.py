@@ -353,7 +353,7 @@ class ChangesScreen(ListScreen):
             ("commit", ("C", "commit") if kind == "directory" and file else None),
             ("switch", ("t", "all" if self._shows_recent else "only new") if review.recent else None),
             ("open", ("enter", "diff") if file and not in_diff else None),
-            ("origin", ("o", "origin") if hunk else None),
+            ("origin", ("o", "its cell") if hunk else None),
             ("edit", ("e", "editor") if file else None),
             ("search", ("/", "search") if review.whole.files else None),
         ]

@@ -43,6 +43,8 @@ _MARGINS = 7
 """The cursor, the mark, the glyph, the list's padding and its scrollbar."""
 _TITLE_WIDTHS = 20, 40
 _AGENT_WIDTHS = 6, 20
+_GAPS = {"id": 1, "kind": 1, "title": 1, "note": 2, "scope": 2, "agent": 2, "age": 1}
+"""The spaces before each column. With only one, a column of words would read on into the next."""
 
 
 def sign_of(row: LessonRow) -> Sign:
@@ -62,7 +64,7 @@ class LessonRows(Rows[LessonRow]):
                 self._widths[column] = max(self._widths.get(column, 0), cell_len(text))
         self._widths["agent"] = min(self._widths.get("agent", 0), _AGENT_WIDTHS[1])
         needed = self._widths | {"title": min(self._widths.get("title", 0), _TITLE_WIDTHS[1])}
-        self.needed_width = _MARGINS + sum(width + 1 for width in needed.values())
+        self.needed_width = _MARGINS + sum(width + _GAPS[column] for column, width in needed.items())
         super().show(rows)
 
     def _key(self, row: LessonRow) -> str:
@@ -81,7 +83,7 @@ class LessonRows(Rows[LessonRow]):
             cell.truncate(room, overflow="ellipsis")
             is_right = column == "age" or (column == "id" and row.is_inner)
             cell.align("right" if is_right else "left", room)
-            text.append(" ").append(cell)
+            text.append(" " * _GAPS[column]).append(cell)
         return text
 
     def _fitted(self, width: int) -> dict[str, int]:
@@ -90,8 +92,8 @@ class LessonRows(Rows[LessonRow]):
         least = min(self._widths["title"], _TITLE_WIDTHS[0])
 
         def shortfall() -> int:
-            others = sum(each + 1 for column, each in widths.items() if column != "title")
-            return least - (width - others - 1)
+            others = sum(each + _GAPS[column] for column, each in widths.items() if column != "title")
+            return least - (width - others - _GAPS["title"])
 
         if "agent" in widths and shortfall() > 0:
             widths["agent"] = max(min(widths["agent"], _AGENT_WIDTHS[0]), widths["agent"] - shortfall())
