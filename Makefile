@@ -62,7 +62,7 @@ pictures: $(READY)
 	$(BIN)/python -m tests.pictures
 
 $(READY): pyproject.toml uv.lock | $(UV)
-	@echo "Installing the dependencies in .venv. This is only needed once." >&2
+	@echo "Installing the dependencies in .venv, which takes a moment." >&2
 	$(UV) sync --frozen --quiet --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 	@touch $@
 

@@ -90,20 +90,20 @@ class User:
                 return
             await asyncio.sleep(0.005)
 
-    async def sees(self, *texts):
+    async def sees(self, *texts, seconds=_PATIENCE_SECONDS):
         def has_all(screen):  # Where a message wraps depends on the length of the paths in it.
             return all(text in screen or text in " ".join(screen.split()) for text in texts)
 
-        await self._until(has_all, f"Never saw {texts}")
+        await self._until(has_all, f"Never saw {texts}", seconds)
 
     async def no_longer_sees(self, text):
         await self._until(lambda screen: text not in screen, f"Still sees {text}")
 
-    async def _until(self, condition, failure):
+    async def _until(self, condition, failure, seconds=_PATIENCE_SECONDS):
         """Looks less and less often: drawing the screen holds up the threads that the test is waiting for."""
         started = time.monotonic()
         while not condition(screen := self.screen):
-            if (waited := time.monotonic() - started) > _PATIENCE_SECONDS:
+            if (waited := time.monotonic() - started) > seconds:
                 pytest.fail(f"{failure} in:\n{screen}", pytrace=False)
             await asyncio.sleep(min(0.01 + waited / 5, 0.25))
         return screen

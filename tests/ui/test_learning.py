@@ -41,7 +41,7 @@ async def test_from_slash_learn_to_a_verdict_its_runs_and_the_chart(user, client
     await user.press("y")
     await user.sees("There is no sandbox here")
     await user.press("y")
-    await user.sees("It took 0 of 6 unseen tasks to 6")
+    await user.sees("It took 0 of 6 unseen tasks to 6", seconds=240)  # Dozens of runs come first.
     await user.type("/new", "enter")
     await user.sees("1 lesson waits for your review")
 
