@@ -7,6 +7,7 @@ from typing import Unpack
 from prime_tui.agent.live_draft import LiveDraft
 from prime_tui.core.config import Approval
 from prime_tui.core.events import (
+    ApprovalAsked,
     AssistantMessage,
     Body,
     CellResult,
@@ -30,6 +31,9 @@ from prime_tui.support.text import one_line
 
 RetryStore = Callable[[Callable[[], Awaitable[None]]], Awaitable[None]]
 """Repeats a step until the store takes it."""
+
+UNDECIDED = FeatureEvent("cell_undecided", "prime-tui stopped before the cell was allowed or denied")
+"""Until the user is asked again, this shows that the cell never began."""
 
 
 class PromptRefused(PrimeError):
@@ -104,6 +108,16 @@ class Journal:
             elif isinstance(event.body, AssistantMessage):
                 return [call for call in event.body.calls if call.id not in answered]
         return []
+
+    @property
+    def has_undecided_cell(self) -> bool:
+        """Whether the first unanswered call was waiting for approval when an owner ended."""
+        for event in reversed(self.events):
+            if event.body == UNDECIDED:
+                return True
+            if isinstance(event.body, ApprovalAsked | AssistantMessage | CellResult):
+                break
+        return self.session.awaits_approval
 
     def last_note(self, topic: str) -> Note | None:
         folded = self.last_compaction

@@ -47,7 +47,6 @@ class Agent:
         self._growing = GrowingRequest()
         self._overflows = 0
         self._was_prompt_cut = False
-        self._has_unapproved_cells = False
 
     async def run(self) -> str:
         """Work until nothing is left to reply to, and return the answer. Cancel the task to interrupt it.
@@ -58,7 +57,7 @@ class Agent:
         await self.recover()
         await self._hooks.before_run()
         incomplete = self._overflows = 0
-        has_run_cells = await self._resume_unapproved_cells()
+        has_run_cells = await self._resume_undecided_cells()
         while True:
             await journal.deliver(self._hooks.before_prompt)
             if has_run_cells:
@@ -95,18 +94,19 @@ class Agent:
                 has_run_cells = True
 
     async def recover(self) -> None:
-        """Give a result to the cells that the last owner left open, unless they only waited for approval."""
+        """Give a result to the cells that the last owner left open, unless their run still waits for an approval."""
         await self._journal.refresh()
-        self._has_unapproved_cells |= self._journal.session.awaits_approval
-        if not self._has_unapproved_cells:
+        if not self._journal.has_undecided_cell:
             await self._answer_open_calls("lost", LOST_CELL)
+        elif self._journal.session.state != "running":
+            await self._answer_open_calls("skipped", _UNAPPROVED)
 
-    async def _resume_unapproved_cells(self) -> bool:
-        """They never began, so they can still run if nothing that they were written for has changed."""
-        calls, self._has_unapproved_cells = self._journal.unanswered_calls, False
-        if not calls:
+    async def _resume_undecided_cells(self) -> bool:
+        """They never began, so the user is asked again. If more than the process has changed, the model decides."""
+        journal = self._journal
+        if not (calls := journal.unanswered_calls):
             return False
-        if self._journal.is_steered or await self._kernel.revive() in ("in part", "empty"):
+        if journal.is_steered or journal.approval == "off" or await self._kernel.revive() in ("in part", "empty"):
             await self.answer_open_calls("skipped", _UNAPPROVED)
             return False
         await self._run_cells(calls)

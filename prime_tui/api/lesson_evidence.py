@@ -51,7 +51,7 @@ class Evidence:
         all_of = {
             "What you said": self.quoted,
             "Evidence": self.cited,
-            "It cites no evidence. This came just before it": self.before,
+            "It cites no evidence. What happened before it was written": self.before,
         }
         return {heading: happenings for heading, happenings in all_of.items() if happenings}
 

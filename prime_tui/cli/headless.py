@@ -94,7 +94,10 @@ class _Run:
             self._reporter.event(event)
             if isinstance(event.body, ApprovalAsked) and await session.owner_pid() == os.getpid():
                 await session.let_go()
-                text = f"A cell needs approval, and -p never waits for a person: {event.body.code[:200]}"
+                text = (
+                    f"A cell needs approval, and -p never waits for a person: {event.body.code[:200]}\n"
+                    f"It was not run. To go on where you can approve it: prime-tui attach {session.id}"
+                )
                 return Result("blocked", text, await session.spend())
         await session.record_visit()
         return await session.result(waits_for_quota=waits)

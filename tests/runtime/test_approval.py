@@ -6,6 +6,7 @@ import pytest
 from prime_tui.api import Client, Limits, Options
 from prime_tui.core.commands import Approve
 from prime_tui.core.events import ApprovalAsked
+from prime_tui.runtime.state import lifecycle
 from tests.support import Fail, Gate, Say, bodies, cell, is_gone, until
 from tests.support.agents import cast, spawn
 
@@ -80,6 +81,9 @@ async def test_print_mode_does_not_wait_for_approval(command, model):
     model.will(cell("1"))
     status, _, error = await command("-p", "go", "--approval", "all")
     assert (status, "needs approval" in error) == (3, True)
+    model.will("done")
+    assert (await command("-p", "-c"))[0] == 0
+    assert (model.last.results[0].startswith(NEVER_RAN), "new kernel" in model.last.said) == (True, False)
 
 
 async def test_an_approval_outlasts_a_budget_that_is_spent_and_raised(client, project, model):
@@ -136,10 +140,23 @@ async def test_a_cell_whose_owner_ended_before_its_approval_is_asked_about_again
         await client.inbox.retry(entry)
         session = await client.resume(session_id)
         await until(lambda: asked_times(session, code, 2))
+        assert ("os.environ" in (await waiting(session))[1].why) == bool(earlier)
         assert not (project / "one").exists()
         await session.command(Approve("allow"))
         assert (await session.result()).text == "done"
     assert ((project / "one").read_text(), len(model.requests)) == ("kept", len(earlier) + 2)
+
+
+async def test_a_cell_stays_undecided_if_the_next_owner_ends_before_it_has_asked(home, project, model):
+    model.will(cell(WRITES_ONE))
+    session_id = await left_undecided(home, project, signal.SIGKILL)
+    async with Client.open(home) as client:
+        await client.store.write(lambda db: lifecycle.load(db, session_id))
+    async with Client.open(home) as client:
+        session = await client.resume(session_id)
+        await session.carry_on()
+        await until(lambda: asked_times(session, WRITES_ONE, 2))
+    assert len(model.requests) == 1
 
 
 async def asked_times(session, code, times):
@@ -156,13 +173,15 @@ async def test_a_cell_that_was_judged_risky_is_not_judged_again_by_the_next_owne
         assert ((await waiting(session))[1].why, len(model.requests)) == ("it writes", 2)
 
 
-@pytest.mark.parametrize("change", ["a lost variable", "a new prompt"])
+@pytest.mark.parametrize("change", ["a lost variable", "a new prompt", "no approval"])
 async def test_an_undecided_cell_is_given_back_to_the_model_if_things_have_changed(home, project, model, change):
     earlier = "word = (each for each in 'abc')" if change == "a lost variable" else "word = 'kept'"
     model.will(cell(earlier), cell(WRITES_ONE), "done")
     session_id = await left_undecided(home, project, signal.SIGTERM)
     async with Client.open(home) as client:
         session = await client.resume(session_id)
+        if change == "no approval":
+            await session.tree.set_approval("off")
         await (session.prompt("Do something else.") if change == "a new prompt" else session.carry_on())
         assert (await session.result()).text == "done"
     assert any(each.startswith(NEVER_RAN) for each in model.last.results)

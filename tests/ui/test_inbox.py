@@ -2,6 +2,7 @@ import pytest
 
 from prime_tui.api import Options
 from prime_tui.core import demo_swarm
+from prime_tui.core.commands import Approve
 from prime_tui.core.events import ChildEnded
 from tests.support import Fail, bodies, cell, until
 from tests.support.agents import cast, requests_of, spawn
@@ -88,6 +89,22 @@ async def test_a_plan_is_sent_back_and_then_approved_and_a_question_is_declined(
     await user.press("x", "y")
     assert (await planner.result(waits_for_user=True)).text == "Done."
     assert ("Smaller" in model.last.results[0], "decide" in model.last.results[2].lower()) == (True, True)
+
+
+async def test_a_denial_is_not_confirmed_once_the_cell_has_been_allowed_elsewhere(launch, client, project, model):
+    model.will(cell("6 * 7"), "Done.")
+    worker = await client.create(project, Options(name="worker", approval="all"))
+    await worker.prompt("go")
+    user = await launch(lists_agents=True)
+    await user.press("ctrl+n")
+    await user.sees("6 * 7")
+    await user.press("enter")
+    await user.sees("worker wants to run this", "allow all from now on")
+    await worker.command(Approve("allow"))
+    await worker.result()
+    await user.press("n", "enter")
+    await user.sees("stopped waiting meanwhile, and may have run")
+    assert "Denied" not in user.screen
 
 
 async def test_typing_on_return_settles_nothing(launch, client, session, model, ask):

@@ -5,7 +5,7 @@ import json
 
 from prime_tui.agent.prompts import prompt
 from prime_tui.core.commands import Approve
-from prime_tui.core.events import ApprovalAsked, AssistantMessage, Task, UserMessage
+from prime_tui.core.events import ApprovalAsked, Task, UserMessage
 from prime_tui.core.moments import DENIED
 from prime_tui.harness.reply_json import Malformed, object_in
 from prime_tui.runtime.feature import Feature, SessionContext
@@ -17,6 +17,7 @@ from prime_tui.support.errors import PrimeError
 from prime_tui.support.text import one_line
 
 _RECENT_PROMPTS = 3
+_RESTORED = "its kernel has restarted. The variables are back, but not threads, tasks or changes to os.environ."
 
 
 class Approvals(Feature):
@@ -26,10 +27,12 @@ class Approvals(Feature):
 
     async def before_cell(self, call_id: str, code: str) -> str | None:
         journal = self._context.journal
-        if journal.approval == "off":
+        why: str | None
+        if journal.has_undecided_cell:
+            why = self._why_again()
+        elif journal.approval == "off":
             return None
-        why = self._why_asked_before(call_id)
-        if why is None:
+        else:
             why = await self._risk_of(code) if journal.approval == "risky" else ""
         if why is None:
             return None
@@ -48,14 +51,13 @@ class Approvals(Feature):
         if not decided.done():
             decided.set_result(answer)
 
-    def _why_asked_before(self, call_id: str) -> str | None:
+    def _why_again(self) -> str:
         """A cell that the last owner left to the user stays theirs to decide, so it is not judged again."""
-        for event in reversed(self._context.journal.events):
-            if isinstance(event.body, AssistantMessage):
-                break
-            if isinstance(event.body, ApprovalAsked) and event.body.call_id == call_id:
-                return event.body.why
-        return None
+        asked = (each.body for each in reversed(self._context.journal.events) if isinstance(each.body, ApprovalAsked))
+        why = next((each.why for each in asked), "")
+        if self._context.kernel.kernel_pid is None or why.startswith(_RESTORED):
+            return why
+        return f"{_RESTORED} Also, {why}" if why else _RESTORED
 
     async def _ask(self, asked: ApprovalAsked) -> Approve:
         root_id, decided = self._context.session.root_id, asyncio.Future[Approve]()

@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+from prime_tui.agent.journal import UNDECIDED
 from prime_tui.core.attention import AttentionKind, AttentionRow
 from prime_tui.core.events import ApprovalAsked, Outcome, RunEnded
 from prime_tui.core.goals import Goal
@@ -37,6 +38,13 @@ def awaited_approval(db: Tables, session: SessionInfo) -> tuple[int, ApprovalAsk
 
 def approval_settled(db: Tables, session_id: str) -> None:
     db.open(SessionState).clear_attention(session_id, ["approval"])
+
+
+def leave_undecided(db: Tables, session_id: str) -> None:
+    """The owner that asked for an approval has ended, so nothing could take the answer."""
+    if any(each.awaits_approval for each in db.sessions.some([session_id])):
+        db.events.append(session_id, UNDECIDED)
+        approval_settled(db, session_id)
 
 
 def stop_asking(db: Tables, session_id: str) -> None:

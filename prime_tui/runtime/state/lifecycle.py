@@ -22,7 +22,8 @@ def load(db: Tables, session_id: str) -> None:
     """Whatever it was in the middle of ended with its last owner."""
     db.drafts.clear(session_id)
     db.open(SessionState).set_loaded(session_id, True)
-    db.open(SessionState).clear_attention(session_id, ["approval", "no_owner"])
+    db.open(SessionState).clear_attention(session_id, ["no_owner"])
+    attention.leave_undecided(db, session_id)
 
 
 def unload(db: Tables, session_id: str) -> None:
@@ -69,6 +70,7 @@ def stop_suspended(db: Tables, agent: SessionInfo) -> None:
     """For an owner that has just let go: close the run that it left open, so that it does not start again unasked."""
     db.open(SessionState).set(agent.id, paused="stopped", queue_held=True, state="inactive")
     if agent.cut_short:
+        attention.leave_undecided(db, agent.id)
         record_end(db, agent.id, RunEnded("interrupted", "Stopped."))
         attention.stop_asking(db, agent.id)
     report(db, agent, "interrupted", "It was stopped with its parent.")

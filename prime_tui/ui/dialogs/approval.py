@@ -12,15 +12,24 @@ _WHY = "Why? Optional; the agent is told"
 
 async def decide_on_cell(ui: UiContext, session: Session) -> None:
     view = await session.view(limit=0)
+    name = view.info.name
     if view.approval is None:
-        raise UsageError(f"{view.info.name} has no cell waiting for approval.")
+        raise UsageError(f"{name} has no cell waiting for approval.")
     event_id, asked = view.approval
     choices = {"y": "allow", "A": "allow all from now on", "n": "deny"}
-    title = f"{view.info.name} wants to run this"
+    title = f"{name} wants to run this"
     chosen = await ChoiceDialog(ui, title, choices, *cell_to_approve(asked), escape="later").ask()
-    if chosen in ("y", "A"):
-        await session.command(Approve("allow" if chosen == "y" else "allow_all", asked=event_id))
-        ui.notices.post(f"Allowed the cell of {view.info.name}.")
+    if chosen == "y":
+        decision, done = Approve("allow", asked=event_id), f"Allowed the cell of {name}."
+    elif chosen == "A":
+        decision, done = Approve("allow_all", asked=event_id), f"Approval is now off for the tree of {name}."
     elif chosen and (reason := await InputDialog(ui, "Deny the cell", verb="deny", placeholder=_WHY).ask()) is not None:
-        await session.command(Approve("deny", reason, event_id))
-        ui.notices.post(f"Denied the cell of {view.info.name}.")
+        decision, done = Approve("deny", reason, event_id), f"Denied the cell of {name}."
+    else:
+        return
+    if (await session.view(limit=0)).approval != view.approval:
+        raise UsageError(
+            f"That cell of {name} stopped waiting meanwhile, and may have run. Its chat says what happened."
+        )
+    await session.command(decision)
+    ui.notices.post(done)

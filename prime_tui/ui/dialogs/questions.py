@@ -121,11 +121,14 @@ async def _review_plan(ui: UiContext, session: Session, name: str, asked_id: int
         ui, f"{name} proposes this plan", choices, Markdown(plan.text), escape="later"
     ).ask():
         if chosen == "y":
-            return await session.questions.approve_plan(asked=asked_id)
+            await session.questions.approve_plan(asked=asked_id)
+            return ui.notices.post(f"Approved the plan of {name}.")
         if chosen == "e" and (text := await EditDialog(ui, "Edit the plan", plan.text, "approve").ask()):
             await session.remember(text)
-            return await session.questions.approve_plan(None if text == plan.text else text, asked_id)
+            await session.questions.approve_plan(None if text == plan.text else text, asked_id)
+            return ui.notices.post(f"Approved the plan of {name}.")
         if chosen == "n" and (text := await InputDialog(ui, "What should change?", verb="send back").ask()):
             await session.remember(text)
-            return await session.questions.send_plan_back(text, asked_id)
+            await session.questions.send_plan_back(text, asked_id)
+            return ui.notices.post(f"Sent the plan back to {name}.")
     return None

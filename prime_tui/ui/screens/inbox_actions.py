@@ -13,7 +13,7 @@ from prime_tui.ui.screens.agent_actions import AgentActions
 _BUDGETS = {
     "tree": "The new budget of its whole tree, such as $20 or tokens 2m.",
     "goal": "The new budget of its goal, in tokens.",
-    "share": "Its new share of the tree's budget, in tokens.",
+    "share": "The new budget of this agent and its children, in tokens.",
 }
 _NOTE_LIMIT = 500
 
