@@ -31,7 +31,7 @@ async def follow_alerts(store: Store) -> AsyncIterator[list[Alert]]:
                 ended = db.events.last_id(session.id, RunEnded)
                 is_new = ended > told_of_end.get(session.id, start)
                 needs = {row.text for row in session.attention}
-                if needs - told_of_need.get(session.id, set()):
+                if needs - told_of_need.pop(session.id, set()):
                     alerts.append(Alert(session, needs_user=True))
                     told_of_end[session.id] = ended
                 elif is_new and _has_finished(db, session):
@@ -39,7 +39,8 @@ async def follow_alerts(store: Store) -> AsyncIterator[list[Alert]]:
                     # A failure that only the parent was told of is in the Inbox too.
                     has_failed = session.outcome not in ("done", "interrupted")
                     alerts += [] if session.paused else [Alert(session, needs_user=has_failed)]
-                told_of_need[session.id] = needs
+                if needs:
+                    told_of_need[session.id] = needs
             return alerts
 
         while True:

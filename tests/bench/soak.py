@@ -109,7 +109,7 @@ class Soak:
         store = (self._world.home / "store.db").stat().st_size
         self.samples.append(
             Sample(
-                megabytes([host]),
+                host.memory_info().rss / 1e6,  # PSS would move with whatever else on the machine shares its libraries.
                 megabytes(processes),
                 host.num_fds(),
                 host.num_threads(),
