@@ -103,7 +103,7 @@ def one_shot(world, runs):
     return [figure, floor]
 
 
-def step_times(world, count, code=code_of):
+def step_times(world, count, code=code_of, *, is_floor=False):
     """From each request to the next, less the time that the scripted server spends checking them."""
     moments = []
 
@@ -113,19 +113,26 @@ def step_times(world, count, code=code_of):
         if is_reviewing(seen):
             return CLEAN
         moments.append(time.perf_counter() - world.model.seconds_busy)
-        return cell(code(len(moments))) if len(moments) <= count + 1 else "Done."
+        if len(moments) > count + 1:
+            return "Done."
+        return code(len(moments)) if is_floor else cell(code(len(moments)))
 
     world.model.otherwise = reply
-    world.run("-p", "go")
+    if is_floor:
+        floors.steps(world)
+    else:
+        world.run("-p", "go")
     return [1000 * (after - before) for before, after in itertools.pairwise(moments[1:])]
 
 
 def step(world, runs):
     figure = Figure("One step, median of 200", "ms", 2.2, "a bare jupyter_client cell")
+    floor = figure.floor("the cell, the request and four commits")
     for _ in range(runs):
         figure.baseline.append(1000 * baselines.bare_cell(world, code_of, 200))
+        floor.samples.append(statistics.median(step_times(world, 200, is_floor=True)))
         figure.samples.append(statistics.median(step_times(world, 200)))
-    return [figure]
+    return [figure, floor]
 
 
 def long_run(world, runs):

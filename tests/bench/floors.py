@@ -9,11 +9,12 @@ from tests.bench.world import family, megabytes
 CHAT = """
 import prime_tui.store
 from textual.app import App
-from textual.widgets import TextArea
+from textual.widgets import Static, TextArea
 
 class Chat(App):
     def compose(self):
-        yield TextArea("Say what you want done")
+        yield Static("Say what you want done")
+        yield TextArea()
 
 Chat().run()
 """
@@ -36,6 +37,39 @@ channels.wait_for_ready(60)
 channels.execute_interactive("6 * 7", output_hook=lambda _: None)
 ask()
 kernel.shutdown_kernel(now=True)
+"""
+STEPS = """
+import asyncio, json, sys, aiosqlite, jupyter_client, openai
+
+async def main(client):
+    kernel, channels = await jupyter_client.manager.start_new_async_kernel()
+    db = await aiosqlite.connect(sys.argv[2], isolation_level=None)
+    await db.executescript("pragma journal_mode = wal; create table rows (body)")
+    messages = [{"role": "user", "content": "go"}]
+
+    async def commit(synchronous, body):
+        await db.executescript(f"pragma synchronous = {synchronous}; insert into rows values (x'{body.encode().hex()}')")
+
+    async def add(role, text):
+        messages.append({"role": role, "content": text})
+        await commit("full", json.dumps(messages[-1]))
+
+    while True:
+        await commit("normal", "reserved")
+        body, stream = {"model": "main", "messages": messages, "stream": True}, openai.AsyncStream[object]
+        chunks = await client.post("/chat/completions", body=body, cast_to=object, stream=True, stream_cls=stream)
+        code = "".join([each["delta"].get("content") or "" async for chunk in chunks for each in chunk["choices"]])
+        await commit("normal", "settled")
+        await add("assistant", code)
+        if code == "Done.":
+            break
+        output = []
+        await channels.execute_interactive(code, output_hook=lambda each: output.append(each["content"].get("text", "")))
+        await add("user", "".join(output))
+    await db.close()
+    await kernel.shutdown_kernel(now=True)
+
+asyncio.run(main(openai.AsyncOpenAI(base_url=sys.argv[1], api_key="none")))
 """
 PROMPTS = """
 import asyncio, sys, time, aiosqlite, jupyter_client, openai
@@ -122,6 +156,11 @@ def one_shot(world):
     started = time.perf_counter()
     _run(world, ONE_SHOT, f"{world.model.url}/v1")
     return time.perf_counter() - started
+
+
+def steps(world):
+    """Runs each reply as a cell until one says "Done.", and commits each reservation, bill, reply and output."""
+    _run(world, STEPS, f"{world.model.url}/v1", world.folder / f"events-{time.time_ns()}.db")
 
 
 def prompts(world, count):
