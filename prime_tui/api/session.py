@@ -293,10 +293,16 @@ class Session:
 
     async def view(self, *, after: int = 0, limit: int = -1) -> View:
         """`events` is the end of the branch: at most `limit` events, all newer than `after`."""
+        return await self._view(after, limit, lists_children=True)
 
+    async def own_view(self, *, after: int = 0, limit: int = -1) -> View:
+        """With no rows for its children, which in a large tree are most of the work."""
+        return await self._view(after, limit, lists_children=False)
+
+    async def _view(self, after: int, limit: int, *, lists_children: bool) -> View:
         def read(db: Tables) -> View:
             info, child_count = db.sessions.get(self.id), db.sessions.count_children(self.id)
-            settings = db.trees.settings(self.root_id)
+            settings, first_children = db.trees.settings(self.root_id), AgentQuery(self.id, limit=_CHILDREN_IN_VIEW)
             moments = db.moments.of_tree(self.id) if info.state != "running" else []
             return View(
                 info=info,
@@ -306,7 +312,7 @@ class Session:
                 jobs=db.jobs.live(self.id),
                 spend=db.usage.of_tree(self.root_id),
                 ancestors=db.sessions.some(info.ancestors),
-                children=read_agent_list(db, AgentQuery(self.id, limit=_CHILDREN_IN_VIEW)).rows if child_count else [],
+                children=read_agent_list(db, first_children).rows if child_count and lists_children else [],
                 child_count=child_count,
                 limits=db.trees.limits(self.root_id),
                 pause=db.trees.pause(self.root_id),

@@ -173,11 +173,11 @@ class _Listing:
 
     def _read(self, ids: list[str]) -> Iterator[SessionInfo]:
         """In that order, each once, and only as many as are asked for."""
-        ids = list(dict.fromkeys(ids))
+        ids, known = list(dict.fromkeys(ids)), {each.id: each for each in self.needs.notable}
         for start in range(0, len(ids), _BATCH):
             batch = ids[start : start + _BATCH]
-            found = {each.id: each for each in self._db.sessions.some(batch)}
-            yield from (found[each] for each in batch if each in found)
+            known |= {each.id: each for each in self._db.sessions.some([each for each in batch if each not in known])}
+            yield from (known[each] for each in batch if each in known)
 
     def _rank(self, info: SessionInfo) -> tuple[bool, int, float]:
         """Agents that rank alike keep the store's order."""

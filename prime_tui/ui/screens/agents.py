@@ -267,7 +267,7 @@ class AgentsScreen(ListScreen):
         query = self._query = replace(self._query, project=None if project.lists_all else project.path, **changes)
         try:
             agent_list = await client.agent_list(query, including=self.rows.selected_id)
-            parent = await (await client.resume(query.parent_id)).view(limit=0) if query.parent_id else None
+            parent = await (await client.resume(query.parent_id)).own_view(limit=0) if query.parent_id else None
         except SessionGone:
             await self._show_level(None, None)
             return

@@ -47,7 +47,7 @@ class Preview(Vertical):
         if session:
             with session.changes() as changes, contextlib.suppress(SessionGone):
                 while True:
-                    view = await session.view(after=known, limit=_EVENTS)
+                    view = await session.own_view(after=known, limit=_EVENTS)
                     if not known:
                         self._transcript.clear()
                     self._show(view)
