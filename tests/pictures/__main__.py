@@ -120,7 +120,7 @@ async def steering_children_and_inbox(user):
     await user.sees("Agents ▸ release")
     while "▸ ✓ website" not in user.screen:
         await user.press("down")
-    await user.picture("children", "All six workers on website", rows=24)
+    await user.picture("children", "The website team has reported", rows=24)
     await user.press("right")
     await user.sees("Agents ▸ release ▸ website")
     await user.press("space")
