@@ -1,5 +1,10 @@
 """What a scripted working day costs. `python -m tests.bench.cost anthropic` prints the bill as JSON.
 
+The day lasts seven hours on an injected clock, and the root takes 240 of its 300 steps, at 5 to 40 seconds each. It ends
+its turn 24 times to wait 2 to 20 minutes, for 18 jobs and 6 children. The user takes 1 to 10 minutes between tasks, and 45
+once, and compacts twice. A reply averages 390 tokens and the median cell prints 800. The context peaks near 125,000, below
+OpenAI's dearer tier.
+
 It uses only what the release also has, so that the same day can be run on both.
 """
 

@@ -1,4 +1,11 @@
-"""Prompt caches that follow Anthropic's and OpenAI's published rules, and what each request costs under them."""
+"""Prompt caches that follow Anthropic's and OpenAI's published rules, and what each request costs under them.
+
+A hit at Anthropic needs an entry within 20 blocks of a marker. At OpenAI it needs an earlier breakpoint with the same
+`prompt_cache_key`. A read renews an entry at Anthropic, as documented.
+
+The rest is assumed: a read renews nothing at OpenAI, Anthropic's shortest prefix is that of Opus 4.8, and a change of
+thinking or effort loses the cached messages.
+"""
 
 import collections
 import json
