@@ -95,8 +95,8 @@ class _Run:
             if isinstance(event.body, ApprovalAsked) and await session.owner_pid() == os.getpid():
                 await session.let_go()
                 text = (
-                    f"A cell needs approval, and -p never waits for a person: {event.body.code[:200]}\n"
-                    f"It was not run. To go on where you can approve it: prime-tui attach {session.id}"
+                    "A cell needs approval, and -p never waits for a person, so it was not run. "
+                    f"Go on with `prime-tui attach {session.id}`. The cell: {event.body.code[:200]}"
                 )
                 return Result("blocked", text, await session.spend())
         await session.record_visit()
