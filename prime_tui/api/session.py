@@ -19,7 +19,7 @@ from prime_tui.api.saved_outputs import read_saved_output
 from prime_tui.api.since_last_visit import Digest, read_digest
 from prime_tui.api.tree import TreeControls
 from prime_tui.core import commands
-from prime_tui.core.config import Limits, McpConfig
+from prime_tui.core.config import Approval, Limits, McpConfig
 from prime_tui.core.events import ApprovalAsked, Compact, Draft, Event, FeatureEvent, Notice, RunEnded, UserMessage
 from prime_tui.core.lessons import python_name, skill_asked_for
 from prime_tui.core.moments import Moment
@@ -87,6 +87,7 @@ class View:
     """Those that a root's chat offers to learn from, now that its tree is idle."""
     status_items: str = ""
     """From extensions."""
+    approval_mode: Approval = "off"
 
 
 class Session:
@@ -324,6 +325,7 @@ class Session:
                 is_planning=settings.plan_mode is not None,
                 moments=moments if moments and self._offers_to_learn(db) else [],
                 status_items=db.status_items.get(self.id),
+                approval_mode=settings.approval,
             )
 
         return await self._store.read(read)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 import acp
 from acp import schema
 
-from prime_tui.api import Body, Client, ModelChanged, Notice, Session, SessionGone, UsageError, View
+from prime_tui.api import Body, Client, Session, SessionGone, UsageError, View
 from prime_tui.core.plans import Checklist
 from prime_tui.interop.acp.permissions import Permissions
 from prime_tui.interop.acp.questions import Questions
@@ -31,6 +31,7 @@ class Relay:
         self._session = session
         self._sent_to = 0
         self._options: list[Option] = []
+        self._chosen: tuple[str, ...] = ()
         self._title = ""
         self._usage: schema.UsageUpdate | None = None
         self._checklist: Checklist | None = None
@@ -85,7 +86,9 @@ class Relay:
             await self.permissions.sync(view, self.transcript.cells)
             await self.questions.sync()
             await self._send_figures(view)
-            if any(isinstance(event.body, ModelChanged | Notice) for event in view.events):
+            # Not by this session's events: a descendant can change the whole tree's approval.
+            if (chosen := (view.info.model, view.info.thinking, view.approval_mode)) != self._chosen:
+                self._chosen = chosen
                 await self.send_options()
             return view
 
