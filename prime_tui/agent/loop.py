@@ -112,6 +112,10 @@ class Agent:
         await self._run_cells(calls)
         return True
 
+    def drop_conversation(self) -> None:
+        """For a session that is unloaded. Its objects form circles, and would keep this until a full collection."""
+        self._journal.events, self._growing = [], GrowingRequest()
+
     async def answer_open_calls(self, status: CellStatus, why: str) -> None:
         await self._journal.refresh()
         await self._answer_open_calls(status, why)

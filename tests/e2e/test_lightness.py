@@ -16,7 +16,7 @@ import pytest
 from prime_tui.agent.journal import Journal
 from prime_tui.agent.live_draft import DraftWriter, LiveDraft
 from prime_tui.agent.request import GrowingRequest, build_request
-from prime_tui.core.events import Compact
+from prime_tui.core.events import AssistantMessage, Compact
 from prime_tui.providers.types import Delta
 from prime_tui.store import Store, change_feed
 from tests.support import cell, until
@@ -155,6 +155,21 @@ async def test_a_request_that_is_grown_equals_one_built_afresh(client, session, 
     spec = await client.models.describe("chat/main", await session.setup())
     for end in range(1, len(events) + 1):
         assert growing.of(events[:end], spec, "default", "") == build_request(events[:end], spec, "default", "")
+
+
+async def test_a_conversation_is_freed_on_unloading_without_the_collector(session, model, ask):
+    def is_kept():
+        return any(type(each) is AssistantMessage and each.text == words for each in gc.get_objects())
+
+    model.will(words := f"Only {session.id} says this.")
+    gc.disable()
+    try:
+        await ask(session)
+        assert is_kept()
+        await session.let_go()
+        await until(lambda: not is_kept())
+    finally:
+        gc.enable()
 
 
 async def test_nothing_of_a_finished_child_stays_in_memory(session, model, ask, configure):

@@ -103,6 +103,7 @@ class Runner:
         await asyncio.gather(*closing, self._context.kernel.close(keeps_state=not for_good))
         await self._context.kernel_starter.close()
         self._journal.live.forget()
+        self._agent.drop_conversation()
         await self._store.write(lambda db: lifecycle.unload(db, self.id), durable=False)
 
     async def _attend(self) -> None:
