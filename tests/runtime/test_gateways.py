@@ -4,6 +4,7 @@ import json
 import math
 import os
 import pickle
+import random
 import socket
 import subprocess
 import sys
@@ -25,12 +26,19 @@ from tests.support.agents import cast, requests_of
 TOKEN = "a-token-for-tests"
 
 
+def unassigned_port():
+    """Below those that the system hands out, any of which another test could be given before the server has started."""
+    while True:
+        port = random.SystemRandom().randrange(20_000, 32_000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+
+
 class Server:
     """A real Jupyter Server, on loopback."""
 
     def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = unassigned_port()
         self.folder, self.url = folder, f"http://127.0.0.1:{self.port}"
         flags = ["--ip=127.0.0.1", f"--port={self.port}", "--port-retries=0", "--allow-root", "--no-browser"]
         environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "JUPYTER_TOKEN": TOKEN}
