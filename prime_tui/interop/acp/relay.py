@@ -73,7 +73,7 @@ class Relay:
 
     async def sync(self) -> View:
         async with self._lock:
-            view = await self._session.view(after=self._sent_to)
+            view = await self._session.own_view(after=self._sent_to)
             for event in view.events:
                 self._sent_to = event.id
                 for update in self.transcript.of_event(event):

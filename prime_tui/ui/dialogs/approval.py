@@ -11,7 +11,7 @@ _WHY = "Why? Optional; the agent is told"
 
 
 async def decide_on_cell(ui: UiContext, session: Session) -> None:
-    view = await session.view(limit=0)
+    view = await session.own_view(limit=0)
     name = view.info.name
     if view.approval is None:
         raise UsageError(f"{name} has no cell waiting for approval.")
@@ -27,7 +27,7 @@ async def decide_on_cell(ui: UiContext, session: Session) -> None:
         decision, done = Approve("deny", reason, event_id), f"Denied the cell of {name}."
     else:
         return
-    if (await session.view(limit=0)).approval != view.approval:
+    if (await session.own_view(limit=0)).approval != view.approval:
         raise UsageError(
             f"That cell of {name} stopped waiting meanwhile, and may have run. Its chat says what happened."
         )
