@@ -1,4 +1,4 @@
-"""Small programs that do only the unavoidable parts of some work, to show how much of its cost is ours."""
+"""Small programs that do only the core of some work, with the stock libraries, to compare its cost with."""
 
 import subprocess
 import sys
